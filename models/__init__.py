@@ -1,0 +1,1 @@
+"""What a snapshot, a plan and the integer programme are."""

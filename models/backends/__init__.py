@@ -1,0 +1,1 @@
+"""Solvers. Each knows only linear rows, and has `solve(programme, hint, limits) -> Answer`."""

@@ -1,0 +1,72 @@
+"""A linear integer programme, as plain rows that any back end can read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+Terms = Iterable[tuple[int, int]]
+"""Pairs of a variable's index and its coefficient."""
+
+
+class Row(NamedTuple):
+    """`lower <= sum(coefficient * variable) <= upper`, where None is no limit. The name starts with its rule."""
+
+    name: str
+    terms: dict[int, int]
+    lower: int | None
+    upper: int | None
+
+    def holds(self, values: Sequence[int]) -> bool:
+        total = sum(values[index] * coefficient for index, coefficient in self.terms.items())
+        return (self.lower is None or total >= self.lower) and (self.upper is None or total <= self.upper)
+
+
+@dataclass
+class Programme:
+    """Maximise `offset + sum(objective[i] * x[i])` over integers `0 <= x[i] <= upper[i]` that keep every row.
+
+    Names are for people: they hold users' ids, so they may repeat and contain any character.
+    """
+
+    names: list[str] = field(default_factory=list)
+    upper: list[int] = field(default_factory=list)
+    objective: list[int] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    offset: int = 0
+
+    def variable(self, name: str, upper: int, worth: int = 0) -> int:
+        self.names.append(name)
+        self.upper.append(upper)
+        self.objective.append(worth)
+        return len(self.names) - 1
+
+    def require(self, name: str, terms: Terms, lower: int | None = None, upper: int | None = None) -> None:
+        merged: dict[int, int] = {}
+        for index, coefficient in terms:
+            merged[index] = merged.get(index, 0) + coefficient
+        row = Row(name, {index: coefficient for index, coefficient in merged.items() if coefficient}, lower, upper)
+        if row.terms or not row.holds(()):
+            self.rows.append(row)
+
+    def score(self, values: Sequence[int]) -> int:
+        return self.offset + sum(worth * value for worth, value in zip(self.objective, values, strict=True))
+
+
+@dataclass(frozen=True)
+class Limits:
+    """When a back end must stop. `deadline` is on `time.monotonic()`; `work` is in deterministic seconds."""
+
+    deadline: float | None = None
+    work: float | None = None
+    gap: float = 0.0
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The best values that a back end found and the bound that it proved, offset included; None where it has none."""
+
+    values: list[int] | None
+    bound: int | None
+    timed_out: bool

@@ -1,0 +1,1 @@
+"""One epoch, as a pure function of a snapshot."""

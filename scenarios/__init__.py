@@ -1,0 +1,1 @@
+"""Offline work: examples, comparisons, benchmarks and simulation."""
