@@ -1,0 +1,83 @@
+"""What the loop needs from a cluster manager."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Protocol
+
+from gpuplan.api.adapters.marks import Mark, with_mark
+from gpuplan.models.schema import Budget, Job, Node, Policy, Snapshot
+
+FAR_OFF = datetime(2200, 1, 1, tzinfo=UTC)
+"""The `protected_until` of work that the planner must leave alone."""
+
+
+class ClusterError(Exception):
+    """The cluster could not be read, or refused a step. The loop logs it and goes on."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One reading of a cluster."""
+
+    now: datetime
+    nodes: Sequence[Node]
+    jobs: Sequence[Job]
+    """The jobs that the loop may start and stop, before their marks are applied."""
+    foreign: Sequence[Job] = ()
+    """Work that holds resources and is never touched: no budget, protected until `FAR_OFF`."""
+    marks: Mapping[str, Mark] = field(default_factory=dict)
+    launching: frozenset[str] = frozenset()
+    """Jobs that the cluster could start, or has half started, with no plan behind it any more."""
+    unplannable: Mapping[str, str] = field(default_factory=dict)
+    """Waiting jobs that are left out of `jobs`, each with the reason to show its owner."""
+    budgets: Sequence[Budget] = ()
+    """The budget tree, if the cluster keeps one."""
+    warnings: Sequence[str] = ()
+
+    @cached_property
+    def by_id(self) -> Mapping[str, Job]:
+        return {job.id: job for job in self.jobs}
+
+    def mark(self, job_id: str) -> Mark:
+        return self.marks.get(job_id) or Mark()
+
+    def planner_jobs(self) -> list[Job]:
+        return [*(with_mark(job, self.marks.get(job.id), self.now) for job in self.jobs), *self.foreign]
+
+    def snapshot(self, budgets: Sequence[Budget] | None = None, policy: Policy | None = None) -> Snapshot:
+        return Snapshot(
+            now=self.now,
+            nodes=list(self.nodes),
+            budgets=list(self.budgets if budgets is None else budgets),
+            jobs=self.planner_jobs(),
+            policy=policy or Policy(),
+        )
+
+
+class Cluster(Protocol):
+    """Every step may be repeated, and may raise `ClusterError`. A step acts on the job as last read."""
+
+    def read(self) -> Observation:
+        """Look, and change nothing. A job has a `run` for as long as it holds anything."""
+
+    def leading(self) -> bool:
+        """Whether this process may act. Asked before every round of steps, and never while only watching."""
+
+    def objection(self, job: Job, mark: Mark) -> str | None:
+        """Why the start, stop or move that `mark` announces would be refused. Asked before any is begun."""
+
+    def record(self, marks: Mapping[str, Mark]) -> set[str]:
+        """Store marks on their jobs, and show their reasons. Returns the ids that could not be written."""
+
+    def stop(self, job: Job, *, requeue: bool, message: str) -> None:
+        """Tell a whole job to exit, without waiting for it. A requeued job must not restart by itself."""
+
+    def start(self, job: Job, nodes: Sequence[str]) -> None:
+        """Start a whole job on these nodes, one entry an instance, without waiting for it."""
+
+    def undo_start(self, job_id: str) -> None:
+        """Put a job that did not start whole back to waiting."""

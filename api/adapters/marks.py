@@ -1,0 +1,95 @@
+"""What an adapter remembers about a job. It is stored on the job itself, so a restart loses nothing."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+
+from gpuplan.models.schema import Job, Reservation
+
+FIRST_BACK_OFF = timedelta(seconds=30)
+LONGEST_BACK_OFF = timedelta(hours=1)
+
+
+class Mark(BaseModel):
+    """A job's progress. Each phase is written before the step that it announces is taken."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+    version: Literal[1] = 1
+    phase: Literal["waiting", "starting", "running", "stopping"] = "waiting"
+    reason: str = ""
+    message: str = ""
+    since: AwareDatetime | None = None
+    """When the phase began."""
+    nodes: tuple[str, ...] = ()
+    """Where the job is promised, starting or moving: one entry an instance."""
+    after: tuple[str, ...] = ()
+    start_by: AwareDatetime | None = None
+    protected_until: AwareDatetime | None = None
+    moving: bool = False
+    requeue: bool = True
+    failures: int = 0
+    not_before: AwareDatetime | None = None
+    """No start, or for a running job no stop, is tried again until then."""
+
+    def encode(self) -> str:
+        return self.model_dump_json(include={"version"} | self._changed_fields())
+
+    @classmethod
+    def decode(cls, text: str | None) -> Mark | None:
+        """The mark in `text`, or None if it holds anything else."""
+        try:
+            mark = cls.model_validate_json(text or "")
+        except ValidationError:
+            return None
+        return mark if "version" in mark.model_fields_set else None
+
+    def but(self, **changes: Any) -> Mark:
+        return self.model_copy(update=changes)
+
+    def backed_off(self, now: datetime) -> Mark:
+        """This mark after one more failure: the pause doubles each time."""
+        pause = min(FIRST_BACK_OFF * 2 ** min(self.failures, 10), LONGEST_BACK_OFF)
+        return self.but(failures=self.failures + 1, not_before=now + pause)
+
+    def stops(self, job: Job) -> bool:
+        """Whether this mark announces the end of the job's present run, and not of an earlier one."""
+        if self.phase != "stopping" or job.run is None or self.since is None:
+            return False
+        return job.run.started_at <= self.since
+
+    def _changed_fields(self) -> set[str]:
+        return {name for name, field in Mark.model_fields.items() if getattr(self, name) != field.default}
+
+
+def with_mark(job: Job, mark: Mark | None, now: datetime) -> Job:
+    """The job as the planner must see it: with its protection, its promised nodes and its back-off."""
+    if mark is None:
+        return job
+    if job.run is None:
+        return job.model_copy(
+            update={"not_before": _latest(job.not_before, mark.not_before), **_promise(job, mark, now)}
+        )
+    # A job that refused to stop counts as protected for a while, so that plans go round it.
+    pinned = mark.not_before if mark.phase == "running" else None
+    granted = mark.protected_until if mark.phase != "waiting" else None
+    protected_until = _latest(granted, pinned) or job.run.protected_until
+    return job.model_copy(update={"run": job.run.model_copy(update={"protected_until": protected_until})})
+
+
+def _promise(job: Job, mark: Mark, now: datetime) -> dict[str, Reservation]:
+    if len(mark.nodes) != job.instances:
+        return {}
+    if mark.phase == "waiting" and mark.start_by:
+        return {"reservation": Reservation(start_by=mark.start_by, nodes=list(mark.nodes))}
+    funded = mark.protected_until and mark.since and mark.protected_until > mark.since
+    if mark.phase == "starting" and funded:
+        return {"reservation": Reservation(start_by=now, nodes=list(mark.nodes))}
+    return {}
+
+
+def _latest(*times: datetime | None) -> datetime | None:
+    return max((time for time in times if time), default=None)

@@ -1,0 +1,55 @@
+"""Before each plan: finish or undo whatever the marks say was begun."""
+
+from __future__ import annotations
+
+import logging
+from datetime import timedelta
+
+from gpuplan.api.adapters.cluster import Observation
+from gpuplan.api.adapters.marks import Mark
+from gpuplan.api.adapters.steps import Steps
+from gpuplan.models.schema import Job
+
+log = logging.getLogger(__name__)
+
+# A run that comes back to the queue by itself sooner than this did not launch.
+LAUNCH_PERIOD = timedelta(minutes=2)
+# A mover that takes longer to exit is an ordinary victim, so that it cannot hold up every plan.
+LONGEST_MOVE = timedelta(minutes=10)
+
+
+def recover(steps: Steps, seen: Observation) -> bool:
+    """Returns whether anything was changed, so that the cluster must be read again."""
+    for job_id in sorted(seen.launching):
+        log.info("%s could start with no plan behind it: putting it back to wait", job_id)
+        steps.undo_start(job_id)
+    marks = {job.id: mark for job in seen.jobs if (mark := _settled(steps, seen, job))}
+    steps.record(marks)
+    untold = [job for job in seen.jobs if job.id not in marks and _untold(seen, job)]
+    for job in untold:
+        steps.stop(seen, job, seen.mark(job.id))
+    return bool(seen.launching or marks or untold)
+
+
+def _untold(seen: Observation, job: Job) -> bool:
+    return job.run is not None and not job.run.stopping and seen.mark(job.id).stops(job)
+
+
+def _settled(steps: Steps, seen: Observation, job: Job) -> Mark | None:
+    """The mark that the job should have, if its present one is out of date."""
+    mark = seen.mark(job.id)
+    age = seen.now - (mark.since or seen.now)
+    if _untold(seen, job) and age.total_seconds() > steps.settings.max_plan_age:
+        log.info("%s was never stopped, and the plan that asked for it is stale: it runs on", job.id)
+        return Mark(phase="running", since=mark.since, protected_until=mark.protected_until)
+    if mark.moving and age > LONGEST_MOVE:
+        log.warning("%s has not moved after %s: it is planned afresh", job.id, LONGEST_MOVE)
+        return mark.but(moving=False, nodes=(), after=())
+    if job.run is not None:
+        begun = mark.phase == "starting" and not job.run.stopping and job.id not in seen.launching
+        return steps.running(seen, mark) if begun else None
+    if mark.phase != "running":
+        return None
+    if age < LAUNCH_PERIOD:
+        return steps.failed(seen, job.id, "it came back to the queue just after its start")
+    return Mark()

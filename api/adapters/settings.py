@@ -1,0 +1,29 @@
+"""How an adapter's loop behaves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gpuplan.models.schema import Budget, Policy
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Times are in seconds."""
+
+    name: str
+    """The cluster's name at the service."""
+    apply: bool = False
+    interval: float = 10.0
+    engine: str = "cpsat"
+    time_limit: float = 2.0
+    max_plan_age: float = 60.0
+    """No job is stopped or started by a plan whose reading of the cluster is older."""
+    stop_wait: float = 30.0
+    """How long an epoch waits for victims before it plans again."""
+    start_wait: float = 30.0
+    """How long a started job may take to show as running."""
+    poll: float = 0.25
+    budgets: tuple[Budget, ...] | None = None
+    """Replaces the tree that the cluster reports."""
+    policy: Policy | None = None

@@ -1,0 +1,126 @@
+"""What the adapters' `snapshot` and `run` commands share."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from gpuplan.api.adapters.cluster import Cluster, Observation
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SECONDS = click.FloatRange(min=0, min_open=True, max=86400)
+
+config_option = click.option("--config", type=FILE, help="YAML with `budgets`, `policy` or both, as in a snapshot.")
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+@contextmanager
+def refusing_bad_input() -> Iterator[None]:
+    """Turn an unreadable file or cluster into a message and exit code 2."""
+    from gpuplan.api.adapters.cluster import ClusterError
+    from gpuplan.api.client import ServiceError
+
+    try:
+        yield
+    except (ClusterError, ServiceError, ValueError, OSError) as error:
+        raise BadInput(str(error)) from error
+
+
+def print_snapshot(seen: Observation, config: Path | None) -> None:
+    """The snapshot alone goes to standard output, and whatever was left out of it to standard error."""
+    from gpuplan.api.adapters.config import read_config
+
+    with refusing_bad_input():
+        snapshot = seen.snapshot(*read_config(config))
+    for warning in (*seen.warnings, *(f"{job} is left out: {why}" for job, why in seen.unplannable.items())):
+        click.echo(f"warning: {_printable(warning)}", err=True)
+    click.echo(snapshot.model_dump_json(indent=1, exclude_defaults=True))
+
+
+def run_options(default_name: str) -> Callable[[Command], Command]:
+    """The options of `run`. Pass their values on to `run_loop`."""
+
+    def seconds(flag: str, default: float, text: str) -> Callable[[Command], Command]:
+        return click.option(flag, type=_SECONDS, default=default, show_default=True, metavar="SECONDS", help=text)
+
+    options: list[Callable[[Command], Command]] = [
+        click.option("--apply", is_flag=True, help="Start and stop jobs. Without it, only report what would be done."),
+        click.option("--once", is_flag=True, help="Take one epoch, and exit with 2 if it gave no usable plan."),
+        click.option(
+            "--service",
+            default="http://127.0.0.1:8000",
+            show_default=True,
+            metavar="URL",
+            help="Where `gpuplan serve` listens. A token is read from GPUPLAN_TOKEN.",
+        ),
+        click.option("--cluster", "name", default=default_name, show_default=True, help="Its name at the service."),
+        config_option,
+        click.option("--engine", type=click.Choice(["cpsat", "milp", "greedy"]), default="cpsat", show_default=True),
+        seconds("--time-limit", 2.0, "For each plan."),
+        seconds("--interval", 10.0, "The pause between epochs."),
+        seconds("--max-plan-age", 60.0, "Drop a plan made from an older reading of the cluster."),
+        seconds("--stop-wait", 30.0, "Wait this long for victims to exit before planning again."),
+        seconds("--start-wait", 30.0, "Back off a started job that is not running after this long."),
+    ]
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def run_loop(cluster: Cluster, *, once: bool, service: str, config: Path | None, **options: Any) -> None:
+    """Run until SIGTERM or SIGINT. Either lets the step in hand finish."""
+    from gpuplan.api.adapters.config import read_config
+    from gpuplan.api.adapters.loop import Loop
+    from gpuplan.api.adapters.settings import Settings
+    from gpuplan.api.client import Client
+
+    with refusing_bad_input():
+        budgets, policy = read_config(config)
+        settings = Settings(budgets=budgets, policy=policy, **options)
+        client = Client(service, os.environ.get("GPUPLAN_TOKEN"), timeout=settings.time_limit + 30)
+    _log_to_stderr().info("%s", "applying plans" if settings.apply else "watching only: --apply carries plans out")
+    halt = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: halt.set())
+    with client:
+        loop = Loop(cluster, client, settings, halt)
+        if not once:
+            loop.run()
+        elif loop.epoch() is None:
+            raise SystemExit(BadInput.exit_code)
+
+
+class _OneLine(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return _printable(super().formatMessage(record))
+
+
+def _log_to_stderr() -> logging.Logger:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    logger = logging.getLogger("gpuplan.api.adapters")
+    logger.handlers = [handler]
+    logger.setLevel(logging.INFO)
+    return logger
+
+
+def _printable(text: str) -> str:
+    """Users name their jobs, and must not be able to forge a log line or steer a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
