@@ -1,0 +1,189 @@
+"""Faults that lie between records: repeated ids, the budget tree, runs that are too large.
+
+They are read off the input as it was given, so that a fault in one field hides none of them.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic_core import InitErrorDetails
+
+from gpuplan.models.schema import hosts, limits, scalars
+from gpuplan.models.schema.fields import read_hosts
+
+T = TypeVar("T")
+_Records = list[dict[str, Any]]
+_Faults = Iterator[InitErrorDetails]
+_SUGGESTIONS = 20
+_BATCH = 200
+
+
+def fault(path: tuple[str | int, ...], value: object, message: str) -> InitErrorDetails:
+    return InitErrorDetails(type="value_error", loc=path, input=value, ctx={"error": ValueError(message)})
+
+
+def faults_between_records(data: dict[str, Any]) -> list[InitErrorDetails]:
+    """`data` is a snapshot, or any part of one, as it was given."""
+    nodes, jobs = _records(data.get("nodes"), limits.NODES), _records(data.get("jobs"), limits.JOBS)
+    budgets = _records(data.get("budgets"), limits.BUDGETS)
+    checks = (
+        _nodes(nodes),
+        _repeats("budgets", _ids(budgets)),
+        _tree(budgets),
+        _mixed_shares(budgets),
+        _repeats("jobs", _ids(jobs)),
+    )
+    return [found for check in checks for found in islice(check, limits.FAULTS)]
+
+
+def oversized_run(job: object) -> list[InitErrorDetails]:
+    """The fault of a job, as it was given, whose run has more nodes than it has instances."""
+    fields = _fields(job)
+    given, stated = _fields(fields.get("run")).get("nodes"), fields.get("instances")
+    instances = 1 if stated is None else _read(scalars.read_integer, stated)
+    entries = given if isinstance(given, list | tuple) else [given]
+    count = sum(_read(hosts.count_hosts, entry) or 1 if isinstance(entry, str) else 1 for entry in entries)
+    if instances is None or not 0 < instances < count:
+        return []
+    message = f"names {count:,} nodes, but instances is {instances:,}; list one node an instance, or raise instances"
+    return [fault(("run", "nodes"), given, message)]
+
+
+def validate_beside(found: list[InitErrorDetails], handler: Callable[[Any], T], data: object) -> T:
+    """Validates `data`, and raises its faults together with those already found."""
+    if not found:
+        return handler(data)
+    try:
+        handler(data)
+    except ValidationError as error:
+        found = [*_details(error), *found]
+    raise ValidationError.from_exception_data("input", found)
+
+
+def at_most(most: int, kind: str) -> WrapValidator:
+    """Bounds a list's length, and the time and memory that a list full of faults can take."""
+
+    def validate(given: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        if not isinstance(given, list | tuple):
+            raise ValueError(f"is not a list; write a list of {kind}, each with its id")
+        if len(given) > most:
+            raise ValueError(f"has {len(given):,} {kind}; a snapshot holds at most {most:,}")
+        records, found = [], []
+        for start in range(0, len(given), _BATCH):
+            try:
+                records += handler(given[start : start + _BATCH])
+            except ValidationError as error:
+                found += _details(error, start)
+            if len(found) > limits.FAULTS:
+                break
+        if found:
+            raise ValidationError.from_exception_data(kind, found)
+        return records
+
+    return WrapValidator(validate)
+
+
+def _details(error: ValidationError, shift: int = 0) -> list[InitErrorDetails]:
+    """The faults in a form that can be raised again, with `shift` added to a leading index."""
+    details = []
+    for found in error.errors(include_url=False):
+        path = found["loc"]
+        path = (int(path[0]) + shift, *path[1:]) if shift else path
+        details.append(InitErrorDetails(type=found["type"], loc=path, input=found["input"], ctx=found.get("ctx", {})))
+    return details
+
+
+def _fields(record: object) -> dict[str, Any]:
+    if isinstance(record, dict):
+        return record
+    return vars(record) if isinstance(record, BaseModel) else {}
+
+
+def _records(given: object, most: int) -> _Records:
+    return list(map(_fields, given)) if isinstance(given, list | tuple) and len(given) <= most else []
+
+
+def _read(reader: Callable[[Any], T], value: object) -> T | None:
+    """None for a value that its own field reports."""
+    try:
+        return reader(value)
+    except ValueError:
+        return None
+
+
+def _ids(records: _Records) -> Iterator[tuple[int, str]]:
+    for index, record in enumerate(records):
+        if name := _read(scalars.read_id, record.get("id")):
+            yield index, name
+
+
+def _repeats(kind: str, names: Iterator[tuple[int, str]]) -> _Faults:
+    first: dict[str, int] = {}
+    reported = None
+    for index, name in names:
+        if name not in first:
+            first[name] = index
+        elif index != reported:
+            reported = index
+            yield fault((kind, index, "id"), name, f"is already the id of {kind}[{first[name]}]; give each its own id")
+
+
+def _nodes(nodes: _Records) -> _Faults:
+    named = [(index, text) for index, node in enumerate(nodes) if (text := _read(read_hosts, node.get("id")))]
+    count = gpus = 0
+    for index, text in named:
+        size = hosts.count_hosts(text)
+        each = _read(scalars.read_integer, nodes[index].get("gpus")) or 0
+        count += size
+        gpus += size * each if each <= limits.NODE_GPUS else 0
+        if count > limits.NODES or gpus > limits.CLUSTER_GPUS:
+            most = f"{limits.NODES:,} nodes" if count > limits.NODES else f"{limits.CLUSTER_GPUS:,} GPUs"
+            yield fault(("nodes", index, "id"), text, f"takes the cluster past {most}; plan it in parts")
+            return
+    yield from _repeats("nodes", ((index, name) for index, text in named for name in hosts.expand_hosts(text)))
+
+
+def _tree(budgets: _Records) -> _Faults:
+    places = {name: index for index, name in _ids(budgets)}
+    parents = {name: _read(scalars.read_optional_id, budgets[index].get("parent")) for name, index in places.items()}
+    orphans = [(name, parent) for name, parent in parents.items() if parent is not None and parent not in places]
+    for count, (name, parent) in enumerate(orphans):
+        near = get_close_matches(parent, places, n=1) if count < _SUGGESTIONS and len(places) <= 1000 else []
+        remedy = f"did you mean {near[0]!r}?" if near else "add that budget, or leave parent out"
+        yield fault(("budgets", places[name], "parent"), parent, f"is not a budget's id; {remedy}")
+    for cycle in _cycles(parents):
+        shown = " -> ".join([*cycle[:10], *["..."] * (len(cycle) > 10), cycle[0]])
+        message = f"closes the cycle {shown}; leave parent out of one of them"
+        yield fault(("budgets", places[cycle[0]], "parent"), parents[cycle[0]], message)
+
+
+def _cycles(parents: dict[str, str | None]) -> Iterator[list[str]]:
+    seen: set[str] = set()
+    for start in parents:
+        walk: list[str] = []
+        name: str | None = start
+        while name is not None and name in parents and name not in seen:
+            seen.add(name)
+            walk.append(name)
+            name = parents[name]
+        if name is not None and name in walk:
+            yield walk[walk.index(name) :]
+
+
+def _mixed_shares(budgets: _Records) -> _Faults:
+    """Beside 60%, a sibling's 0.4 most likely means 40%, but would count as 0.4%."""
+    siblings = defaultdict(list)
+    for index, budget in enumerate(budgets):
+        siblings[_read(scalars.read_optional_id, budget.get("parent"))].append((index, budget.get("share")))
+    for group in siblings.values():
+        if any(scalars.is_percentage(share) for _, share in group):
+            for index, share in group:
+                if 0 < (_read(scalars.read_number, share) or 0) < 1:
+                    message = "is ambiguous beside a share in percent; write all siblings with % or all without"
+                    yield fault(("budgets", index, "share"), share, message)

@@ -1,0 +1,173 @@
+"""A plan: what to start, stop and move, who waits and why, and the proof."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from gpuplan.models.schema import scalars
+from gpuplan.models.schema.fields import Time
+from gpuplan.models.schema.snapshot import Reservation
+
+PreemptReason = Literal["reclaimed", "drain", "broken_gang"]
+Status = Literal["optimal", "feasible", "fallback", "heuristic"]
+
+
+class _Report(BaseModel):
+    """Unknown fields are passed over, so that a later release's plans can be read."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+
+class Start(_Report):
+    """A pending job to start."""
+
+    job: str
+    """The job's id."""
+    nodes: list[str]
+    """One entry an instance, segment by segment."""
+    protected_until: Time
+    """Copy it into the job's `run`. It is `now` if the job gets no protection."""
+    after: list[str] = Field(default_factory=list)
+    """Jobs that must exit first."""
+
+
+class Preempt(_Report):
+    """A running job to stop."""
+
+    job: str
+    """The job's id."""
+    reason: PreemptReason
+    """Its room is needed, its node is draining, or its gang has lost an instance."""
+    requeue: bool
+    """Whether it goes back into the queue."""
+    message: str = ""
+    """The reason in plain words."""
+
+
+class Migrate(_Report):
+    """A running job to checkpoint, and to restore elsewhere."""
+
+    job: str
+    """The job's id."""
+    nodes: list[str]
+    """One entry an instance, segment by segment."""
+    after: list[str] = Field(default_factory=list)
+    """Jobs that must exit first."""
+
+
+class Wait(_Report):
+    """A pending job that does not start."""
+
+    job: str
+    """The job's id."""
+    reason: str
+    """One word for programs. `impossible` means that it can never run on this cluster."""
+    message: str = ""
+    """The reason in plain words, with the numbers."""
+    reservation: Reservation | None = None
+    """The date and nodes promised to it. Copy it into the job in the next snapshot."""
+
+
+class BudgetReport(_Report):
+    """Where a budget stands."""
+
+    id: str
+    """The budget's id."""
+    entitled_gpu_hours: float
+    """Its fraction of the capacity over the lookback window."""
+    used_gpu_hours: float
+    """Its own use and its children's."""
+    deficit_gpu_hours: float
+    """Entitled minus used."""
+    target_gpus: int | float
+    """The GPUs that fair share would give it now."""
+    planned_gpus: int
+    """The GPUs that its jobs hold after the plan."""
+
+
+class PoolReport(_Report):
+    """Fragmentation among the `up` nodes of one GPU type and size."""
+
+    gpu_type: str
+    """The pool's GPU type."""
+    gpus_per_node: int
+    """The size of its nodes."""
+    nodes: int
+    """How many nodes it has."""
+    partial_nodes: int
+    """Nodes that are neither empty nor full."""
+    inherent_partial_nodes: int
+    """The fewest partial nodes in any packing of its instances."""
+    allowed: int | None
+    """The avoidable partial nodes that this plan may leave. Null if the bound is off."""
+
+
+class Fragmentation(_Report):
+    """Fragmentation after the plan."""
+
+    partial_nodes: int
+    """`up` nodes that are neither empty nor full."""
+    inherent_partial_nodes: int
+    """Those that no packing avoids."""
+    sif: float
+    """Avoidable partial nodes over `up` nodes."""
+    bound_met: bool
+    """Whether every pool is within the policy's bound."""
+    pools: list[PoolReport] = Field(default_factory=list)
+    """The counts of each pool."""
+
+
+class SolverReport(_Report):
+    """How the plan was found, and what is proved of it."""
+
+    engine: str
+    """The engine that was asked for."""
+    status: Status
+    """`optimal`: proved within 0.1%. `feasible`: not proved. `fallback` and `heuristic`: greedy's plan."""
+    objective: int
+    """The plan's worth. Higher is better, and it is the same function for all engines."""
+    bound: int | None = None
+    """No legal plan with the same reservations is worth more. Null if nothing is proved."""
+    gap: float | None = None
+    """(bound - objective) / max(1, |bound|)."""
+    greedy_objective: int
+    """The worth of greedy's plan."""
+    seconds: float
+    """The time that the whole plan took."""
+    timed_out: bool = False
+    """Whether the clock cut the search short, so that another run may differ."""
+
+
+class Plan(_Report):
+    """What to do with a cluster now."""
+
+    version: Annotated[Literal[1], BeforeValidator(scalars.read_integer)] = 1
+    """The version of this format."""
+    now: Time
+    """The snapshot's `now`, in UTC."""
+    start: list[Start] = Field(default_factory=list)
+    """Jobs to start."""
+    preempt: list[Preempt] = Field(default_factory=list)
+    """Jobs to stop."""
+    migrate: list[Migrate] = Field(default_factory=list)
+    """Jobs to move."""
+    wait: list[Wait] = Field(default_factory=list)
+    """Every other pending job."""
+    charged: list[str] = Field(default_factory=list)
+    """The jobs whose time is charged to their budgets until the next plan."""
+    budgets: list[BudgetReport] = Field(default_factory=list)
+    """Where each budget stands."""
+    fragmentation: Fragmentation
+    """Fragmentation after the plan."""
+    solver: SolverReport
+    """How the plan was found."""
+    warnings: list[str] = Field(default_factory=list)
+    """What an operator should know."""
