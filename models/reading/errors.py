@@ -32,7 +32,7 @@ class InputFault:
 
     def __str__(self) -> str:
         said = self.message if self.value is None else f"{self.value} {self.message}"
-        return printable(": ".join(filter(None, (self.line and f"line {self.line}", self.path, said))))
+        return printable(": ".join(filter(None, (f"line {self.line}" if self.line else "", self.path, said))))
 
 
 class InputError(ValueError):

@@ -31,10 +31,11 @@ class Record(BaseModel):
             return data
         if len(data) > limits.ENTRIES:
             raise ValueError(f"has {len(data):,} fields; keep only {', '.join(cls.model_fields)}")
-        if not any(value is None for value in data.values()):
-            return data
-        absent = cls.model_fields.keys() - cls.meaningful_nulls
-        return {key: value for key, value in data.items() if value is not None or key not in absent}
+        for given in data.values():
+            if given is None:
+                absent = cls.model_fields.keys() - cls.meaningful_nulls
+                return {key: value for key, value in data.items() if value is not None or key not in absent}
+        return data
 
 
 @dataclass
@@ -93,6 +94,8 @@ def read_hosts(value: object) -> str:
     if isinstance(value, str) and hosts.is_range(value):
         hosts.count_hosts(value)
         return scalars.writable(value)
+    if scalars.is_plain(value, limits.HOST_CHARACTERS):
+        return value
     name = scalars.read_id(value)
     if len(name) > limits.HOST_CHARACTERS:
         raise ValueError(f"is too long; a node's name has at most {limits.HOST_CHARACTERS} characters")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from decimal import Decimal
 from numbers import Integral, Real
+from typing import TypeGuard
 
 from gpuplan.models.schema import limits
 
@@ -27,8 +28,15 @@ class Numeral(float):
         return number
 
 
+def is_plain(value: object, longest: int = limits.NAME_CHARACTERS) -> TypeGuard[str]:
+    """The common case, which needs no further look. Snapshots hold hundreds of thousands of names."""
+    return type(value) is str and 0 < len(value) <= longest and value.isprintable() and value[0] != " "
+
+
 def read_text(value: object) -> str:
     """Text, or a number as it was typed."""
+    if is_plain(value):
+        return value
     if isinstance(value, str):
         text = value
     elif isinstance(value, Numeral):
@@ -50,6 +58,8 @@ def writable(text: str) -> str:
 
 
 def read_id(value: object) -> str:
+    if is_plain(value):
+        return value
     text = read_text(value)
     if not text or text.isspace():
         raise ValueError("is empty; write a name")
@@ -74,6 +84,8 @@ def read_number(value: object) -> int | float:
 
 
 def read_integer(value: object) -> int:
+    if type(value) is int and -_LARGEST < value < _LARGEST:
+        return value
     number = read_number(value)
     if number != int(number):
         raise ValueError("is not a whole number; write one such as 8")

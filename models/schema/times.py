@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 from gpuplan.models.schema import limits
 
@@ -51,6 +52,7 @@ def as_written(value: object) -> datetime:
     raise ValueError(f"is not a time; {_HOW}")
 
 
+@lru_cache(maxsize=4096)
 def _from_text(given: str) -> datetime:
     text = given.strip().upper()
     if _UNIX.fullmatch(text):

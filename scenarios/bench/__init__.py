@@ -1,0 +1,1 @@
+"""The benchmark: generated snapshots, a baseline model, and the measurements."""
