@@ -32,6 +32,8 @@ class Observation:
     marks: Mapping[str, Mark] = field(default_factory=dict)
     launching: frozenset[str] = frozenset()
     """Jobs that the cluster could start, or has half started, with no plan behind it any more."""
+    half_started: frozenset[str] = frozenset()
+    """Those of `launching` that `start` can finish. That is tried first, while their plan is fresh."""
     unplannable: Mapping[str, str] = field(default_factory=dict)
     """Waiting jobs that are left out of `jobs`, each with the reason to show its owner."""
     budgets: Sequence[Budget] = ()
@@ -66,6 +68,9 @@ class Cluster(Protocol):
 
     def leading(self) -> bool:
         """Whether this process may act. Asked before every round of steps, and never while only watching."""
+
+    def tend(self) -> bool:
+        """Do the adapter's own chores, which need no plan. Returns whether the cluster must be read again."""
 
     def objection(self, job: Job, mark: Mark) -> str | None:
         """Why the start, stop or move that `mark` announces would be refused. Asked before any is begun."""

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import json
+from dataclasses import replace
 from pathlib import Path
 
-import yaml
-
-from gpuplan.models.reading import parse_snapshot
-from gpuplan.models.schema import Budget, Policy
+from gpuplan.models.reading import InputError, read_document
+from gpuplan.models.schema import Budget, Policy, Snapshot
 
 
 def read_config(path: Path | None) -> tuple[tuple[Budget, ...] | None, Policy | None]:
-    """The file's budgets and policy, each None where it has none. Raises `ValueError` for a bad file."""
+    """The file's budgets and policy, each None where it has none. Raises `InputError` for a bad file."""
     if path is None:
         return None, None
-    try:
-        fields = yaml.safe_load(path.read_bytes()) or {}
-    except (OSError, yaml.YAMLError) as error:
-        raise ValueError(f"{path} cannot be read: {error}") from error
+    document = read_document(path)
+    fields = document.value
     if not isinstance(fields, dict) or not set(fields) <= {"budgets", "policy"}:
-        raise ValueError(f"{path} must hold `budgets`, `policy` or both, and nothing else.")
-    snapshot = parse_snapshot(json.dumps({"now": "2000-01-01T00:00:00Z", "nodes": [], **fields}, default=str).encode())
+        raise InputError("must hold `budgets`, `policy` or both, and nothing else", str(path))
+    snapshot = replace(document, value={"now": "2000-01-01T00:00:00Z", "nodes": [], **fields}).validate(Snapshot)
     return tuple(snapshot.budgets) if "budgets" in fields else None, snapshot.policy if "policy" in fields else None

@@ -11,6 +11,7 @@ from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.intents import changed_nodes, without
 from gpuplan.api.adapters.marks import Mark
 from gpuplan.api.adapters.steps import Steps
+from gpuplan.models.reading import compress_hosts
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ class Arrivals:
         for job_id, mark in list(self._waiting.items()):
             if job_id in holding or holding.intersection(mark.after):
                 continue
-            if job_id not in seen.by_id and mark.moving:
+            if mark.moving and not _back_in_queue(seen, job_id):
                 continue
             del self._waiting[job_id]
             if job_id not in seen.by_id or changed.intersection(mark.nodes):
@@ -97,8 +98,13 @@ class Arrivals:
                 self._steps.give_up(seen, job_id, f"it was not running after {self._steps.settings.start_wait:g} s")
             elif job and job.run:
                 if Counter(job.run.nodes) != Counter(claim.nodes):
-                    log.warning("%s runs on %s, not as planned", job_id, ",".join(job.run.nodes))
-                log.info("started %s on %s", job_id, ",".join(dict.fromkeys(job.run.nodes)))
+                    log.warning("%s runs on %s, not as planned", job_id, compress_hosts(job.run.nodes))
+                log.info("started %s on %s", job_id, compress_hosts(job.run.nodes))
                 running[job_id] = self._steps.running(seen, claim)
             del self._launched[job_id]
         self._steps.record(running)
+
+
+def _back_in_queue(seen: Observation, job_id: str) -> bool:
+    job = seen.by_id.get(job_id)
+    return job is not None and (job.not_before or seen.now) <= seen.now

@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.marks import Mark, with_mark
-from gpuplan.models.schema import Job, Plan
+from gpuplan.models.schema import Job, Node, Plan
 
 log = logging.getLogger(__name__)
 
-# Messages hold counts that change all the time, and each rewrite is a call to the cluster.
-REWORDED_PER_EPOCH = 50
+# Each rewrite is a call to the cluster, and messages hold counts that change all the time.
+REASONS_PER_EPOCH = 300
+MESSAGES_PER_EPOCH = 50
 
 
 def intents(plan: Plan, planned: Observation, seen: Observation) -> dict[str, Mark]:
@@ -63,13 +64,26 @@ def explanations(plan: Plan, seen: Observation) -> dict[str, Mark]:
         if wait.reservation:
             mark = mark.but(start_by=wait.reservation.start_by, nodes=tuple(wait.reservation.nodes))
         marks[wait.job] = mark
-    changed = {job_id: mark for job_id, mark in marks.items() if mark.encode() != seen.mark(job_id).encode()}
-    reworded = [i for i, mark in changed.items() if mark.encode() == seen.mark(i).but(message=mark.message).encode()]
-    # Which ones are skipped turns with the clock, so that every job's turn comes.
-    reworded.sort(key=lambda job_id: hash((job_id, seen.now)))
-    for job_id in reworded[REWORDED_PER_EPOCH:]:
-        del changed[job_id]
-    return changed
+    return _rationed({job_id: mark for job_id, mark in marks.items() if not _same(mark, seen.mark(job_id))}, seen)
+
+
+def _rationed(changed: Mapping[str, Mark], seen: Observation) -> dict[str, Mark]:
+    """Every change of substance, and some of those in words alone. Which ones turns with the clock."""
+    substance, reasons, messages = [], [], []
+    for job_id in sorted(changed, key=lambda job_id: hash((job_id, seen.now))):
+        new, old = changed[job_id], seen.mark(job_id)
+        if _same(new, old.but(message=new.message)):
+            messages.append(job_id)
+        elif _same(new, old.but(message=new.message, reason=new.reason)):
+            reasons.append(job_id)
+        else:
+            substance.append(job_id)
+    chosen = *substance, *reasons[:REASONS_PER_EPOCH], *messages[:MESSAGES_PER_EPOCH]
+    return {job_id: changed[job_id] for job_id in chosen}
+
+
+def _same(one: Mark, other: Mark) -> bool:
+    return vars(one) == vars(other)
 
 
 def _arrivals(plan: Plan, planned: Observation) -> dict[str, Mark]:
@@ -112,10 +126,18 @@ def _leaving(planned: Observation, job_id: str) -> Mark:
 def changed_nodes(planned: Observation, seen: Observation) -> set[str]:
     """Nodes that may have less to offer than the plan thought: altered, or holding work that no plan put there."""
     now = {node.id: node for node in seen.nodes}
-    changed = {node.id for node in planned.nodes if now.get(node.id) != node}
+    changed = {node.id for node in planned.nodes if node.id not in now or _offers_less(now[node.id], node)}
     before = _tenants([*planned.jobs, *planned.foreign])
     unplanned = [job for job in seen.jobs if seen.mark(job.id).phase not in ("starting", "running")]
     return changed | {node for node, jobs in _tenants([*unplanned, *seen.foreign]).items() if jobs - before[node]}
+
+
+def _offers_less(now: Node, before: Node) -> bool:
+    """Labels come and go with the jobs that select them, and a job's own change is noticed by itself."""
+    if any(getattr(now, name) != getattr(before, name) for name in ("state", "gpus", "gpu_type", "domain")):
+        return True
+    amounts = (now.cpus, before.cpus), (now.memory_gib, before.memory_gib)
+    return any(left is not None and (had is None or left < had) for left, had in amounts)
 
 
 def _tenants(jobs: Sequence[Job]) -> defaultdict[str, set[str]]:

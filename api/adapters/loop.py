@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from http import HTTPStatus
 
 from gpuplan.api.adapters.cluster import Cluster, ClusterError, Observation
@@ -15,6 +16,7 @@ from gpuplan.api.adapters.recovery import recover
 from gpuplan.api.adapters.settings import Settings
 from gpuplan.api.adapters.steps import Steps
 from gpuplan.api.client import Client, ServiceError
+from gpuplan.models.reading import compress_hosts
 from gpuplan.models.schema import Budget, Plan
 
 log = logging.getLogger(__name__)
@@ -34,8 +36,13 @@ class Loop:
     def run(self) -> None:
         """Plan epoch after epoch until halted."""
         while not self._steps.halt.is_set():
-            self.epoch()
-            self._steps.halt.wait(self._settings.interval)
+            self._steps.halt.wait(self._pause_after(self.epoch()))
+
+    def _pause_after(self, plan: Plan | None) -> float:
+        """The next epoch comes early if a promised date does."""
+        dates = [wait.reservation.start_by for wait in plan.wait if wait.reservation] if plan else []
+        soon = ((date - datetime.now(UTC)).total_seconds() for date in dates)
+        return min([self._settings.interval, *(max(seconds, self._settings.poll) for seconds in soon)])
 
     def epoch(self) -> Plan | None:
         """Returns the epoch's plan, or None if it had no usable one; the log says why."""
@@ -80,6 +87,8 @@ class Loop:
     def _settle(self) -> tuple[float, Observation]:
         """Read the cluster, and again after each kind of unfinished business."""
         read_at, seen = time.monotonic(), self._cluster.read()
+        if self._cluster.tend():
+            read_at, seen = time.monotonic(), self._cluster.read()
         for finish in (recover, finish_moves):
             if finish(self._steps, seen):
                 read_at, seen = time.monotonic(), self._cluster.read()
@@ -100,7 +109,7 @@ class Loop:
         log.log(
             logging.INFO if not settings.apply or plan.start or plan.preempt or plan.migrate else logging.DEBUG,
             "plan: %d to start, %d to preempt, %d to move, %d waiting (%s)",
-            *map(len, (plan.start, plan.preempt, plan.migrate, plan.wait)),
+            *(len(plan.start), len(plan.preempt), len(plan.migrate), len(plan.wait)),
             plan.solver.status,
         )
         return plan
@@ -142,9 +151,9 @@ def _would_do(plan: Plan, seen: Observation) -> Iterable[str]:
     for victim in plan.preempt:
         yield f"would stop {victim.job} ({victim.reason}): {victim.message}"
     for move in plan.migrate:
-        yield f"would move {move.job} to {','.join(dict.fromkeys(move.nodes))}"
+        yield f"would move {move.job} to {compress_hosts(move.nodes)}"
     for start in plan.start:
-        yield f"would start {start.job} on {','.join(dict.fromkeys(start.nodes))}"
+        yield f"would start {start.job} on {compress_hosts(start.nodes)}"
     for wait in plan.wait:
         yield f"{wait.job} would wait ({wait.reason}): {wait.message}"
     for job_id, why in seen.unplannable.items():

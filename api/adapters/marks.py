@@ -11,6 +11,8 @@ from gpuplan.models.schema import Job, Reservation
 
 FIRST_BACK_OFF = timedelta(seconds=30)
 LONGEST_BACK_OFF = timedelta(hours=1)
+# A promise that nobody collected, because the job was held or the adapter was away, lapses.
+OLDEST_PROMISE = timedelta(hours=1)
 
 
 class Mark(BaseModel):
@@ -81,7 +83,7 @@ def with_mark(job: Job, mark: Mark | None, now: datetime) -> Job:
 
 
 def _promise(job: Job, mark: Mark, now: datetime) -> dict[str, Reservation]:
-    if len(mark.nodes) != job.instances:
+    if len(mark.nodes) != job.instances or now - (mark.start_by or mark.since or now) > OLDEST_PROMISE:
         return {}
     if mark.phase == "waiting" and mark.start_by:
         return {"reservation": Reservation(start_by=mark.start_by, nodes=list(mark.nodes))}

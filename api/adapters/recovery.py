@@ -21,14 +21,24 @@ LONGEST_MOVE = timedelta(minutes=10)
 def recover(steps: Steps, seen: Observation) -> bool:
     """Returns whether anything was changed, so that the cluster must be read again."""
     for job_id in sorted(seen.launching):
-        log.info("%s could start with no plan behind it: putting it back to wait", job_id)
-        steps.undo_start(job_id)
+        _finish_or_undo_start(steps, seen, job_id)
     marks = {job.id: mark for job in seen.jobs if (mark := _settled(steps, seen, job))}
     steps.record(marks)
     untold = [job for job in seen.jobs if job.id not in marks and _untold(seen, job)]
     for job in untold:
         steps.stop(seen, job, seen.mark(job.id))
     return bool(seen.launching or marks or untold)
+
+
+def _finish_or_undo_start(steps: Steps, seen: Observation, job_id: str) -> None:
+    mark = seen.mark(job_id)
+    fresh = mark.since and (seen.now - mark.since).total_seconds() <= steps.settings.max_plan_age
+    if job_id in seen.half_started and job_id in seen.by_id and mark.phase == "starting" and fresh:
+        log.info("%s was half started: finishing that", job_id)
+        steps.start(seen, seen.by_id[job_id], mark)
+    else:
+        log.info("%s could start with no plan behind it: putting it back to wait", job_id)
+        steps.undo_start(job_id)
 
 
 def _untold(seen: Observation, job: Job) -> bool:

@@ -42,11 +42,12 @@ def refusing_bad_input() -> Iterator[None]:
 def print_snapshot(seen: Observation, config: Path | None) -> None:
     """The snapshot alone goes to standard output, and whatever was left out of it to standard error."""
     from gpuplan.api.adapters.config import read_config
+    from gpuplan.models.reading import printable
 
     with refusing_bad_input():
         snapshot = seen.snapshot(*read_config(config))
     for warning in (*seen.warnings, *(f"{job} is left out: {why}" for job, why in seen.unplannable.items())):
-        click.echo(f"warning: {_printable(warning)}", err=True)
+        click.echo(f"warning: {printable(warning)}", err=True)
     click.echo(snapshot.model_dump_json(indent=1, exclude_defaults=True))
 
 
@@ -109,7 +110,10 @@ def run_loop(cluster: Cluster, *, once: bool, service: str, config: Path | None,
 
 class _OneLine(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        return _printable(super().formatMessage(record))
+        """Users name their jobs, and must not be able to forge a log line or steer a terminal."""
+        from gpuplan.models.reading import printable
+
+        return printable(super().formatMessage(record))
 
 
 def _log_to_stderr() -> logging.Logger:
@@ -119,8 +123,3 @@ def _log_to_stderr() -> logging.Logger:
     logger.handlers = [handler]
     logger.setLevel(logging.INFO)
     return logger
-
-
-def _printable(text: str) -> str:
-    """Users name their jobs, and must not be able to forge a log line or steer a terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
