@@ -1,0 +1,37 @@
+"""Carry a plan into the next snapshot."""
+
+from __future__ import annotations
+
+from gpuplan.models.schema import Job, Plan, Run, Snapshot
+
+
+def advance(snapshot: Snapshot, plan: Plan) -> Snapshot:
+    """The snapshot once the plan is carried out and the stopping jobs have gone, at the same instant.
+
+    A job that the plan leaves as it was is the same object in the result, so a caller can tell what changed.
+    """
+    jobs = {job.id: job for job in snapshot.jobs if not (job.run and job.run.stopping)}
+    for victim in plan.preempt:
+        if victim.requeue:
+            job = jobs[victim.job]
+            jobs[job.id] = job.model_copy(update={"run": None, "restarts": job.restarts + 1})
+        else:
+            del jobs[victim.job]
+    for move in plan.migrate:
+        jobs[move.job] = _moved(jobs[move.job], list(move.nodes))
+    for start in plan.start:
+        run = Run.model_construct(
+            started_at=snapshot.now, nodes=list(start.nodes), protected_until=start.protected_until
+        )
+        jobs[start.job] = jobs[start.job].model_copy(update={"run": run, "reservation": None})
+    for wait in plan.wait:
+        if jobs[wait.job].reservation != wait.reservation:
+            jobs[wait.job] = jobs[wait.job].model_copy(update={"reservation": wait.reservation})
+    return snapshot.model_copy(update={"jobs": list(jobs.values())})
+
+
+def _moved(job: Job, nodes: list[str]) -> Job:
+    """A move keeps the run, and with it the start time and the protection."""
+    if job.run is None:
+        raise ValueError(f"the plan moves {job.id}, which is not running: it belongs to another snapshot")
+    return job.model_copy(update={"run": job.run.model_copy(update={"nodes": nodes})})
