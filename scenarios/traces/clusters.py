@@ -1,0 +1,83 @@
+"""Files that describe the cluster that a trace ran on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from gpuplan.models.reading import Document, InputError, parse_document
+from gpuplan.models.schema import Snapshot
+from gpuplan.scenarios.traces.table import Table, column_name, find_table
+from gpuplan.scenarios.traces.text import read_text
+from gpuplan.scenarios.traces.values import Numbers
+
+T = TypeVar("T")
+
+_NODE_COLUMNS = {
+    "id": {"id", "node", "name", "machineid", "sn"},
+    "gpus": {"gpus", "gpu", "numberofgpus"},
+    "gpu_type": {"gputype", "model"},
+    "domain": {"domain", "rack"},
+}
+_ANY_TIME = "2026-01-01T00:00:00Z"
+
+
+def _from_file(path: str, read: Callable[[str], T]) -> T:
+    try:
+        return read(read_text(path))
+    except InputError as error:
+        raise InputError(error.faults, path) from None
+
+
+def read_cluster(path: str) -> Snapshot:
+    """A snapshot, which here needs no `now`, or a table of nodes."""
+    return _from_file(path, _cluster)
+
+
+def _node_columns(header: list[str]) -> dict[str, int]:
+    names = list(map(column_name, header))
+    return {field: at for field, known in _NODE_COLUMNS.items() for at, name in enumerate(names) if name in known}
+
+
+def _cluster(text: str) -> Snapshot:
+    table = find_table(
+        text, lambda header: {"id", "gpus"} <= _node_columns(header).keys() and ":" not in "".join(header)
+    )
+    if table is None:
+        document = parse_document(text)
+        if isinstance(document.value, dict):
+            document.value.setdefault("now", _ANY_TIME)
+        return document.validate(Snapshot)
+    columns = _node_columns(table.header)
+    nodes: list[dict[str, Any]] = [{field: row[at] or None for field, at in columns.items()} for _, row in table.rows()]
+    return Document({"now": _ANY_TIME, "nodes": nodes}).validate(Snapshot)
+
+
+def read_quotas(path: str) -> dict[str, float]:
+    """Each team's weight: from the columns `team` and `share`, or the last day of Helios's GPUs by date."""
+    return _from_file(path, _quotas)
+
+
+def _quotas(text: str) -> dict[str, float]:
+    if table := find_table(text, lambda header: {"team", "share"} <= set(map(column_name, header))):
+        team, share = (list(map(column_name, table.header)).index(name) for name in ("team", "share"))
+        return _amounts(table, [(line, row[team], row[share].rstrip("% ")) for line, row in table.rows()])
+    if table := find_table(text, lambda header: "date" in map(column_name, header)):
+        for line, row in list(table.rows())[-1:]:
+            cells = zip(table.header, row, strict=False)
+            return _amounts(
+                table, [(line, *cell) for cell in cells if column_name(cell[0]) not in ("date", "total", "")]
+            )
+    raise InputError("gives no quotas; write a table with the columns team and share")
+
+
+def _amounts(table: Table, cells: list[tuple[int, str, str]]) -> dict[str, float]:
+    numbers, amounts = Numbers(((line, cell) for line, _, cell in cells), table.delimiter), {}
+    for line, team, cell in cells:
+        try:
+            amounts[team] = numbers.number(cell)
+        except ValueError:
+            amounts[team] = -1
+        if not 0 <= amounts[team] <= 10**12:
+            raise InputError(f"line {line}: {cell!r} is no share for {team!r}; write a number of 0 or more")
+    return amounts

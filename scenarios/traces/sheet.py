@@ -1,0 +1,192 @@
+"""Traces with a job on each row: the plain CSV, and the tables of Helios, Philly and Alibaba."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from gpuplan.models.reading import InputError
+from gpuplan.models.reading.errors import show
+from gpuplan.models.schema.scalars import read_flag
+from gpuplan.scenarios.traces.records import NO_TEAM, Trace, TraceJob, Unusable
+from gpuplan.scenarios.traces.table import Table, column_name, find_table
+from gpuplan.scenarios.traces.values import Dates, Numbers, is_number
+
+T = TypeVar("T")
+
+# Each field, and the column names that give it, best first.
+_COLUMNS = {
+    "id": "id jobid job name jobname",
+    "team": "team budget vc account project group cluster user",
+    "submit": "submit submittime submitted submittedat submittedtime submissiontime arrival arrivaltime timestamp "
+    "creationtime",
+    "duration": "duration runtime elapsed",
+    "start": "start starttime startedat scheduledtime",
+    "end": "end endtime endedat deletiontime",
+    "gpus": "gpus gpunum numgpus numgpu gpucount ngpus gpu",
+    "instances": "instances nodes nodenum numnodes",
+    "gpus_per_instance": "gpusperinstance gpuspernode",
+    "min_runtime": "minruntime",
+    "time_limit": "timelimit",
+    "segment": "segment",
+    "priority": "priority",
+    "resumable": "resumable",
+    "migratable": "migratable",
+    "gpu_types": "gputypes gputype gpuspec",
+    "gpu_milli": "gpumilli",
+}
+_TIMES, _DURATIONS = ("submit", "start", "end"), ("duration", "min_runtime", "time_limit")
+_AMOUNTS = ("gpus", "instances", "gpus_per_instance", *_DURATIONS, *_TIMES)
+_UNITS = {
+    name: seconds
+    for seconds, names in {
+        1: "s sec secs seconds",
+        60: "min mins minutes",
+        3600: "h hrs hours",
+        86400: "d days",
+    }.items()
+    for name in names.split()
+}
+_SIGNS = {"helios": {"vc", "gpunum"}, "philly": {"numgpus", "gputime", "cluster"}, "alibaba": {"numgpu", "gpumilli"}}
+_EMPTY = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"}
+_SPREADSHEET_DAYS = (36_526, 73_050)  # the years 2000 to 2099, as a spreadsheet counts
+
+
+def _locate(header: list[str]) -> dict[str, tuple[int, int | None]]:
+    """Each field's column, and the unit that the column's name ends with."""
+    names = [column_name(cell) for cell in header]
+    found: dict[str, tuple[int, int | None]] = {}
+    for field, choices in _COLUMNS.items():
+        units = {"": None} | (_UNITS if field in _TIMES + _DURATIONS else {})
+        spellings = ((choice + suffix, unit) for choice in choices.split() for suffix, unit in units.items())
+        if match := next(((names.index(name), unit) for name, unit in spellings if name in names), None):
+            found[field] = match
+    return found
+
+
+def _missing(header: list[str]) -> list[str]:
+    found = _locate(header).keys()
+    needs = {
+        "submit": "submit" in found,
+        "duration (or start and end)": "duration" in found or {"start", "end"} <= found,
+        "gpus (or gpus_per_instance)": bool({"gpus", "gpus_per_instance"} & found),
+    }
+    return [name for name, met in needs.items() if not met]
+
+
+def find_sheet(text: str) -> Table | None:
+    return find_table(text, lambda header: not _missing(header))
+
+
+def read_sheet(text: str, dates: str | None) -> Trace:
+    if table := find_sheet(text):
+        return _Sheet(table, dates).read()
+    if near := find_table(text, lambda header: len(_locate(header)) >= 2):
+        raise InputError(f"the table has no column for {' or '.join(_missing(near.header))}; add it, or rename one")
+    raise InputError(
+        "is no trace that can be read; give sacct --parsable2 or --json, Helios, Philly, the Standard Workload "
+        "Format, or a CSV with the columns submit, duration and gpus"
+    )
+
+
+class _Sheet:
+    def __init__(self, table: Table, dates: str | None) -> None:
+        self._table, self._columns = table, _locate(table.header)
+        self._rows = list(table.rows())
+        self._row: list[str] = []
+        self._numbers = Numbers(self._cells(_AMOUNTS), table.delimiter)
+        self._dates = Dates(self._cells(_TIMES), dates)
+        submits = [cell for _, cell in self._cells(["submit"])]
+        self._counted = 2 * sum(
+            is_number(cell) or not re.search(r"\d[-/.]\d.*[-/.]|\d{4}", cell) for cell in submits
+        ) > len(submits)
+
+    def read(self) -> Trace:
+        names = set(map(column_name, self._table.header))
+        trace = Trace(next((name for name, signs in _SIGNS.items() if signs <= names), "csv"))
+        for number, (line, row) in enumerate(self._rows, 1):
+            self._row = row
+            try:
+                trace.add(self._job(number))
+            except Unusable as why:
+                trace.skip(f"line {line}", why)
+        self._refuse_spreadsheet_days(trace)
+        trace.dated = not self._counted or all(job.submit > 10**9 for job in trace.jobs)
+        return trace
+
+    def _cells(self, fields: tuple[str, ...] | list[str]) -> Iterator[tuple[int, str]]:
+        columns = [self._columns[field][0] for field in fields if field in self._columns]
+        return ((line, row[column]) for line, row in self._rows for column in columns if row[column])
+
+    def _refuse_spreadsheet_days(self, trace: Trace) -> None:
+        low, high = _SPREADSHEET_DAYS
+        submits = [job.submit for job in trace.jobs]
+        unnamed = self._columns["submit"][1] is None
+        if unnamed and any(at % 1 for at in submits) and all(low <= at <= high for at in submits):
+            raise InputError(
+                f"the submit time {submits[0]} could be seconds or a spreadsheet's days; "
+                "name the column submit_seconds or submit_days, or save it as dates"
+            )
+
+    def _job(self, number: int) -> TraceJob:
+        if any(self._row[len(self._table.header) :]):
+            raise Unusable("more cells than the header has")
+        instances = self._get("instances", self._count)
+        gpus = self._get("gpus", self._count)
+        if gpus is None and "gpus_per_instance" in self._columns:
+            instances = instances or 1
+            gpus = instances * self._need("gpus_per_instance", self._count)
+        if gpus and (self._get("gpu_milli", self._count) or 1000) < 1000:
+            raise Unusable("a fraction of a GPU")
+        segment = self._get("segment", lambda cell: None if cell.lower() == "auto" else self._count(cell))
+        return TraceJob(
+            id=self._text("id") or f"job{number}",
+            team=self._text("team") or NO_TEAM,
+            submit=self._need("submit", self._time("submit")),
+            duration=self._duration(),
+            gpus=self._need("gpus", self._count) if gpus is None else gpus,
+            nodes=instances,
+            time_limit=self._get("time_limit", self._span("time_limit")),
+            min_runtime=self._get("min_runtime", self._span("min_runtime")),
+            segment=segment or None,
+            priority=self._get("priority", self._numbers.integer) or 0,
+            resumable=self._get("resumable", read_flag),
+            migratable=self._get("migratable", read_flag),
+            gpu_types=self._get("gpu_types", lambda cell: tuple(re.split(r"\s*[|,;]\s*", cell.lower()))) or (),
+        )
+
+    def _duration(self) -> float:
+        if not {"start", "end"} <= self._columns.keys():
+            return self._need("duration", self._span("duration"))
+        duration = self._get("duration", self._span("duration"))
+        if duration is None:
+            return self._need("end", self._time("end")) - self._need("start", self._time("start"))
+        return duration
+
+    def _count(self, cell: str) -> int:
+        if (count := self._numbers.integer(cell)) < 0:
+            raise ValueError("is negative")
+        return count
+
+    def _span(self, field: str) -> Callable[[str], float]:
+        return lambda cell: self._numbers.duration(cell, self._columns[field][1] or 1)
+
+    def _time(self, field: str) -> Callable[[str], float]:
+        return self._span(field) if self._counted else self._dates.seconds
+
+    def _text(self, field: str) -> str:
+        return " ".join(self._row[self._columns[field][0]].split()) if field in self._columns else ""
+
+    def _get(self, field: str, read: Callable[[str], T]) -> T | None:
+        if field not in self._columns or (cell := self._row[self._columns[field][0]]).lower() in _EMPTY:
+            return None
+        try:
+            return read(cell)
+        except ValueError as error:
+            raise Unusable(f"unreadable {field}", f"{show(cell)} {error}") from None
+
+    def _need(self, field: str, read: Callable[[str], T]) -> T:
+        if (value := self._get(field, read)) is None:
+            raise Unusable(f"no {field}")
+        return value

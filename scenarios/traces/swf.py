@@ -1,0 +1,50 @@
+"""The Standard Workload Format: 18 numbers a line, -1 for unknown, and comments after `;`."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from gpuplan.scenarios.traces.records import NO_TEAM, Trace, TraceJob, Unusable
+
+FIELDS = 18
+_NUMBER, _SUBMIT, _RUN_TIME, _ALLOCATED, _REQUESTED, _TIME_LIMIT, _STATUS, _USER, _GROUP = 0, 1, 3, 4, 7, 8, 10, 11, 12
+_PARTS = (2, 3, 4)  # statuses of the pieces of a job that also has a line of its own
+
+
+def is_swf(lines: list[str]) -> bool:
+    return any(re.fullmatch(rf"\s*(?:-?[\d.]+\s+){{{FIELDS - 1}}}-?[\d.]+\s*", line) for line in lines)
+
+
+def read_swf(text: str) -> Trace:
+    start = re.search(r"^\s*;\s*UnixStartTime:\s*(\d{1,10})\b", text, re.MULTILINE | re.IGNORECASE)
+    trace = Trace("swf", dated=bool(start), notes=["Each processor is taken as a GPU."])
+    for number, line in enumerate(text.split("\n"), 1):
+        if cells := line.partition(";")[0].split():
+            try:
+                trace.add(_job(cells, int(start[1]) if start else 0))
+            except Unusable as why:
+                trace.skip(f"line {number}", why)
+    return trace
+
+
+def _job(cells: list[str], start: int) -> TraceJob:
+    try:
+        row = [float(cell) for cell in cells]
+    except ValueError:
+        row = []
+    if len(row) != FIELDS or not all(map(math.isfinite, row)):
+        raise Unusable(f"not {FIELDS} numbers")
+    if row[_STATUS] in _PARTS:
+        raise Unusable("part of another job")
+    if row[_SUBMIT] < 0:
+        raise Unusable("no submit")
+    owners = (f"{kind}{int(row[field])}" for kind, field in (("group", _GROUP), ("user", _USER)) if row[field] >= 0)
+    return TraceJob(
+        id=cells[_NUMBER],
+        team=next(owners, NO_TEAM),
+        submit=start + row[_SUBMIT],
+        duration=row[_RUN_TIME],
+        gpus=int(row[_ALLOCATED] if row[_ALLOCATED] > 0 else row[_REQUESTED]),
+        time_limit=row[_TIME_LIMIT] if row[_TIME_LIMIT] > 0 else None,
+    )

@@ -1,0 +1,53 @@
+"""A table as a spreadsheet saves it: any usual delimiter, with titles above the header and empty rows anywhere."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from gpuplan.models.reading import InputError
+
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 50
+
+
+def column_name(cell: str) -> str:
+    """`Submit Time`, `submitTime` and `submit-time` are all `submittime`."""
+    return re.sub(r"[\W_]+", "", cell.lower())
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    delimiter: str
+    _body: str
+    _first_line: int
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row with its line, padded to the header's width. Empty rows and repeated headers are left out."""
+        reader = csv.reader(io.StringIO(self._body), delimiter=self.delimiter, skipinitialspace=True, strict=False)
+        line = self._first_line
+        try:
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                cells += [""] * (len(self.header) - len(cells))
+                if any(cells) and cells[: len(self.header)] != self.header:
+                    yield line, cells
+                line = self._first_line + reader.line_num
+        except csv.Error as error:
+            raise InputError(f"line {line}: is not CSV ({error}); check its quotes") from None
+
+
+def find_table(text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """The table under the first line that `is_header` accepts."""
+    *lines, rest = (text + "\n").split("\n", _TITLE_LINES)
+    for number, line in enumerate(lines):
+        for delimiter in _DELIMITERS:
+            if delimiter in line and len(line) < csv.field_size_limit():
+                header = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+                if is_header(header):
+                    return Table(header, delimiter, "\n".join([*lines[number + 1 :], rest]), number + 2)
+    return None
