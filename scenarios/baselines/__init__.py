@@ -1,0 +1,26 @@
+"""Other ways to schedule a cluster, each given its best chance, to compare the planner with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from gpuplan.scenarios.baselines.compass import Compass
+from gpuplan.scenarios.baselines.fairtree import FairTree
+from gpuplan.scenarios.baselines.fifo import BestFit, Fgd, PodByPod
+from gpuplan.scenarios.baselines.quotas import FixedQuotas, Priorities
+from gpuplan.scenarios.simulator.cluster import Cluster
+from gpuplan.scenarios.simulator.scheduler import Scheduler
+from gpuplan.scenarios.simulator.workload import JobSpec
+
+
+def baseline(name: str, cluster: Cluster, typical: Sequence[JobSpec]) -> Scheduler:
+    makers: dict[str, Callable[[Cluster], Scheduler]] = {
+        "priority": Priorities,
+        "quota": FixedQuotas,
+        "fairtree": FairTree,
+        "fifo": BestFit,
+        "fgd": lambda cluster: Fgd(cluster, typical),
+        "pods": PodByPod,
+        "compass": Compass,
+    }
+    return makers[name](cluster)

@@ -1,0 +1,27 @@
+"""What a simulation asks of a policy."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+
+from gpuplan.scenarios.simulator.cluster import Cluster
+from gpuplan.scenarios.simulator.workload import JobSpec
+
+
+class Scheduler(ABC):
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.seconds = 0.0  # spent in the planner
+
+    def admits(self, spec: JobSpec) -> bool:
+        """Whether a job that fits the cluster may join the queue."""
+        return True
+
+    @abstractmethod
+    def decide(self) -> str | None:
+        """Act on the cluster. Returns the solver's status, if there is a solver."""
+
+    def wake_at(self) -> float:
+        """When it would act again though no job arrived or left."""
+        return math.inf

@@ -1,0 +1,82 @@
+"""Everything that decides the outcome of one run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BeforeValidator, Field
+
+from gpuplan.models.reading import Document, parse_duration
+from gpuplan.models.schema import Weights, fields, limits
+from gpuplan.scenarios.simulator.workload import HOUR, MINUTE
+
+Engine = Literal["greedy", "cpsat", "milp"]
+Baseline = Literal["priority", "quota", "fairtree", "fifo", "fgd", "pods", "compass"]
+PolicyName = Literal[Engine, Baseline]
+ENGINES: tuple[str, ...] = get_args(Engine)
+BASELINES: tuple[str, ...] = get_args(Baseline)
+GENERATORS = ("lab", "racks", "poisson")
+
+
+def _epoch(value: object) -> object:
+    if value == "events":
+        return value
+    if (seconds := parse_duration(value)) < 1:
+        raise ValueError("is too short; write 1s or more, or events")
+    return seconds
+
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+Days = Annotated[float, Field(ge=0, le=3650)]
+Rate = Annotated[float, Field(ge=0, le=10_000)]
+Size = Annotated[int, Field(ge=1, le=limits.NODES)]
+
+
+class Settings(fields.Record):
+    """None means a default that depends on the workload or on the cluster file."""
+
+    workload: str
+    columns: str | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    day: Annotated[int, Field(ge=1)] | None = None
+    policy: PolicyName = "greedy"
+    seed: int = 1
+    days: Annotated[Days, Field(gt=0)] | None = None
+    warmup_days: Days | None = None
+    epoch: Annotated[float | Literal["events"], BeforeValidator(_epoch)] = 5 * MINUTE
+    work_limit: Annotated[float, Field(gt=0, le=3600)] = 1.0
+
+    cluster: str | None = None
+    nodes: Size | None = None
+    gpus_per_node: Annotated[int, Field(ge=1, le=limits.NODE_GPUS)] | None = None
+    rack_nodes: Size | None = None
+    quotas: str | None = None
+    shares: dict[str, fields.Share] = Field(default_factory=dict)
+
+    lookback: fields.PolicyDuration | None = None
+    max_min_runtime: fields.PolicyDuration | None = None
+    reclaim: fields.Flag | None = None
+    migrate_protected: fields.Flag | None = None
+    weights: Weights = Field(default_factory=Weights)
+
+    min_runtime: fields.PolicyDuration = 4 * HOUR
+    segment: Size | None = None
+    migratable: Chance = 0.0
+    non_resumable: Chance = 0.0
+    quiet: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    load: Annotated[float, Field(gt=0, le=100)] = 0.9
+    lost_work: fields.PolicyDuration = 5 * MINUTE
+    move_cost: fields.PolicyDuration = MINUTE
+    failures: Rate = 0.0
+    drains: Rate = 0.0
+    repair: fields.PolicyDuration = 4 * HOUR
+
+    @property
+    def generated(self) -> bool:
+        return self.workload in GENERATORS
+
+
+def settings_from(values: Mapping[str, Any]) -> Settings:
+    """Raises InputError with every fault."""
+    return Document(dict(values)).validate(Settings)
