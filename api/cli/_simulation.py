@@ -1,0 +1,153 @@
+"""The options that `simulate`, `sweep` and `study` share."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from gpuplan.scenarios.sweep.runner import Harvest
+
+F = TypeVar("F", bound=Callable[..., Any])
+POLICIES = ("greedy", "cpsat", "milp", "priority", "quota", "fairtree", "fifo", "fgd", "pods", "compass")
+
+
+class _Refused(click.ClickException):
+    exit_code = 2
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    from gpuplan.models.reading import InputError, printable
+    from gpuplan.scenarios.simulator.engine import PlanFailed
+
+    try:
+        yield
+    except InputError as error:
+        raise _Refused(str(error)) from None
+    except PlanFailed as error:
+        raise click.ClickException(printable(str(error))) from None
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise _Refused(printable(f"{error.filename} cannot be written: {error.strerror}")) from None
+
+
+def _policies(_: click.Context, __: click.Parameter, given: Sequence[str]) -> list[str]:
+    names = [name.strip().lower() for text in given for name in text.split(",")]
+    if unknown := [name for name in names if name not in (*POLICIES, "baselines")]:
+        raise click.BadParameter(f"there is no {unknown[0]!r}; choose from {', '.join(POLICIES)}, or baselines")
+    return list(dict.fromkeys(each for name in names for each in (POLICIES[3:] if name == "baselines" else [name])))
+
+
+def _pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str] | None:
+    pairs = [entry.rpartition("=") for text in given for entry in text.split(",")]
+    if not all(name and value for name, _, value in pairs):
+        raise click.BadParameter("write it as NAME=NUMBER")
+    return {name.strip(): value for name, _, value in pairs} or None
+
+
+def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _setting(name: str, metavar: str, text: str) -> Callable[[Any], Any]:
+    return click.option(name, metavar=metavar, help=text)
+
+
+run_options = _options(
+    click.option(
+        "--policy",
+        "policies",
+        metavar="NAME",
+        multiple=True,
+        callback=_policies,
+        help=f"One or more of {', '.join(POLICIES)}; `baselines` is the last seven.",
+    ),
+    _setting("--days", "N", "Days to measure."),
+    _setting("--warmup-days", "N", "Days to run before measuring."),
+    click.option(
+        "--weight", "weights", metavar="TERM=N", multiple=True, callback=_pairs, help="A term of the objective."
+    ),
+    _setting("--work-limit", "N", "The solver's limit for a plan, in deterministic seconds. [default: 1]"),
+)
+
+world_options = _options(
+    _setting("--epoch", "TIME", "Time between plans, or `events` for every arrival and departure. [default: 5m]"),
+    _setting("--seed", "N", "Seeds generated jobs, failures and drains. [default: 1]"),
+    _setting("--nodes", "N", "How many nodes. For a trace, by default enough for 90% of the time."),
+    _setting("--gpus-per-node", "N", "[default: 8; for racks 4]"),
+    _setting("--rack-nodes", "N", "Nodes in an NVLink domain. [default: none; for racks 18]"),
+    _setting("--cluster", "FILE", "A snapshot whose nodes, budgets and policy to use, or a table of nodes."),
+    _setting("--quotas", "FILE", "A table of the teams' shares, for a trace."),
+    click.option("--share", "shares", metavar="TEAM=N", multiple=True, callback=_pairs, help="One budget's share."),
+    _setting("--lookback", "TIME", "The ledger's window. [default: 7d]"),
+    _setting("--max-min-runtime", "TIME", "The longest protection. [default: 8h]"),
+    click.option("--reclaim/--no-reclaim", default=None, help="Whether the planner may preempt to make room."),
+    click.option(
+        "--migrate-protected/--no-migrate-protected", default=None, help="Whether it may move protected jobs."
+    ),
+    _setting("--min-runtime", "TIME", "For a trace's jobs that have none. [default: 4h]"),
+    _setting("--segment", "N", "The largest segment; 1 ignores racks. [default: 16 on racks]"),
+    _setting("--migratable", "SHARE", "Of jobs that may be moved, from 0 to 1. [default: 0]"),
+    _setting("--non-resumable", "SHARE", "Of jobs that a preemption kills. [default: 0]"),
+    _setting("--quiet", "SHARE", "Of the time that a generated team is away. [default: 0]"),
+    _setting("--load", "N", "What `poisson` asks for, as a share of the cluster. [default: 0.9]"),
+    _setting("--lost-work", "TIME", "Work done again after a preemption or failure. [default: 5m]"),
+    _setting("--move-cost", "TIME", "How long a moved job stands still. [default: 1m]"),
+    _setting("--failures", "N", "Node failures a day. [default: 0]"),
+    _setting("--drains", "N", "Nodes drained a day. [default: 0]"),
+    _setting("--repair", "TIME", "How long a failed or drained node is down. [default: 4h]"),
+    _setting("--columns", "LIST", "For sacct output with no header: what `sacct -o` was given."),
+    click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read a date such as 01/02/2026."),
+)
+
+many_runs_options = _options(
+    click.option("--seeds", type=click.IntRange(1, 10_000), metavar="N", help="Run seeds 1 to N."),
+    click.option("--workers", type=click.IntRange(1, 1024), metavar="N", help="Local processes. [default: one a core]"),
+    click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to run on, such as tcp://head:8786."),
+    click.option(
+        "--results",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="FOLDER",
+        help="Where finished runs are kept. [default: ~/.cache/gpuplan/runs]",
+    ),
+    click.option("--kept", is_flag=True, help="Run nothing: show the runs that are kept, whichever release made them."),
+)
+
+output_options = _options(
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option("--csv", "as_csv", is_flag=True, help="Print CSV."),
+)
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def one_form(*chosen: bool) -> None:
+    if sum(chosen) > 1:
+        raise click.UsageError("give one form of output")
+
+
+def echo_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def finish(harvest: Harvest) -> None:
+    from gpuplan.models.reading import printable
+
+    for line in harvest.notes + [f"Failed: {failure}" for failure in harvest.failures]:
+        click.echo(printable(line), err=True)
+    if harvest.failures:
+        raise SystemExit(1)

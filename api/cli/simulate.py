@@ -1,0 +1,57 @@
+"""`gpuplan simulate`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpuplan.api.cli import _simulation as shared
+
+
+@click.command("simulate")
+@click.argument("workload")
+@shared.run_options
+@shared.world_options
+@shared.output_options
+@click.option("--report", type=click.Path(dir_okay=False, writable=True, path_type=Path), help="Write an HTML report.")
+@click.option("--save-epoch", metavar="WHEN", multiple=True, help="Save the snapshot at 3d12h, or at a date and time.")
+@click.option("--save-to", type=click.Path(file_okay=False, path_type=Path), default=".", help="The folder for those.")
+def command(
+    policies: list[str],
+    as_json: bool,
+    as_csv: bool,
+    report: Path | None,
+    save_epoch: tuple[str, ...],
+    save_to: Path,
+    **options: Any,
+) -> None:
+    """Replay weeks of a cluster, and compare policies.
+
+    WORKLOAD is a trace (sacct, Helios, Philly, SWF or CSV), or a generator: lab, racks or poisson.
+    A trace is replayed whole, and a generator for 30 days after 7 of warm-up. The default policy is greedy.
+    """
+    shared.one_form(as_json, as_csv)
+    if report and not os.access(report.parent, os.W_OK):
+        raise click.BadParameter(f"{report.parent} is not a folder that can be written to", param_hint="--report")
+
+    from gpuplan.scenarios.reports import html, labels, tables
+    from gpuplan.scenarios.reports.comparison import compare_policies
+    from gpuplan.scenarios.reports.progress import progress_bars
+    from gpuplan.scenarios.simulator.settings import settings_from
+
+    with shared.reported():
+        runs = [settings_from(shared.given(options) | {"policy": policy}) for policy in policies or ["greedy"]]
+        with progress_bars() as bars:
+            comparison = compare_policies(runs, save_epoch, save_to, bars)
+        figures = {policy: result.figures for policy, result in comparison.results.items()}
+        if as_json:
+            shared.echo_json(comparison.as_json())
+        elif as_csv:
+            click.echo(tables.to_csv([{"policy": name} | tables.flat(f) for name, f in figures.items()]), nl=False)
+        else:
+            tables.print_table(labels.side_by_side(figures))
+        if report:
+            report.write_text(html.render(comparison), encoding="utf-8")

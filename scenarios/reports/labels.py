@@ -1,0 +1,91 @@
+"""How each figure is named and written for people."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpuplan.scenarios.simulator.figures import Figures
+
+
+def percent(share: float) -> str:
+    return f"{share:.2%}"
+
+
+def whole(number: float) -> str:
+    return f"{number:,.0f}"
+
+
+def span(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def statuses(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "-"
+
+
+@dataclass(frozen=True)
+class Label:
+    title: str
+    write: Callable[[Any], str] = str
+
+    def show(self, value: object) -> str:
+        return "-" if value is None else self.write(value)
+
+
+LABELS = {
+    "owed_delivered": Label("Owed hours delivered", percent),
+    "worst_team_delivered": Label("To the worst team", percent),
+    "worst_team": Label("Worst team"),
+    "occupancy": Label("Occupancy", percent),
+    "goodput": Label("Goodput", percent),
+    "occupancy_while_queued": Label("Occupancy while jobs wait", percent),
+    "lost_gpu_hours": Label("GPU hours lost", whole),
+    "half_started_gpu_hours": Label("GPU hours half started", whole),
+    "wait_mean_seconds": Label("Mean wait", span),
+    "wait_p90_seconds": Label("p90 wait", span),
+    "debug_wait_p90_seconds": Label("Debug p90 wait", span),
+    "debug_first_epoch": Label("Debug in first epoch", percent),
+    "completion_mean_seconds": Label("Mean completion time", span),
+    "jobs": Label("Jobs", whole),
+    "finished": Label("Finished", whole),
+    "killed": Label("Killed", whole),
+    "refused": Label("Refused", whole),
+    "unstarted": Label("Never started", whole),
+    "preemptions": Label("Preemptions", whole),
+    "failed_runs": Label("Runs lost to failures", whole),
+    "moves": Label("Moves", whole),
+    "sif": Label("SIF", "{:.4f}".format),
+    "sif_breaches": Label("Plans over 2/N under WCC", whole),
+    "wcc_coverage": Label("WCC coverage", percent),
+    "promises_kept": Label("Promises kept", whole),
+    "promises_broken": Label("Promises broken", whole),
+    "drain_mean_seconds": Label("Mean time to drain", span),
+    "drain_max_seconds": Label("Longest time to drain", span),
+    "statuses": Label("Solver statuses", statuses),
+    "days": Label("Days measured", "{:,.1f}".format),
+    "plans": Label("Plans", whole),
+    "seconds": Label("Run time", span),
+}
+
+
+def side_by_side(results: Mapping[str, Figures]) -> list[list[str]]:
+    """A header, and a row for each figure that any policy has."""
+    rows = [["", *results]]
+    for name, label in LABELS.items():
+        cells = [label.show(getattr(figures, name)) for figures in results.values()]
+        if set(cells) != {"-"}:
+            rows.append([label.title, *cells])
+    return rows
+
+
+def run_by_run(runs: Sequence[tuple[Mapping[str, Any], Figures]]) -> list[list[str]]:
+    """A header, and a row for each run: what was varied, and the main figures."""
+    names = ("owed_delivered", "worst_team_delivered", "occupancy", "goodput", "wait_p90_seconds", "preemptions")
+    return [[*runs[0][0], *(LABELS[name].title for name in names)]] + [
+        [*map(str, varied.values()), *(LABELS[name].show(getattr(figures, name)) for name in names)]
+        for varied, figures in runs
+    ]

@@ -1,0 +1,70 @@
+"""Progress, on standard error. Off a terminal it is a line for each finished run."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+from gpuplan.models.reading import printable
+from gpuplan.scenarios.simulator.simulation import Simulation
+from gpuplan.scenarios.simulator.workload import DAY
+
+
+class Bars:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def say(self, text: str) -> None:
+        self._progress.console.print(printable(text), markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+    def count(self, what: str, total: int) -> Callable[[str], None]:
+        bar, done = self._progress.add_task(what, total=total, detail=f"0 of {total}"), itertools.count(1)
+
+        def tick(name: str) -> None:
+            detail = f"{next(done)} of {total}"
+            self._progress.update(bar, advance=1, detail=detail)
+            if self._progress.disable:
+                self.say(f"{detail}: {name}")
+
+        return tick
+
+    @contextmanager
+    def simulation(self, name: str) -> Iterator[Callable[[Simulation], None]]:
+        bar = self._progress.add_task(printable(name), total=1, detail="")
+
+        def watch(simulation: Simulation) -> None:
+            now, waiting = simulation.cluster.now, len(simulation.cluster.pending)
+            done = min(0.99, now / max(1.0, simulation.world.horizon))
+            self._progress.update(bar, completed=done, detail=f"day {now / DAY:.1f}, {waiting:,} waiting")
+
+        try:
+            yield watch
+        finally:
+            self._progress.remove_task(bar)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Bars]:
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[detail]}", markup=False),
+        TimeElapsedColumn(),
+        TimeRemainingColumn(),
+    )
+    progress = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        refresh_per_second=2,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+    with progress:
+        yield Bars(progress)
