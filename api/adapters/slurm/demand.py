@@ -1,0 +1,166 @@
+"""What a waiting job asks for, as a gang of like instances on a set of nodes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from math import ceil
+
+from gpuplan.api.adapters.slurm import text as plain
+from gpuplan.api.adapters.slurm import tres
+from gpuplan.api.adapters.slurm.inventory import Inventory
+from gpuplan.api.adapters.slurm.records import JobRecord
+from gpuplan.api.adapters.slurm.state import Partition
+from gpuplan.api.adapters.slurm.wishes import Unplannable
+
+
+@dataclass(frozen=True)
+class Demand:
+    instances: int
+    gpus: int
+    """These amounts are for each instance."""
+    cpus: int
+    memory_mib: int
+    gpu_type: str
+    sets: dict[str, frozenset[str]]
+    """Named sets of nodes. The job must lie in all of them."""
+    usable: frozenset[str]
+    """The nodes, whatever their state, that could hold an instance."""
+
+
+def asks_for_gpus(job: JobRecord) -> bool:
+    return bool(job.tasks_per_tres or any(map(tres.gpus, (*_requests(job), job.tres_req_str, *job.gres_detail))))
+
+
+def demand_of(job: JobRecord, excluded: str, inventory: Inventory) -> Demand:
+    """Slurm runs a job in one partition, so a gang that names several is planned in the first that can hold it."""
+    _refuse_the_inexpressible(job)
+    named = job.partition.split(",")
+    partitions = [name for name in named if inventory.site.partitions.get(name, Partition()).runs_jobs]
+    if not partitions:
+        raise Unplannable(f"Its partition {job.partition} is down.")
+    choices = [_demand_in([name], job, excluded, inventory) for name in partitions]
+    if len(choices) > 1 and {(choice.instances, choice.gpus) for choice in choices} == {(1, choices[0].gpus)}:
+        return _demand_in(partitions, job, excluded, inventory)
+    return next((choice for choice in choices if len(choice.usable) >= choice.instances), choices[0])
+
+
+def spread(job: JobRecord, largest_node: int) -> tuple[int, int]:
+    """Nodes and GPUs on each. A job that leaves this open gets the fewest nodes; an odd remainder is rounded up."""
+    nodes, total = max(job.node_count, 1), total_gpus(job)
+    per_task = tres.gpus(job.tres_per_task)
+    fixed = (
+        tres.gpus(job.tres_per_node)
+        or tres.gpus(job.tres_per_socket) * max(job.sockets_per_node, 1)
+        or per_task * job.tasks_per_node
+    )
+    if fixed:
+        return max(nodes, ceil(total / fixed), ceil(job.tasks / job.tasks_per_node) if job.tasks_per_node else 1), fixed
+    unit = per_task or 1
+    units = ceil((total or tres.gpus(job.tres_req_str) or 1) / unit)
+    if largest_node:
+        nodes = max(nodes, ceil(units / max(largest_node // unit, 1)))
+    return nodes, ceil(units / nodes) * unit
+
+
+def total_gpus(job: JobRecord) -> int:
+    """0 unless the job asks for its GPUs as a whole, or by the task."""
+    by_tasks = ceil(job.tasks / job.tasks_per_tres) if job.tasks_per_tres else 0
+    return tres.gpus(job.tres_per_job) or tres.gpus(job.tres_per_task) * max(job.tasks, 1) or by_tasks
+
+
+def _requests(job: JobRecord) -> tuple[str, ...]:
+    return job.tres_per_job, job.tres_per_node, job.tres_per_socket, job.tres_per_task
+
+
+def _types(job: JobRecord) -> list[str]:
+    return sorted({kind for text in _requests(job) for kind in tres.gpus_by_type(text) if kind})
+
+
+def _refuse_the_inexpressible(job: JobRecord) -> None:
+    others = sorted({name for text in _requests(job) for name in tres.other_resources(text)})
+    for asked, what in (
+        (job.het_job_id, "a heterogeneous job"),
+        (len(_types(job)) > 1, "several types of GPU in one job"),
+        (others, f"the resource {', '.join(others)}"),
+        (job.licenses, "licences"),
+        (job.resv_name, "a job in a Slurm reservation"),
+        (job.contiguous, "--contiguous"),
+        (job.required_switches, "--switches"),
+        ("topo" in job.shared, "--exclusive=topo"),
+        (re.search(r"[\[*!]", job.features), "a --constraint with counts or brackets"),
+    ):
+        if asked:
+            raise Unplannable(f"The planner cannot place {what}. Submit it without, or ask an operator to release it.")
+
+
+def _demand_in(partitions: list[str], job: JobRecord, excluded: str, inventory: Inventory) -> Demand:
+    gpu_type = next(iter(_types(job)), "")
+    sets = dict(_allowed(partitions, job, excluded, inventory))
+    usable = inventory.where(f"type:{gpu_type}", lambda node: gpu_type in ("", node.gpu_type)).intersection(
+        *sets.values()
+    )
+    sizes = inventory.sizes(usable)
+    instances, gpus = spread(job, max(sizes, default=0))
+    if (required := len(set(plain.hosts(job.required_nodes)))) and required < instances:
+        raise Unplannable("The planner cannot place a job whose --nodelist names only some of its nodes.")
+    exclusive = {"none", "user", "mcs"} & set(job.shared) or any(
+        inventory.site.partitions.get(name, Partition()).exclusive for name in partitions
+    )
+    whole = next((size for size in sorted(sizes) if size >= gpus and sizes[size] >= instances), 0) if exclusive else 0
+    if whole:
+        name = f"gpus:{whole}"
+        sets[name] = inventory.where(name, lambda node: node.gpus == whole)
+        usable &= sets[name]
+    least = inventory.smallest(usable)
+    cpus, memory = _cpus_and_memory(job, instances, gpus, least.threads)
+    if whole:
+        cpus = max(cpus, least.cpus)
+    if not memory and inventory.site.counts_memory:
+        memory = least.memory_mib
+    name = f"holds:{gpus}:{cpus}:{memory}"
+    usable &= inventory.where(name, lambda node: node.holds(gpus, cpus, memory))
+    return Demand(instances, whole or gpus, cpus, memory, gpu_type, sets, usable)
+
+
+def _allowed(
+    partitions: list[str], job: JobRecord, excluded: str, inventory: Inventory
+) -> Iterator[tuple[str, frozenset[str]]]:
+    if any(partitions):
+        name = f"partition:{','.join(partitions)}"
+        yield name, inventory.where(name, lambda node: not set(partitions).isdisjoint(node.record.partitions))
+    if job.features:
+        name = f"constraint:{job.features}"
+        yield name, inventory.where(name, lambda node: _satisfies(job.features, node.record.features))
+    if required := set(plain.hosts(job.required_nodes)):
+        name = f"nodelist:{job.required_nodes}"
+        yield name, inventory.where(name, lambda node: node.record.name in required)
+    if barred := set(plain.hosts(excluded)):
+        name = f"outside:{excluded}"
+        yield name, inventory.where(name, lambda node: node.record.name not in barred)
+
+
+def _satisfies(expression: str, features: Collection[str]) -> bool:
+    """Slurm reads `&` and `|` from left to right, with no precedence but parentheses."""
+    value, either, outer = True, False, []
+    for token in re.findall(r"[()&|,]|[^()&|,\s]+", expression):
+        if token in ("&", "|", ","):
+            either = token == "|"
+        elif token == "(":
+            outer.append((value, either))
+            value, either = True, False
+        else:
+            term = value if token == ")" else token in features
+            if token == ")" and outer:
+                value, either = outer.pop()
+            value = (value or term) if either else (value and term)
+    return value
+
+
+def _cpus_and_memory(job: JobRecord, instances: int, gpus: int, threads: int) -> tuple[int, int]:
+    tasks = job.tasks_per_node or ceil(max(job.tasks, 1) / instances)
+    cpus = tres.gpus(job.cpus_per_tres) * gpus or max(tasks * max(job.cpus_per_task, 1), ceil(job.cpus / instances))
+    # Slurm gives out whole cores.
+    cpus = ceil(max(cpus, job.minimum_cpus_per_node) / threads) * threads
+    return cpus, tres.gpus(job.memory_per_tres) * gpus or job.memory_per_cpu * cpus or job.memory_per_node

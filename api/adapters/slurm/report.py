@@ -1,0 +1,42 @@
+"""A reading of Slurm for `gpuplan slurm snapshot`, from saved files or from the live cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpuplan.api.adapters.cluster import Observation
+from gpuplan.api.adapters.config import read_config
+from gpuplan.api.adapters.slurm.accounts import Accounts
+from gpuplan.api.adapters.slurm.commands import Slurm
+from gpuplan.api.adapters.slurm.observe import observe
+from gpuplan.api.adapters.slurm.state import parse_file, saved_state
+from gpuplan.api.adapters.slurm.topology import parse_topology
+from gpuplan.models.schema import Budget
+
+
+def connect(prefix: Sequence[str], topology: Path | None, config: Path | None) -> Slurm:
+    """Budgets in the configuration are named after accounts, and Slurm's own tree is then not read."""
+    if topology:
+        parse_file(topology, parse_topology)
+    return Slurm(prefix, topology, use_accounts=read_config(config)[0] is None)
+
+
+def report(
+    files: Mapping[str, Path | None], *, prefix: Sequence[str], config: Path | None, adopt: bool | None
+) -> Observation:
+    if files["nodes"] or files["jobs"]:
+        state = saved_state(**files)
+    elif files["accounts"] or files["partitions"]:
+        raise ValueError("--accounts and --partitions go with --nodes and --jobs; a live cluster is asked for its own.")
+    else:
+        state = connect(prefix, files["topology"], config).state()
+    if read_config(config)[0] is not None:
+        return observe(replace(state, site=replace(state.site, accounts=Accounts())), adopt)
+    seen = observe(state, adopt)
+    accounts = sorted({job.budget for job in seen.jobs if job.budget})
+    if seen.budgets or not accounts:
+        return seen
+    warning = "No shares are known, so the accounts in the queue share evenly. Give --accounts or --config."
+    return replace(seen, budgets=[Budget(id=name, share=1) for name in accounts], warnings=[*seen.warnings, warning])

@@ -1,0 +1,85 @@
+-- gpuplan: hold every GPU job for the planner, and keep its owner from releasing it.
+
+-- The partitions that the planner runs, as { gpu = true }. Empty: all of them.
+local PARTITIONS = {}
+-- The user ids that may release a job past the planner. The adapter's must be among them.
+local OPERATORS = { [0] = true }
+
+local STAMP = 'queued: Waits for the next plan. gpuplan={"version":1}'
+-- Slurm shows the planner's hold as the owner's, so the owner's own is noted in the job's Extra field.
+local OWNER_HOLD = "held_by_owner"
+
+local function is_set(number)
+  return number ~= nil and number ~= slurm.NO_VAL and number ~= slurm.NO_VAL16
+end
+
+local function asks_for_gpus(job)
+  for _, field in ipairs({ "tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task" }) do
+    for item in string.gmatch(job[field] or "", "[^,]+") do
+      local rest = item:gsub("^gres[:/]", ""):match("^gpu(.*)$")
+      if rest and (rest == "" or rest:match("^[:=]")) and not rest:match("[:=]0$") then return true end
+    end
+  end
+  return false
+end
+
+local function is_planned(partitions, part_list)
+  if next(PARTITIONS) == nil then return true end
+  if partitions == nil then
+    for name, partition in pairs(part_list) do
+      if partition.flag_default == 1 then partitions = name end
+    end
+  end
+  for name in string.gmatch(partitions or "", "[^,]+") do
+    if PARTITIONS[name] then return true end
+  end
+  return false
+end
+
+local function without_hold(extra)
+  return ((extra or ""):gsub("%s*" .. OWNER_HOLD, ""))
+end
+
+local function with_hold(extra)
+  return ((without_hold(extra) .. " " .. OWNER_HOLD):gsub("^ ", ""))
+end
+
+local function refuse(message)
+  slurm.log_user("%s", message)
+  return slurm.ESLURM_ACCESS_DENIED
+end
+
+function slurm_job_submit(job_desc, part_list, submit_uid)
+  local gpus = asks_for_gpus(job_desc) or is_set(job_desc.ntasks_per_tres)
+  if gpus and not job_desc.reservation and is_planned(job_desc.partition, part_list) then
+    if job_desc.priority == 0 then job_desc.extra = with_hold(job_desc.extra) end
+    job_desc.priority = 0
+    job_desc.admin_comment = STAMP
+  end
+  return slurm.SUCCESS
+end
+
+function slurm_job_modify(job_desc, job_rec, part_list, modify_uid)
+  local operator, stamp = OPERATORS[modify_uid], job_rec.admin_comment or ""
+  if not stamp:find(" gpuplan={", 1, true) then
+    local moves = job_desc.partition ~= nil or job_desc.reservation ~= nil
+    local gpus = asks_for_gpus(job_desc) or (moves and asks_for_gpus({ tres_per_job = job_rec.gres }))
+    if gpus and not operator and is_planned(job_desc.partition or job_rec.partition, part_list) then
+      return refuse("GPU jobs here are started by the planner: submit this one again.")
+    end
+    return slurm.SUCCESS
+  end
+
+  local extra = job_desc.extra or job_rec.extra or ""
+  if job_desc.priority == 0 then
+    if not operator then job_desc.extra = with_hold(extra) end
+  elseif is_set(job_desc.priority) and (not operator or extra:find(OWNER_HOLD, 1, true)) then
+    -- A release lifts the owner's hold, and leaves the planner's.
+    job_desc.extra = without_hold(extra)
+    job_desc.priority = slurm.NO_VAL
+  end
+  if not operator and (job_desc.exc_nodes or job_desc.req_nodes) and stamp:find('"phase":"starting"', 1, true) then
+    return refuse("This job is being started, and its nodes are chosen.")
+  end
+  return slurm.SUCCESS
+end

@@ -1,0 +1,112 @@
+"""Racks, from `topology.conf`, `topology.yaml` or `scontrol show topology`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from gpuplan.api.adapters.slurm import text as plain
+from gpuplan.api.adapters.slurm.records import NodeRecord
+from gpuplan.models.reading import parse_document
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One topology: Slurm's blocks in their order, or a tree's leaf switches."""
+
+    racks: Mapping[str, Sequence[str]]
+    is_block: bool
+    sizes: tuple[int, ...] = ()
+    """`BlockSizes`, in nodes."""
+    name: str = ""
+
+    @property
+    def base(self) -> int:
+        """The size that Slurm plans by. A block may have more nodes."""
+        return self.sizes[0] if self.sizes else min((len(nodes) for nodes in self.racks.values() if nodes), default=1)
+
+
+@dataclass(frozen=True)
+class Topology:
+    """A node belongs to the first layout that lists it."""
+
+    layouts: Sequence[Layout] = field(default_factory=tuple)
+
+    @cached_property
+    def _homes(self) -> Mapping[str, tuple[Layout, str]]:
+        homes: dict[str, tuple[Layout, str]] = {}
+        for layout in self.layouts:
+            for rack, nodes in layout.racks.items():
+                for node in nodes:
+                    homes.setdefault(node, (layout, f"{layout.name}:{rack}" if len(self.layouts) > 1 else rack))
+        return homes
+
+    def domain(self, node: str) -> str | None:
+        return self._homes[node][1] if node in self._homes else None
+
+    def blocks_of(self, node: str) -> Layout | None:
+        """The block topology whose rules bind this node."""
+        return home[0] if (home := self._homes.get(node)) and home[0].is_block else None
+
+    def with_dynamic(self, nodes: Iterable[NodeRecord]) -> Topology:
+        """From 25.05 a node may name its own place, as `topology:block`."""
+        racks = {layout.name: {rack: list(names) for rack, names in layout.racks.items()} for layout in self.layouts}
+        for node in nodes:
+            for name, *_, rack in (place.split(":") for place in node.topology.split(",") if ":" in place):
+                if name in racks and node.name not in racks[name].setdefault(rack, []):
+                    racks[name][rack].append(node.name)
+        return Topology([Layout(racks[old.name], old.is_block, old.sizes, old.name) for old in self.layouts])
+
+
+def parse_topology(text: str) -> Topology:
+    if re.search(r"^[\s\-{\[]*[\"']?topology[\"']?\s*:", text, re.MULTILINE):
+        return _from_yaml(parse_document(text).value)
+    found = plain.records(text, "blockname", "aggregatedblock", "blocksizes", "blocklevels", "switchname")
+    if not found and re.sub("#.*", "", text).strip():
+        raise ValueError("is no topology; give topology.conf, topology.yaml or the output of `scontrol show topology`")
+    if blocks := [record for record in found if "blockname" in record]:
+        return Topology([Layout(_racks(blocks, "blockname"), is_block=True, sizes=_block_sizes(found))])
+    # `scontrol` lists nodes for the switches above the leaves too.
+    leaves = [record for record in found if "switchname" in record and not record.get("switches")]
+    return Topology([Layout(_racks(leaves, "switchname"), is_block=False)] if leaves else [])
+
+
+def _racks(found: Iterable[Mapping[str, Any]], key: str) -> dict[str, list[str]]:
+    racks: dict[str, list[str]] = {}
+    for record in found:
+        nodes = record.get("nodes") or ""
+        racks.setdefault(str(record[key]), []).extend(
+            plain.hosts(",".join(nodes) if isinstance(nodes, list) else nodes)
+        )
+    return racks
+
+
+def _block_sizes(found: Sequence[Mapping[str, str]]) -> tuple[int, ...]:
+    texts = (record.get("blocksizes") or record.get("blocksize") or "" for record in found)
+    return _sizes(size for text in texts for size in text.split(",") if size)
+
+
+def _sizes(texts: Iterable[object]) -> tuple[int, ...]:
+    sizes = {str(text) for text in texts}
+    if bad := sorted(size for size in sizes if not size.isdecimal() or not int(size)):
+        raise ValueError(f"has the block size {bad[0][:20]!r}; write whole numbers of nodes, as in BlockSizes=18,36")
+    return tuple(sorted(map(int, sizes)))
+
+
+def _from_yaml(document: Any) -> Topology:
+    ranked = []
+    try:
+        for entry in document if isinstance(document, list) else [document]:
+            name, default = str(entry["topology"]), str(entry.get("cluster_default")).lower() in ("true", "yes")
+            if block := entry.get("block"):
+                racks = _racks(block.get("blocks") or (), "block")
+                ranked.append((0, not default, Layout(racks, True, _sizes(block.get("block_sizes") or ()), name)))
+            elif tree := entry.get("tree"):
+                leaves = [switch for switch in tree.get("switches") or () if not switch.get("children")]
+                ranked.append((1, not default, Layout(_racks(leaves, "switch"), False, name=name)))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"is not laid out as topology.yaml: {error!r}") from None
+    return Topology([layout for *_, layout in sorted(ranked, key=lambda rank: rank[:2])])

@@ -1,0 +1,86 @@
+"""The shipped plugins and the reading of a live cluster, on real Slurm."""
+
+import json
+import shlex
+
+import pytest
+from click.testing import CliRunner
+
+from gpuplan.api.adapters.slurm.commands import Slurm
+from gpuplan.api.adapters.slurm.control import SlurmCluster
+from gpuplan.api.cli import main
+from tests.slurm.lab import until
+
+pytestmark = pytest.mark.slurm
+
+
+def read(lab):
+    return SlurmCluster(Slurm(lab.prefix)).read()
+
+
+def gpuplan(lab, *words):
+    result = CliRunner().invoke(main, ["slurm", *words, "--prefix", shlex.join(lab.prefix)])
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def test_gpu_jobs_are_held_and_others_run(lab):
+    asks = "--gres=gpu", "--gpus=2", "--gpus-per-node=gb200:1", "-n2 --gpus-per-task=1", "-n2 --ntasks-per-gpu=2"
+    held = [lab.submit(ask) for ask in asks]
+    plain = lab.submit("-n1")
+    until(lambda: lab.nodes(plain))
+    assert {lab.job(job)["state_reason"] for job in held} == {"JobHeldUser"}
+    assert [(job.id, job.gpus_per_instance) for job in read(lab).jobs] == list(zip(held, (1, 2, 1, 2, 1), strict=True))
+
+
+def test_an_owner_lifts_only_their_own_hold(lab):
+    job = lab.submit("--hold -N4 --segment=2 --gres=gpu:4")
+    assert read(lab).jobs == []
+    lab.run(f"scontrol release {job}", user="alice")
+    assert lab.job(job)["priority"]["number"] == 0
+    assert [(job.instances, job.segment) for job in read(lab).jobs] == [(4, 2)]
+    lab.run(f"scontrol hold {job}", user="alice")
+    assert read(lab).jobs == []
+
+
+def test_an_owner_cannot_get_round_the_planner(lab):
+    job, plain = lab.submit("--gpus=1"), lab.submit("--hold -n1")
+    for change in ("Priority=1", "Nice=10", "Extra=x", "Partition=hgx", "StartTime=now"):
+        lab.call(f"scontrol update JobId={job} {change}", user="alice")
+        assert lab.job(job)["priority"]["number"] == 0, change
+    assert lab.call(f"scontrol update JobId={job} AdminComment=mine", user="alice").returncode
+    assert lab.call(f"scontrol update JobId={plain} Gres=gpu:1", user="alice").returncode
+
+
+def test_the_live_snapshot_has_racks_accounts_and_other_peoples_work(lab):
+    lab.run("scontrol update NodeName=n2 State=DRAIN Reason=fans")
+    lab.run("scontrol update NodeName=n3 State=DRAIN Reason='gpuplan-empty: firmware'")
+    plain, foreign = lab.submit("-w n1 -c6 --mem=10G"), lab.submit("-w n5 --gpus=3 -c2")
+    lab.run(f"scontrol update JobId={foreign} AdminComment=")
+    lab.run(f"scontrol release {foreign}")
+    until(lambda: lab.nodes(plain) and lab.nodes(foreign))
+    lab.submit("-A blue -N2 --gres=gpu:4 -c3 --mem=2G --comment 'min_runtime=2h' -t 90 --nice=7")
+
+    snapshot = json.loads(gpuplan(lab, "snapshot"))
+
+    nodes = {node["id"]: node for node in snapshot["nodes"]}
+    assert (nodes["n1"]["cpus"], nodes["n1"]["memory_gib"], nodes["n1"]["domain"]) == (10, 52.5, "b1")
+    assert (nodes["n2"]["state"], nodes["n3"]["state"]) == ("cordoned", "draining")
+    assert (nodes["h1"]["gpus"], nodes["h1"]["gpu_type"], nodes["h1"].get("domain")) == (8, "h100", None)
+    assert snapshot["budgets"] == [{"id": "blue", "share": 50}, {"id": "red", "share": 50}]
+    ours, theirs = snapshot["jobs"]
+    asked = "budget", "segment", "cpus_per_instance", "memory_gib_per_instance", "min_runtime", "priority"
+    assert [ours[key] for key in asked] == ["blue", 2, 3, 2, 5400, -7]
+    assert (theirs["id"], theirs["gpus_per_instance"], theirs.get("budget")) == (foreign, 3, None)
+    assert theirs["run"]["protected_until"].startswith("2200")
+
+
+def test_handing_back_releases_all_but_what_a_person_holds(lab):
+    job, array, own = lab.submit("--gpus=4"), lab.submit("--gpus=1 --array=1-3"), lab.submit("--hold --gpus=4")
+    assert len(gpuplan(lab, "hand-back").splitlines()) == 3
+    until(lambda: all(map(lab.nodes, (job, f"{array}_1", f"{array}_2", f"{array}_3"))))
+    assert lab.job(own)["state_reason"] == "JobHeldUser"
+    lab.run(f"scontrol release {own}", user="alice")
+    until(lambda: lab.nodes(own))
+    assert read(lab).jobs == []
+    assert gpuplan(lab, "hand-back") == ""
