@@ -1,0 +1,105 @@
+"""Objects from lists that kubectl saved."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from gpuplan.api.adapters.cluster import Observation
+from gpuplan.api.adapters.k8s.groups import PATHS
+from gpuplan.api.adapters.k8s.objects import MALFORMED, Objects, fault, parse_node, parse_pod, reference
+from gpuplan.api.adapters.k8s.reading import Reading, Scope
+from gpuplan.api.adapters.k8s.server import Json
+from gpuplan.models.reading import InputError, parse_document
+from gpuplan.models.reading.encoding import decode, read_bytes
+from gpuplan.models.schema import limits
+
+_WORKLOADS = {kind for _, kind in PATHS}
+
+
+def observe_saved(nodes: Path, pods: Path | None, scope: Scope, now: datetime | None) -> Observation:
+    """One file may serve as both. That of pods may hold their Jobs and PodGroups too."""
+    found = Objects([], [], saved=True)
+    documents = {path: _documents(path) for path in dict.fromkeys(filter(None, (nodes, pods)))}
+    _collect(nodes, documents[nodes], "Node", found)
+    if pods:
+        _collect(pods, documents[pods], "Pod", found, shared=pods == nodes)
+    try:
+        return Reading(found, scope, now or datetime.now(UTC), {}).observation
+    except MALFORMED as error:
+        raise InputError(fault(error), " or ".join(map(str, documents))) from error
+
+
+def _documents(path: Path) -> list[object]:
+    # A large cluster's pods are far more text than any snapshot.
+    if path.is_file() and path.stat().st_size > limits.BYTES:
+        try:
+            return [json.loads(path.read_bytes())]
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"a file this large must be plain JSON: {error}", str(path)) from error
+    try:
+        return list(_parsed(decode(read_bytes(path))))
+    except InputError as error:
+        raise InputError(error.faults, str(path)) from None
+
+
+def _parsed(text: str) -> Iterator[object]:
+    parts = re.split(r"(?m)^---[ \t\r]*(?:#.*)?$", text)
+    filled = [bool(re.search(r"(?m)^[ \t]*[^#%\s]", part)) for part in parts]
+    lines_before = 0
+    for part, is_filled in zip(parts, filled, strict=True):
+        if is_filled or not any(filled):
+            document = parse_document("\n" * lines_before + part)
+            if document.repeats:
+                raise document.refuse(document.repeats)
+            yield document.value
+        lines_before += part.count("\n")
+
+
+def _collect(path: Path, documents: list[object], expected: str, found: Objects, shared: bool = False) -> None:
+    names: set[str] = set()
+    kinds: set[str] = set()
+    lists = [_as_list(path, document) for document in documents]
+    kinds.update(implied["kind"] for _, implied in lists if implied)
+    for index, (entry, implied) in enumerate((entry, implied) for entries, implied in lists for entry in entries):
+        try:
+            if not isinstance(entry, dict):
+                raise ValueError("it is not an object")
+            item = {"kind": expected} | implied | entry
+            kinds.add(item["kind"])
+            if (name := _add(item, expected, found)) in names:
+                raise ValueError(f"{name} is listed twice")
+            names.update(filter(None, [name]))
+        except MALFORMED as error:
+            raise InputError(f"items[{index}]: {fault(error)}", str(path)) from error
+    if kinds and expected not in kinds and not shared:
+        held = ", ".join(sorted(map(str, kinds)))
+        raise InputError(f"it holds {held}, but no {expected}; check --nodes and --pods", str(path))
+
+
+def _as_list(path: Path, value: object) -> tuple[list[object], Json]:
+    """A document's objects, and the type that the API server leaves off each item of a list."""
+    if isinstance(value, list):
+        return value, {}
+    if isinstance(value, dict) and "items" in value and isinstance(value["items"] or [], list):
+        kind = str(value.get("kind") or "").removesuffix("List")
+        return value["items"] or [], {"kind": kind, "apiVersion": value.get("apiVersion")} if kind else {}
+    if isinstance(value, dict) and "metadata" in value:
+        return [value], {}
+    raise InputError("this is no Kubernetes object or list; save one with `kubectl get ... -o json`", str(path))
+
+
+def _add(item: Json, expected: str, found: Objects) -> str | None:
+    """Returns the name of the node or pod that was added."""
+    if item["kind"] == expected == "Node":
+        found.nodes.append(parse_node(item))
+        return found.nodes[-1].name
+    if item["kind"] == expected == "Pod":
+        found.pods.append(parse_pod(item))
+        return found.pods[-1].id
+    if item["kind"] in _WORKLOADS:
+        found.workloads[reference(item, item["metadata"].get("namespace"), item["metadata"]["name"])] = item
+    return None
