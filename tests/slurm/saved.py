@@ -1,0 +1,62 @@
+"""Small saved readings of Slurm, written as `--json` writes them."""
+
+import json
+
+from click.testing import CliRunner
+
+from gpuplan.api.cli import main
+from gpuplan.models.reading import expand_hosts, parse_snapshot
+
+NOW = 1_790_000_000
+STAMP = 'queued: Waits for the next plan. gpuplan={"version":1}'
+
+
+def number(value):
+    return {"set": value is not None, "infinite": False, "number": value or 0}
+
+
+def nodes(names="n[1-8]", **fields):
+    usual = {"state": ["IDLE"], "gres": "gpu:gb200:4(S:0-1)", "partitions": ["nvl"], "cpus": 16, "real_memory": 65536}
+    return [{"name": name, **usual, **fields} for name in expand_hosts(names)]
+
+
+def pending(job_id=1, **fields):
+    return {
+        "job_id": job_id,
+        "job_state": ["PENDING"],
+        "state_reason": "JobHeldUser",
+        "priority": number(0),
+        "admin_comment": STAMP,
+        "account": "red",
+        "partition": "nvl",
+        "node_count": number(1),
+        "array_task_id": number(None),
+        "submit_time": number(NOW - 600),
+        "tres_per_node": "gres/gpu:4",
+    } | fields
+
+
+def running(job_id, on, **fields):
+    detail = ["gpu:gb200:4(IDX:0-3)"] * len(expand_hosts(on))
+    run = {"job_state": ["RUNNING"], "nodes": on, "gres_detail": detail, "start_time": number(NOW - 60)}
+    return pending(job_id, **run | {"state_reason": "None", "priority": number(9)} | fields)
+
+
+def invoke(folder, *options, **files):
+    """Lists are written as Slurm's JSON; text and bytes as they are."""
+    for name, content in files.items():
+        if isinstance(content, list):
+            content = json.dumps({name: content, "last_update": number(NOW)})
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        options += (f"--{name}", str(folder / name))
+    return CliRunner().invoke(main, ["slurm", "snapshot", *options], catch_exceptions=False)
+
+
+def snapshot(folder, *options, **files):
+    result = invoke(folder, *options, **{"nodes": nodes()} | files)
+    assert result.exit_code == 0, result.stderr
+    return parse_snapshot(result.stdout)
+
+
+def allowed(snapshot, job):
+    return [node.id for node in snapshot.nodes if job.node_selector.keys() <= node.labels.keys()]
