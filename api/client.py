@@ -1,0 +1,150 @@
+"""A small client for `gpuplan serve`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from gpuplan.models.schema import Budget, Job, Node, Plan, Policy, Snapshot
+
+Fields = Mapping[str, Any]
+
+
+class ServiceError(Exception):
+    """The service refused a request, or gave no usable answer, in which case `status` is None."""
+
+    def __init__(
+        self, message: str, status: int | None = None, faults: Iterable[Fields] = (), retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.faults = list(faults)
+        self.retry_after = retry_after
+
+
+class Client:
+    """Calls one service. Wherever a method takes a model, it takes a dict of the same fields too."""
+
+    def __init__(self, url: str, token: str | None = None, *, timeout: float = 120.0) -> None:
+        token = (token or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise ServiceError("The token may hold only printable ASCII characters.")
+        try:
+            self._http = httpx.Client(
+                base_url=url, headers={"Authorization": f"Bearer {token}"} if token else {}, timeout=timeout
+            )
+        except httpx.InvalidURL as error:
+            raise ServiceError(f"The service's address is not a URL: {error}") from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def plan(self, snapshot: Snapshot | Fields, *, engine: str = "cpsat", time_limit: float = 2.0) -> Plan:
+        """Plan one snapshot. The service keeps nothing."""
+        return _as_plan(self._call("POST", "/v1/plan", snapshot, engine=engine, time_limit=time_limit))
+
+    def put_cluster(
+        self,
+        name: str,
+        *,
+        budgets: Iterable[Budget | Fields] | None = None,
+        policy: Policy | Fields | None = None,
+        renamed: Mapping[str, str] | None = None,
+    ) -> dict[str, Any]:
+        """Create a cluster or change its settings. A part that is left out keeps its value."""
+        parts = {"budgets": None if budgets is None else list(budgets), "policy": policy, "renamed": renamed}
+        return self._call("PUT", _path(name), {key: part for key, part in parts.items() if part is not None})
+
+    def cluster(self, name: str) -> dict[str, Any]:
+        """A cluster's settings, and the number and time of its last epoch."""
+        return self._call("GET", _path(name))
+
+    def plan_cluster(
+        self,
+        name: str,
+        *,
+        now: datetime | str,
+        nodes: Iterable[Node | Fields],
+        jobs: Iterable[Job | Fields],
+        engine: str = "cpsat",
+        time_limit: float = 2.0,
+        dry_run: bool = False,
+    ) -> Plan:
+        """Take an epoch. The service adds budgets, usage, protection and reservations. Repeating a call is safe."""
+        body = {"now": now, "nodes": list(nodes), "jobs": list(jobs)}
+        return _as_plan(
+            self._call("POST", _path(name, "plan"), body, engine=engine, time_limit=time_limit, dry_run=dry_run)
+        )
+
+    def import_usage(self, name: str, label: str, usage: Iterable[Fields]) -> dict[str, Any]:
+        """Add past usage (`budget`, `start`, `end`, `gpu_hours`), in place of any earlier import with this label."""
+        return self._call("PUT", _path(name, "imports", label), {"usage": list(usage)})
+
+    def _call(self, method: str, path: str, body: object = None, **query: str | float) -> dict[str, Any]:
+        content = None if body is None else json.dumps(body, default=_plain)
+        address = self._http.base_url.copy_with(userinfo=b"")
+        try:
+            reply = self._http.request(
+                method, path, content=content, params=query, headers={"Content-Type": "application/json"}
+            )
+        except httpx.HTTPError as error:
+            raise ServiceError(f"No answer from the service at {address}: {error!r}") from error
+        fields = _fields(reply)
+        if not reply.is_success:
+            raise _refusal(reply, fields or {})
+        if fields is None:
+            raise ServiceError(f"The answer from {address} is not a JSON object. Is that a gpuplan service?")
+        return fields
+
+
+def _path(*parts: str) -> str:
+    # Dots are escaped too, or a name of ".." would lead to another route.
+    return "/v1/clusters/" + "/".join(quote(part, safe="").replace(".", "%2E") for part in parts)
+
+
+def _plain(value: Any) -> object:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", exclude_defaults=True)
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
+
+
+def _fields(reply: httpx.Response) -> dict[str, Any] | None:
+    try:
+        fields = reply.json()
+    except ValueError:
+        return None
+    return fields if isinstance(fields, dict) else None
+
+
+def _refusal(reply: httpx.Response, fields: Fields) -> ServiceError:
+    wait = reply.headers.get("Retry-After", "")
+    return ServiceError(
+        f"The service answered {reply.status_code}: {fields.get('message', reply.reason_phrase)}",
+        status=reply.status_code,
+        faults=fields.get("faults", ()),
+        retry_after=float(wait) if wait.isdecimal() else None,
+    )
+
+
+def _as_plan(fields: Fields) -> Plan:
+    try:
+        return Plan.model_validate(fields)
+    except ValueError as error:
+        raise ServiceError(f"The service's answer is not a plan: {error}") from error
