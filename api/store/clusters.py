@@ -1,0 +1,105 @@
+"""Named clusters and the history of their settings."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from gpuplan.api.store import tables
+from gpuplan.api.store.memory import Memory
+
+Document = dict[str, Any]
+_CLUSTERS, _SETTINGS = tables.clusters.c, tables.settings.c
+
+
+@dataclass(frozen=True)
+class Cluster:
+    id: int
+    name: str
+    revision: int
+    settings_version: int
+    last_epoch: int
+    first_at: int | None
+    last_at: int | None
+    last_digest: str | None
+    memory: str | None
+
+    def recall(self) -> Memory:
+        return Memory.model_validate_json(self.memory) if self.memory else Memory()
+
+
+def every(connection: sa.Connection) -> list[Cluster]:
+    return [Cluster(*row) for row in connection.execute(sa.select(tables.clusters).order_by(_CLUSTERS.name))]
+
+
+def find(connection: sa.Connection, name: str, lock: bool = False) -> Cluster | None:
+    query = sa.select(tables.clusters).where(_CLUSTERS.name == name)
+    row = connection.execute(query.with_for_update() if lock else query).first()
+    return None if row is None else Cluster(*row)
+
+
+def create_and_lock(connection: sa.Connection, name: str) -> Cluster:
+    insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(tables.clusters)
+    while (cluster := find(connection, name, lock=True)) is None:
+        connection.execute(
+            insert.values(name=name, revision=0, settings_version=0, last_epoch=0).on_conflict_do_nothing()
+        )
+    return cluster
+
+
+def delete(connection: sa.Connection, cluster: Cluster) -> None:
+    connection.execute(sa.delete(tables.clusters).where(_CLUSTERS.id == cluster.id))
+
+
+def revise(connection: sa.Connection, cluster: Cluster, last_digest: str | None = None, **values: object) -> bool:
+    """Change the cluster's row, unless someone else has since it was read.
+
+    A change that is not an epoch clears the digest, so that the last request, sent again, is planned afresh.
+    """
+    unchanged = sa.update(tables.clusters).where(_CLUSTERS.id == cluster.id, _CLUSTERS.revision == cluster.revision)
+    change = unchanged.values(revision=cluster.revision + 1, last_digest=last_digest, **values)
+    return connection.execute(change).rowcount == 1
+
+
+def settings(connection: sa.Connection, cluster: Cluster) -> Document:
+    latest = history(connection, cluster, limit=1)
+    return latest[0][2] if latest else {}
+
+
+def history(
+    connection: sa.Connection, cluster: Cluster, limit: int, before: int | None = None
+) -> list[tuple[int, int, Document]]:
+    """Each version's number, time and settings, newest first."""
+    query = sa.select(tables.settings).where(_SETTINGS.cluster_id == cluster.id)
+    if before is not None:
+        query = query.where(_SETTINGS.version < before)
+    rows = connection.execute(query.order_by(_SETTINGS.version.desc()).limit(limit))
+    return [(row.version, row.changed_at, json.loads(row.document)) for row in rows]
+
+
+def change_settings(
+    connection: sa.Connection, cluster: Cluster, document: Document, renamed: Mapping[str, str]
+) -> None:
+    """Store a new version for a locked cluster, and carry each renamed budget's records to its new name."""
+    version = cluster.settings_version + 1
+    connection.execute(
+        sa.insert(tables.settings).values(
+            cluster_id=cluster.id,
+            version=version,
+            changed_at=tables.micros(datetime.now(UTC)),
+            document=json.dumps(document),
+        )
+    )
+    for old, new in renamed.items():
+        for table in (tables.stretches, tables.imports, tables.balances):
+            owned = sa.update(table).where(table.c.cluster_id == cluster.id, table.c.budget == old)
+            connection.execute(owned.values(budget=new))
+    memory = cluster.recall()
+    memory.rename(renamed)
+    revise(connection, cluster, settings_version=version, memory=memory.model_dump_json())

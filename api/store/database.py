@@ -1,0 +1,125 @@
+"""Opening a database, bringing its format up to date, and transactions that behave alike on both kinds."""
+
+from __future__ import annotations
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+_MIGRATION_LOCK = int.from_bytes(b"gpuplan")
+_EXAMPLES = "a file's path, sqlite:///PATH or postgresql://USER@HOST/NAME"
+
+
+class DatabaseError(Exception):
+    """The database cannot be used just now."""
+
+
+class Absent(Exception):
+    """The SQLite file has not been made yet, so it holds nothing."""
+
+
+class Database:
+    """A database that is opened on first use. Reading never creates a SQLite file."""
+
+    def __init__(self, address: str) -> None:
+        self._url = _url(address)
+        self._sqlite = self._url.get_backend_name() == "sqlite"
+        self._engine = _sqlite_engine(self._url) if self._sqlite else _postgres_engine(self._url)
+        self._opening = threading.Lock()
+        self._opened = False
+
+    def __str__(self) -> str:
+        return self._url.set(query={}).render_as_string(hide_password=True)
+
+    def open(self) -> None:
+        """Create the tables, or migrate those of an earlier release."""
+        with self._opening:
+            if self._opened:
+                return
+            with self._transaction(writing=True) as connection:
+                if not self._sqlite:
+                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+                self._migrate(connection)
+            self._opened = True
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """One consistent view, which holds up no writer."""
+        self._open_existing()
+        with self._transaction(writing=False) as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self, create: bool = True) -> Iterator[sa.Connection]:
+        (self.open if create else self._open_existing)()
+        with self._transaction(writing=True) as connection:
+            yield connection
+
+    def _open_existing(self) -> None:
+        if self._sqlite and not self._opened and not Path(str(self._url.database)).exists():
+            raise Absent
+        self.open()
+
+    @contextmanager
+    def _transaction(self, writing: bool) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.begin() as connection:
+                if self._sqlite:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+                elif not writing:
+                    connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                yield connection
+        except sa.exc.DBAPIError as error:
+            raise DatabaseError(f"The database {self} cannot be used: {str(error.orig).strip()}") from error
+        except sa.exc.TimeoutError as error:
+            raise DatabaseError(f"Every connection to the database {self} is busy.") from error
+
+    def _migrate(self, connection: sa.Connection) -> None:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+        try:
+            command.upgrade(config, "head")
+        except CommandError as error:
+            raise DatabaseError(
+                f"The database {self} was written by a newer release ({error}). Upgrade gpuplan, or restore a backup."
+            ) from error
+
+
+def _url(address: str) -> sa.URL:
+    try:
+        url = sa.make_url(address) if "://" in address else sa.URL.create("sqlite", database=address)
+    except (sa.exc.ArgumentError, ValueError) as error:
+        raise DatabaseError(f"The database's address cannot be read. Give {_EXAMPLES}.") from error
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise DatabaseError(f"The database must be a SQLite file or PostgreSQL. Give {_EXAMPLES}.")
+    return url.set(drivername="sqlite", database=str(Path(str(url.database)).expanduser().absolute()))
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    # The driver's own transactions would leave out reads and DDL, so `_transaction` begins them.
+    engine = sa.create_engine(url, connect_args={"isolation_level": None, "timeout": 30})
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, record: Any) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgres_engine(url: sa.URL) -> sa.Engine:
+    patience = {} if "connect_timeout" in url.query else {"connect_timeout": 10}
+    return sa.create_engine(url, pool_pre_ping=True, connect_args=patience)
