@@ -1,0 +1,58 @@
+"""What every route needs from a request: the service, the caller's right, and a body of bounded size."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request
+from starlette.requests import ClientDisconnect
+
+from gpuplan.api.service.access import Right
+from gpuplan.api.service.core import Service
+from gpuplan.api.service.errors import Refusal
+
+_BODY_SECONDS = 60
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+Name = Annotated[str, Path(pattern=_NAME, description="Up to 63 letters, digits, `_`, `.` and `-`.")]
+
+
+def require(request: Request, right: Right) -> None:
+    request.app.state.service.options.tokens.require(right, request.method, request.headers.get("Authorization", ""))
+    # Without tokens, nothing else keeps a page on another site from posting to a service on its reader's loopback.
+    if request.method not in ("GET", "HEAD") and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
+        raise Refusal(403, "A page on another site may not call this service.")
+
+
+def needs(right: Right) -> Any:
+    async def check(request: Request) -> None:
+        require(request, right)
+
+    return Depends(check)
+
+
+async def read_body(request: Request) -> bytes:
+    most = request.app.state.service.options.max_body_bytes
+    too_large = Refusal(413, f"The body is larger than {most >> 20} MiB. Send it gzipped, or raise --max-body-mib.")
+    if int(request.headers.get("Content-Length", 0)) > most:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > most:
+                    raise too_large
+    except TimeoutError:
+        raise Refusal(408, f"The body did not arrive within {_BODY_SECONDS} s.") from None
+    except ClientDisconnect:
+        raise Refusal(400, "The caller hung up before the body's end.") from None
+    return bytes(body)

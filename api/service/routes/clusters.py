@@ -1,0 +1,67 @@
+"""Routes that set up named clusters."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from starlette.concurrency import run_in_threadpool
+
+from gpuplan.api.service import logs, settings
+from gpuplan.api.service.access import Right
+from gpuplan.api.service.bodies import ClusterInfo, Imported, Settings, SettingsChange, UsageImport
+from gpuplan.api.service.openapi import refusals, takes
+from gpuplan.api.service.requests import Name, TheService, needs, read_body
+from gpuplan.api.store import clusters
+from gpuplan.api.store.database import Absent
+
+router = APIRouter(prefix="/v1/clusters", tags=["Clusters"], responses=refusals(401, 403, 404, 422, 503))
+_READ, _ADMIN = [needs(Right.READ)], [needs(Right.ADMIN)]
+
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most to return.")]
+Before = Annotated[int | None, Query(ge=1, lt=2**31, description="Only those numbered below this.")]
+
+
+@router.get("", dependencies=_READ)
+def list_clusters(service: TheService) -> list[ClusterInfo]:
+    """Every named cluster."""
+    with suppress(Absent), service.database.reading() as connection:
+        return [settings.info(connection, cluster) for cluster in clusters.every(connection)]
+    return []
+
+
+@router.put("/{name}", responses=refusals(413), openapi_extra=takes(SettingsChange), dependencies=_ADMIN)
+async def set_budgets_and_policy(request: Request, service: TheService, name: Name) -> ClusterInfo:
+    """Create the cluster, or store a new version of its settings if they differ. Needs the admin token."""
+    return await run_in_threadpool(settings.change, service.database, name, await read_body(request))
+
+
+@router.get("/{name}", dependencies=_READ)
+def get_a_cluster(service: TheService, name: Name) -> ClusterInfo:
+    """Its present settings. The answer can be edited and sent back with PUT."""
+    with service.database.reading() as connection:
+        return settings.info(connection, settings.existing(connection, name))
+
+
+@router.delete("/{name}", status_code=204, dependencies=_ADMIN)
+def delete_a_cluster(service: TheService, name: Name) -> None:
+    """Its settings, epochs and ledger go with it, for good. Needs the admin token."""
+    with service.database.writing(create=False) as connection:
+        clusters.delete(connection, settings.existing(connection, name, lock=True))
+    with suppress(KeyError):
+        service.metrics.epoch_stored.remove(name)
+    logs.info("cluster deleted", cluster=name)
+
+
+@router.get("/{name}/history", dependencies=_READ)
+def list_past_settings(service: TheService, name: Name, limit: Limit = 100, before: Before = None) -> list[Settings]:
+    """Every version of the settings, newest first."""
+    with service.database.reading() as connection:
+        return settings.history(connection, settings.existing(connection, name), limit, before)
+
+
+@router.put("/{name}/imports/{label}", responses=refusals(413), openapi_extra=takes(UsageImport), dependencies=_ADMIN)
+async def import_past_usage(request: Request, service: TheService, name: Name, label: Name) -> Imported:
+    """Add usage to the ledger, in place of any earlier import with this label. Needs the admin token."""
+    return await run_in_threadpool(settings.import_usage, service.database, name, label, await read_body(request))

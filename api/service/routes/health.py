@@ -1,0 +1,35 @@
+"""Routes for whatever watches the service."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+from pydantic import BaseModel
+
+from gpuplan.api.service.access import Right
+from gpuplan.api.service.openapi import refusals
+from gpuplan.api.service.requests import TheService, needs
+
+router = APIRouter(tags=["Health"])
+
+
+class Health(BaseModel):
+    """The server is answering."""
+
+    status: Literal["ok"] = "ok"
+
+
+@router.head("/healthz", include_in_schema=False)
+@router.get("/healthz")
+async def check_health() -> Health:
+    """Needs no token, no worker and no database, so it answers under any load."""
+    return Health()
+
+
+@router.get("/metrics", response_class=PlainTextResponse, responses=refusals(401), dependencies=[needs(Right.READ)])
+async def read_metrics(service: TheService) -> Response:
+    """This replica's counters, for Prometheus."""
+    return Response(generate_latest(service.metrics.registry), media_type="text/plain; version=0.0.4")

@@ -1,0 +1,101 @@
+"""Routes that give out stored epochs and the ledger."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Path, Query, Response
+
+from gpuplan.api.service import settings
+from gpuplan.api.service.access import Right
+from gpuplan.api.service.bodies import EpochSummary
+from gpuplan.api.service.core import Service
+from gpuplan.api.service.errors import Refusal
+from gpuplan.api.service.openapi import refusals
+from gpuplan.api.service.requests import Name, TheService, needs
+from gpuplan.api.service.routes.clusters import Before, Limit
+from gpuplan.api.store import epochs, usage
+from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.tables import HOUR, moment
+from gpuplan.models.reading import format_time
+from gpuplan.models.schema import Plan
+
+router = APIRouter(
+    prefix="/v1/clusters/{name}",
+    tags=["Records"],
+    responses=refusals(401, 404, 422, 503),
+    dependencies=[needs(Right.READ)],
+)
+Number = Annotated[str, Path(pattern=r"^(latest|[1-9][0-9]{0,15})$", description="An epoch's number, or `latest`.")]
+Days = Annotated[int, Query(ge=1, le=36_500, description="How far to go back from the last epoch.")]
+_SNAPSHOT = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Snapshot"}}}}
+
+
+class _Csv(Response):
+    media_type = "text/csv"
+
+
+@router.get("/epochs")
+def list_epochs(service: TheService, name: Name, limit: Limit = 100, before: Before = None) -> list[EpochSummary]:
+    """The stored epochs, newest first."""
+    with service.database.reading() as connection:
+        found = epochs.summaries(connection, settings.existing(connection, name), limit, before)
+    return [EpochSummary(**summary) for summary in found]
+
+
+@router.get("/epochs/{number}/snapshot", responses={200: _SNAPSHOT})
+def download_a_snapshot(service: TheService, name: Name, number: Number) -> Response:
+    """The very snapshot that was planned, with all that the service added. `gpuplan solve` replays it."""
+    return _download(service, name, number, "snapshot")
+
+
+@router.get("/epochs/{number}/plan", response_model=Plan)
+def download_a_plan(service: TheService, name: Name, number: Number) -> Response:
+    """The plan as it was answered."""
+    return _download(service, name, number, "plan")
+
+
+@router.get("/usage.csv", response_class=_Csv)
+def export_the_ledger(service: TheService, name: Name, days: Days = 7) -> Response:
+    """A row for each stretch of a run and each imported record, cut to the period."""
+    table = io.StringIO()
+    writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(["budget", "job", "import", "start", "end", "gpus", "gpu_hours", "charged"])
+    with service.database.reading() as connection:
+        writer.writerows(_ledger_rows(connection, settings.existing(connection, name), days))
+    # The mark makes spreadsheets read names as UTF-8.
+    return _Csv(table.getvalue().encode("utf-8-sig"), headers=_attachment(f"{name}-usage.csv"))
+
+
+def _download(service: Service, name: str, number: str, part: Literal["snapshot", "plan"]) -> Response:
+    with service.database.reading() as connection:
+        cluster = settings.existing(connection, name)
+        wanted = cluster.last_epoch if number == "latest" else int(number)
+        document = epochs.document(connection, cluster, wanted, part)
+    if document is None:
+        why = "was pruned" if 0 < wanted <= cluster.last_epoch else "has not been taken yet"
+        raise Refusal(404, f"Epoch {max(wanted, 1)} of {name} {why}.")
+    return Response(document, media_type="application/json", headers=_attachment(f"{name}-{wanted}-{part}.json"))
+
+
+def _attachment(filename: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{filename}"'}
+
+
+def _ledger_rows(connection: sa.Connection, cluster: Cluster, days: int) -> Iterator[list[object]]:
+    if cluster.last_at is None:
+        return
+    start, now = cluster.last_at - days * 24 * HOUR, cluster.last_at
+    for line in usage.lines(connection, cluster, start, now):
+        times = [format_time(moment(time)) for time in (line.since, line.until)]
+        names = [_inert(text or "") for text in (line.budget, line.job, line.label)]
+        yield [*names, *times, line.gpus, round(line.gpu_hours, 9), str(line.charged).lower()]
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet takes a cell for a formula by its first character, unless an apostrophe comes before it."""
+    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@'") or text[:1] in tuple("\t\r\n") else text
