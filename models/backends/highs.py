@@ -40,7 +40,7 @@ _pyomo = threading.Lock()
 
 
 def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answer:
-    """Neither Pyomo nor HiGHS looks at the clock often enough, so they work in a thread that is left at the deadline."""
+    """Neither Pyomo nor HiGHS looks at the clock often enough, so they get a thread that can be left behind."""
     if any(not row.terms and not row.holds(()) for row in programme.rows):
         return Answer(None, None, timed_out=False)
     if not programme.names:

@@ -18,6 +18,10 @@ from gpuplan.models.reading.faults import explain
 
 Model = TypeVar("Model", bound=BaseModel)
 
+# Both leave their line in place, so that line numbers hold.
+_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*//.*", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Document:
@@ -67,8 +71,12 @@ def parse_document(data: bytes | str, source: str | None = None) -> Document:
 
 
 def _parse(text: str) -> Document:
-    if not re.match(r"\s*[{\[]", text):
+    if text.lstrip().startswith("```"):
+        text = _FENCE.sub("", text)
+    if not text.lstrip().startswith(("{", "[", "//")):
         return _from_yaml(text)
+    if "//" in text:
+        text = _COMMENT.sub("", text)
     try:
         value, repeats = json_text.load(text)
     except json.JSONDecodeError as error:
@@ -85,7 +93,7 @@ def _from_loose_json(text: str, error: json.JSONDecodeError) -> Document:
     """Bare keys, single quotes, `#` comments and trailing commas are YAML. Other slips are best explained as JSON."""
     rest = text[error.pos :].lstrip()
     quoted_keys = re.match(r'[\s\[]*\{\s*"', text)
-    if not quoted_keys or (rest and rest[0] in "]}#'"):
+    if not quoted_keys or (rest.startswith(("]", "}", "#", "'", ",")) and error.msg != "Extra data"):
         try:
             return _from_yaml(text)
         except InputError:
@@ -94,7 +102,7 @@ def _from_loose_json(text: str, error: json.JSONDecodeError) -> Document:
     if not rest or error.msg.startswith("Unterminated"):
         remedy = "the input ends early, so it may be cut short"
     elif rest.startswith(("//", "/*")):
-        remedy = "remove the comment"
+        remedy = "remove the comment, or put it on a line of its own after //"
     elif error.msg == "Extra data":
         remedy = "keep one document in a file"
     else:

@@ -25,6 +25,9 @@ _MERGE = "<<"
 
 def load(text: str) -> tuple[Any, list[InputFault]]:
     """The value and its repeated keys."""
+    # Parsing that many takes seconds, and counting their separators none.
+    if text.count(",") + text.count("\n") > limits.VALUES:
+        raise InputError(TOO_MANY)
     builder = _Builder()
     builder.read(text)
     return builder.documents[0] if builder.documents else None, builder.repeats[: limits.FAULTS]
@@ -185,9 +188,14 @@ def _syntax_fault(error: yaml.YAMLError, text: str) -> InputFault:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return InputFault("the input is not YAML; give JSON or YAML")
     mark = error.problem_mark
+    if "nesting depth" in str(error.problem):
+        # libyaml reads ahead in brackets, and may meet its own limit before ours.
+        return InputFault(TOO_DEEP, line=mark.line + 1)
     line_text = "".join(text.split("\n", mark.line + 1)[mark.line : mark.line + 1])
     if line_text.lstrip(" ").startswith("\t"):
         remedy = "indent with spaces, not tabs"
+    elif (at := text.find("\xa0")) >= 0 and (line := text.count("\n", 0, at)) <= mark.line + 1:
+        remedy = f"line {line + 1} holds a no-break space; write a plain one"
     elif line_text[mark.column : mark.column + 1] == "[":
         remedy = "quote a host range, as in 'gb[01-18]'"
     else:

@@ -154,7 +154,8 @@ def _tree(budgets: _Records) -> _Faults:
     parents = {name: _read(scalars.read_optional_id, budgets[index].get("parent")) for name, index in places.items()}
     orphans = [(name, parent) for name, parent in parents.items() if parent is not None and parent not in places]
     for count, (name, parent) in enumerate(orphans):
-        near = get_close_matches(parent, places, n=1) if count < _SUGGESTIONS and len(places) <= 1000 else []
+        affordable = count < _SUGGESTIONS and len(parent) * len(places) <= 50_000
+        near = get_close_matches(parent, places, n=1) if affordable else []
         remedy = f"did you mean {near[0]!r}?" if near else "add that budget, or leave parent out"
         yield fault(("budgets", places[name], "parent"), parent, f"is not a budget's id; {remedy}")
     for cycle in _cycles(parents):

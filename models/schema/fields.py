@@ -134,6 +134,10 @@ def _choices(value: object) -> object:
     return _few(_as_list(value))
 
 
+def _gpu_type(value: object) -> str:
+    return scalars.read_text(value).strip()
+
+
 def _gpu_types(value: object) -> object:
     return [] if value == "" else _choices(value)
 
@@ -173,7 +177,7 @@ Id = Annotated[str, BeforeValidator(scalars.read_id), _accepts(**_NAME)]
 OptionalId = Annotated[
     str | None, BeforeValidator(scalars.read_optional_id), _accepts(type=["string", "number", "null"])
 ]
-Text = Annotated[str, BeforeValidator(scalars.read_text), _accepts(type=["string", "number"])]
+GpuType = Annotated[str, BeforeValidator(_gpu_type), _accepts(type=["string", "number"])]
 Hosts = Annotated[str, BeforeValidator(read_hosts), _accepts(**_NAME)]
 NodeList = Annotated[list[str], BeforeValidator(read_node_list), _accepts(type=["array", "string"], items=_NAME)]
 Flag = Annotated[bool, BeforeValidator(scalars.read_flag)]
@@ -212,5 +216,5 @@ Selector = Annotated[
     _accepts(type="object", additionalProperties={"anyOf": [_LABEL, {"type": "array", "items": _LABEL}]}),
 ]
 GpuTypes = Annotated[
-    list[Text], BeforeValidator(_gpu_types), _accepts(type=["array", "string"], items={"type": ["string", "number"]})
+    list[GpuType], BeforeValidator(_gpu_types), _accepts(type=["array", "string"], items={"type": ["string", "number"]})
 ]

@@ -18,7 +18,7 @@ class Node(Record):
     """Its name, or a Slurm host range such as `gb[01-18]`."""
     gpus: fields.NodeGpus
     """Its working GPUs."""
-    gpu_type: fields.Text = ""
+    gpu_type: fields.GpuType = ""
     """Compared without regard to case."""
     domain: fields.OptionalId = None
     """Its NVLink domain. By default the node is a domain alone."""
