@@ -52,7 +52,11 @@ def without(marks: Mapping[str, Mark], dropped: set[str], seen: Observation) -> 
 
 def explanations(plan: Plan, seen: Observation) -> dict[str, Mark]:
     """The marks of waiting jobs that differ from those stored."""
-    marks = {job_id: Mark(reason="unplannable", message=why) for job_id, why in seen.unplannable.items()}
+    marks = {}
+    for job_id, why in seen.unplannable.items():
+        old = seen.mark(job_id)
+        pause = old.not_before if old.phase == "waiting" else None
+        marks[job_id] = Mark(reason="unplannable", message=why, failures=old.failures, not_before=pause)
     for wait in plan.wait:
         old = seen.mark(wait.job)
         job = seen.by_id.get(wait.job)

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from gpuplan.api.adapters.slurm.commands import Slurm
 from gpuplan.api.adapters.slurm.control import SlurmCluster
 from gpuplan.api.cli import main
-from tests.slurm.lab import until
+from tests.slurm.lab import Lab, until
 
 pytestmark = pytest.mark.slurm
 
@@ -50,6 +50,16 @@ def test_an_owner_cannot_get_round_the_planner(lab):
         assert lab.job(job)["priority"]["number"] == 0, change
     assert lab.call(f"scontrol update JobId={job} AdminComment=mine", user="alice").returncode
     assert lab.call(f"scontrol update JobId={plain} Gres=gpu:1", user="alice").returncode
+
+
+def test_a_pilot_partition_is_held_and_cannot_be_entered_from_another(needs_slurm, tmp_path):
+    pilot = Lab(tmp_path, blocks=1, size=2, block_sizes=2)
+    plugin = tmp_path / "etc/job_submit.lua"
+    plugin.write_text(plugin.read_text().replace("PARTITIONS = {}", "PARTITIONS = { nvl = true }"))
+    with pilot:
+        inside, outside = pilot.submit("--gpus=1"), pilot.submit("--gpus=1 -p hgx --begin now+1hour")
+        assert [job.id for job in read(pilot).jobs] == [inside]
+        assert pilot.call(f"scontrol update JobId={outside} Partition=nvl", user="alice").returncode
 
 
 def test_the_live_snapshot_has_racks_accounts_and_other_peoples_work(lab):

@@ -125,6 +125,7 @@ def test_however_a_file_is_saved(tmp_path, save):
         ({"nodes": ""}, "scontrol --all show nodes --json"),
         ({"topology": "hello"}, "is no topology"),
         ({"topology": "BlockName=a Nodes=n1\nBlockSizes=big"}, "BlockSizes=18,36"),
+        ({"topology": "BlockName=a Nodes=n1\nNodes=n2"}, "no BlockName"),
         ({"accounts": "red 50"}, "sacctmgr -P"),
         ({"config": "nodes: []"}, "`budgets`, `policy` or both"),
     ],
@@ -134,6 +135,12 @@ def test_a_bad_file_is_named_with_its_remedy(tmp_path, files, words):
     assert (result.exit_code, result.stdout) == (2, "")
     assert str(tmp_path / next(iter(files))) in result.stderr
     assert words in result.stderr
+
+
+def test_files_that_do_not_match_each_other_are_warned_of(tmp_path):
+    warnings = invoke(tmp_path, nodes=nodes(), topology="", jobs=[pending(partition="NVL")]).stderr
+    assert "The topology names none of the GPU nodes" in warnings
+    assert "partition:NVL, which no GPU node matches" in warnings
 
 
 def test_missing_slurm_commands_are_explained(tmp_path):

@@ -98,9 +98,8 @@ def _refuse_the_inexpressible(job: JobRecord) -> None:
 def _demand_in(partitions: list[str], job: JobRecord, excluded: str, inventory: Inventory) -> Demand:
     gpu_type = next(iter(_types(job)), "")
     sets = dict(_allowed(partitions, job, excluded, inventory))
-    usable = inventory.where(f"type:{gpu_type}", lambda node: gpu_type in ("", node.gpu_type)).intersection(
-        *sets.values()
-    )
+    typed = inventory.where(f"type:{gpu_type}", lambda node: gpu_type in ("", node.gpu_type))
+    usable = inventory.common(typed, *sets.values())
     sizes = inventory.sizes(usable)
     instances, gpus = spread(job, max(sizes, default=0))
     if (required := len(set(plain.hosts(job.required_nodes)))) and required < instances:
@@ -112,7 +111,7 @@ def _demand_in(partitions: list[str], job: JobRecord, excluded: str, inventory: 
     if whole:
         name = f"gpus:{whole}"
         sets[name] = inventory.where(name, lambda node: node.gpus == whole)
-        usable &= sets[name]
+        usable = inventory.common(usable, sets[name])
     least = inventory.smallest(usable)
     cpus, memory = _cpus_and_memory(job, instances, gpus, least.threads)
     if whole:
@@ -120,7 +119,7 @@ def _demand_in(partitions: list[str], job: JobRecord, excluded: str, inventory: 
     if not memory and inventory.site.counts_memory:
         memory = least.memory_mib
     name = f"holds:{gpus}:{cpus}:{memory}"
-    usable &= inventory.where(name, lambda node: node.holds(gpus, cpus, memory))
+    usable = inventory.common(usable, inventory.where(name, lambda node: node.holds(gpus, cpus, memory)))
     return Demand(instances, whole or gpus, cpus, memory, gpu_type, sets, usable)
 
 

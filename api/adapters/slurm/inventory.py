@@ -64,6 +64,7 @@ class Inventory:
         self._matches: dict[str, frozenset[str]] = {}
         self._labels: dict[str, frozenset[str]] = {}
         # A long queue asks about the same few sets of nodes again and again.
+        self.common = cache(frozenset[str].intersection)
         self.sizes = cache(self._sizes)
         self.smallest = cache(self._smallest)
 
@@ -101,6 +102,10 @@ class Inventory:
             )
             for name, machine in self.machines.items()
         ]
+
+    def unmatched(self) -> list[str]:
+        """The selected labels that no node has."""
+        return sorted(label for label, names in self._labels.items() if not names)
 
     def _sizes(self, names: frozenset[str]) -> Counter[int]:
         return Counter(self.machines[name].gpus for name in names)

@@ -201,8 +201,10 @@ class _Observer:
         machines, topology = self._inventory.machines, self._inventory.topology
         if not machines:
             yield "No node has GPUs among its Gres."
-        elif topology.layouts and not any(map(topology.domain, machines)):
+        elif topology.given and not any(map(topology.domain, machines)):
             yield "The topology names none of the GPU nodes, so each is a domain alone."
+        for label in self._inventory.unmatched():
+            yield f"A job asks for {label}, which no GPU node matches."
         for gpu_type in sorted({machine.gpu_type for machine in machines.values() if "+" in machine.gpu_type}):
             yield f"Nodes that mix GPU types ({gpu_type}) take only jobs that ask for no type."
 

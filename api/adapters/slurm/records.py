@@ -7,7 +7,16 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from gpuplan.api.adapters.slurm import text as plain
 from gpuplan.models.reading import parse_document
@@ -37,6 +46,7 @@ Number = Annotated[int, BeforeValidator(_number)]
 """0 also stands for unset and for infinite."""
 Count = Annotated[Number, AfterValidator(lambda number: max(number, 0))]
 Time = Annotated[Number, AfterValidator(lambda seconds: min(max(seconds, 0), _LAST_TIME))]
+_TIME: TypeAdapter[int] = TypeAdapter(Time)
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 States = Annotated[Words, AfterValidator(lambda words: tuple(word.strip().upper() for word in words))]
 Hosts = Annotated[str, AfterValidator(_checked_hosts)]
@@ -237,8 +247,10 @@ def _validated(model: type[Record], rows: list[Any], key: str) -> Iterator[Recor
 
 
 def _last_update(document: Any) -> int:
-    seconds = str(_number(document.get("last_update"))) if isinstance(document, dict) else ""
-    return min(int(seconds), _LAST_TIME) if seconds.isdecimal() else 0
+    try:
+        return _TIME.validate_python(document["last_update"])
+    except (KeyError, TypeError, ValidationError):
+        return 0
 
 
 def _grouped_nodes(groups: Any) -> Iterator[dict[str, Any]]:

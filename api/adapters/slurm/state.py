@@ -30,7 +30,7 @@ class Partition:
 class Site:
     """What changes only when an operator changes it."""
 
-    topology: Topology = field(default_factory=Topology)
+    topology: Topology = field(default_factory=lambda: Topology(given=False))
     accounts: Accounts = field(default_factory=Accounts)
     partitions: Mapping[str, Partition] = field(default_factory=dict)
     counts_memory: bool | None = None
@@ -69,7 +69,7 @@ def saved_state(
     events = (max(job.submit_time, job.start_time if job.holds_nodes else 0) for job in job_records)
     latest = max(nodes_time, jobs_time, *events)
     site = Site(
-        topology=parse_file(topology, parse_topology) if topology else Topology(),
+        topology=parse_file(topology, parse_topology) if topology else Topology(given=False),
         accounts=parse_file(accounts, parse_accounts) if accounts else Accounts(),
         partitions=parse_file(partitions, parse_partitions) if partitions else {},
     )

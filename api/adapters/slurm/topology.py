@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +33,9 @@ class Layout:
 class Topology:
     """A node belongs to the first layout that lists it."""
 
-    layouts: Sequence[Layout] = field(default_factory=tuple)
+    layouts: Sequence[Layout] = ()
+    given: bool = True
+    """False where the cluster has no topology, as against one that lists nothing."""
 
     @cached_property
     def _homes(self) -> Mapping[str, tuple[Layout, str]]:
@@ -58,7 +60,7 @@ class Topology:
             for name, *_, rack in (place.split(":") for place in node.topology.split(",") if ":" in place):
                 if name in racks and node.name not in racks[name].setdefault(rack, []):
                     racks[name][rack].append(node.name)
-        return Topology([Layout(racks[old.name], old.is_block, old.sizes, old.name) for old in self.layouts])
+        return replace(self, layouts=[replace(layout, racks=racks[layout.name]) for layout in self.layouts])
 
 
 def parse_topology(text: str) -> Topology:
@@ -67,6 +69,8 @@ def parse_topology(text: str) -> Topology:
     found = plain.records(text, "blockname", "aggregatedblock", "blocksizes", "blocklevels", "switchname")
     if not found and re.sub("#.*", "", text).strip():
         raise ValueError("is no topology; give topology.conf, topology.yaml or the output of `scontrol show topology`")
+    if stray := re.search(r"(?im)(?<!\\\n)^[ \t]*(nodes[ \t]*=.{0,40})", text):
+        raise ValueError(f"has {stray[1]!r} with no BlockName or SwitchName before it")
     if blocks := [record for record in found if "blockname" in record]:
         return Topology([Layout(_racks(blocks, "blockname"), is_block=True, sizes=_block_sizes(found))])
     # `scontrol` lists nodes for the switches above the leaves too.

@@ -36,6 +36,7 @@ def gpus_by_type(text: str) -> Counter[str]:
     return +counts
 
 
+@lru_cache(maxsize=4096)
 def gpus(text: str) -> int:
     return gpus_by_type(text).total()
 

@@ -63,7 +63,7 @@ function slurm_job_modify(job_desc, job_rec, part_list, modify_uid)
   local operator, stamp = OPERATORS[modify_uid], job_rec.admin_comment or ""
   if not stamp:find(" gpuplan={", 1, true) then
     local moves = job_desc.partition ~= nil or job_desc.reservation ~= nil
-    local gpus = asks_for_gpus(job_desc) or (moves and asks_for_gpus({ tres_per_job = job_rec.gres }))
+    local gpus = asks_for_gpus(job_desc) or (moves and asks_for_gpus(job_rec))
     if gpus and not operator and is_planned(job_desc.partition or job_rec.partition, part_list) then
       return refuse("GPU jobs here are started by the planner: submit this one again.")
     end
