@@ -10,15 +10,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from gpuplan.api.cli._common import BadInput
+
 if TYPE_CHECKING:
     from gpuplan.scenarios.sweep.runner import Harvest
 
 F = TypeVar("F", bound=Callable[..., Any])
 POLICIES = ("greedy", "cpsat", "milp", "priority", "quota", "fairtree", "fifo", "fgd", "pods", "compass")
-
-
-class _Refused(click.ClickException):
-    exit_code = 2
 
 
 @contextmanager
@@ -29,13 +27,13 @@ def reported() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise _Refused(str(error)) from None
+        raise BadInput(str(error)) from None
     except PlanFailed as error:
         raise click.ClickException(printable(str(error))) from None
     except OSError as error:
         if error.filename is None:
             raise
-        raise _Refused(printable(f"{error.filename} cannot be written: {error.strerror}")) from None
+        raise BadInput(printable(f"{error.filename} cannot be written: {error.strerror}")) from None
 
 
 def _policies(_: click.Context, __: click.Parameter, given: Sequence[str]) -> list[str]:

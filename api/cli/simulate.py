@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from gpuplan.api.cli import _simulation as shared
+from gpuplan.api.cli._common import print_data, print_lines
 
 
 @click.command("simulate")
@@ -50,8 +51,8 @@ def command(
         if as_json:
             shared.echo_json(comparison.as_json())
         elif as_csv:
-            click.echo(tables.to_csv([{"policy": name} | tables.flat(f) for name, f in figures.items()]), nl=False)
+            print_data(tables.to_csv([{"policy": name} | tables.flat(f) for name, f in figures.items()]))
         else:
-            tables.print_table(labels.side_by_side(figures))
+            print_lines(tables.to_lines(labels.side_by_side(figures)))
         if report:
             report.write_text(html.render(comparison), encoding="utf-8")

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from gpuplan.api.cli import _simulation as shared
+from gpuplan.api.cli._common import print_data, print_lines
 
 
 @click.command("study")
@@ -49,9 +50,9 @@ def command(
     if as_json:
         shared.echo_json({row.pop("policy"): row for row in rows})
     elif as_csv:
-        click.echo(tables.to_csv(rows), nl=False)
+        print_data(tables.to_csv(rows))
     elif markdown:
-        click.echo(tables.to_markdown(study.cells(rows)), nl=False)
+        print_lines(tables.to_markdown(study.cells(rows)))
     else:
-        tables.print_table(study.cells(rows))
+        print_lines(tables.to_lines(study.cells(rows)))
     shared.finish(harvest)

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from gpuplan.api.cli import _simulation as shared
+from gpuplan.api.cli._common import print_data, print_lines
 
 
 @click.command("sweep")
@@ -52,7 +53,7 @@ def command(
     if as_json:
         shared.echo_json([{"settings": varied, **figures.model_dump()} for varied, figures in runs])
     elif as_csv:
-        click.echo(tables.to_csv([varied | tables.flat(figures) for varied, figures in runs]), nl=False)
+        print_data(tables.to_csv([varied | tables.flat(figures) for varied, figures in runs]))
     elif runs:
-        tables.print_table(labels.run_by_run(runs))
+        print_lines(tables.to_lines(labels.run_by_run(runs)))
     shared.finish(harvest)

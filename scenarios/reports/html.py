@@ -54,6 +54,10 @@ def _wait_title(kind: str) -> str:
     return "Debug jobs" if kind == "debug" else f"{size} GPU{'s' * (size != '1')}{', spare' * (size != kind)}"
 
 
+def _longest_wait(figures: Mapping[str, Figures], kind: str) -> float:
+    return max(1.0, *(each.waits[kind].p90_seconds for each in figures.values() if kind in each.waits))
+
+
 def render(comparison: Comparison) -> str:
     results = comparison.results
     figures = {policy: result.figures for policy, result in results.items()}
@@ -70,7 +74,7 @@ def render(comparison: Comparison) -> str:
         occupancy=line_chart(_over_time(results, "occupancy"), 570, 240, lambda v: f"{100 * v:.4g}%", from_zero=False),
         queue=line_chart(_over_time(results, "queued_gpus"), 570, 240, _gpus),
         kinds=kinds,
-        longest_wait=max([waits.p90_seconds for each in figures.values() for waits in each.waits.values()] + [1.0]),
+        longest_waits={kind: _longest_wait(figures, kind) for kind in kinds},
         teams=_by_share(next(iter(figures.values()))),
         team_charts={policy: _team_charts(result) for policy, result in results.items()},
         settings=comparison.settings.model_dump(mode="json", exclude_defaults=True, exclude={"policy", "workload"}),

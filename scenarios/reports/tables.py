@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -35,7 +36,7 @@ def to_csv(rows: Sequence[Row]) -> str:
     writer = csv.DictWriter(out, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
-    return out.getvalue()
+    return out.getvalue().removesuffix("\n")
 
 
 def _inert(value: object) -> object:
@@ -43,21 +44,21 @@ def _inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
 
-def to_markdown(cells: Sequence[Sequence[str]]) -> str:
-    header, *body = ([printable(cell).replace("|", "\\|") for cell in row] for row in cells)
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] + ["---:"] * (len(header) - 1), *body))
+def to_markdown(cells: Sequence[Sequence[str]]) -> list[str]:
+    header, *body = ([cell.replace("|", "\\|") for cell in row] for row in cells)
+    return [f"| {' | '.join(row)} |" for row in (header, ["---"] + ["---:"] * (len(header) - 1), *body)]
 
 
-def print_table(cells: Sequence[Sequence[str]]) -> None:
-    """Headings wrap, but a figure is never cut short, however narrow the terminal is."""
+def to_lines(cells: Sequence[Sequence[str]]) -> list[str]:
+    """Headings and lists wrap, but a figure is never cut short, however narrow the terminal is."""
     header, *body = ([printable(cell) for cell in row] for row in cells)
-    table, console, width = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False), Console(), 0
+    table, width = Table(box=None, pad_edge=False), 0
     for column, title in enumerate(header):
-        words = [word for row in body for word in row[column].split(", ")] + title.split()
-        least = max(map(len, words), default=0) + any(", " in row[column] for row in body)
+        words = [word for row in body for word in re.split("(?<=,) ", row[column])] + title.split()
+        least = max(map(cell_len, words), default=0)
         table.add_column(Text(title), justify="right" if column else "left", width=least)
-        width += least + 3
+        width += least + 2
     for row in body:
         table.add_row(*map(Text, row))
-    console.width = max(console.width, width)
-    console.print(table)
+    Console(file=(out := io.StringIO()), width=width, color_system=None).print(table)
+    return [line.rstrip() for line in out.getvalue().splitlines()]

@@ -54,6 +54,8 @@ def budgets_for(
     if quotas and quotas.keys().isdisjoint(hours):
         raise InputError(f"the quotas name none of the trace's teams, which include {', '.join(sorted(hours)[:5])}")
     if quotas:
+        if unlisted := sorted(hours.keys() - quotas.keys()):
+            notes.append(f"Teams with no quota get a share of 0: {', '.join(unlisted[:10])}.")
         return [Budget(id=team, share=quotas.get(team, 0)) for team in sorted(hours)]
     if len(hours) > 1 and not hours.keys() <= shares.keys():
         notes.append("Shares are made up: each team has its per cent of the trace's GPU hours.")

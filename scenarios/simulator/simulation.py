@@ -62,6 +62,8 @@ class Simulation:
         now = 0.0
         while now < self.world.stop:
             self._reach(now)
+            if self._over():
+                return
             yield now
             status = self.scheduler.decide()
             self._settle()
@@ -69,6 +71,9 @@ class Simulation:
             now = self._next_epoch(now)
         if self.world.stop < math.inf:
             self._reach(self.world.stop, arrivals_at_end=False)
+
+    def _over(self) -> bool:
+        return not (self.cluster.running or self.cluster.pending or self._workload.next_at() < math.inf)
 
     def _next_event(self) -> float:
         return min(self.cluster.next_end(), self._outages.next_at(), self._workload.next_at())
@@ -96,6 +101,8 @@ class Simulation:
             else:
                 break
             self._settle()
+            if self._over():
+                return
         self._elapse(until)
 
     def _elapse(self, until: float) -> None:

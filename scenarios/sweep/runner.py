@@ -67,8 +67,8 @@ def run_all(points: Sequence[Point], inputs: Inputs, where: Where, bars: Bars) -
         for index in missing:
             results[index] = store.get(points[index].settings, any_code=True)
         absent = results.count(None)
-        if missing:
-            harvest.notes.append(f"{absent} runs are missing, and {len(missing) - absent} were made by other code.")
+        counts = {"Missing runs": absent, "Runs made by another version": len(missing) - absent}
+        harvest.notes += [f"{what}: {count}." for what, count in counts.items() if count]
     elif missing:
         bars.say(f"{len(points) - len(missing)} of {len(points)} runs are already kept in {store.folder}.")
         tick = bars.count("runs", len(missing))

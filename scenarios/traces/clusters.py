@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from gpuplan.models.reading import Document, InputError, parse_document
 from gpuplan.models.schema import Snapshot
-from gpuplan.scenarios.traces.table import Table, column_name, find_table
+from gpuplan.scenarios.traces.table import Table, column_name, find_table, is_total
 from gpuplan.scenarios.traces.text import read_text
 from gpuplan.scenarios.traces.values import Numbers
 
@@ -34,6 +34,12 @@ def read_cluster(path: str) -> Snapshot:
     return _from_file(path, _cluster)
 
 
+def _rows(table: Table) -> list[tuple[int, list[str]]]:
+    if rows := [(line, row) for line, row in table.rows() if not is_total(row)]:
+        return rows
+    raise InputError("the table has no rows")
+
+
 def _node_columns(header: list[str]) -> dict[str, int]:
     names = list(map(column_name, header))
     return {field: at for field, known in _NODE_COLUMNS.items() for at, name in enumerate(names) if name in known}
@@ -49,7 +55,7 @@ def _cluster(text: str) -> Snapshot:
             document.value.setdefault("now", _ANY_TIME)
         return document.validate(Snapshot)
     columns = _node_columns(table.header)
-    nodes: list[dict[str, Any]] = [{field: row[at] or None for field, at in columns.items()} for _, row in table.rows()]
+    nodes: list[dict[str, Any]] = [{field: row[at] or None for field, at in columns.items()} for _, row in _rows(table)]
     return Document({"now": _ANY_TIME, "nodes": nodes}).validate(Snapshot)
 
 
@@ -61,13 +67,11 @@ def read_quotas(path: str) -> dict[str, float]:
 def _quotas(text: str) -> dict[str, float]:
     if table := find_table(text, lambda header: {"team", "share"} <= set(map(column_name, header))):
         team, share = (list(map(column_name, table.header)).index(name) for name in ("team", "share"))
-        return _amounts(table, [(line, row[team], row[share].rstrip("% ")) for line, row in table.rows()])
+        return _amounts(table, [(line, row[team], row[share].rstrip("% ")) for line, row in _rows(table)])
     if table := find_table(text, lambda header: "date" in map(column_name, header)):
-        for line, row in list(table.rows())[-1:]:
-            cells = zip(table.header, row, strict=False)
-            return _amounts(
-                table, [(line, *cell) for cell in cells if column_name(cell[0]) not in ("date", "total", "")]
-            )
+        line, row = _rows(table)[-1]
+        cells = zip(table.header, row, strict=False)
+        return _amounts(table, [(line, *cell) for cell in cells if column_name(cell[0]) not in ("date", "total", "")])
     raise InputError("gives no quotas; write a table with the columns team and share")
 
 

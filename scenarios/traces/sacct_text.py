@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gpuplan.models.reading import InputError
+from gpuplan.models.reading import InputError, parse_duration
 from gpuplan.scenarios.traces.records import Trace, Unusable
+from gpuplan.scenarios.traces.table import column_name
 from gpuplan.scenarios.traces.values import unix_seconds
 
 COMMAND = "sacct -a -X -D -P -S START -o JobID,Account,State,Submit,Start,End,Timelimit,AllocTRES,ReqTRES"
@@ -53,14 +54,14 @@ def sacct_rows(text: str, columns: str | None, trace: Trace) -> Iterator[tuple[i
         start, delimiter = header[0] + 1, header[1]
         if delimiter == " ":
             raise InputError(f"sacct cuts its columns short unless it is given -P; run: {COMMAND}")
-        names = [name.lower() for name in _split(lines[start - 1], delimiter)]
+        names = [column_name(name) for name in _split(lines[start - 1], delimiter)]
     else:
         start, delimiter = 0, _bare_delimiter(text) or "|"
         names = _named(columns) if columns else _guess_columns(lines, delimiter, trace)
     _require(names)
     for number, cells in _records(lines, start, delimiter, len(names)):
         if fitted := _fit(cells, names, delimiter):
-            if [cell.lower() for cell in fitted[:3]] != names[:3]:
+            if column_name(fitted[0]) != names[0]:
                 yield number, dict(zip(names, fitted, strict=True))
         else:
             trace.skip(f"line {number}", Unusable("the wrong number of fields", f"{len(cells)}, not {len(names)}"))
@@ -142,6 +143,25 @@ def _guess_columns(lines: list[str], delimiter: str, trace: Trace) -> list[str]:
         raise InputError("this sacct output has no header; give --columns with the list that sacct -o was given")
     found = {ids[0]: "jobid", times[0]: "submit", times[-2]: "start", times[-1]: "end", amounts[-1]: "alloctres"}
     found |= dict.fromkeys(holding(_STATE, 0.5)[:1], "state")
+    found |= dict.fromkeys(_elapsed_columns(whole, times[-2], times[-1])[:1], "elapsed")
     told = ", ".join(f"{name} in column {at + 1}" for at, name in sorted(found.items()))
     trace.notes.append(f"There is no header; found {told}. Give --columns to have accounts as teams.")
     return [found.get(at, f"column{at + 1}") for at in range(width)]
+
+
+def _elapsed_columns(rows: list[list[str]], start: int, end: int) -> list[int]:
+    """Those that agree with end less start. They tell how long a job that has no end has run."""
+    agreeing, lasting = Counter[int](), 0
+    for row in rows:
+        with suppress(ValueError):
+            if seconds := unix_seconds(row[end]) - unix_seconds(row[start]):
+                lasting += 1
+                agreeing.update(at for at, cell in enumerate(row) if _lasts(cell, seconds))
+    return sorted(at for at, count in agreeing.items() if count > 0.9 * lasting)
+
+
+def _lasts(cell: str, seconds: float) -> bool:
+    try:
+        return parse_duration(cell) == seconds
+    except ValueError:
+        return False

@@ -10,7 +10,7 @@ from gpuplan.models.reading import InputError
 from gpuplan.models.reading.errors import show
 from gpuplan.models.schema.scalars import read_flag
 from gpuplan.scenarios.traces.records import NO_TEAM, Trace, TraceJob, Unusable
-from gpuplan.scenarios.traces.table import Table, column_name, find_table
+from gpuplan.scenarios.traces.table import Table, column_name, find_table, is_total
 from gpuplan.scenarios.traces.values import Dates, Numbers, is_number
 
 T = TypeVar("T")
@@ -132,6 +132,8 @@ class _Sheet:
     def _job(self, number: int) -> TraceJob:
         if any(self._row[len(self._table.header) :]):
             raise Unusable("more cells than the header has")
+        if number == len(self._rows) and is_total(self._row):
+            raise Unusable("a total")
         instances = self._get("instances", self._count)
         gpus = self._get("gpus", self._count)
         if gpus is None and "gpus_per_instance" in self._columns:

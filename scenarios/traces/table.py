@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -17,6 +18,15 @@ _TITLE_LINES = 50
 def column_name(cell: str) -> str:
     """`Submit Time`, `submitTime` and `submit-time` are all `submittime`."""
     return re.sub(r"[\W_]+", "", cell.lower())
+
+
+def _plain(cell: str) -> str:
+    """Full-width digits, no-break spaces and the typographic minus, as the characters that they stand for."""
+    return unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+
+
+def is_total(row: list[str]) -> bool:
+    return column_name(row[0]) in ("total", "totals", "grandtotal")
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,7 @@ class Table:
         line = self._first_line
         try:
             for row in reader:
-                cells = [cell.strip() for cell in row]
+                cells = [(cell if cell.isascii() else _plain(cell)).strip() for cell in row]
                 cells += [""] * (len(self.header) - len(cells))
                 if any(cells) and cells[: len(self.header)] != self.header:
                     yield line, cells

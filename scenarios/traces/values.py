@@ -19,6 +19,7 @@ _SHORT_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 _MONTH_NAMES = re.compile(
     r"(?:(\d\d?)[ -]([a-z]{3})[a-z]*\.?|([a-z]{3})[a-z]*\.? (\d\d?)),?[ -](\d{4}|\d\d)\b(.*)", re.I
 )
+_LEAST_UNIX = 10**8  # a smaller number is more likely a spreadsheet's count of days
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
@@ -109,4 +110,7 @@ def unix_seconds(cell: str) -> float:
     if len(cell) == 19 and cell[10] in "T ":
         with suppress(ValueError):
             return datetime.fromisoformat(cell).replace(tzinfo=UTC).timestamp()
-    return parse_time(cell).timestamp()
+    seconds = parse_time(cell).timestamp()
+    if seconds < _LEAST_UNIX:
+        raise ValueError("is no date; write it as 2026-10-09T12:00:00")
+    return seconds
