@@ -54,6 +54,24 @@ class Programme:
         return self.offset + sum(worth * value for worth, value in zip(self.objective, values, strict=True))
 
 
+@dataclass
+class Hinted(Programme):
+    """A programme with a value for every variable: a known plan, for the solver to start from."""
+
+    hint: list[int] = field(default_factory=list)
+
+    def add(self, name: str, upper: int, hint: int, worth: int = 0) -> int:
+        self.hint.append(hint)
+        return self.variable(name, upper, worth)
+
+    def hinted(self, terms: Terms) -> int:
+        return sum(self.hint[index] * coefficient for index, coefficient in terms)
+
+
+def times(factor: int, terms: Terms) -> list[tuple[int, int]]:
+    return [(index, factor * coefficient) for index, coefficient in terms]
+
+
 @dataclass(frozen=True)
 class Limits:
     """When a back end must stop. `deadline` is on `time.monotonic()`; `work` is in deterministic seconds."""

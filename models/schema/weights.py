@@ -1,7 +1,50 @@
 """The objective's terms, as a snapshot's policy may set them."""
 
-from pydantic import BaseModel, ConfigDict
+from __future__ import annotations
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from gpuplan.models.schema import scalars
+from gpuplan.models.schema.fields import Record
+
+_WHOLE = BeforeValidator(scalars.read_integer)
+Points = Annotated[int, Field(ge=0, le=10_000), _WHOLE]
+Positive = Annotated[int, Field(ge=1, le=10_000), _WHOLE]
+Factor = Annotated[int, Field(ge=1, le=512), _WHOLE]
 
 
-class Weights(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Weights(Record):
+    """Whole points a GPU. Those of a budget's work are multiplied by `over_budget`, and if it is solvent by `funded` too."""
+
+    first_half: Positive = 400
+    """Each GPU in the first half of a budget's target."""
+    second_half: Positive = 300
+    """Each GPU in the second half."""
+    beyond: Positive = 200
+    """Each GPU beyond the target."""
+    behind: Points = 200
+    """The most that is added to each GPU of a budget for being behind."""
+    debug: Points = 600
+    """Added to each GPU of a debug job that starts within `debug_gpus`."""
+    preempt: Positive = 50
+    """The cost of each GPU of a budget's work that is reclaimed."""
+    spare: Positive = 8
+    """Each GPU of spare work. Not multiplied."""
+    preempt_spare: Positive = 400
+    """The cost of each GPU of spare work that is reclaimed. Not multiplied."""
+    move: Positive = 1
+    """The cost of each GPU of a job that moves. Not multiplied."""
+    over_budget: Factor = 32
+    """The factor that puts all work with a budget and a minimum runtime above spare work."""
+    funded: Factor = 64
+    """The further factor that puts funded work above over-budget work."""
+    horizon_hours: Annotated[int, Field(ge=1, le=100_000), _WHOLE] = 24
+    """Targets aim to level the budgets' use over this time."""
+
+    @model_validator(mode="after")
+    def _concave(self) -> Self:
+        if not self.first_half >= self.second_half >= self.beyond:
+            raise ValueError("a budget's GPUs may not gain in worth: keep first_half >= second_half >= beyond")
+        return self

@@ -1,0 +1,1 @@
+"""Greedy COMPASS-ABS: a complete planner that needs no solver."""
