@@ -1,0 +1,18 @@
+# A protected gang lost a node; its other node goes back to work.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8}
+  - {id: n2, gpus: 8, state: down}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: gang, budget: lab, instances: 2, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-09T11:50:00Z', nodes: [n1, n2]}}
+  - {id: solo, budget: lab, gpus_per_instance: 8, min_runtime: 1h}
+expect:
+  start: [solo]
+  preempt: [gang]
+  after:
+    solo: [gang]
+  objective: 8798208
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

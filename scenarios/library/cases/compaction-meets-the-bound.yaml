@@ -1,0 +1,20 @@
+# Six half-empty nodes of movable work: moves bring SIF to 2/N or less.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: 'n[1-6]', gpus: 8}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: j1, budget: lab, gpus_per_instance: 4, min_runtime: 1h, migratable: true, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: j2, budget: lab, gpus_per_instance: 4, min_runtime: 1h, migratable: true, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n2]}}
+  - {id: j3, budget: lab, gpus_per_instance: 4, min_runtime: 1h, migratable: true, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n3]}}
+  - {id: j4, budget: lab, gpus_per_instance: 4, min_runtime: 1h, migratable: true, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n4]}}
+  - {id: j5, budget: lab, gpus_per_instance: 4, min_runtime: 1h, migratable: true, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n5]}}
+  - {id: j6, budget: lab, gpus_per_instance: 4, min_runtime: 1h, migratable: true, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n6]}}
+expect:
+  start: []
+  preempt: []
+  fragmentation: {bound_met: true}
+  objective: 26394616
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

@@ -1,0 +1,15 @@
+# A cordoned node takes nothing new and keeps what it has.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8, state: cordoned}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: shell, budget: lab, gpus_per_instance: 2, min_runtime: 1h, resumable: false, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: new, budget: lab, gpus_per_instance: 2, min_runtime: 1h}
+expect:
+  start: []
+  preempt: []
+  objective: 2199552
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

@@ -1,0 +1,19 @@
+# A debug job starts at once on a cluster full of work that is within its budget but past its window.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 4}
+budgets:
+  - {id: a, share: 9, used_gpu_hours: 100}
+  - {id: b, share: 1, used_gpu_hours: 60}
+jobs:
+  - {id: a0, budget: a, gpus_per_instance: 1, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: a1, budget: a, gpus_per_instance: 1, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: a2, budget: a, gpus_per_instance: 1, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: a3, budget: a, gpus_per_instance: 1, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: debug, budget: b, gpus_per_instance: 1, min_runtime: 10m}
+expect:
+  start: [debug]
+  preempt: 1
+  objective: 5216256
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

@@ -1,0 +1,16 @@
+# On a draining node the unprotected job leaves, the protected one stays, and nothing arrives.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8, state: draining}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: done, budget: lab, gpus_per_instance: 2, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: held, budget: lab, gpus_per_instance: 2, min_runtime: 1h, run: {started_at: '2026-10-09T11:50:00Z', nodes: [n1]}}
+  - {id: new, budget: lab, gpus_per_instance: 2, min_runtime: 1h}
+expect:
+  start: []
+  preempt: [done]
+  objective: 1585152
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

@@ -1,0 +1,16 @@
+# 28 of 32 GPUs are free and the rest protected: no rank starts, and the gang gets its date.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: 'n[1-8]', gpus: 4}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: held, budget: lab, gpus_per_instance: 4, min_runtime: 1h, run: {started_at: '2026-10-09T11:50:00Z', nodes: [n1]}}
+  - {id: train, budget: lab, instances: 8, gpus_per_instance: 4, min_runtime: 1h, submitted_at: '2026-10-08T12:00:00Z'}
+expect:
+  start: []
+  preempt: []
+  reserved: {train: '2026-10-09T12:50:00Z'}
+  objective: 4808704
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

@@ -1,0 +1,17 @@
+# One node is still being vacated and one is idle: the new job takes the idle one.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: 'n[1-2]', gpus: 8}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: old, budget: lab, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1], stopping: true}}
+  - {id: new, budget: lab, gpus_per_instance: 8, min_runtime: 1h}
+expect:
+  start: [new]
+  preempt: []
+  nodes:
+    new: [n2]
+  objective: 8798208
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

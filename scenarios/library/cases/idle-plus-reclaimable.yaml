@@ -1,0 +1,15 @@
+# A gang needs one idle node and one that runs spare work.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: 'n[1-2]', gpus: 8}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: spare, gpus_per_instance: 8, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: gang, budget: lab, instances: 2, gpus_per_instance: 8, min_runtime: 1h}
+expect:
+  start: [gang]
+  preempt: [spare]
+  objective: 17593216
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

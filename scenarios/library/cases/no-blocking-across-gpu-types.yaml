@@ -1,0 +1,17 @@
+# The head of the queue waits for B300s; the B200s are idle.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: x1, gpus: 8, gpu_type: B300}
+  - {id: y1, gpus: 8, gpu_type: B200}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: held, budget: lab, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-09T11:50:00Z', nodes: [x1]}}
+  - {id: head, budget: lab, gpus_per_instance: 8, min_runtime: 1h, gpu_types: [b300], priority: 9}
+  - {id: next, budget: lab, gpus_per_instance: 8, min_runtime: 1h, gpu_types: [B200]}
+expect:
+  start: [next]
+  preempt: []
+  objective: 17596416
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

@@ -1,0 +1,15 @@
+# A node runs 8 GPUs of protected work and now reports 6.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 6}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: held, budget: lab, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-09T11:50:00Z', nodes: [n1]}}
+  - {id: six, budget: lab, gpus_per_instance: 6, min_runtime: 1h}
+expect:
+  start: []
+  preempt: []
+  objective: 8183808
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

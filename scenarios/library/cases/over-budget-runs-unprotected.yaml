@@ -1,0 +1,17 @@
+# A spent budget still uses idle GPUs, with no protection and no charge.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8}
+budgets:
+  - {id: ahead, share: 1, used_gpu_hours: 800}
+  - {id: behind, share: 1}
+jobs:
+  - {id: extra, budget: ahead, gpus_per_instance: 8, min_runtime: 8h}
+expect:
+  start: [extra]
+  preempt: []
+  charged: []
+  protected: {extra: '2026-10-09T12:00:00Z'}
+  objective: 100864
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

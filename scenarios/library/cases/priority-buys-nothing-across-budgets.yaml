@@ -1,0 +1,16 @@
+# A solvent team that is ahead marks its job urgent, and gains nothing.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8}
+budgets:
+  - {id: loud, share: 1, used_gpu_hours: 600}
+  - {id: quiet, share: 1, used_gpu_hours: 100}
+jobs:
+  - {id: urgent, budget: loud, gpus_per_instance: 8, min_runtime: 1h, priority: 1000000, submitted_at: '2026-10-08T12:00:00Z'}
+  - {id: plain, budget: quiet, gpus_per_instance: 8, min_runtime: 1h}
+expect:
+  start: [plain]
+  preempt: []
+  objective: 8765440
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

@@ -1,0 +1,17 @@
+# The borrower is 10 minutes into its hour when the owner arrives.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8}
+budgets:
+  - {id: ahead, share: 1, used_gpu_hours: 800}
+  - {id: behind, share: 1}
+jobs:
+  - {id: borrower, budget: ahead, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-09T11:50:00Z', nodes: [n1]}}
+  - {id: owner, budget: behind, gpus_per_instance: 8, min_runtime: 1h}
+expect:
+  start: []
+  preempt: []
+  reserved: {owner: '2026-10-09T12:50:00Z'}
+  objective: 62464
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

@@ -1,0 +1,17 @@
+# Under a single root, a team that has overspent is still over budget.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8}
+budgets:
+  - {id: root, share: 1}
+  - {id: a, share: 1, parent: root, used_gpu_hours: 700}
+  - {id: b, share: 1, parent: root}
+jobs:
+  - {id: extra, budget: a, gpus_per_instance: 8, min_runtime: 1h}
+expect:
+  start: [extra]
+  preempt: []
+  protected: {extra: '2026-10-09T12:00:00Z'}
+  objective: 109568
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

@@ -1,0 +1,18 @@
+# 36 nodes in segments of 12 on three 17-node racks lie 12, 12, 12; 20 in segments of 16 never can.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: 'a[01-17]', gpus: 4, domain: a}
+  - {id: 'b[01-17]', gpus: 4, domain: b}
+  - {id: 'c[01-17]', gpus: 4, domain: c}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: even, budget: lab, instances: 36, gpus_per_instance: 4, min_runtime: 1h, segment: 12}
+  - {id: odd, budget: lab, instances: 20, gpus_per_instance: 4, min_runtime: 1h, segment: 16}
+expect:
+  start: [even]
+  preempt: []
+  reasons: {odd: impossible}
+  objective: 158367744
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

@@ -1,0 +1,17 @@
+# Two budgets with no share: the one that runs stays.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8}
+budgets:
+  - {id: x, share: 0}
+  - {id: y, share: 0}
+  - {id: idle, share: 1}
+jobs:
+  - {id: x1, budget: x, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: y1, budget: y, gpus_per_instance: 8, min_runtime: 1h}
+expect:
+  start: []
+  preempt: []
+  objective: 51200
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}
