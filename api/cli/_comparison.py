@@ -1,0 +1,64 @@
+"""A comparison of engines as a table, CSV or JSON."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from gpuplan.api.cli._table import counted, percent, table
+
+_HEADS = ["engine", "status", "objective>", "bound>", "gap>", "behind>", "busy>", "shortfall>", "starts>"]
+_HEADS += ["preempts>", "moves>", "SIF>", "seconds>"]
+_NAMED_JOBS = 6
+_FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def to_json(frame: pd.DataFrame) -> str:
+    return json.dumps(_records(frame), indent=1)
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
+    names = frame["snapshot"].map(lambda name: f"'{name}" if name.lstrip(" ").startswith(_FORMULA_MARKS) else name)
+    flat = frame.assign(snapshot=names, differing=frame["differing"].map(json.dumps))
+    return flat.to_csv(index=False, lineterminator="\n").removesuffix("\n")
+
+
+def lines(frame: pd.DataFrame) -> Iterator[str]:
+    for name, group in frame.groupby("snapshot", sort=False):
+        rows = _records(group)
+        yield str(name)
+        yield from table(_HEADS, map(_cells, rows), "  ")
+        yield from _differences(rows) if len(rows) > 1 else ()
+        yield ""
+    yield "behind: below the best objective here; busy: GPUs at work; shortfall: GPUs that teams lack to their targets"
+
+
+def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def _cells(row: dict[str, Any]) -> list[object]:
+    proof = [row["status"], row["objective"], row["bound"], percent(row["gap"]), percent(row["behind_best"])]
+    actions = [row["gpus_busy"], round(row["shortfall_gpus"]), row["starts"], row["preemptions"], row["moves"]]
+    return [row["engine"], *proof, *actions, f"{row['sif']:.4f}", f"{row['seconds']:.2f}"]
+
+
+def _differences(rows: list[dict[str, Any]]) -> Iterator[str]:
+    """Jobs on which the engines split in the same way share a line."""
+    splits = defaultdict(list)
+    for job in rows[0]["differing"]:
+        splits[tuple(row["differing"][job] for row in rows)].append(job)
+    if not splits:
+        yield "  The engines decide alike on every job."
+        return
+    yield f"  The engines differ on {counted(len(rows[0]['differing']), 'job')}:"
+    cells = (
+        [*split, len(jobs), ", ".join(jobs[:_NAMED_JOBS] + ["..."] * (len(jobs) > _NAMED_JOBS))]
+        for split, jobs in sorted(splits.items(), key=lambda item: -len(item[1]))
+    )
+    yield from table([*(row["engine"] for row in rows), "jobs>", "which"], cells, "    ")

@@ -1,0 +1,1 @@
+"""Scenarios that carry their right answer: checking them, and pinning the answer."""
