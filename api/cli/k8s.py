@@ -61,6 +61,14 @@ def _credential_options(function: Command) -> Command:
     return click.option("--kubeconfig", type=FILE, help=found)(function)
 
 
+def _check_mode(scheduler_name: str, apply: bool) -> None:
+    if apply and scheduler_name == "default-scheduler":
+        raise click.UsageError(
+            "With --apply, gpuplan and kube-scheduler would both place these pods. "
+            "Leave out --scheduler-name, and set `schedulerName: gpuplan` on the pods to hand over."
+        )
+
+
 @click.group()
 def command() -> None:
     """Schedule the pods of a Kubernetes cluster by gpuplan's plans."""
@@ -130,6 +138,7 @@ def run(
     from gpuplan.api.adapters.k8s.reading import Scope
     from gpuplan.api.adapters.k8s.scheduler import Scheduler
 
+    _check_mode(scheduler_name, options["apply"])
     with refusing_bad_input():
         credentials = find_credentials(kubeconfig, context)
         scheduler = Scheduler(credentials, Scope(scheduler_name, min_runtime), namespace, lease_seconds)
@@ -158,5 +167,6 @@ def manifests(
     from gpuplan.api.adapters.k8s.manifests import render
     from gpuplan.api.adapters.k8s.reading import Scope
 
+    _check_mode(scheduler_name, apply)
     with refusing_bad_input():
         click.echo(render(Scope(scheduler_name, min_runtime), namespace, image, service, cluster, config, apply))

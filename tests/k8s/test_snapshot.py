@@ -431,6 +431,19 @@ def test_bad_credentials_are_refused_with_their_cause(tmp_path, content, words):
     assert "s3cret" not in result.stderr
 
 
+@pytest.mark.parametrize("arguments", [["run"], ["manifests", "--image=i", "--service=s"]])
+def test_pods_of_the_default_scheduler_can_only_be_watched(arguments):
+    result = command(*arguments, "--scheduler-name=default-scheduler", "--apply")
+    assert result.exit_code == 2
+    assert "kube-scheduler would both place" in result.stderr
+
+
+def test_running_jobs_keep_their_names_when_their_pod_group_goes(see):
+    marks = {"scheduling.k8s.io/group-name": "g"}
+    pods = [pod(f"w{i}", 1, nodeName="n0", annotations=marks | {"gpuplan/job": f"a/pod/w{i}"}) for i in range(2)]
+    assert see(*pods).sizes == {"a/pod/w0": 1, "a/pod/w1": 1}
+
+
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs ../shared")
 @pytest.mark.parametrize(
     ("name", "nodes"),

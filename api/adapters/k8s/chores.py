@@ -54,15 +54,16 @@ def _back_off_failed_launch(turn: Turn, gang: Gang) -> bool:
 def _bind_without_plan(turn: Turn, gang: Gang) -> bool:
     """Pods that need no GPU: a gang of such pods alone, or a launcher that was created after its workers."""
     seen, mark = turn.seen, turn.seen.mark(gang.id)
-    if not gang.helpers or len(gang.helpers) < len(gang.pending) or gang.held or gang.missing or gang.fault:
+    if not gang.helpers or (gang.workers and not gang.holders) or gang.held or gang.missing or gang.fault:
         return False
     if gang.id in seen.observation.unplannable or (mark.not_before and not gang.holders and mark.not_before > seen.now):
         return False
     lost_one = any(pod.phase == "Failed" for pod in seen.claimed(gang)) or any(pod.gone_by for pod in gang.holders)
-    if gang.holders and (lost_one or mark.phase == "stopping"):
+    incomplete = len(gang.running) + len(gang.helpers) < gang.needs
+    if gang.holders and (lost_one or incomplete or mark.phase == "stopping"):
         return False
     check_pods(gang.helpers, seen.objects)
-    starting.start(turn, gang, [pod.node or "" for pod in gang.workers])
+    starting.start_helpers(turn, gang)
     log.info("bound %s without a plan: no GPU is needed", ", ".join(pod.id for pod in gang.helpers))
     return True
 

@@ -91,8 +91,13 @@ def _split(group: Group) -> Iterator[Gang]:
     if len({pod.gpus for pod in pods if pod.holds_room and pod.gpus}) > 1:
         # No plan bound these. One by one they can still be charged and preempted.
         yield from (_alone(pod, group, "the running pods of its gang differ in their GPUs") for pod in pods)
+    elif group.fault or (not group.elastic and any(map(_started_alone, pods))):
+        # Its PodGroup may have gone while it runs, and running jobs must keep their names.
+        yield from (_alone(pod, group) for pod in pods if _started_alone(pod))
+        if rest := [pod for pod in pods if not _started_alone(pod)]:
+            yield Gang(group.id, rest, group, needs, group.fault)
     elif not group.elastic or group.tag(*SEGMENT):
-        yield Gang(group.id, pods, group, needs, group.fault)
+        yield Gang(group.id, pods, group, needs)
     elif group.size == 1:
         yield from (_alone(pod, group) for pod in pods)
     else:
@@ -101,7 +106,7 @@ def _split(group: Group) -> Iterator[Gang]:
 
 def _core_and_extras(group: Group, pods: list[Pod], needs: int) -> Iterator[Gang]:
     """The least that an elastic group needs is a gang. Its other pods follow, each a job of its own."""
-    extras = {pod for pod in pods if pod.node and pod.annotations.get(JOB) == pod.id}
+    extras = set(filter(_started_alone, pods))
     running_extras = sum(pod.running for pod in extras)
     quorate = sum(pod.running for pod in pods) >= needs
     core_running = sum(pod.running for pod in pods if pod.gpus and pod not in extras)
@@ -112,6 +117,10 @@ def _core_and_extras(group: Group, pods: list[Pod], needs: int) -> Iterator[Gang
         yield Gang(group.id, core, group, max(1, needs - running_extras))
     fault = None if quorate else f"it follows once the first {group.size} pods of {group.id} run"
     yield from (_alone(pod, group, fault) for pod in pods if pod in extras)
+
+
+def _started_alone(pod: Pod) -> bool:
+    return pod.node is not None and pod.annotations.get(JOB) == pod.id
 
 
 def _alone(pod: Pod, group: Group, fault: str | None = None) -> Gang:

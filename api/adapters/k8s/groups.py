@@ -155,7 +155,7 @@ def _size(group: Group, objects: Objects) -> tuple[int, bool]:
 
 def _workload(named: Reference, objects: Objects) -> Json:
     if named not in objects.workloads:
-        raise _Unknown(f"its {named.kind} {named.name[:253]!r} ({named.group}) does not exist")
+        raise _Unknown(f"its {named.kind} {named.name[:253]!r} ({named.group}) is not found")
     return objects.workloads[named]
 
 
@@ -195,6 +195,8 @@ def _done(pods: Sequence[Pod], live: Sequence[Pod], objects: Objects) -> int:
         pod.owner
         for pod in pods
         if pod.phase == "Succeeded"
+        # A pod may exit with 0 because it was evicted.
+        and (pod.gone_by is None or any(other.running for other in live))
         and (pod.owner_uid in owners or (newest and pod.started_at and pod.started_at >= newest))
     )
     for owner in {pod.owner for pod in live if _is_job(pod.owner)}:

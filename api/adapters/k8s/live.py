@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -27,26 +27,28 @@ class Live:
         pods = (item for fields in (f"spec.schedulerName={name}", others) for item in items("/api/v1/pods", fields))
         self._pods = _parse_changed(pods, parse_pod, self._pods)
         self._nodes = _parse_changed(items("/api/v1/nodes"), parse_node, self._nodes)
-        ours = [pod for pod in self._pods.values() if pod.scheduler == name and not pod.finished]
-        claims = self._claims() if any(pod.claims for pod in ours) else {}
-        return Objects(list(self._nodes.values()), list(self._pods.values()), self._workloads(ours), claims)
-
-    def _workloads(self, pods: Sequence[Pod]) -> dict[Reference, Json]:
-        """Listed after the pods, so that a pod's Job is missing only if it has been deleted."""
-        wanted = {each for pod in pods for each in references(pod)}
-        found = {}
-        for group, kind in {(each.group, each.kind) for each in wanted}:
-            for item in self._installed(PATHS[group, kind]):
-                if (named := Reference(group, kind, item["metadata"]["namespace"], item["metadata"]["name"])) in wanted:
-                    found[named] = item
+        found = Objects(list(self._nodes.values()), list(self._pods.values()))
+        ours = [pod for pod in found.pods if pod.scheduler == name and (pod.launch_fault or not pod.finished)]
+        self._add_workloads(ours, found)
+        if any(pod.claims for pod in ours):
+            found.claims.update(self._claims())
         return found
 
-    def _installed(self, path: str) -> Iterator[Json]:
-        try:
-            yield from self._server.items(path)
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
+    def _add_workloads(self, pods: Sequence[Pod], found: Objects) -> None:
+        """Listed after the pods, so that a pod's Job is missing only if it has been deleted."""
+        wanted = {each for pod in pods for each in references(pod)}
+        for group, kind in sorted({(each.group, each.kind) for each in wanted}):
+            try:
+                for item in self._server.items(PATHS[group, kind]):
+                    named = Reference(group, kind, item["metadata"]["namespace"], item["metadata"]["name"])
+                    if named in wanted:
+                        found.workloads[named] = item
+            except ApiError as error:
+                # An add-on that is absent or broken holds up only the gangs that use it.
+                if group in ("batch", "apps") or error.status is None:
+                    raise
+                if error.status != HTTPStatus.NOT_FOUND:
+                    found.warnings.append(f"gangs sized by a {kind} of {group} must wait: {error}")
 
     def _claims(self) -> dict[tuple[str, str], list[Json]]:
         terms = {}

@@ -136,6 +136,7 @@ class Objects:
     """The Jobs, PodGroups and the like that pods refer to."""
     claims: dict[tuple[str, str], list[Json]] = field(default_factory=dict)
     """For each bound volume claim, by namespace and name, the node selector terms of its volume."""
+    warnings: list[str] = field(default_factory=list)
     saved: bool = False
     """Read from files, which may hold nodes and pods alone."""
 

@@ -80,8 +80,11 @@ class Reading:
         return [pod for pod in gang.pods if pod.node and claim and pod.annotations.get(CLAIM) == claim]
 
     def half_bound(self, gang: Gang) -> bool:
-        starting = self.mark(gang.id).phase == "starting"
-        return starting and bool(gang.pending) and any(pod.running for pod in self.claimed(gang))
+        """Helpers are bound first, so a start is complete with its last GPU pod."""
+        if (mark := self.mark(gang.id)).phase != "starting" or not any(pod.gpus for pod in gang.pending):
+            return False
+        claimed = self.claimed(gang)
+        return any(pod.running for pod in claimed) and sum(pod.gpus > 0 for pod in claimed) < len(mark.nodes)
 
     def broken(self, gang: Gang) -> bool:
         """After a stop has been announced, a pod that has vanished was evicted."""
@@ -179,10 +182,8 @@ class Reading:
                 gpu_type=nodes.gpu_type(node),
                 domain=nodes.domain(node),
                 state=self._states[node.name],
-                cpus=None if (cpus := room.left(node, "cpu")) is None else min(cpus / ONE, limits.RESOURCE),
-                memory_gib=None
-                if (memory := room.left(node, "memory")) is None
-                else min(memory / GIB, limits.RESOURCE),
+                cpus=_in_units(room.left(node, "cpu"), ONE),
+                memory_gib=_in_units(room.left(node, "memory"), GIB),
                 labels=eligibility.labels[node.name],
             )
             for node in self._gpu_nodes
@@ -190,7 +191,7 @@ class Reading:
 
     def _warnings(self) -> list[str]:
         sliced = [node.name for node in self.objects.nodes if not node.gpus and _has_mig(node.allocatable)]
-        warnings = [f"{name} offers only MIG slices, which are not planned" for name in sliced]
+        warnings = [*self.objects.warnings, *(f"{name} offers only MIG slices: it is left out" for name in sliced)]
         if not self._gpu_nodes:
             warnings.append("no node offers GPUs")
         if (
@@ -203,6 +204,10 @@ class Reading:
                 f"to plan those of {', '.join(sorted(names))}, pass --scheduler-name"
             )
         return warnings
+
+
+def _in_units(amount: int | None, unit: int) -> float | None:
+    return None if amount is None else min(amount / unit, limits.RESOURCE)
 
 
 def _has_mig(allocatable: Mapping[str, int]) -> bool:

@@ -44,6 +44,12 @@ def start(turn: Turn, gang: Gang, nodes: Sequence[str]) -> None:
     _bind(turn, gang, seats)
 
 
+def start_helpers(turn: Turn, gang: Gang) -> None:
+    with _all_or_none(turn.seen.room) as seats, _promised_room_taken(turn):
+        _seat_helpers(turn.seen.room, seats, gang, [pod.node or "" for pod in gang.holders])
+    _bind(turn, gang, seats)
+
+
 def undo(turn: Turn, gang: Gang) -> None:
     """A pod cannot be unbound, only deleted. Each is read afresh: a bind that got no answer may have happened."""
     record = turn.seen.records.get(gang.id)
@@ -79,8 +85,8 @@ def _seat_helpers(room: Room, seats: Seats, gang: Gang, near: Sequence[str]) -> 
 def _bind(turn: Turn, gang: Gang, seats: Mapping[Pod, str]) -> None:
     record = turn.seen.records.get(gang.id)
     annotations = {JOB: gang.id} | ({CLAIM: record.claim} if record and record.claim else {})
-    for pod, node in seats.items():
-        actions.bind(turn.server, pod, node, annotations)
+    for pod in sorted(seats, key=lambda pod: pod.gpus):
+        actions.bind(turn.server, pod, seats[pod], annotations)
     until = record.mark.protected_until if record else None
     protection = f", protected until {until:%F %T %Z}" if until and until > turn.seen.now else ""
     for pod, node in seats.items():

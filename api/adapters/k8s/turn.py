@@ -61,6 +61,8 @@ class Turn:
         for job_id in sorted(job_ids):
             gang, mark = self.seen.gangs[job_id], self.seen.mark(job_id)
             outdated = mark.reason == "unplannable" and mark.message != self.seen.observation.unplannable.get(job_id)
+            if mark.phase == "running" and gang.holders:
+                mark = Mark(reason="unplannable", message=f"it cannot join the present run of {job_id}")
             if mark.phase in ("waiting", "starting") and not gang.held and not outdated:
                 for pod in gang.pending:
                     # One that holds room has been bound since it was read.
