@@ -7,12 +7,35 @@ import time
 
 from ortools.sat.python import cp_model_helper as sat
 
+from gpuplan.models.backends.relaxation import Neighbourhood, relax
 from gpuplan.models.programme.linear import Answer, Limits, Programme
 
 _NO_LIMIT = 2**63 - 1
+_LARGE_VARIABLES = 500
+_NEIGHBOURHOOD_WORK = 0.1
 
 
 def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answer:
+    """A large programme is first searched near its linear relaxation, where CP-SAT finds good answers far sooner."""
+    if not (hint and limits.gap and len(programme.upper) > _LARGE_VARIABLES):
+        return _search(programme, hint, limits)
+    relaxed = relax(programme, limits.deadline)
+    if relaxed is None:
+        return _search(programme, hint, limits)
+
+    def proved(values: list[int]) -> bool:
+        return relaxed.bound - programme.score(values) <= limits.gap * abs(relaxed.bound)
+
+    near = Neighbourhood(programme, relaxed.values, hint)
+    first = _search(near.programme, near.hint, Limits(limits.deadline, _NEIGHBOURHOOD_WORK, limits.gap / 2))
+    best = near.widen(first.values) if first.values else hint
+    if proved(best) or first.timed_out:
+        return Answer(best, relaxed.bound, first.timed_out)
+    second = _search(programme, best, limits)
+    return Answer(second.values or best, min(relaxed.bound, second.bound or relaxed.bound), second.timed_out)
+
+
+def _search(programme: Programme, hint: list[int] | None, limits: Limits) -> Answer:
     model = _translate(programme, hint)
     parameters = _parameters(limits)
     if limits.deadline is not None:
@@ -40,9 +63,12 @@ def _parameters(limits: Limits) -> sat.SatParameters:
     parameters.num_workers = 1
     parameters.catch_sigint_signal = False
     parameters.linearization_level = 2
+    # The counted programme is tight as written: the whole relaxation at once beats presolving and probing it.
+    parameters.add_lp_constraints_lazily = False
+    parameters.root_lp_iterations = 100_000
+    parameters.cp_model_presolve = False
     parameters.cp_model_probing_level = 0
     parameters.symmetry_level = 0
-    parameters.max_presolve_iterations = 1
     parameters.relative_gap_limit = limits.gap
     if limits.work is not None:
         parameters.max_deterministic_time = limits.work

@@ -11,6 +11,10 @@ from typing import NamedTuple
 from gpuplan.models.objective import curve_account
 from gpuplan.models.problem import Account, Assignment, Gang, Host, Pool, Problem, Promise, Shape
 
+_EARLY_START_NODES = 64
+"""On a cluster up to this size the programme may also start a job that has a reservation ahead. Elsewhere such a job
+waits, as it does in every plan with the same reservations: a fraction of it would fill its idle nodes in the relaxation."""
+
 
 class KnownCount(NamedTuple):
     """The exact inherent count of a pool with these instances of each size."""
@@ -77,6 +81,8 @@ def job_classes(problem: Problem, conditions: Conditions, gpus_only: bool) -> li
     stoppable = _stoppable_priorities(problem)
     classes: dict[Hashable, JobClass] = {}
     for gang in (*problem.startable(), *(gang for gang in problem.gangs if gang.movable)):
+        if gang in conditions.promises and len(problem.up) > _EARLY_START_NODES:
+            continue
         shape, level, account = forms.plain(gang.shape), bisect_left(dates, gang.until), curve_account(gang)
         own_form = shape.distinct or gang in conditions.promises
         key: Hashable = gang

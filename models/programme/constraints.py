@@ -229,6 +229,29 @@ def _whole_nodes(model: Model) -> None:
             terms, empty = [*taken[cell], *freed[cell].items()], len(cell.plain) - len(held)
             if taken[cell]:
                 model.programme.require(f"capacity[{kind.name},{cell.domain}]", terms, upper=empty)
+                _round_down(model, f"capacity[{kind.name},{cell.domain}", taken[cell], freed[cell], empty)
             everywhere += terms
             all_empty += empty
         model.programme.require(f"capacity[{kind.name}]", everywhere, upper=all_empty)
+
+
+def _round_down(model: Model, name: str, taken: Sum, freed: Counter[int], empty: int) -> None:
+    """Rows that every integer answer keeps anyway: a rack's scraps add up to no segment.
+
+    They are the mixed-integer roundings of its row by each size of segment, counted from nobody leaving and from
+    everybody leaving. Without them the linear relaxation builds large segments from the cheap nodes of many racks.
+    """
+    most = empty - sum(freed.values())
+    for size in sorted({nodes for _, nodes in taken if nodes > 1}):
+        if all(nodes % size == 0 for nodes in freed.values()):
+            continue
+        segments = [(variable, nodes // size) for variable, nodes in taken if nodes >= size]
+        short, spare = size - empty % size, most % size
+        gains = [(variable, -(-nodes // size * short + min(short, -nodes % size))) for variable, nodes in freed.items()]
+        _at_most(model, f"{name},by{size}]", [*times(short, segments), *gains], empty // size * short)
+        losses = [
+            (variable, -(-nodes // size * (size - spare) + max(0, -nodes % size - spare)))
+            for variable, nodes in freed.items()
+        ]
+        upper = most // size * (size - spare) + sum(factor for _, factor in losses)
+        _at_most(model, f"{name},by{size},all]", [*times(size - spare, segments), *losses], upper)

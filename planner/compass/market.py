@@ -58,7 +58,7 @@ class _Bids:
         self._seen = len(state.touched)
         left = state.gpus
         nodes = {node for node in state.problem.up if left[node] >= shape.gpus}
-        nodes.update(node for gang in terms.givers() for node in state.where[gang])
+        nodes.update(node for gang in terms.givers() for node in state.where.get(gang, ()))
         self.of: dict[int, Bid] = {}
         self.renew(nodes)
 

@@ -78,7 +78,7 @@ def _dearness(gang: Gang) -> tuple[int, bool]:
 def _substitute(placer: Placer, victim: Gang, others: list[Gang]) -> bool:
     state, members = placer.state, set(others)
     mark, worth = state.mark(), state.worth
-    terms = on.Terms(lambda gang: 1.0 if gang in members else None, lambda: (g for g in others if g in state.where))
+    terms = on.Terms(lambda gang: 1.0 if gang in members else None, lambda: others)
     if (
         placer.go_home(victim, lambda gang: gang.gpus if gang in state.arrivals else None)
         and all(placer.place(gang, terms) for gang in placer.displaced(mark))
