@@ -34,6 +34,8 @@ class Observation:
     """Jobs that the cluster could start, or has half started, with no plan behind it any more."""
     half_started: frozenset[str] = frozenset()
     """Those of `launching` that `start` can finish. That is tried first, while their plan is fresh."""
+    delays: Mapping[str, str] = field(default_factory=dict)
+    """The cluster's own reason why a job in `launching` is not running, where it gives one."""
     unplannable: Mapping[str, str] = field(default_factory=dict)
     """Waiting jobs that are left out of `jobs`, each with the reason to show its owner."""
     budgets: Sequence[Budget] = ()

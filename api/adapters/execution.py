@@ -95,7 +95,8 @@ class Arrivals:
             if job and (job.run is None or job_id in seen.launching):
                 if time.monotonic() < deadline:
                     continue
-                self._steps.give_up(seen, job_id, f"it was not running after {self._steps.settings.start_wait:g} s")
+                why = f"it was not running after {self._steps.settings.start_wait:g} s"
+                self._steps.give_up(seen, job_id, f"{why}: {seen.delays[job_id]}" if job_id in seen.delays else why)
             elif job and job.run:
                 if Counter(job.run.nodes) != Counter(claim.nodes):
                     log.warning("%s runs on %s, not as planned", job_id, compress_hosts(job.run.nodes))

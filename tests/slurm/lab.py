@@ -179,7 +179,9 @@ class Lab:
 
     def job(self, job_id):
         """Slurm's own account of a job, read without the adapter's code."""
-        fields = json.loads(self.run(f"scontrol --json show job {job_id}"))["jobs"][0]
+        records = json.loads(self.run(f"scontrol --json show job {job_id}"))["jobs"]
+        task = {"set": True, "infinite": False, "number": int(job_id.partition("_")[2] or 0)}
+        fields = next((record for record in records if record["array_task_id"] == task), records[0])
         return fields | {"state": "+".join(fields["job_state"])}
 
     def state(self, job_id):

@@ -25,12 +25,30 @@ def gpuplan(lab, *words):
 
 
 def test_gpu_jobs_are_held_and_others_run(lab):
-    asks = "--gres=gpu", "--gpus=2", "--gpus-per-node=gb200:1", "-n2 --gpus-per-task=1", "-n2 --ntasks-per-gpu=2"
+    asks = "--gres=gpu", "--gpus=2", "--gpus-per-node=gb200:1", "-n2 --gpus-per-task=1"
     held = [lab.submit(ask) for ask in asks]
     plain = lab.submit("-n1")
     until(lambda: lab.nodes(plain))
     assert {lab.job(job)["state_reason"] for job in held} == {"JobHeldUser"}
-    assert [(job.id, job.gpus_per_instance) for job in read(lab).jobs] == list(zip(held, (1, 2, 1, 2, 1), strict=True))
+    assert [(job.id, job.gpus_per_instance) for job in read(lab).jobs] == list(zip(held, (1, 2, 1, 2), strict=True))
+
+
+def test_a_job_that_a_hold_would_damage_is_refused_with_a_remedy(lab):
+    done = lab.call("sbatch --gpus=4 --ntasks-per-gpu=2 --wrap true", user="alice")
+    assert done.returncode
+    assert "use --ntasks-per-node" in done.stderr
+
+
+def test_a_limit_on_nodes_is_kept_even_if_the_job_then_cannot_run(lab):
+    for ask in ("--gpus=6", "-N1 --gpus=6", "-n1 --gpus=6", "-N2 --gpus=12", "-N1-4 --gpus=12"):
+        lab.submit(ask)
+    assert [(job.instances, job.gpus_per_instance) for job in read(lab).jobs] == [
+        (2, 3),
+        (1, 6),
+        (1, 6),
+        (2, 6),
+        (3, 4),
+    ]
 
 
 def test_an_owner_lifts_only_their_own_hold(lab):

@@ -123,10 +123,10 @@ def _is_personal(mark: Mark) -> bool:
 
 
 def _even_spread(record: JobRecord, job: Job) -> list[str]:
-    """Left to itself, Slurm may split `--gpus=6` as 4 and 2 where the plan has 3 and 3."""
-    total = total_gpus(record)
-    if job.instances == 1 or total != job.instances * job.gpus_per_instance or tres.gpus(record.tres_per_node):
-        return []
-    if record.tres_per_job:
-        return [f"TresPerNode=gres/gpu:{':'.join([*job.gpu_types, str(job.gpus_per_instance)])}"]
-    return [] if record.tasks_per_node else [f"TasksPerNode={record.tasks // job.instances}"]
+    """Left to itself, Slurm splits 6 GPUs as 4 and 2 where the plan has 3 and 3, and tasks likewise."""
+    fields = []
+    if total_gpus(record) == job.instances * job.gpus_per_instance and not tres.gpus(record.tres_per_node):
+        fields.append(f"TresPerNode=gres/gpu:{':'.join([*job.gpu_types, str(job.gpus_per_instance)])}")
+    if record.tasks > job.instances and record.tasks % job.instances == 0 and not record.tasks_per_node:
+        fields.append(f"TasksPerNode={record.tasks // job.instances}")
+    return [f"NumNodes={job.instances}", *fields] if fields and job.instances > 1 else []

@@ -60,7 +60,7 @@ def spread(job: JobRecord, largest_node: int) -> tuple[int, int]:
     unit = per_task or 1
     units = ceil((total or tres.gpus(job.tres_req_str) or 1) / unit)
     if largest_node:
-        nodes = max(nodes, ceil(units / max(largest_node // unit, 1)))
+        nodes = max(nodes, min(ceil(units / max(largest_node // unit, 1)), _most_nodes(job) or units))
     return nodes, ceil(units / nodes) * unit
 
 
@@ -68,6 +68,14 @@ def total_gpus(job: JobRecord) -> int:
     """0 unless the job asks for its GPUs as a whole, or by the task."""
     by_tasks = ceil(job.tasks / job.tasks_per_tres) if job.tasks_per_tres else 0
     return tres.gpus(job.tres_per_job) or tres.gpus(job.tres_per_task) * max(job.tasks, 1) or by_tasks
+
+
+def _most_nodes(job: JobRecord) -> int:
+    """0 for no limit. Slurm reports a `max_nodes` of 1 for an open count too, so the site's plugin notes a real one."""
+    if "one_node" in job.extra.split():
+        return 1
+    limits = job.max_nodes if job.max_nodes > 1 else 0, job.tasks if "EXACT_TASK_COUNT_REQUESTED" in job.flags else 0
+    return min(filter(None, limits), default=0)
 
 
 def _requests(job: JobRecord) -> tuple[str, ...]:

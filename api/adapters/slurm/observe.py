@@ -59,13 +59,17 @@ class _Observer:
             if not record.holds_nodes and not ownership.left_alone(record):
                 self._add_waiting(record, throttles)
         outside = self._held.cpus - self._in_snapshot.cpus, self._held.memory_mib - self._in_snapshot.memory_mib
+        released = {
+            ownership.handle_of(job): job.state_reason for job in waiting if ownership.could_start_unplanned(job)
+        }
         return Observation(
             now=state.now,
             nodes=self._inventory.nodes(*outside),
             jobs=self._jobs,
             foreign=self._foreign,
             marks=self._marks,
-            launching=frozenset(ownership.handle_of(job) for job in waiting if ownership.could_start_unplanned(job)),
+            launching=frozenset(released),
+            delays=released,
             unplannable=self._unplannable,
             budgets=state.site.accounts.budgets,
             warnings=[*state.site.warnings, *self._warnings()],

@@ -22,6 +22,9 @@ def is_managed(job: JobRecord, adopt: bool) -> bool:
         return False
     if read_stamp(job.admin_comment):
         return True
+    if job.tasks_per_tres:
+        # Slurm 24.11 cuts the tasks and CPUs of a job with --ntasks-per-gpu at any update, a release included.
+        return False
     if adopt:
         return not (job.resv_name or job.het_job_id)
     return job.pending and job.state_reason == "JobHeldUser" and "min_runtime" in settings_in(job.comment)

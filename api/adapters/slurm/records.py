@@ -94,6 +94,8 @@ class JobRecord(_Record):
     required_nodes: Hosts = ""
     excluded_nodes: Hosts = ""
     node_count: Count = 0
+    max_nodes: Count = 0
+    flags: States = ()
     segment_size: Count = 0
     tasks: Count = 0
     tasks_per_node: Count = 0

@@ -52,6 +52,14 @@ end
 function slurm_job_submit(job_desc, part_list, submit_uid)
   local gpus = asks_for_gpus(job_desc) or is_set(job_desc.ntasks_per_tres)
   if gpus and not job_desc.reservation and is_planned(job_desc.partition, part_list) then
+    if is_set(job_desc.ntasks_per_tres) then
+      -- Slurm 24.11 cuts such a job's tasks and CPUs when it is released from any hold.
+      return refuse("--ntasks-per-gpu does not survive a hold: use --ntasks-per-node or --gpus-per-task.")
+    end
+    -- Slurm reports -N1 just as it reports a job that leaves its nodes open.
+    if job_desc.max_nodes == 1 and not job_desc.tres_per_node then
+      job_desc.extra = (job_desc.extra and job_desc.extra .. " " or "") .. "one_node"
+    end
     if job_desc.priority == 0 then job_desc.extra = with_hold(job_desc.extra) end
     job_desc.priority = 0
     job_desc.admin_comment = STAMP

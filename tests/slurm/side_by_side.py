@@ -1,0 +1,94 @@
+"""Give the same seeded queue of segmented jobs to Slurm's own scheduler and to gpuplan, on the same real Slurm.
+
+As root: `source .ci/slurm.sh && uv run python -m tests.slurm.side_by_side`
+"""
+
+import random
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+from gpuplan.api.adapters.loop import Loop
+from gpuplan.api.adapters.settings import Settings
+from gpuplan.api.adapters.slurm.commands import Slurm
+from gpuplan.api.adapters.slurm.control import SlurmCluster
+from gpuplan.api.client import Client
+from gpuplan.models.schema import Budget
+from tests.service.servers import serve
+from tests.slurm.lab import QUICK, ROOT, Lab
+
+RACKS, RACK_NODES, NODE_GPUS = 8, 18, 4
+SHAPES = [(2, 2), (4, 4), (8, 4), (8, 8), (12, 12), (16, 8), (16, 16), (32, 16)]
+"""Nodes and segment."""
+SCHEDULERS = {
+    "Slurm, backfill": QUICK,
+    # Backfill keeps nodes idle for the head of the queue. Without that, Slurm starts whatever fits.
+    "Slurm, no reservations": f"{QUICK},bf_min_age_reserve=86400",
+    "gpuplan": QUICK,
+}
+QUIET_SECONDS = 6
+
+
+def workload(seed, load):
+    """Up to two nodes of each rack are out of service, and the queue asks for `load` times the rest."""
+    rng = random.Random(seed)
+    racks = [range(rack * RACK_NODES + 1, (rack + 1) * RACK_NODES + 1) for rack in range(RACKS)]
+    drained = [f"n{node}" for rack in racks for node in rng.sample(rack, rng.randrange(3))]
+    queue = []
+    while sum(nodes for nodes, _, _ in queue) < load * (RACKS * RACK_NODES - len(drained)):
+        queue.append((*rng.choice(SHAPES), rng.choice((1, 2, 4, 8))))
+    return drained, queue
+
+
+def settled_gpus(lab, step):
+    """What Slurm reports running, once that has stood still through several scheduling passes."""
+    last, since = None, time.monotonic()
+    while time.monotonic() - since < QUIET_SECONDS:
+        step()
+        if (running := sorted(lab.run("squeue -h -t running -o %i:%D").split())) != last:
+            last, since = running, time.monotonic()
+        time.sleep(0.5)
+    return NODE_GPUS * sum(int(job.partition(":")[2]) for job in last)
+
+
+def trial(lab, client, name, drained, queue):
+    """Both schedulers see the whole queue at once. `client` is None for Slurm's own."""
+    lab.clear()
+    if drained:
+        lab.run(f"scontrol update NodeName={','.join(drained)} State=DRAIN Reason=repair")
+    lab.run("scontrol update PartitionName=nvl State=DOWN")
+    for nodes, segment, hours in queue:
+        options = f"-N{nodes} --segment={segment} --gres=gpu:{NODE_GPUS} -t {hours}:00:00"
+        lab.submit(f"{options} -A team --comment min_runtime={hours}h", "sleep 3600")
+    lab.run("scontrol update PartitionName=nvl State=UP")
+    if client is None:
+        return settled_gpus(lab, lambda: None)
+    settings = Settings(name=name, apply=True, budgets=(Budget(id="team", share=1),))
+    return settled_gpus(lab, Loop(SlurmCluster(Slurm(lab.prefix)), client, settings).epoch)
+
+
+@click.command()
+@click.option("--seeds", default=8, show_default=True)
+@click.option("--load", default=1.25, show_default=True, help="The queue's GPUs over the cluster's.")
+def main(seeds, load):
+    if not ROOT:
+        raise click.UsageError("source .ci/slurm.sh first, as root")
+    workloads = [workload(seed, load) for seed in range(seeds)]
+    rows = {"in service": [NODE_GPUS * (RACKS * RACK_NODES - len(drained)) for drained, _ in workloads]}
+    with tempfile.TemporaryDirectory() as folder, serve(folder) as server, Client(server.url) as client:
+        for position, (scheduler, parameters) in enumerate(SCHEDULERS.items()):
+            planner = scheduler == "gpuplan"
+            shape = {"blocks": RACKS, "size": RACK_NODES, "block_sizes": RACK_NODES}
+            with Lab(Path(folder, str(position)), **shape, planner=planner, scheduler=parameters) as lab:
+                rows[scheduler] = [
+                    trial(lab, client if planner else None, f"seed{seed}", *workloads[seed]) for seed in range(seeds)
+                ]
+    click.echo(f"| GPUs | {' | '.join(f'seed {seed}' for seed in range(seeds))} | all |\n|{' --- |' * (seeds + 2)}")
+    for name, gpus in rows.items():
+        click.echo(f"| {name} | {' | '.join(map(str, gpus))} | {sum(gpus) / sum(rows['in service']):.1%} |")
+
+
+if __name__ == "__main__":
+    main()
