@@ -14,9 +14,9 @@ from gpuplan.planner.epoch import plan
 from gpuplan.scenarios.simulator.demo import demo_snapshots
 
 _NAME = "demo"
-_DAYS = 9
-_EPOCH_SECONDS = 3600
-_RACKS = 8
+_DAYS = 8
+_EPOCH_SECONDS = 7200
+_RACKS = 7
 _TIME_LIMIT = 2.0
 # Greedy plans the earlier epochs, so that the demo is up in seconds.
 _SOLVED = timedelta(hours=12)

@@ -9,6 +9,7 @@ from gpuplan.api.store.ledger import Stretch
 from gpuplan.api.store.memory import Grant, Memory, Promise
 from gpuplan.api.store.tables import micros, moment
 from gpuplan.models.schema import Job, Plan, Reservation, Snapshot
+from gpuplan.models.schema.hosts import count_hosts
 from gpuplan.planner.fairshare import open_accounts
 
 
@@ -28,7 +29,7 @@ def completed(job: Job, stretch: Stretch | None, memory: Memory) -> Job:
 
 def remember(snapshot: Snapshot, plan: Plan, before: Memory) -> Memory:
     jobs = {job.id: job for job in snapshot.jobs}
-    spent = _spent(snapshot, plan)
+    spent = _spent(snapshot)
     return Memory(
         charged=sorted(_charged(snapshot, plan, spent)),
         spent=sorted(spent),
@@ -93,7 +94,8 @@ def _protected_until(job: Job, snapshot: Snapshot) -> int:
     return micros(job.run.started_at) + round(min(job.min_runtime, snapshot.policy.max_min_runtime) * 1e6)
 
 
-def _spent(snapshot: Snapshot, plan: Plan) -> set[str]:
-    tops = {budget.id for budget in snapshot.budgets if budget.parent is None}
-    capacity = sum(report.entitled_gpu_hours for report in plan.budgets if report.id in tops)
+def _spent(snapshot: Snapshot) -> set[str]:
+    capacity = snapshot.capacity_gpu_hours
+    if capacity is None:
+        capacity = sum(node.gpus * count_hosts(node.id) for node in snapshot.nodes) * snapshot.policy.lookback / 3600
     return {one.id for one in open_accounts(snapshot.budgets, capacity) if not one.children and not one.solvent}

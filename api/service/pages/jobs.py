@@ -26,7 +26,7 @@ class Row:
 
 
 def rows(latest: Latest, search: str, running: bool) -> list[Row]:
-    """Starts and promises come first, then the longest waits."""
+    """Starts and promises come first, spare work last, and otherwise the oldest."""
     words, now = search.casefold().split(), latest.plan.now
     found = _running(latest) if running else pending({job.id: job for job in latest.snapshot.jobs}, latest.plan)
     return sorted(
@@ -34,6 +34,7 @@ def rows(latest: Latest, search: str, running: bool) -> list[Row]:
         key=lambda row: (
             row.state in ("waiting", "running"),
             row.promised or now,
+            row.reason == "spare",
             row.job.submitted_at or now,
             row.job.id,
         ),

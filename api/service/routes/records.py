@@ -35,10 +35,6 @@ Days = Annotated[int, Query(ge=1, le=36_500, description="How far to go back fro
 _SNAPSHOT = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Snapshot"}}}}
 
 
-class _Csv(Response):
-    media_type = "text/csv"
-
-
 @router.get("/epochs")
 def list_epochs(service: TheService, name: Name, limit: Limit = 100, before: Before = None) -> list[EpochSummary]:
     """The stored epochs, newest first."""
@@ -59,7 +55,7 @@ def download_a_plan(service: TheService, name: Name, number: Number) -> Response
     return _download(service, name, number, "plan")
 
 
-@router.get("/usage.csv", response_class=_Csv)
+@router.get("/usage.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
 def export_the_ledger(service: TheService, name: Name, days: Days = 7) -> Response:
     """A row for each stretch of a run and each imported record, cut to the period."""
     table = io.StringIO()
@@ -68,7 +64,9 @@ def export_the_ledger(service: TheService, name: Name, days: Days = 7) -> Respon
     with service.database.reading() as connection:
         writer.writerows(_ledger_rows(connection, settings.existing(connection, name), days))
     # The mark makes spreadsheets read names as UTF-8.
-    return _Csv(table.getvalue().encode("utf-8-sig"), headers=_attachment(f"{name}-usage.csv"))
+    return Response(
+        table.getvalue().encode("utf-8-sig"), media_type="text/csv", headers=_attachment(f"{name}-usage.csv")
+    )
 
 
 def _download(service: Service, name: str, number: str, part: Literal["snapshot", "plan"]) -> Response:
