@@ -1,0 +1,54 @@
+import itertools
+import os
+
+import pytest
+
+from tests.service.labs import Lab
+from tests.service.postgres import postgres_server
+from tests.service.servers import serve
+
+KINDS = ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
+NAMES = (f"lab{number}" for number in itertools.count())
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if "GPUPLAN_TEST_POSTGRES" not in os.environ:
+        pytest.skip("set GPUPLAN_TEST_POSTGRES to the folder of PostgreSQL's programs")
+    with postgres_server(os.environ["GPUPLAN_TEST_POSTGRES"]) as server:
+        yield server
+
+
+def new_database(request, folder):
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres").new_database()
+    return f"sqlite:///{folder}/test.db"
+
+
+@pytest.fixture(params=KINDS)
+def database(request, tmp_path):
+    """The URL of an empty database of each kind."""
+    return new_database(request, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def plain(tmp_path_factory):
+    """A shared server with default settings."""
+    with serve(tmp_path_factory.mktemp("plain"), "--workers", 2) as server:
+        yield server
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def server(request, tmp_path_factory):
+    """A shared server on each kind of database."""
+    if request.param == "sqlite":
+        yield request.getfixturevalue("plain")
+        return
+    folder = tmp_path_factory.mktemp("server")
+    with serve(folder, "--database", new_database(request, folder)) as server:
+        yield server
+
+
+@pytest.fixture
+def lab(server):
+    return Lab(server, next(NAMES)).create()

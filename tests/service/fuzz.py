@@ -1,0 +1,47 @@
+"""Schemathesis against the service's own OpenAPI document: `uv run python -m tests.service.fuzz`."""
+
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from tests.service.labs import Lab, job
+from tests.service.servers import serve
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+# Random names would find no cluster, and so would test little but the 404.
+SETTINGS = """
+[[operations]]
+include-method = ["GET", "POST", "PUT"]
+parameters = { "path.name" = "lab" }
+"""
+
+
+def fuzz(folder, examples, phases):
+    """Schemathesis's exit code and report, and the statuses in the server's own log."""
+    settings = Path(folder) / "schemathesis.toml"
+    settings.write_text(SETTINGS)
+    with serve(folder) as server:
+        Lab(server).create().epoch(0, job("x", since=-1), job("y", "b", instances=2))
+        command = [sys.executable, "-m", "schemathesis.cli", "--config-file", settings, "run"]
+        command += [f"{server.url}/openapi.json", "--checks", CHECKS, "--phases", phases, "--seed", "1"]
+        command += ["--max-examples", str(examples), "--suppress-health-check", "all", "--request-timeout", "60"]
+        ended = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    statuses = Counter(event["status"] for event in server.events() if event["event"] == "request")
+    return ended.returncode, ended.stdout + ended.stderr, dict(sorted(statuses.items()))
+
+
+@click.command(help=__doc__)
+@click.option("--examples", type=click.IntRange(1), default=100, show_default=True, help="For each route.")
+def main(examples):
+    with tempfile.TemporaryDirectory() as folder:
+        code, report, statuses = fuzz(folder, examples, "examples,coverage,fuzzing")
+    click.echo(f"{report}\nAnswers by status: {statuses}")
+    raise SystemExit(code or max(statuses) >= 500)
+
+
+if __name__ == "__main__":
+    main()

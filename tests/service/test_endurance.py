@@ -1,0 +1,20 @@
+"""Short versions of the soak, the kills and the fuzzing."""
+
+from tests.service import fuzz, kills, soak
+
+
+def test_eight_clients_get_only_legal_plans(tmp_path):
+    figures = soak.soak(tmp_path, seconds=2)
+    assert (set(figures["answers"]), figures["illegal_plans"]) == ({200}, 0)
+
+
+def test_kills_lose_and_double_no_hour(tmp_path, database):
+    figures = kills.run(tmp_path, database, kills=3)
+    assert kills.exact(figures), figures
+
+
+def test_schemathesis_finds_no_server_error(tmp_path):
+    code, report, statuses = fuzz.fuzz(tmp_path, examples=3, phases="examples,fuzzing")
+    assert code == 0, report
+    assert {200, 422} <= statuses.keys()
+    assert max(statuses) < 500
