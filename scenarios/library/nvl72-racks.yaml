@@ -14,7 +14,7 @@ budgets:
   - {id: multimodal, share: 25}
   - {id: science, share: 15}
   - {id: platform, share: 10}
-  - {id: pretraining, share: 35, parent: language, used_gpu_hours: 38545}
+  - {id: pretraining, share: 35, parent: language, used_gpu_hours: 24500}
   - {id: alignment, share: 8, parent: language, used_gpu_hours: 8327}
   - {id: code, share: 4, parent: language, used_gpu_hours: 2752}
   - {id: evals, share: 3, parent: language, used_gpu_hours: 2921}
@@ -124,10 +124,6 @@ jobs:
   - {id: code-6, budget: code, instances: 16, gpus_per_instance: 4, min_runtime: 8h, submitted_at: 2026-10-08T14:53:23Z, segment: 16}
   - {id: pretraining-moe, budget: pretraining, instances: 18, gpus_per_instance: 4, segment: auto, min_runtime: 8h, priority: 10}
 expect:
-  start: [alignment-5, code-4, data-1, data-2, kernels-4, materials-3, maths-4, speech-1, speech-2, video-2, video-3,
-    video-4, vision-4, vision-5, vision-6, vision-7]
-  preempt: [alignment-2, code-2, code-3, proteins-2, proteins-3, vision-2, vision-3]
-  migrate: []
-  objective: 533810496
+  objective: 559530400
   weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
     move: 1, over_budget: 32, funded: 64, horizon_hours: 24}

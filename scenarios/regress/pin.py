@@ -58,7 +58,9 @@ def _expectation(scenario: Scenario, plan: Plan) -> dict[str, Any]:
 
 
 def _decisions(snapshot: Snapshot, plan: Plan) -> dict[str, Any]:
-    """Only those that both solvers share: where equally good plans differ, pinning one would pin a coin's toss."""
+    """Only those of an exact optimum that both solvers share: any other would pin a coin's toss."""
+    if plan.solver.objective != plan.solver.bound:
+        return {}
     ours, theirs = _actions(plan), _actions(repeatable_plan(snapshot, "milp"))
     return {key: jobs for key, jobs in ours.items() if jobs == theirs[key]}
 
