@@ -11,7 +11,7 @@ from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.planner import epoch
 from gpuplan.scenarios.outcome import busy_gpus, decisions, shortfall_gpus
 
-_WHOLE = ("objective", "bound", "gpus_busy", "starts", "preemptions", "moves")
+_WHOLE = ("objective", "bound", "gpus_busy", "shortfall_gpus", "starts", "preemptions", "moves")
 
 
 def compare(

@@ -22,7 +22,7 @@ def busy_gpus(snapshot: Snapshot, plan: Plan) -> int:
     return sum(job.instances * job.gpus_per_instance for job in working)
 
 
-def shortfall_gpus(snapshot: Snapshot, plan: Plan) -> float:
+def shortfall_gpus(snapshot: Snapshot, plan: Plan) -> int:
     """GPUs by which the leaves of the budget tree stay below their targets."""
     parents = {budget.parent for budget in snapshot.budgets}
-    return float(sum(max(0, row.target_gpus - row.planned_gpus) for row in plan.budgets if row.id not in parents))
+    return sum(max(0, row.target_gpus - row.planned_gpus) for row in plan.budgets if row.id not in parents)

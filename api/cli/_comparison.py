@@ -44,7 +44,7 @@ def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
 
 def _cells(row: dict[str, Any]) -> list[object]:
     proof = [row["status"], row["objective"], row["bound"], percent(row["gap"]), percent(row["behind_best"])]
-    actions = [row["gpus_busy"], round(row["shortfall_gpus"]), row["starts"], row["preemptions"], row["moves"]]
+    actions = [row["gpus_busy"], row["shortfall_gpus"], row["starts"], row["preemptions"], row["moves"]]
     return [row["engine"], *proof, *actions, f"{row['sif']:.4f}", f"{row['seconds']:.2f}"]
 
 

@@ -97,6 +97,7 @@ def _mps(programme: Programme, columns: list[str], sides: list[_Side]) -> Iterat
         for index, coefficient in side.terms.items():
             entries[index].append((side.name, coefficient))
     letters = {"=": "E", ">=": "G", "<=": "L"}
+    yield "* A maximisation. CBC and GLPK do not honour OBJSENSE: give them the LP format."
     yield from ("NAME gpuplan", "OBJSENSE", "    MAX", "ROWS", f" N {_OBJECTIVE}")
     yield from (f" {letters[side.sense]} {side.name}" for side in sides)
     yield from ("COLUMNS", "    MARKER 'MARKER' 'INTORG'")

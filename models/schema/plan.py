@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from gpuplan.models.schema import scalars
 from gpuplan.models.schema.fields import Time
@@ -12,6 +12,8 @@ from gpuplan.models.schema.snapshot import Reservation
 
 PreemptReason = Literal["reclaimed", "drain", "broken_gang"]
 Status = Literal["optimal", "feasible", "fallback", "heuristic"]
+_LISTS = ("start", "preempt", "migrate", "wait", "charged", "budgets", "warnings", "after", "pools")
+_Whole = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 
 class _Report(BaseModel):
@@ -24,6 +26,12 @@ class _Report(BaseModel):
         use_attribute_docstrings=True,
         json_schema_serialization_defaults_required=True,
     )
+
+    @field_validator(*_LISTS, mode="before", check_fields=False)
+    @classmethod
+    def _null_is_empty(cls, value: object) -> object:
+        """Go and others write an empty list as null."""
+        return [] if value is None else value
 
 
 class Start(_Report):
@@ -87,9 +95,9 @@ class BudgetReport(_Report):
     """Its own use and its children's."""
     deficit_gpu_hours: float
     """Entitled minus used."""
-    target_gpus: int | float
+    target_gpus: _Whole
     """The GPUs that fair share would give it now."""
-    planned_gpus: int
+    planned_gpus: _Whole
     """The GPUs that its jobs hold after the plan."""
 
 
@@ -98,24 +106,24 @@ class PoolReport(_Report):
 
     gpu_type: str
     """The pool's GPU type."""
-    gpus_per_node: int
+    gpus_per_node: _Whole
     """The size of its nodes."""
-    nodes: int
+    nodes: _Whole
     """How many nodes it has."""
-    partial_nodes: int
+    partial_nodes: _Whole
     """Nodes that are neither empty nor full."""
-    inherent_partial_nodes: int
+    inherent_partial_nodes: _Whole
     """The fewest partial nodes in any packing of its instances."""
-    allowed: int | None
+    allowed: _Whole | None
     """The avoidable partial nodes that this plan may leave. Null if the bound is off."""
 
 
 class Fragmentation(_Report):
     """Fragmentation after the plan."""
 
-    partial_nodes: int
+    partial_nodes: _Whole
     """`up` nodes that are neither empty nor full."""
-    inherent_partial_nodes: int
+    inherent_partial_nodes: _Whole
     """Those that no packing avoids."""
     sif: float
     """Avoidable partial nodes over `up` nodes."""
@@ -132,13 +140,13 @@ class SolverReport(_Report):
     """The engine that was asked for."""
     status: Status
     """`optimal`: proved within 0.1%. `feasible`: not proved. `fallback` and `heuristic`: greedy's plan."""
-    objective: int
+    objective: _Whole
     """The plan's worth. Higher is better, and it is the same function for all engines."""
-    bound: int | None = None
+    bound: _Whole | None = None
     """No legal plan with the same reservations is worth more. Null if nothing is proved."""
     gap: float | None = None
     """(bound - objective) / max(1, |bound|)."""
-    greedy_objective: int
+    greedy_objective: _Whole
     """The worth of greedy's plan."""
     seconds: float
     """The time that the whole plan took."""

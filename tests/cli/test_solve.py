@@ -90,6 +90,7 @@ def test_bad_input_exits_with_2_and_prints_no_result(arguments, said):
 def test_verify_passes_a_plan_and_names_the_rule_that_a_changed_one_breaks(tmp_path):
     plan = run_json("solve", "starter", *REPEATABLE)
     assert run("verify", "starter", "-", stdin=json.dumps(plan)).stdout.startswith("ok")
+    run("verify", "starter", "-", stdin=json.dumps(plan).replace("[]", "null"))
     plan["start"][0]["nodes"] = ["gpu1"]
     assert "capacity" in run("verify", "starter", save(tmp_path / "plan.json", plan), code=1).stdout
     report = run_json("verify", "starter", tmp_path / "plan.json", code=1)

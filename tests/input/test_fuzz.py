@@ -4,12 +4,14 @@ import contextlib
 import gzip
 import json
 import random
+from collections import Counter
 
 import pytest
 import yaml
 
 import gpuplan
 from gpuplan.models.reading import (
+    Document,
     InputError,
     compress_hosts,
     expand_hosts,
@@ -19,6 +21,9 @@ from gpuplan.models.reading import (
     parse_duration,
     parse_time,
 )
+from gpuplan.models.schema import Plan
+from gpuplan.planner.verify import verify
+from gpuplan.scenarios import library
 from tests.input.samples import FULL, JSON, changed, places, read
 
 PIECES = [
@@ -112,6 +117,21 @@ def test_extreme_values_that_are_accepted_can_be_planned():
         assert plan.solver.status != "fallback", (data, plan.warnings)
         planned += bool(json.loads(plan.model_dump_json())["start"])
     assert planned > 20
+
+
+def test_any_value_in_any_field_of_a_plan_is_refused_or_judged():
+    snapshot = read(library.examples()["starter"].read_text())
+    plan = gpuplan.plan(snapshot, time_limit=None, work_limit=1).model_dump(mode="json")
+    rng, verdicts = random.Random(0), Counter()
+    for place in places(plan):
+        for value in rng.sample([*VALUES, "gpu1", "sweep", "captioner"], 25):
+            try:
+                faults = verify(snapshot, Document(changed(place, value, plan)).validate(Plan))
+            except InputError:
+                verdicts["refused"] += 1
+            else:
+                verdicts["broken" if [*map(str, faults)] else "kept"] += 1
+    assert min(verdicts["refused"], verdicts["broken"]) > 100
 
 
 def test_yaml_structure_is_what_pyyaml_reads():

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from gpuplan.api.cli import _figures
 from gpuplan.models.backends import cpsat
 from gpuplan.models.programme.linear import Limits
 from gpuplan.models.reading import as_snapshot
@@ -10,13 +11,13 @@ from gpuplan.models.schema import Snapshot
 from gpuplan.planner import epoch
 from gpuplan.planner.prepare import prepare
 from gpuplan.scenarios import library
-from gpuplan.scenarios.bench import baseline
+from gpuplan.scenarios.bench import baseline, trials
 from gpuplan.scenarios.bench.generator import by_name
-from gpuplan.scenarios.bench.suite import Results
+from gpuplan.scenarios.bench.suite import TIME_LIMITS, Results
 from gpuplan.scenarios.bench.targets import judge
 from gpuplan.scenarios.bench.trials import Deadline, Growth, Race, Solve
 from tests.backends.programmes import keeps
-from tests.cli.running import run, run_json
+from tests.cli.running import run_json
 
 SMALL = [f"{kind}-s{seed}" for kind in ("hgx-6", "nvl-20") for seed in range(3)]
 
@@ -90,6 +91,13 @@ def test_the_command_measures_in_child_processes():
     assert report["seeds"] == []
 
 
-def test_the_command_prints_its_tables():
-    printed = run("bench", "starter", "--part", "limits").stdout
-    assert all(said in printed for said in ("0.01 s", "milp", "no limit overrun"))
+def test_the_tables_mark_what_is_missed():
+    late = [replace(LIMIT, time_limit=limit) for limit in TIME_LIMITS]
+    printed = "\n".join(_figures.lines(replace(GOOD, limits=late)))
+    assert all(said in printed for said in ("20,016", "> 150x", "14.0x", "!1.150", "MISSED  no limit overrun"))
+
+
+def test_limits_and_growth_are_timed_on_real_plans():
+    runs = trials.deadlines("starter", "milp", (1e-9, 60.0))
+    assert [(run.time_limit, run.status) for run in runs] == [(1e-9, "fallback"), (60.0, "optimal")]
+    assert trials.growth("hgx-2", "hgx-20").large_seconds > 0
