@@ -22,7 +22,7 @@ QUIET_SECONDS = 15
 
 
 def queue(nodes, scheduler):
-    """Half as much again as fits, in gangs of 2 to 16 whole nodes. Eight gangs are created at a time, pod about."""
+    """Half as much again as fits, in gangs of 2 to 16 whole nodes. Eight gangs at a time create their pods in turn."""
     chance, gangs = random.Random(1), []
     while sum(map(len, gangs)) < 1.5 * nodes:
         gangs.append(gang(f"g{len(gangs)}", chance.choice([2, 4, 8, 16]), team="default", schedulerName=scheduler))
@@ -58,9 +58,8 @@ def race(name, scheduler, running, nodes):
     labels = [pod["metadata"]["labels"] for pod in pods]
     gangs = Counter((each["gpuplan/gang"], int(each["gpuplan/gang-size"])) for each in labels)
     whole = sum(size for (_, size), bound in gangs.items() if bound == size)
-    print(
-        f"| {name} | {whole * GPUS:,} | {(count - whole) * GPUS:,} | {last_change - began:.0f} s | {megabytes:.0f} MB |"
-    )
+    seconds = last_change - began
+    print(f"| {name} | {whole * GPUS:,} | {(count - whole) * GPUS:,} | {seconds:.0f} s | {megabytes:.0f} MB |")
 
 
 @contextmanager

@@ -55,8 +55,8 @@ def test_once_one_eviction_has_succeeded_the_gang_is_finished_by_delete(lab):
     guard(lab, "victim", 1)
     lab.create(pod("heir", team="b", annotations=funded(60)))
     adapter.epoch()
-    dry_runs = [("dry run", "victim-0"), ("dry run", "victim-1")]
-    assert removals(adapter) == [*dry_runs, ("POST", "victim-0"), ("POST", "victim-1"), ("DELETE", "victim-1")]
+    assert set(removals(adapter)[:2]) == {("dry run", "victim-0"), ("dry run", "victim-1")}
+    assert removals(adapter)[2:] == [("POST", "victim-0"), ("POST", "victim-1"), ("DELETE", "victim-1")]
     for each in lab.pods("victim"):
         assert each["metadata"]["deletionTimestamp"]
         assert condition(each, "DisruptionTarget")["status"] == "True"

@@ -2,16 +2,19 @@
 
 import base64
 import json
+import re
 import shutil
 import socket
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import yaml
 from click.testing import CliRunner
 
 import gpuplan
+from gpuplan.api.adapters.config import read_config
 from gpuplan.api.adapters.k8s import credentials
 from gpuplan.api.adapters.k8s.credentials import find_credentials
 from gpuplan.api.adapters.k8s.server import ApiError, Server
@@ -53,6 +56,26 @@ def test_watcher_of_the_default_scheduler_needs_only_to_list(lab, install, tmp_p
     assert {verb for _, verbs in rights(lab, token, "watch") for verb in verbs} == {"list"}
     installed = lab.http.get("/api/v1/namespaces/watch/configmaps/gpuplan-default-scheduler").json()
     assert installed["data"] == {"config.yaml": config.read_text()}
+
+
+def test_going_back_to_watching_takes_the_rights_away(lab, install):
+    options = {"namespace": "trial", "account": "gpuplan-trial"}
+    token = install("--scheduler-name=trial", "--apply", **options)
+    wait_until(lambda: ("pods/binding", ["create"]) in rights(lab, token, "a"))
+    install("--scheduler-name=trial", **options)
+    wait_until(lambda: {verb for _, verbs in rights(lab, token, "trial") for verb in verbs} == {"list"})
+
+
+def test_budgets_and_job_of_the_manual_run_as_written(lab, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "kubernetes.md").read_text()
+    budgets, manifest = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    (tmp_path / "budgets.yaml").write_text(budgets.replace("pretraining", "a"))
+    lab.create(*(node(f"n{i}", rack="r") for i in range(16)))
+    lab.plane.kubectl("apply", "-f", "-", text=manifest.replace("pretraining", "a"))
+    lab.wait_for("moe", 16)
+    plan = lab.adapter(budgets=read_config(tmp_path / "budgets.yaml")[0]).epoch()
+    assert plan.charged == ["a/job/moe"]
+    assert len(set(lab.nodes_of("moe"))) == 16
 
 
 def rights(lab, token, namespace):

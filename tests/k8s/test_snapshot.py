@@ -25,6 +25,7 @@ def command(*arguments):
 class Seen:
     def __init__(self, result):
         assert result.exit_code == 0, result.stderr
+        self.printed = result.stdout
         self.snapshot, self.warnings = parse_snapshot(result.stdout), result.stderr
         self.jobs = {each.id: each for each in self.snapshot.jobs}
         self.nodes = {each.id: each for each in self.snapshot.nodes}
@@ -199,6 +200,19 @@ def test_job_that_has_partly_succeeded_needs_only_the_rest(see):
     assert see(owner, pod("j-3", owner=owner)).sizes == {"a/job/j": 1}
 
 
+def test_pods_of_a_suspended_job_are_left_alone(see):
+    owner = changed(job("j", 1), "spec", suspend=True)
+    seen = see(owner, pod("j-0", owner=owner))
+    assert (seen.jobs, seen.warnings) == ({}, "")
+
+
+def test_snapshot_is_ready_for_solve(see):
+    printed = see(node("n0"), node("n1"), *gang("g", 2), options=["--min-runtime=1h"]).printed
+    plan = json.loads(CliRunner().invoke(main, ["solve", "-", "--json", "--engine=greedy"], input=printed).stdout)
+    assert [sorted(start["nodes"]) for start in plan["start"]] == [["n0", "n1"]]
+    assert (plan["charged"], plan["warnings"]) == (["a/gang/g"], [])
+
+
 def test_leftovers_of_an_earlier_gang_do_not_complete_a_new_one(see):
     old = gang("g", 3, nodeName="n0", phase="Succeeded")[0]
     assert "only 2 of its 3 pods exist" in see(old, *gang("g", 3)[1:]).warnings
@@ -355,6 +369,7 @@ def test_segments_from_other_marks(see, options, segment):
     ("options", "words"),
     [
         ({"annotations": {"gpu-fraction": "0.5"}, "gpus": 0}, "whole GPUs only"),
+        ({"nodeSelector": {f"key{i}": "x" for i in range(1001)}}, "1,001 entries"),
         ({"annotations": {"gpuplan/segment": "0"}}, "gpuplan/segment: '0' is not a segment"),
         ({"labels": {"gpuplan/gang-size": "two"}}, "write a whole number"),
         ({"annotations": {"kai.scheduler/topology-required-placement": "zone"}}, "set gpuplan/segment"),

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from http import HTTPStatus
 
 from gpuplan.api.adapters.k8s.objects import Pod, stamp
 from gpuplan.api.adapters.k8s.server import ApiError, Server
+
+_AT_ONCE = 8
+
+
+def for_each(pods: Collection[Pod], write: Callable[[Pod], object]) -> None:
+    """Several at a time, for writes whose order does not matter. Raises the first failure once all have ended."""
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(write, pods))
 
 
 def bind(server: Server, pod: Pod, node: str, annotations: Mapping[str, str], dry_run: bool = False) -> None:

@@ -46,7 +46,7 @@ def find_credentials(kubeconfig: Path | None = None, context: str | None = None)
     if kubeconfig:
         return _from_kubeconfig([kubeconfig], context)
     listed = [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
-    if found := [path for path in listed or [Path.home() / ".kube" / "config"] if path.exists()]:
+    if found := [path for path in listed or [Path(os.path.expanduser("~/.kube/config"))] if os.path.exists(path)]:
         return _from_kubeconfig(found, context)
     if listed:
         raise CredentialsError(f"KUBECONFIG names no file that exists: {os.environ['KUBECONFIG']}")

@@ -8,10 +8,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from gpuplan.api.adapters.k8s import matching
+from gpuplan.api.adapters.k8s.aversions import lies_in
 from gpuplan.api.adapters.k8s.groups import Unplannable
 from gpuplan.api.adapters.k8s.objects import Node, Pod
 from gpuplan.api.adapters.k8s.resources import GPUS, ONE, Amounts
-from gpuplan.api.adapters.k8s.room import Room, lies_in
+from gpuplan.api.adapters.k8s.room import Room
 from gpuplan.models.schema import limits
 
 _TAINTS = "node taints"
@@ -68,8 +69,8 @@ class Eligibility:
         for terms in filter(None, [matching.node_terms(pod), *self._now.volume_terms(pod)]):
             rules[f"matches {matching.describe_terms(terms)}"] = partial(matching.node_matches, terms=terms)
         rules |= {f"has {name}": partial(_has_no_other_gpus, name) for name in GPUS if pod.requests[name]}
-        extras, shunned = _extras(pod), self._now.shunned(pod)
-        lasting = self._bare.shunned(pod) if shunned else shunned
+        extras, shunned = _extras(pod), self._now.aversions.shunned(pod)
+        lasting = self._bare.aversions.shunned(pod) if shunned else shunned
 
         def has_room(node: Node) -> bool:
             if not (self._now.lacks(node, extras) or lies_in(node, shunned)):
@@ -92,12 +93,12 @@ class Eligibility:
     def _label(self, key: str, value_of: Callable[[Node], str | None]) -> None:
         if key in self._keys:
             return
-        if len(self._keys) >= limits.ENTRIES:
-            raise Unplannable(f"the queue already holds {limits.ENTRIES:,} different rules for choosing nodes")
-        self._keys.add(key)
         for node in self._nodes:
             if (value := value_of(node)) is not None:
+                if len(self.labels[node.name]) >= limits.ENTRIES and key not in self.labels[node.name]:
+                    raise Unplannable(f"the queue already holds {limits.ENTRIES:,} different rules for choosing nodes")
                 self.labels[node.name][key] = value
+        self._keys.add(key)
 
 
 def _own_label(key: str, node: Node) -> str | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpuplan.api.adapters.k8s.groups import Group, find_groups
-from gpuplan.api.adapters.k8s.objects import Objects, Pod
+from gpuplan.api.adapters.k8s.objects import Objects, Pod, is_true
 
 JOB = "gpuplan/job"
 """Put on a pod when it is bound: the job that it was started as."""
@@ -63,7 +63,8 @@ class Gang:
 
     @property
     def held(self) -> bool:
-        return any(pod.gated for pod in self.pending)
+        suspended = (is_true((workload.get("spec") or {}).get("suspend")) for workload in self.group.workloads)
+        return any(pod.gated for pod in self.pending) or any(suspended)
 
     @property
     def missing(self) -> int:

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from gpuplan.api.adapters.k8s.objects import Objects, Pod, Reference, tag_of
+from gpuplan.api.adapters.k8s.objects import MALFORMED, Objects, Pod, Reference, fault, tag_of
 from gpuplan.api.adapters.k8s.server import Json
 
 GANG = "gpuplan/gang"
@@ -122,9 +122,9 @@ def _sized(group_id: str, pods: list[Pod], objects: Objects) -> Group:
         return Group(group_id, pods, workloads)
     try:
         size, elastic = _size(Group(group_id, live, workloads), objects)
-    except Unplannable as error:
+    except MALFORMED as error:
         guessed = objects.saved and isinstance(error, _Unknown)
-        return Group(group_id, pods, workloads, fault=None if guessed else str(error))
+        return Group(group_id, pods, workloads, fault=None if guessed else fault(error))
     return Group(group_id, pods, workloads, size, elastic, _done(pods, live, objects))
 
 

@@ -59,6 +59,18 @@ def term_selects(term: Json, holder: Pod, other: Pod) -> bool:
     return exact and _all_hold(selector.get("matchExpressions") or [], other.labels)
 
 
+def anchors(term: Json) -> list[tuple[str, str] | None]:
+    """Labels, of which a pod that the term selects must have one. None stands for any pod."""
+    selector = term.get("labelSelector") or {}
+    exact = [(key, [value]) for key, value in (selector.get("matchLabels") or {}).items()]
+    listed = [
+        (r["key"], r.get("values") or []) for r in selector.get("matchExpressions") or [] if r["operator"] == "In"
+    ]
+    for key, values in (*exact, *listed):
+        return [(key, text(value)) for value in values]
+    return [None]
+
+
 def barriers(node: Node) -> tuple[Taint, ...]:
     return tuple(taint for taint in node.taints if taint.key not in STATE_TAINTS)
 

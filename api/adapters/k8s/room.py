@@ -7,11 +7,9 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from gpuplan.api.adapters.k8s import matching, nodes
+from gpuplan.api.adapters.k8s.aversions import Aversions, Label, lies_in
 from gpuplan.api.adapters.k8s.objects import Node, Objects, Pod
 from gpuplan.api.adapters.k8s.resources import Amounts
-
-Place = tuple[str, str]
-"""A topology key and its value."""
 
 
 class Room:
@@ -20,7 +18,7 @@ class Room:
         self._objects, self._now = objects, now
         self._used: defaultdict[str, Amounts] = defaultdict(Counter)
         self._tenants: dict[Pod, Node] = {}
-        self._aloof: dict[Pod, Node] = {}
+        self.aversions = Aversions()
         for pod in tenants:
             self.take(pod, pod.node or "")
 
@@ -28,13 +26,12 @@ class Room:
         if (node := self.nodes.get(name)) and pod not in self._tenants:
             self._used[name].update(pod.requests)
             self._tenants[pod] = node
-            if matching.pod_terms(pod, "podAntiAffinity"):
-                self._aloof[pod] = node
+            self.aversions.add(pod, node)
 
     def release(self, pod: Pod) -> None:
         if node := self._tenants.pop(pod, None):
             self._used[node.name].subtract(pod.requests)
-            self._aloof.pop(pod, None)
+            self.aversions.remove(pod)
 
     def holds(self, pod: Pod) -> bool:
         return pod in self._tenants
@@ -48,25 +45,10 @@ class Room:
         amounts = ((name, amount, self.left(node, name)) for name, amount in requests.items())
         return next((name for name, amount, left in amounts if left is not None and amount > left), None)
 
-    def shunned(self, pod: Pod) -> frozenset[Place]:
-        """Where anti-affinity, the pod's own or a tenant's, keeps it out."""
-        clashes = [
-            (term, node)
-            for tenant, node in self._aloof.items()
-            for term in matching.pod_terms(tenant, "podAntiAffinity")
-            if matching.term_selects(term, tenant, pod)
-        ]
-        for term in matching.pod_terms(pod, "podAntiAffinity"):
-            clashes += (
-                (term, node) for other, node in self._tenants.items() if matching.term_selects(term, pod, other)
-            )
-        keys = ((term["topologyKey"], node) for term, node in clashes)
-        return frozenset((key, node.labels[key]) for key, node in keys if key in node.labels)
-
     def volume_terms(self, pod: Pod) -> Iterator[list[dict[str, object]]]:
         return filter(None, (self._objects.claims.get((pod.namespace, claim)) for claim in pod.claims))
 
-    def obstacle(self, pod: Pod, name: str, shunned: frozenset[Place] | None = None) -> str | None:
+    def obstacle(self, pod: Pod, name: str, shunned: frozenset[Label] | None = None) -> str | None:
         """Why the pod cannot go on this node now."""
         if (node := self.nodes.get(name)) is None:
             return f"{name} is gone"
@@ -79,7 +61,7 @@ class Room:
             return f"{name} does not match its node selector or affinity"
         if not all(matching.node_matches(node, terms) for terms in self.volume_terms(pod)):
             return f"{name} cannot reach its volumes"
-        if lies_in(node, self.shunned(pod) if shunned is None else shunned):
+        if lies_in(node, self.aversions.shunned(pod) if shunned is None else shunned):
             return f"pod anti-affinity keeps it off {name}"
         if resource := self.lacks(node, pod.requests):
             return f"{name} has too little {resource} left"
@@ -87,12 +69,8 @@ class Room:
 
     def best_for_helper(self, pod: Pod, near: Iterable[str]) -> str | None:
         """A node without GPUs, so that none is stranded; else one of the gang's own. Then by the CPU left."""
-        own, shunned = set(near), self.shunned(pod)
+        own, shunned = set(near), self.aversions.shunned(pod)
         ranked = sorted(
             self.nodes.values(), key=lambda n: (n.has_gpus, n.name not in own, -(self.left(n, "cpu") or 0), n.name)
         )
         return next((node.name for node in ranked if self.obstacle(pod, node.name, shunned) is None), None)
-
-
-def lies_in(node: Node, places: frozenset[Place]) -> bool:
-    return bool(places) and not places.isdisjoint(node.labels.items())

@@ -26,8 +26,7 @@ def rehearse(turn: Turn, gang: Gang, mark: Mark) -> None:
         _seat_workers(room, seats, gang, mark.nodes)
         _seat_helpers(room, seats, gang, mark.nodes)
         if len(seats) > 1 or mark.after:
-            for pod, node in seats.items():
-                actions.bind(turn.server, pod, node, {}, dry_run=True)
+            actions.for_each(seats, lambda pod: actions.bind(turn.server, pod, seats[pod], {}, dry_run=True))
     # A helper may yet be given another node, so it must not stand in the way of the next start.
     for pod in gang.helpers:
         room.release(pod)
@@ -89,8 +88,8 @@ def _bind(turn: Turn, gang: Gang, seats: Mapping[Pod, str]) -> None:
         actions.bind(turn.server, pod, seats[pod], annotations)
     until = record.mark.protected_until if record else None
     protection = f", protected until {until:%F %T %Z}" if until and until > turn.seen.now else ""
-    for pod, node in seats.items():
-        turn.notices.event(pod, "Scheduled", f"Bound to {node} as {gang.id}{protection}.")
+    tell = turn.notices.event
+    actions.for_each(seats, lambda pod: tell(pod, "Scheduled", f"Bound to {seats[pod]} as {gang.id}{protection}."))
 
 
 @contextmanager

@@ -18,8 +18,7 @@ def rehearse(turn: Turn, gang: Gang, mark: Mark) -> None:
     if mark.reason == "broken_gang" or turn.seen.broken(gang):
         turn.torn.add(gang.id)
     elif gang.id not in turn.evictable:
-        for pod in gang.running:
-            actions.evict(turn.server, pod, dry_run=True)
+        actions.for_each(gang.running, lambda pod: actions.evict(turn.server, pod, dry_run=True))
         turn.evictable.add(gang.id)
 
 
@@ -36,5 +35,4 @@ def stop(turn: Turn, gang: Gang, message: str) -> None:
                 raise
             log.info("deleting %s, as its gang has already lost a pod: %s", pod.id, error)
             actions.delete(turn.server, pod, message)
-    for pod in gang.running:
-        turn.notices.event(pod, "Preempted", message)
+    actions.for_each(gang.running, lambda pod: turn.notices.event(pod, "Preempted", message))
