@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuplan.scenarios.baselines.placement import best_fit, oldest_first, rooms, usable
+from gpuplan.scenarios.baselines.placement import best_fit, instances_that_fit, oldest_first, rooms, usable
 from gpuplan.scenarios.simulator.cluster import Cluster, Counts
 from gpuplan.scenarios.simulator.scheduler import Scheduler
 from gpuplan.scenarios.simulator.task import Task
@@ -98,6 +98,6 @@ class PodByPod(Scheduler):
             home = best_fit(cluster, spec, cluster.size) or [0]
             spec = replace(spec, gpu_types=(cluster.nodes[home[0]].gpu_type.lower(),))
         room = next(rooms(cluster, spec, free))
-        fit = int((np.bincount(cluster.domain, weights=room) // spec.segment).sum()) * spec.segment
+        fit = instances_that_fit(cluster, room, spec.segment)
         count = min(fit, spec.instances - len(task.nodes))
         return best_fit(cluster, replace(spec, instances=count), free) if count else None

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpuplan.scenarios.simulator.cluster import Cluster, Counts
 from gpuplan.scenarios.simulator.task import Task
@@ -24,14 +23,18 @@ def rooms(cluster: Cluster, spec: JobSpec, free: Counts) -> Iterator[Counts]:
             yield free // spec.gpus_per_instance * nodes
 
 
-def best_fit(
-    cluster: Cluster, spec: JobSpec, free: Counts, cost: Counts | NDArray[np.float64] | None = None
-) -> list[int] | None:
+def instances_that_fit(cluster: Cluster, room: Counts, segment: int) -> int:
+    if segment == 1:
+        return int(room.sum())
+    return int((np.bincount(cluster.domain, weights=room) // segment).sum()) * segment
+
+
+def best_fit(cluster: Cluster, spec: JobSpec, free: Counts, cost: Counts | None = None) -> list[int] | None:
     """The nodes of least `cost`, and among those the fullest, in the fullest racks. None if the job does not fit."""
     if free.sum() < spec.gpus or spec.instances % spec.segment:
         return None
     for room in rooms(cluster, spec, free):
-        if room.sum() < spec.instances:
+        if instances_that_fit(cluster, room, spec.segment) < spec.instances:
             continue
         nodes = np.flatnonzero(room)
         rack_free = np.bincount(cluster.domain, weights=free)[cluster.domain[nodes]]
@@ -40,19 +43,14 @@ def best_fit(
         if spec.segment == 1:
             nodes = nodes[: spec.instances]
             return [int(node) for node in np.repeat(nodes, room[nodes])[: spec.instances]]
-        if found := _segments(cluster, spec, np.repeat(nodes, room[nodes]), cost):
-            return found
+        return _segments(cluster, spec, np.repeat(nodes, room[nodes]), cost)
     return None
 
 
-def _segments(
-    cluster: Cluster, spec: JobSpec, places: Counts, cost: Counts | NDArray[np.float64] | None
-) -> list[int] | None:
+def _segments(cluster: Cluster, spec: JobSpec, places: Counts, cost: Counts | None) -> list[int]:
     """Cut each rack's places into segments, and take the cheapest, from the racks with the least room."""
     domains = cluster.domain[places]
     counts = np.bincount(domains)
-    if (counts // spec.segment).sum() * spec.segment < spec.instances:
-        return None
     offers = []
     for domain in np.flatnonzero(counts >= spec.segment):
         own = places[domains == domain]
@@ -68,10 +66,14 @@ class Evictions:
     def __init__(self, cluster: Cluster, victims: Sequence[Task]) -> None:
         self._cluster = cluster
         self._victims = dict.fromkeys(victims)
-        self._held = np.zeros_like(cluster.free)
-        self._cost = np.zeros_like(cluster.free)
-        for victim in victims:
-            self._tally(victim, 1)
+        nodes = np.array([node for victim in victims for node in victim.nodes], dtype=np.int64)
+        counts = np.array([len(victim.nodes) for victim in victims], dtype=np.int64)
+
+        def by_node(amounts: list[int]) -> Counts:
+            return np.bincount(nodes, np.repeat(amounts, counts), len(cluster.nodes)).astype(np.int64)
+
+        self._held = by_node([victim.spec.gpus_per_instance for victim in victims])
+        self._cost = by_node([_cost(victim.spec) for victim in victims])
 
     def room(self) -> Counts:
         """The GPUs that are free, or would be with every victim gone."""
@@ -81,6 +83,8 @@ class Evictions:
         """`within` caps what the job may take of each node."""
         cluster, spec = self._cluster, task.spec
         room = self.room() if within is None else np.minimum(self.room(), within)
+        if room.sum() < spec.gpus:
+            return False
         free = np.minimum(usable(cluster), room)
         nodes = best_fit(cluster, spec, free)
         if nodes is None and self._victims:
@@ -101,16 +105,18 @@ class Evictions:
                 tenants.keys() & self._victims.keys(),
                 key=lambda task: (not task.spec.spare, tenants[task] < short, task.spec.gpus, -task.number),
             )
-            self._tally(victim, -1)
-            del self._victims[victim]
-            cluster.preempt(victim)
+            self._evict(victim)
 
-    def _tally(self, victim: Task, sign: int) -> None:
-        spec = victim.spec
-        for node in victim.nodes:
-            self._held[node] += sign * spec.gpus_per_instance
-            # Spare work of any size is cheaper to stop than a team's real work.
-            self._cost[node] += sign * spec.gpus * (1 if spec.spare else 10_000)
+    def _evict(self, victim: Task) -> None:
+        np.subtract.at(self._held, victim.nodes, victim.spec.gpus_per_instance)
+        np.subtract.at(self._cost, victim.nodes, _cost(victim.spec))
+        del self._victims[victim]
+        self._cluster.preempt(victim)
+
+
+def _cost(victim: JobSpec) -> int:
+    """Spare work of any size is cheaper to stop than a team's real work."""
+    return victim.gpus * (1 if victim.spare else 10_000)
 
 
 def start_on_free(cluster: Cluster, task: Task) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -79,4 +80,6 @@ def _run(simulation: Simulation, capture: Capture, bars: Bars) -> Result:
         bars.say(f"Nothing is saved for {format_duration(moment)}: {policy}'s last plan came before it.")
     if refused := result.figures.refused:
         bars.say(f"{policy} refused {refused:,} jobs as larger than the cluster, a max_gpus or a quota.")
+    if simulation.world.stop == math.inf and (left := len(simulation.cluster.running | simulation.cluster.pending)):
+        bars.say(f"{policy} left {left:,} jobs unfinished: they got no further.")
     return result

@@ -68,7 +68,7 @@ LABELS = {
     "statuses": Label("Solver statuses", statuses),
     "days": Label("Days measured", "{:,.1f}".format),
     "plans": Label("Plans", whole),
-    "seconds": Label("Run time", span),
+    "cpu_seconds": Label("CPU time", "{:,.0f} s".format),
 }
 
 

@@ -51,12 +51,12 @@ class Planner(Scheduler):
         return min((date for date in dates if date > cluster.now), default=math.inf)
 
     def _plan(self, snapshot: Snapshot) -> Plan:
-        began = time.perf_counter()
+        began = time.process_time()
         try:
             plan = self._solve(snapshot)
         except Exception as error:
             raise PlanFailed(f"{self._engine} failed at {snapshot.now:%Y-%m-%d %H:%M:%S}: {error}", snapshot) from error
-        self.seconds += time.perf_counter() - began
+        self.seconds += time.process_time() - began
         return plan
 
     def _check_promises(self, plan: Plan) -> None:

@@ -68,8 +68,8 @@ class Figures(BaseModel):
     drain_mean_seconds: float | None
     drain_max_seconds: float | None
     plans: int
-    seconds: float
-    planner_seconds: float
+    cpu_seconds: float
+    planner_cpu_seconds: float
     statuses: dict[str, int]
     waits: dict[str, Waits]
     teams: dict[str, TeamFigures]
@@ -163,8 +163,8 @@ def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds
         drain_mean_seconds=drains.mean_seconds if drains else None,
         drain_max_seconds=drains.max_seconds if drains else None,
         plans=meter.plans,
-        seconds=seconds,
-        planner_seconds=planner_seconds,
+        cpu_seconds=seconds,
+        planner_cpu_seconds=planner_seconds,
         statuses=dict(sorted(meter.statuses.items())),
         waits=waits,
         teams=teams,

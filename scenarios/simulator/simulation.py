@@ -17,11 +17,12 @@ from gpuplan.scenarios.simulator.outages import Outages
 from gpuplan.scenarios.simulator.settings import ENGINES, Settings
 from gpuplan.scenarios.simulator.snapshots import Camera
 from gpuplan.scenarios.simulator.teams import Teams
-from gpuplan.scenarios.simulator.workload import HOUR, JobSpec
+from gpuplan.scenarios.simulator.workload import DAY, HOUR, JobSpec
 from gpuplan.scenarios.simulator.world import World
 
 # While no job waits and nothing happens, a plan only renews who is charged.
 IDLE_PLAN_EVERY = HOUR
+PATIENCE = 7 * DAY
 
 
 class Simulation:
@@ -45,16 +46,17 @@ class Simulation:
         )
         self._possible: dict[tuple[object, ...], bool] = {}
         self._submitted = 0
+        self._work_left = 0.0, math.inf
 
     def run(self, watch: Callable[[Simulation], None] | None = None) -> Result:
         """`watch` is called before each plan."""
-        began = time.perf_counter()
+        began = time.process_time()
         for _ in self.epochs():
             if watch:
                 watch(self)
         self._close()
         jobs = self._submitted if self.world.jobs is None else self.world.jobs
-        found = figures(self.meter, len(self.world.nodes), jobs, time.perf_counter() - began, self.scheduler.seconds)
+        found = figures(self.meter, len(self.world.nodes), jobs, time.process_time() - began, self.scheduler.seconds)
         return Result(figures=found, history=history(self.meter))
 
     def epochs(self) -> Iterator[float]:
@@ -62,7 +64,7 @@ class Simulation:
         now = 0.0
         while now < self.world.stop:
             self._reach(now)
-            if self._over():
+            if self._over() or self._going_nowhere():
                 return
             yield now
             status = self.scheduler.decide()
@@ -74,6 +76,16 @@ class Simulation:
 
     def _over(self) -> bool:
         return not (self.cluster.running or self.cluster.pending or self._workload.next_at() < math.inf)
+
+    def _going_nowhere(self) -> bool:
+        """Jobs that are always preempted before they have saved any work would run for ever."""
+        cluster, (since, before) = self.cluster, self._work_left
+        if self.world.stop < math.inf or cluster.now < max(since, self.world.horizon) + PATIENCE:
+            return False
+        left = math.fsum(task.remaining for task in (cluster.running | cluster.pending).values())
+        self._work_left = cluster.now, left
+        taking_turns = cluster.running and all(task.started_at > since for task in cluster.running.values())
+        return bool(taking_turns) and left == before
 
     def _next_event(self) -> float:
         return min(self.cluster.next_end(), self._outages.next_at(), self._workload.next_at())

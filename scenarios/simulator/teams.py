@@ -19,15 +19,14 @@ class Teams:
             self.children[budget.parent].append(budget)
         self.fraction: dict[str, float] = {}
         self.max_gpus: dict[str, float] = {}
-        self._descend(None, 1.0, math.inf)
-
-    def _descend(self, parent: str | None, fraction: float, cap: float) -> None:
-        siblings = self.children[parent]
-        total = sum(budget.share for budget in siblings)
-        for budget in siblings:
-            own = fraction * (budget.share / total if total else 1 / len(siblings))
-            own_cap = cap if budget.max_gpus is None else min(cap, budget.max_gpus)
-            if budget.id in self.children:
-                self._descend(budget.id, own, own_cap)
-            else:
-                self.fraction[budget.id], self.max_gpus[budget.id] = own, own_cap
+        below: list[tuple[str | None, float, float]] = [(None, 1.0, math.inf)]
+        for parent, fraction, cap in below:
+            siblings = self.children[parent]
+            total = sum(budget.share for budget in siblings)
+            for budget in siblings:
+                own = fraction * (budget.share / total if total else 1 / len(siblings))
+                own_cap = cap if budget.max_gpus is None else min(cap, budget.max_gpus)
+                if budget.id in self.children:
+                    below.append((budget.id, own, own_cap))
+                else:
+                    self.fraction[budget.id], self.max_gpus[budget.id] = own, own_cap

@@ -53,6 +53,6 @@ FRAGMENTATION = Study(
         over_runs("sif_breaches", sum),
         over_runs("wcc_coverage"),
         over_runs("moves", label=Label("Moves a day", whole)),
-        over_runs("seconds", sum),
+        over_runs("cpu_seconds", sum),
     ],
 )

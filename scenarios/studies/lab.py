@@ -40,7 +40,7 @@ _SERVICE = [
     over_runs("preemptions"),
     over_runs("promises_kept", sum),
     over_runs("promises_broken", sum),
-    over_runs("seconds"),
+    over_runs("cpu_seconds"),
 ]
 
 BUDGETS = Study(

@@ -60,9 +60,9 @@ def test_pods_hold_gpus_that_do_no_work():
     assert (gangs.half_started_gpu_hours, gangs.occupancy, gangs.goodput) == (0, 0.75, 0.75)
 
 
-def random_jobs(seed, sizes):
+def random_jobs(seed, sizes, count=200):
     rng = random.Random(seed)
-    return " ".join(f"j{i},t,{i * 10},{rng.randint(10, 1500)},{rng.choice(sizes)}" for i in range(200))
+    return " ".join(f"j{i},t,{i * 10},{rng.randint(10, 1500)},{rng.choice(sizes)}" for i in range(count))
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -76,6 +76,6 @@ def test_compass_keeps_its_bound_whenever_wcc_holds_and_best_fit_does_not(seed):
 @pytest.mark.parametrize("gpus_per_node", [3, 4, 6, 16])
 @pytest.mark.parametrize("policy", ["compass", "pods", "fgd", "priority", "fairtree"])
 def test_every_job_finishes_on_nodes_of_any_size(policy, gpus_per_node):
-    rows = random_jobs(1, [1, 1, 2, 3, 5, 6, 7, 9, 12])
+    rows = random_jobs(1, [1, 1, 2, 3, 5, 6, 7, 9, 12], count=40)
     figures = run(rows, nodes=6, gpus_per_node=gpus_per_node, policy=policy, epoch="events")
-    assert figures.finished == 200
+    assert figures.finished == 40

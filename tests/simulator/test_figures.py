@@ -124,3 +124,8 @@ def test_the_cluster_refuses_an_illegal_start(nodes, fault):
     next(sim.epochs())
     with pytest.raises(IllegalAction, match=fault):
         sim.cluster.start(sim.cluster.pending["a"], nodes)
+
+
+def test_jobs_that_never_save_any_work_do_not_run_for_ever():
+    figures = run("x,a,0,90d,8 y,b,0,90d,8", nodes=1, lost_work="30d", epoch="6h", lookback="1d")
+    assert figures.finished == 0 and figures.preemptions > 10 and figures.days <= 120

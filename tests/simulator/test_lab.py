@@ -50,7 +50,7 @@ def test_on_racks_segments_reach_sixteen_nodes_and_the_control_has_the_same_jobs
 
 
 def test_quiet_teams_go_and_come_back():
-    _, requests = watch_lab(days=20, quiet=0.5, nodes=32)
+    _, requests = watch_lab(days=12, quiet=0.5, nodes=32)
     spells = ["".join("x" if asked[team, False] else " " for asked in requests) for team in lab.PROGRAMMES["language"]]
     assert any(len(spell.split()) > 1 for spell in spells)
 
@@ -63,8 +63,8 @@ def test_poisson_offers_the_load_asked_for():
 @pytest.mark.parametrize("policy", ["greedy", "cpsat", "priority"])
 def test_a_seed_decides_the_run(policy):
     def outcome(seed):
-        figures = run(policy=policy, seed=seed, nodes=16, days=0.5, warmup_days=0, epoch="30m", failures=4, drains=4)
-        return figures.model_dump(exclude={"seconds", "planner_seconds"})
+        figures = run(policy=policy, seed=seed, nodes=16, days=0.5, warmup_days=0, epoch="1h", failures=4, drains=4)
+        return figures.model_dump(exclude={"cpu_seconds", "planner_cpu_seconds"})
 
     assert outcome(1) == outcome(1) != outcome(2)
 

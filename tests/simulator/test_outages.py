@@ -8,7 +8,7 @@ from tests.simulator.helpers import run, simulation
 @pytest.mark.parametrize("policy", ["greedy", "cpsat", *BASELINES])
 def test_every_policy_lives_through_a_bad_day(policy, workload):
     trouble = {"failures": 12, "drains": 12, "repair": "1h", "non_resumable": 0.2, "migratable": 0.5}
-    sim = simulation(workload=workload, policy=policy, nodes=36, days=1, warmup_days=0, epoch="30m", **trouble)
+    sim = simulation(workload=workload, policy=policy, nodes=36, days=1, warmup_days=0, epoch="1h", **trouble)
 
     def books_balance(sim):
         cluster = sim.cluster

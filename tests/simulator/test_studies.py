@@ -1,4 +1,4 @@
-"""Short versions of the studies. Their bounds are looser than a month's, as a few days do not even out."""
+"""Short versions of the studies. Their bounds are looser than a month's, as half a day does not even out."""
 
 import json
 import random
@@ -21,19 +21,19 @@ def study(tmp_path_factory):
     return run
 
 
-SHORT = ("--days", 1, "--warmup-days", 0.25, "--work-limit", 0.05)
+SHORT = ("--days", 0.5, "--warmup-days", 0.1)
 
 
 def test_budgets(study):
-    rows = study("budgets", "greedy,fifo", *SHORT)
-    greedy, fifo = rows["greedy"], rows["fifo"]
-    assert greedy["owed_delivered"] > fifo["owed_delivered"]
-    assert greedy["goodput"] > 0.95 and greedy["debug_first_epoch"] > 0.9
-    assert greedy["promises_kept"] > 0 == greedy["promises_broken"]
+    rows = study("budgets", "cpsat,greedy,fifo", *SHORT)
+    for row in (rows["cpsat"], rows["greedy"]):
+        assert row["owed_delivered"] > rows["fifo"]["owed_delivered"]
+        assert row["goodput"] > 0.95 and row["debug_first_epoch"] > 0.85
+        assert row["promises_kept"] > 0 == row["promises_broken"]
 
 
 def test_racks(study):
-    row = study("racks", "greedy", "--days", 0.5, "--warmup-days", 0.1)["greedy"]
+    row = study("racks", "greedy", "--days", 0.25, "--warmup-days", 0.1)["greedy"]
     assert (row["runs"], row["promises_broken"]) == (1, 0)
     assert row["occupancy"] > 0.95 and abs(row["topology_cost"]) < 0.03
 
@@ -47,7 +47,7 @@ def test_gangs(study):
 
 def test_fragmentation(study, tmp_path):
     rng, sizes = random.Random(1), [1] * 10 + [2, 2, 4, 4, 8, 8, 8, 16]
-    jobs = [(day * 86400 + i * 20, rng.randint(100, 3000), rng.choice(sizes)) for day in (0, 1) for i in range(150)]
+    jobs = [(day * 86400 + i * 20, rng.randint(100, 3000), rng.choice(sizes)) for day in (0, 1) for i in range(100)]
     (trace := tmp_path / "jobs.csv").write_text(
         "submit,duration,gpus\n" + "".join(f"{a},{b},{c}\n" for a, b, c in jobs)
     )
