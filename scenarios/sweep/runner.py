@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,7 +19,6 @@ from gpuplan.scenarios.simulator.world import build_world
 from gpuplan.scenarios.sweep.grid import Point, grid
 from gpuplan.scenarios.sweep.store import Store, default_folder
 
-_CONNECT_SECONDS = 15
 _Outcome = Result | BaseException
 
 
@@ -101,27 +98,11 @@ def _here(points: Sequence[Point], inputs: Inputs, bars: Bars) -> Iterator[tuple
 
 def _on_dask(points: Sequence[Point], inputs: Inputs, where: Where, bars: Bars) -> Iterator[tuple[int, _Outcome]]:
     from dask.delayed import delayed
-    from dask.system import CPU_COUNT
-    from distributed import Client, LocalCluster, as_completed
+    from distributed import as_completed
 
-    with ExitStack() as stack:
-        address = where.scheduler or stack.enter_context(
-            # One thread a process: a run holds the GIL, and two Pyomo solves cannot share a process.
-            LocalCluster(
-                n_workers=min(where.workers or CPU_COUNT, len(points)),
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.CRITICAL,
-            )
-        )
-        try:
-            client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
-        except (OSError, ValueError):
-            raise InputError(
-                f"no Dask scheduler answers at {where.scheduler}; start one with `dask scheduler`"
-            ) from None
+    from gpuplan.scenarios.sweep.workers import dask_client
+
+    with dask_client(where.scheduler, where.workers, len(points)) as client:
         if not client.nthreads():
             bars.say("The scheduler has no workers yet; start some with `dask worker`.")
         # The files travel once, as a task's result, which Dask can make again if the worker that holds it is lost.
