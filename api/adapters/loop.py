@@ -36,7 +36,13 @@ class Loop:
     def run(self) -> None:
         """Plan epoch after epoch until halted."""
         while not self._steps.halt.is_set():
-            self._steps.halt.wait(self._pause_after(self.epoch()))
+            plan = None
+            try:
+                plan = self.epoch()
+            except Exception:
+                # Nothing starts while the adapter is away, and whatever caused this may soon leave the queue.
+                log.exception("the epoch failed; the next one picks up from here")
+            self._steps.halt.wait(self._pause_after(plan))
 
     def _pause_after(self, plan: Plan | None) -> float:
         """The next epoch comes early if a promised date does."""

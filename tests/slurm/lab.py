@@ -17,7 +17,6 @@ from gpuplan.api.adapters.slurm.sitefiles import write_site_files
 from gpuplan.models.reading import expand_hosts
 
 ROOT = os.environ.get("GPUPLAN_SLURM_ROOT")
-QUICK = "batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1"
 
 SLURM_CONF = """\
 ClusterName=lab
@@ -39,6 +38,7 @@ KillWait=2
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 DefMemPerCPU=1000
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
 GresTypes=gpu
 TopologyPlugin=topology/block
 """
@@ -99,12 +99,12 @@ def until(condition, seconds=60, pause=0.1):
 class Lab:
     """`blocks` racks of `size` four-GPU nodes, n1 and on, in the partition nvl; h1 and h2 have eight, in hgx."""
 
-    def __init__(self, folder, *, blocks, size, block_sizes, accounting=False, planner=True, scheduler=QUICK):
+    def __init__(self, folder, *, blocks, size, block_sizes, accounting=False, planner=True):
         self.folder = Path(folder)
         self.blocks = {f"b{b + 1}": [f"n{b * size + i + 1}" for i in range(size)] for b in range(blocks)}
-        self._configure(blocks * size, block_sizes, accounting, planner, scheduler)
+        self._configure(blocks * size, block_sizes, accounting, planner)
 
-    def _configure(self, count, block_sizes, accounting, planner, scheduler):
+    def _configure(self, count, block_sizes, accounting, planner):
         etc = self.folder / "etc"
         for name in ("etc", "state", "spool", "log", "gpu"):
             (self.folder / name).mkdir(parents=True)
@@ -112,7 +112,7 @@ class Lab:
             folder.chmod(0o755)
         for index in range(8):
             os.mknod(self.folder / f"gpu/g{index}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
-        lines = [SLURM_CONF, f"SchedulerParameters={scheduler}", ACCOUNTING * accounting]
+        lines = [SLURM_CONF, ACCOUNTING * accounting]
         gres = []
         for names, total, port, kind, gpus, partition in (
             (f"n[1-{count}]", count, 17001, "gb200", 4, "nvl Default=YES"),

@@ -3,12 +3,14 @@
 As root: `source .ci/slurm.sh && uv run python -m tests.slurm.side_by_side`
 """
 
+import logging
 import random
 import tempfile
 import time
 from pathlib import Path
 
 import click
+from ortools.sat.python import cp_model
 
 from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.settings import Settings
@@ -17,17 +19,11 @@ from gpuplan.api.adapters.slurm.control import SlurmCluster
 from gpuplan.api.client import Client
 from gpuplan.models.schema import Budget
 from tests.service.servers import serve
-from tests.slurm.lab import QUICK, ROOT, Lab
+from tests.slurm.lab import ROOT, Lab
 
 RACKS, RACK_NODES, NODE_GPUS = 8, 18, 4
 SHAPES = [(2, 2), (4, 4), (8, 4), (8, 8), (12, 12), (16, 8), (16, 16), (32, 16)]
 """Nodes and segment."""
-SCHEDULERS = {
-    "Slurm, backfill": QUICK,
-    # Backfill keeps nodes idle for the head of the queue. Without that, Slurm starts whatever fits.
-    "Slurm, no reservations": f"{QUICK},bf_min_age_reserve=86400",
-    "gpuplan": QUICK,
-}
 QUIET_SECONDS = 6
 
 
@@ -40,6 +36,32 @@ def workload(seed, load):
     while sum(nodes for nodes, _, _ in queue) < load * (RACKS * RACK_NODES - len(drained)):
         queue.append((*rng.choice(SHAPES), rng.choice((1, 2, 4, 8))))
     return drained, queue
+
+
+def most_gpus(drained, queue):
+    """The best that any choice of jobs and racks could do, from a model of its own."""
+    free = [
+        sum(f"n{rack * RACK_NODES + node + 1}" not in drained for node in range(RACK_NODES)) for rack in range(RACKS)
+    ]
+    model = cp_model.CpModel()
+    segments = [[model.new_int_var(0, RACK_NODES, "") for _ in free] for _ in queue]
+    for (nodes, segment, _), counts in zip(queue, segments, strict=True):
+        model.add(segment * sum(counts) == nodes * model.new_bool_var(""))
+    used = [sum(job[1] * counts[rack] for job, counts in zip(queue, segments, strict=True)) for rack in range(RACKS)]
+    for taken, room in zip(used, free, strict=True):
+        model.add(taken <= room)
+    model.maximize(sum(used))
+    solver = cp_model.CpSolver()
+    assert solver.solve(model) == cp_model.OPTIMAL
+    return NODE_GPUS * round(solver.objective_value)
+
+
+def could_start(lab, queue):
+    """How many waiting jobs fit the idle nodes. Any at all would mean that a scheduler was cut short, or held back."""
+    idle = set(lab.run("sinfo -hN -t idle -o %N:%T").split())
+    free = [sum(f"{node}:idle" in idle for node in rack) for rack in lab.blocks.values()]
+    waiting = (queue[int(name)] for name in lab.run("squeue -h -t pending -o %j").split())
+    return sum(sum(room // segment for room in free) * segment >= nodes for nodes, segment, _ in waiting)
 
 
 def settled_gpus(lab, step):
@@ -59,14 +81,15 @@ def trial(lab, client, name, drained, queue):
     if drained:
         lab.run(f"scontrol update NodeName={','.join(drained)} State=DRAIN Reason=repair")
     lab.run("scontrol update PartitionName=nvl State=DOWN")
-    for nodes, segment, hours in queue:
-        options = f"-N{nodes} --segment={segment} --gres=gpu:{NODE_GPUS} -t {hours}:00:00"
+    for position, (nodes, segment, hours) in enumerate(queue):
+        options = f"-J {position} -N{nodes} --segment={segment} --gres=gpu:{NODE_GPUS} -t {hours}:00:00"
         lab.submit(f"{options} -A team --comment min_runtime={hours}h", "sleep 3600")
     lab.run("scontrol update PartitionName=nvl State=UP")
-    if client is None:
-        return settled_gpus(lab, lambda: None)
     settings = Settings(name=name, apply=True, budgets=(Budget(id="team", share=1),))
-    return settled_gpus(lab, Loop(SlurmCluster(Slurm(lab.prefix)), client, settings).epoch)
+    step = Loop(SlurmCluster(Slurm(lab.prefix)), client, settings).epoch if client else lambda: None
+    gpus = settled_gpus(lab, step)
+    click.echo(f"{name}: {gpus} GPUs run, and {could_start(lab, queue)} waiting jobs would fit", err=True)
+    return gpus
 
 
 @click.command()
@@ -77,11 +100,14 @@ def main(seeds, load):
         raise click.UsageError("source .ci/slurm.sh first, as root")
     workloads = [workload(seed, load) for seed in range(seeds)]
     rows = {"in service": [NODE_GPUS * (RACKS * RACK_NODES - len(drained)) for drained, _ in workloads]}
+    rows["best possible"] = [most_gpus(*each) for each in workloads]
+    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder, serve(folder) as server, Client(server.url) as client:
-        for position, (scheduler, parameters) in enumerate(SCHEDULERS.items()):
+        for scheduler in ("Slurm", "gpuplan"):
+            click.echo(scheduler, err=True)
             planner = scheduler == "gpuplan"
             shape = {"blocks": RACKS, "size": RACK_NODES, "block_sizes": RACK_NODES}
-            with Lab(Path(folder, str(position)), **shape, planner=planner, scheduler=parameters) as lab:
+            with Lab(Path(folder, scheduler), **shape, planner=planner) as lab:
                 rows[scheduler] = [
                     trial(lab, client if planner else None, f"seed{seed}", *workloads[seed]) for seed in range(seeds)
                 ]

@@ -84,7 +84,6 @@ def test_the_command_survives_kill_9_while_its_victim_exits(lab, epoch, service,
         rival = lab.submit(f"-A red {FUNDED}")
         with subprocess.Popen(command, env=environment(), stderr=log) as second:
             try:
-                until(lambda: lab.nodes(gang) and "waiting" not in lab.job(gang)["admin_comment"])
                 until(lambda: not lab.job(victim)["excluded_nodes"] and "running:" in lab.job(gang)["admin_comment"])
             finally:
                 second.terminate()

@@ -203,7 +203,7 @@ def test_waiting_jobs_say_why_and_held_ones_are_left_alone(lab, epoch):
     assert {(lab.state(job), mark(lab, job).reason) for job in alone} == {("PENDING", "queued")}
 
 
-def test_a_job_that_slurm_will_not_launch_backs_off(lab, epoch, caplog):
+def test_a_job_that_slurm_will_not_launch_backs_off(lab, epoch):
     keep_only(lab, 1)
     lab.run("scontrol update PartitionName=nvl MaxTime=10")
     try:
