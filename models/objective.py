@@ -69,8 +69,8 @@ def move_cost(weights: Weights, gang: Gang) -> int:
     return weights.move * gang.gpus
 
 
-def debug_rate(weights: Weights) -> int:
-    return weights.debug * scale(weights, True)
+def debug_rate(weights: Weights, account: Account) -> int:
+    return weights.debug * scale(weights, account.solvent)
 
 
 def debug_gpus(started: Mapping[int, int], room: int) -> int:
@@ -138,7 +138,7 @@ class Tally:
             held = self.held[account]
             worth += curve_worth(account, held + gang.gpus) - curve_worth(account, held)
             if gang.debug and self.debug_gpus(account) + gang.gpus <= account.debug_room:
-                worth += debug_rate(self._weights) * gang.gpus
+                worth += debug_rate(self._weights, account) * gang.gpus
         return worth
 
     def loss(self, gang: Gang) -> int:
@@ -153,7 +153,9 @@ class Tally:
     def total(self) -> int:
         while self._stale:
             account = self._stale.pop()
-            worth = curve_worth(account, self.held[account]) + debug_rate(self._weights) * self.debug_gpus(account)
+            worth = curve_worth(account, self.held[account]) + debug_rate(self._weights, account) * self.debug_gpus(
+                account
+            )
             if account.ranked:
                 worth += preempt_rate(self._weights, account) * self.handed_over_gpus(account)
             self._budgets += worth - self._worth[account]

@@ -67,17 +67,17 @@ class Shape:
 
 @dataclass(slots=True, eq=False)
 class Account:
-    """A budget with its standing. `path` runs from it up to the top."""
+    """A budget with its standing."""
 
     id: str
     max_gpus: int | None
     used_gpu_hours: float
     fraction: float = 1.0
     entitled_gpu_hours: float = 0.0
-    path: tuple[Account, ...] = field(default=(), repr=False)
+    parent: Account | None = field(default=None, repr=False)
     children: list[Account] = field(default_factory=list, repr=False)
     caps: tuple[tuple[Account, int], ...] = field(default=(), repr=False)
-    """Each budget on the path that has a `max_gpus`, with that cap."""
+    """It and each budget above it that has a `max_gpus`, with that cap."""
     solvent: bool = False
     target_gpus: int = 0
     curve: tuple[tuple[int, int], ...] = ()

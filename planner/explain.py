@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import cached_property
 
 from gpuplan.models.problem import Account, Gang, Host, Promise, Shape, Tier
@@ -12,12 +12,19 @@ from gpuplan.planner.placement import Placement
 from gpuplan.planner.words import clock, counted, listed
 
 _LONGEST_HOST_LIST = 60
+_ROOMS = {
+    "free": "the free room",
+    "unprotected": "the free or reclaimable room",
+    "up": "the rest, even empty,",
+    "all": "the cluster, with every node up and empty,",
+}
 
 
 class Explainer:
     def __init__(self, state: Placement) -> None:
         self._state, self._problem = state, state.problem
         self._said: dict[Hashable, tuple[str, str]] = {}
+        self._open: dict[str, list[int]] = {}
         self._rooms: dict[Hashable, tuple[int, int, str | None]] = {}
 
     def wait(self, gang: Gang) -> tuple[str, str]:
@@ -38,7 +45,7 @@ class Explainer:
         hosts = [self._problem.hosts[node] for node in dict.fromkeys(promise.nodes)]
         date = clock(promise.start_by, self._problem.now)
         text = (
-            f"waits for {_need(gang)}; {self._supply(gang, 'unprotected')} free or reclaimable. "
+            f"waits for {_need(gang)}; {self._supply(gang, 'unprotected')}. "
             f"It is promised {_where(hosts)} at {date}, when the last protection in its way ends."
         )
         return "promised" if gang.possible else "impossible", text
@@ -55,13 +62,11 @@ class Explainer:
             asked = [*gang.job.gpu_types, *(f"{key}={'|'.join(of)}" for key, of in gang.job.node_selector.items())]
             return f"can never run: no node with GPUs matches {listed(asked) or 'it'}."
         if shape.gpus > (largest := max(host.gpus for host in suited)):
-            return f"can never run: an instance needs {counted(shape.gpus, 'GPU')}, and the largest node for it has {largest}."
+            needs = counted(shape.gpus, "GPU")
+            return f"can never run: an instance needs {needs}, and the largest node for it has {largest}."
         if not any(shape.room(host.gpus, host.cpus, host.memory) for host in suited):
-            needs = f"{gang.job.cpus_per_instance:g} CPUs and {gang.job.memory_gib_per_instance:g} GiB"
-            return f"can never run: an instance needs {needs}, and no node for it has both."
-        return (
-            f"can never run: it needs {_need(gang)}, and with every node up and empty {self._supply(gang, 'all')} free."
-        )
+            return f"can never run: an instance needs {_beside_gpus(gang)}, and no node for it has so much."
+        return f"can never run: it needs {_need(gang)}, and {self._supply(gang, 'all')}."
 
     def _obstacle(self, gang: Gang) -> tuple[str, str]:
         state, waits = self._state, f"waits for {_need(gang)}"
@@ -75,8 +80,8 @@ class Explainer:
             return "sif", f"{waits}; it fits, but would leave more than {bound} nodes needlessly part used."
         if len(self._problem.up) < len(state.hosts) and not self._fits(gang, "up"):
             down = counted(len(state.hosts) - len(self._problem.up), "node")
-            return "nodes_unavailable", f"{waits}; with {down} not up, at most {self._supply(gang, 'up')} in service."
-        free = f"{waits}; {self._supply(gang, 'free')} free"
+            return "nodes_unavailable", f"{waits}; with {down} not up, {self._supply(gang, 'up')}."
+        free = f"{waits}; {self._supply(gang, 'free')}"
         if gang.tier is Tier.SPARE or gang.account is None:
             return "spare", f"{free}. It has no {'min_runtime' if gang.account else 'budget'}, so it preempts nothing."
         standing = self._standing(gang.account)
@@ -85,7 +90,7 @@ class Explainer:
         if not self._problem.policy.reclaim:
             return "no_room", f"{free}, and the policy preempts nothing to make room."
         if not self._fits(gang, "unprotected"):
-            return "protected", f"{waits}; {self._supply(gang, 'unprotected')} free or reclaimable. {standing}"
+            return "protected", f"{waits}; {self._supply(gang, 'unprotected')}. {standing}"
         if not self._fits(gang, "unprotected", fenced=True):
             return "reserved", f"{waits}; {self._fence(gang)}"
         return "fair_share", f"{free}, and the work that it could displace is worth as much or more. {standing}"
@@ -113,7 +118,10 @@ class Explainer:
         if key not in self._rooms:
             state = self._state
             loads = state if among == "free" else self._unprotected if among == "unprotected" else Loads(self._problem)
-            nodes: Sequence[int] = range(len(state.hosts)) if among == "all" else self._problem.up
+            if among not in self._open:
+                listed_nodes = range(len(state.hosts)) if among == "all" else self._problem.up
+                self._open[among] = [node for node in listed_nodes if loads.gpus[node] > 0]
+            nodes = self._open[among]
             if until is not None:
                 nodes = [node for node in nodes if state.fences.get(node, until) >= until]
             rooms = loads.room_by_domain(shape, nodes)
@@ -127,9 +135,12 @@ class Explainer:
 
     def _supply(self, gang: Gang, among: str) -> str:
         largest, in_domain, domain = self._room(gang.shape, among)
+        room = _ROOMS[among]
+        if gang.instances == 1 and not largest:
+            return f"{room} has no place for it"
         if domain and gang.shape.segment > in_domain:
-            return f"the best domain, {domain}, has room for {in_domain:,} that is"
-        return f"room for {largest:,} is" if largest else "no such room is"
+            return f"{room} holds {in_domain:,} in the best domain, {domain}"
+        return f"{room} holds {largest:,} of them" if largest else f"{room} holds none"
 
     def preemption(self, gang: Gang) -> str:
         hosts = [self._problem.hosts[node] for node in dict.fromkeys(gang.home)]
@@ -169,7 +180,7 @@ def _need(gang: Gang) -> str:
     shape, job = gang.shape, gang.job
     each = counted(shape.gpus, f"{'/'.join(job.gpu_types)} GPU".lstrip())
     if shape.cpus or shape.memory:
-        each += f" with {job.cpus_per_instance:g} CPUs and {job.memory_gib_per_instance:g} GiB"
+        each += f" with {_beside_gpus(gang)}"
     if gang.instances == 1:
         return f"{each} on one node"
     need = f"{gang.instances:,} instances of {each}" + (" on distinct nodes" if shape.distinct else "")
@@ -178,8 +189,13 @@ def _need(gang: Gang) -> str:
     return f"{need} in one domain" if shape.segment == gang.instances else f"{need}, {shape.segment} to a domain"
 
 
+def _beside_gpus(gang: Gang) -> str:
+    amounts = (gang.job.cpus_per_instance, "CPUs"), (gang.job.memory_gib_per_instance, "GiB")
+    return listed([f"{amount:g} {unit}" for amount, unit in amounts if amount])
+
+
 def _where(hosts: list[Host]) -> str:
-    names = compress_hosts(host.id for host in hosts)
+    names = compress_hosts(sorted(host.id for host in hosts))
     if len(names) <= _LONGEST_HOST_LIST:
         return names
     domains = sorted({host.domain for host in hosts if host.domain})

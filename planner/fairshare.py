@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 import networkx as nx
 
 from gpuplan.models.objective import value_curve
-from gpuplan.models.problem import Account
+from gpuplan.models.problem import Account, Gang
 from gpuplan.models.schema import Budget, Weights
 
 _SOLVENT_ABOVE_GPU_HOURS = 1e-6
@@ -27,11 +28,12 @@ def open_accounts(budgets: Sequence[Budget], capacity_gpu_hours: float) -> list[
     for name in (name for generation in nx.topological_generations(tree) for name in sorted(generation)):
         budget = given[name]
         account = accounts[name] = Account(name, budget.max_gpus, budget.used_gpu_hours)
-        parent = None if budget.parent is None else accounts[budget.parent]
-        account.path = (account, *(parent.path if parent else ()))
-        account.caps = tuple((above, above.max_gpus) for above in account.path if above.max_gpus is not None)
-        if parent:
+        if budget.parent is not None:
+            parent = account.parent = accounts[budget.parent]
             parent.children.append(account)
+            account.caps = parent.caps
+        if budget.max_gpus is not None:
+            account.caps = ((account, budget.max_gpus), *account.caps)
     ordered = list(accounts.values())
     for account in reversed(ordered):
         account.used_gpu_hours += sum(child.used_gpu_hours for child in account.children)
@@ -41,11 +43,12 @@ def open_accounts(budgets: Sequence[Budget], capacity_gpu_hours: float) -> list[
             part = given[sibling.id].share / total if total else 1 / len(siblings)
             sibling.fraction = (fraction.fraction if fraction else 1.0) * part
             sibling.entitled_gpu_hours = sibling.fraction * capacity_gpu_hours
+    lenders: set[Account | None] = set()
     for account in ordered:
-        lenders = (above for above in account.path if above is account or above.fraction < 1)
-        account.solvent = account.fraction > 0 and any(
-            lender.deficit_gpu_hours > _SOLVENT_ABOVE_GPU_HOURS for lender in lenders
-        )
+        in_credit = account.deficit_gpu_hours > _SOLVENT_ABOVE_GPU_HOURS
+        account.solvent = account.fraction > 0 and (in_credit or account.parent in lenders)
+        if account.parent in lenders or (in_credit and account.fraction < 1):
+            lenders.add(account)
     return ordered
 
 
@@ -67,7 +70,7 @@ def set_targets(accounts: Sequence[Account], demand: Mapping[Account, int], gpus
 
 
 def _tops(accounts: Sequence[Account]) -> list[Account]:
-    return [account for account in accounts if len(account.path) == 1]
+    return [account for account in accounts if account.parent is None]
 
 
 def _level(
@@ -97,7 +100,7 @@ def _level(
 
 def _lags(accounts: Sequence[Account], most: int) -> dict[Account, int]:
     """From 0 to about `most` for each leaf. One that is further behind gets more, however slight the difference."""
-    behind = {account: round(_behind(account), 9) for account in accounts if not account.children}
+    behind = _behind(accounts)
     steps: dict[float, int] = {}
     last = -1
     for standing in sorted(set(behind.values())):
@@ -105,14 +108,28 @@ def _lags(accounts: Sequence[Account], most: int) -> dict[Account, int]:
     return {leaf: steps[standing] for leaf, standing in behind.items()}
 
 
-def _behind(leaf: Account) -> float:
-    """From -1 (far ahead) to 1 (far behind), the upper levels counting most."""
-    if not leaf.entitled_gpu_hours:
-        return -1.0
-    levels = [account for account in leaf.path if account is leaf or account.fraction < 1]
-    blend = None
-    for account in levels:
-        deficit = account.deficit_gpu_hours
-        own = deficit / (abs(deficit) + _HALF_LAG * account.entitled_gpu_hours) if deficit else 0.0
-        blend = own if blend is None else _LEVEL_WEIGHT * own + (1 - _LEVEL_WEIGHT) * blend
-    return blend or 0.0
+def _behind(accounts: Sequence[Account]) -> dict[Account, float]:
+    """For each leaf, from -1 (far ahead) to 1 (far behind), the upper levels counting most."""
+    above: dict[Account | None, tuple[float, float]] = {None: (0.0, 1.0)}
+    behind = {}
+    for account in accounts:
+        decided, left = above[account.parent]
+        deficit, entitled = account.deficit_gpu_hours, account.entitled_gpu_hours
+        own = deficit / (abs(deficit) + _HALF_LAG * entitled) if deficit else 0.0
+        if not account.children:
+            behind[account] = round(decided + left * own, 9) if entitled else -1.0
+        elif account.fraction < 1:
+            above[account] = decided + left * _LEVEL_WEIGHT * own, left * (1 - _LEVEL_WEIGHT)
+        else:
+            above[account] = decided, left
+    return behind
+
+
+def held_under(accounts: Sequence[Account], gangs: Iterable[Gang]) -> Counter[Account | None]:
+    """The GPUs of these jobs under each budget, its children's included."""
+    held: Counter[Account | None] = Counter()
+    for gang in gangs:
+        held[gang.account] += gang.gpus
+    for account in reversed(accounts):
+        held[account.parent] += held[account]
+    return held

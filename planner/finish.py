@@ -43,9 +43,9 @@ class _Finisher:
         state = self._state
         for gang in sorted((gang for gang in state.arrivals if gang.running), key=lambda gang: gang.index):
             mark, excess, worth = state.mark(), state.excess(self._allowed), state.worth
-            if gang in state.arrivals and self._placer.reprieve(gang):
-                if state.excess(self._allowed) > excess or state.worth <= worth:
-                    state.undo(mark)
+            home = gang in state.arrivals and self._placer.reprieve(gang)
+            if home and (state.excess(self._allowed) > excess or state.worth <= worth):
+                state.undo(mark)
 
     def _restore_victims(self) -> None:
         state, placer = self._state, self._placer

@@ -8,7 +8,7 @@ from gpuplan.models.problem import Pool, Problem
 from gpuplan.planner.compass import preferences
 from gpuplan.planner.compass.admission import Admission
 from gpuplan.planner.compass.placer import Placer
-from gpuplan.planner.compass.reservations import Reserver, start_due
+from gpuplan.planner.compass.reservations import start_due
 from gpuplan.planner.finish import finish
 from gpuplan.planner.placement import Placement
 
@@ -30,10 +30,9 @@ def policy_bounds(problem: Problem) -> dict[Pool, int]:
 
 def improve(placer: Placer, allowed: Mapping[Pool, int]) -> None:
     """From any placement that keeps the programme's rules to one that keeps them all, but perhaps `sif`."""
-    reserver = Reserver(placer)
     preferences.keep_higher_priorities(placer)
     for _ in range(_PASSES):
-        admission = Admission(placer, reserver)
+        admission = Admission(placer)
         admission.run()
         if not admission.displaced:
             break

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
 
 Counts = tuple[int, ...]
 """How many instances there are of each size below the node's. The index is the size, so entry 0 is 0."""
 
 _BULK_UP_TO_GPUS = 8
+_EXACT_UP_TO_GPUS = 72
+_PATTERN_WORK = 0.2
 _SPARED_NODES = 4
 _MOST_SPARED_NODES = 24
 _SEARCH_STATES = 4000
@@ -18,26 +22,45 @@ _SEARCH_INSTANCES = 200
 
 @lru_cache(maxsize=1 << 14)
 def inherent_partial_nodes(counts: Counts, nodes: int) -> int:
-    """Exact, for `nodes` nodes of `len(counts)` GPUs."""
+    """For `nodes` nodes of `len(counts)` GPUs. It is bin packing, so past 8 GPUs a node the search has limits, and
+    where it meets them the count is that of the best packing found."""
     size = len(counts)
     total = sum(gpus * count for gpus, count in enumerate(counts))
     if _fillers_suffice(counts):
         return int(total % size != 0)
     paired, rest = _pair_off(counts)
-    partial = opened = 0
     if size <= _BULK_UP_TO_GPUS:
         partial, opened, rest = _pack_bulk(rest)
-    if size <= _BULK_UP_TO_GPUS or (
-        sum(rest) <= _SEARCH_INSTANCES and math.prod(count + 1 for count in rest) <= _SEARCH_STATES
-    ):
-        more_partial, more_opened = _search(rest)
-        if paired + opened + more_opened <= nodes:
-            return partial + more_partial
-        overbooked = partial + more_partial
+        partial, opened = map(sum, zip((partial, opened), _search(rest), strict=True))
+        exact = True
+    elif sum(rest) <= _SEARCH_INSTANCES and math.prod(count + 1 for count in rest) <= _SEARCH_STATES:
+        (partial, opened), exact = _search(rest), True
     else:
-        overbooked = nodes
-    exact = by_patterns(counts, nodes)
-    return overbooked if exact is None else exact
+        partial, opened = _fill_each_node(rest)
+        exact = partial == int(total % size != 0)
+    if (exact and paired + opened <= nodes) or size > _EXACT_UP_TO_GPUS:
+        return partial
+    solved = by_patterns(counts, nodes)
+    return partial if solved is None else min(solved, partial if paired + opened <= nodes else solved)
+
+
+def _fill_each_node(counts: Counts) -> tuple[int, int]:
+    """A good packing, quickly: beside the largest instance left, the fullest company, of the largest instances."""
+    size, rest, partial, opened = len(counts), list(counts), 0, 0
+    while largest := next((gpus for gpus in range(size - 1, 0, -1) if rest[gpus]), 0):
+        pattern, room = Counter([largest]), size - largest
+        others = [gpus for gpus in range(1, room + 1) for _ in range(min(rest[gpus] - pattern[gpus], room // gpus))]
+        reachable = list(accumulate(others, lambda sums, gpus: (sums | sums << gpus) & ((2 << room) - 1), initial=1))
+        load = filled = reachable[-1].bit_length() - 1
+        for gpus, sums in zip(reversed(others), reversed(reachable[:-1]), strict=True):
+            if gpus <= load and sums >> (load - gpus) & 1:
+                pattern[gpus] += 1
+                load -= gpus
+        times = min(rest[gpus] // count for gpus, count in pattern.items())
+        for gpus, count in pattern.items():
+            rest[gpus] -= times * count
+        partial, opened = partial + times * (filled < room), opened + times
+    return partial, opened
 
 
 def slot_width(gpus: int) -> int:
@@ -163,5 +186,6 @@ def by_patterns(counts: Counts, nodes: int) -> int | None:
     solver = cp_model.CpSolver()
     solver.parameters.num_workers = 1
     solver.parameters.linearization_level = 2
+    solver.parameters.max_deterministic_time = _PATTERN_WORK
     solver.parameters.catch_sigint_signal = False
-    return round(solver.objective_value) if solver.solve(model) == cp_model.OPTIMAL else None
+    return round(solver.objective_value) if solver.solve(model) in (cp_model.OPTIMAL, cp_model.FEASIBLE) else None

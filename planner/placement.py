@@ -29,6 +29,8 @@ class Placement(Loads):
         self.free_gpus = sum(problem.hosts[node].gpus for node in problem.up)
         self.touched: list[int] = []
         """Every node that has changed, in order, for those who keep an index."""
+        self.refenced: list[int] = []
+        """The same for the nodes that have been reserved or released."""
         self.promises: dict[Gang, Promise] = {}
         """Kept when their jobs start early, so that undoing the start brings them back."""
         self.fences: dict[int, float] = {}
@@ -57,20 +59,13 @@ class Placement(Loads):
         return self.tally.total
 
     def put(self, gang: Gang, nodes: Sequence[int]) -> None:
-        """Lay a job on exactly these nodes. They may be fewer than its instances while a gang is being placed."""
+        """Lay a job on exactly these nodes."""
         self._log.append((gang, self.where.get(gang, ())))
         self._set(gang, gang.home if at_home(gang, nodes) else tuple(nodes))
 
-    def extend(self, gang: Gang, nodes: Sequence[int]) -> None:
-        """Add instances to a job that is being placed."""
-        old = self.where.get(gang)
-        if not old or (gang.running and len(old) + len(nodes) == gang.instances):
-            self.put(gang, (*(old or ()), *nodes))
-            return
-        if not self._log or self._log[-1][0] is not gang:
-            self._log.append((gang, old))
-        self.where[gang] = (*old, *nodes)
-        self._load(gang, nodes, 1)
+    def hold(self, gang: Gang, nodes: Sequence[int], sign: int = 1) -> None:
+        """Take room for some instances of a job that is being placed, or give it back (-1). No undo covers this."""
+        self._load(gang, nodes, sign)
 
     def lift(self, gang: Gang) -> None:
         self.put(gang, ())
@@ -149,7 +144,7 @@ class Placement(Loads):
                 self.fences[node] = promise.start_by
             else:
                 del self.fences[node]
-        self.touched += promise.nodes
+        self.refenced += promise.nodes
 
     def _set(self, gang: Gang, nodes: Nodes) -> None:
         if old := self.where.pop(gang, ()):

@@ -98,7 +98,7 @@ def _mark_queues(problem: Problem) -> None:
     for account in problem.accounts:
         account.debug_room = max(0, problem.policy.debug_gpus - debugging[account])
     for gang, account in candidates:
-        gang.debug = gang.tier is Tier.FUNDED and gang.gpus <= account.debug_room
+        gang.debug = gang.gpus <= account.debug_room
 
 
 def _demand(gangs: Sequence[Gang]) -> Counter[Account]:

@@ -134,7 +134,7 @@ def _finished(placer: Placer, conditions: Conditions, placed: Assignment) -> Can
 
 
 def _repack(placer: Placer, allowed: Mapping[Pool, int]) -> None:
-    """The objective is blind to where jobs lie, so lay the arrivals out as COMPASS would: all afresh, or else one by one."""
+    """The objective is blind to where jobs lie, so lay the arrivals out by COMPASS: all afresh, or else one by one."""
     state = placer.state
     arrivals = widest_first(state.arrivals)
     for together in (arrivals, *([gang] for gang in arrivals)):

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
-from gpuplan.models.problem import Account, Pool, Tier
+from gpuplan.models.problem import Gang, Pool, Tier
 from gpuplan.models.schema import (
     BudgetReport,
     Fragmentation,
@@ -21,6 +20,7 @@ from gpuplan.models.schema import (
     Wait,
 )
 from gpuplan.planner.explain import Explainer
+from gpuplan.planner.fairshare import held_under
 from gpuplan.planner.handover import waits_for
 from gpuplan.planner.placement import Placement
 from gpuplan.planner.words import moment
@@ -34,8 +34,8 @@ def write_plan(
     problem, explainer, after = state.problem, Explainer(state), waits_for(state)
     starts, victims, moves, waits, charged = [], [], [], [], []
 
-    def names(nodes: Sequence[int]) -> list[str]:
-        return [problem.hosts[node].id for node in nodes]
+    def names(gang: Gang, nodes: Sequence[int]) -> list[str]:
+        return [problem.hosts[node].id for node in (sorted(nodes) if gang.shape.segment == 1 else nodes)]
 
     for gang in sorted(problem.gangs, key=_BY_ID):
         nodes = state.where.get(gang)
@@ -44,17 +44,17 @@ def write_plan(
         if nodes and gang in after:
             first = sorted(map(_BY_ID, after[gang]))
             if gang.running:
-                moves.append(Migrate(job=gang.id, nodes=names(nodes), after=first))
+                moves.append(Migrate(job=gang.id, nodes=names(gang, nodes), after=first))
             else:
                 until = moment(gang.until) if gang.until > problem.now else snapshot.now
                 starts.append(
-                    Start.model_construct(job=gang.id, nodes=names(nodes), protected_until=until, after=first)
+                    Start.model_construct(job=gang.id, nodes=names(gang, nodes), protected_until=until, after=first)
                 )
         elif not gang.running:
             reason, message = explainer.wait(gang)
             promise = state.promises.get(gang)
             kept = promise and Reservation.model_construct(
-                start_by=moment(promise.start_by), nodes=names(promise.nodes)
+                start_by=moment(promise.start_by), nodes=names(gang, promise.nodes)
             )
             waits.append(Wait(job=gang.id, reason=reason, message=message, reservation=kept or None))
         elif not nodes and not gang.stopping:
@@ -83,11 +83,11 @@ def write_plan(
 
 def _budgets(state: Placement) -> list[BudgetReport]:
     """Each budget is followed by those under it."""
-    held: Counter[Account | None] = Counter()
-    for gang in state.where:
-        held[gang.account] += gang.gpus
-    for account in reversed(state.problem.accounts):
-        held[account] += sum(held[child] for child in account.children)
+    held, rows = held_under(state.problem.accounts, state.where), []
+    stack = [account for account in reversed(state.problem.accounts) if account.parent is None]
+    while stack:
+        rows.append(stack.pop())
+        stack += reversed(rows[-1].children)
     return [
         BudgetReport(
             id=account.id,
@@ -97,7 +97,7 @@ def _budgets(state: Placement) -> list[BudgetReport]:
             target_gpus=account.target_gpus,
             planned_gpus=held[account],
         )
-        for account in sorted(state.problem.accounts, key=lambda account: [above.id for above in account.path[::-1]])
+        for account in rows
     ]
 
 

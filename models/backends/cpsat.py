@@ -69,12 +69,10 @@ def _parameters(limits: Limits) -> sat.SatParameters:
     parameters.cp_model_presolve = False
     parameters.cp_model_probing_level = 0
     parameters.symmetry_level = 0
+    parameters.hint_conflict_limit = 0
     parameters.relative_gap_limit = limits.gap
     if limits.work is not None:
         parameters.max_deterministic_time = limits.work
-    import os
-
-    parameters.merge_text_format(os.environ.get("SAT", ""))
     return parameters
 
 

@@ -1,4 +1,4 @@
-"""A programme's linear relaxation, by OR-Tools' GLOP, and the small programme that lies between it and a known answer."""
+"""A programme's linear relaxation, by OR-Tools' GLOP, and the small programme between it and a known answer."""
 
 from __future__ import annotations
 

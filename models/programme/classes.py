@@ -13,7 +13,7 @@ from gpuplan.models.problem import Account, Assignment, Gang, Host, Pool, Proble
 
 _EARLY_START_NODES = 64
 """On a cluster up to this size the programme may also start a job that has a reservation ahead. Elsewhere such a job
-waits, as it does in every plan with the same reservations: a fraction of it would fill its idle nodes in the relaxation."""
+waits, as in every plan with the same reservations: in the relaxation a fraction of it would fill its idle nodes."""
 
 
 class KnownCount(NamedTuple):

@@ -14,7 +14,7 @@ from gpuplan.models.programme.places import Cell, Kind, Lot
 
 
 def decode(model: Model, values: Sequence[int]) -> dict[Gang, Nodes]:
-    """Where every job lies. Where the packing was not exact, a job may get too few nodes, or nodes that cannot hold it."""
+    """Where every job lies. If the packing was not exact, a job may get too few nodes, or some that are too full."""
     placed = {
         gang: gang.home
         for gang in model.problem.gangs

@@ -1,4 +1,4 @@
-"""Nodes, counted: kinds of like nodes, their cells in each domain, and the few nodes that need variables of their own."""
+"""Nodes, counted: kinds of like nodes, their cells in each domain, and the few that need variables of their own."""
 
 from __future__ import annotations
 

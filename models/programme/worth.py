@@ -55,7 +55,7 @@ def _curve(model: Model, account: Account, held: int, changes: Sum) -> None:
 
 
 def _debug(model: Model, account: Account, classes: list[JobClass]) -> None:
-    programme, rate = model.programme, objective.debug_rate(model.problem.policy.weights)
+    programme, rate = model.programme, objective.debug_rate(model.problem.policy.weights, account)
     starts: defaultdict[int, Sum] = defaultdict(list)
     for each in classes:
         starts[each.gang.gpus] += each.terms(1)

@@ -16,7 +16,7 @@ Factor = Annotated[int, Field(ge=1, le=512), _WHOLE]
 
 
 class Weights(Record):
-    """Whole points a GPU. Those of a budget's work are multiplied by `over_budget`, and if it is solvent by `funded` too."""
+    """Points a GPU. A budget's are multiplied by `over_budget`, and if it is solvent by `funded` too."""
 
     first_half: Positive = 400
     """Each GPU in the first half of a budget's target."""

@@ -14,8 +14,8 @@ from gpuplan.planner.compass.terms import Terms
 
 
 class Admission:
-    def __init__(self, placer: Placer, reserver: Reserver) -> None:
-        self._placer, self._state, self._reserver = placer, placer.state, reserver
+    def __init__(self, placer: Placer) -> None:
+        self._placer, self._state, self._reserver = placer, placer.state, Reserver(placer)
         self._queue = Queue(placer.state)
         self._refused: dict[Hashable, int] = {}
         """The fewest instances of each kind for which a way of finding room has failed."""
@@ -29,7 +29,7 @@ class Admission:
 
     def run(self) -> None:
         for gang in self._queue:
-            if self._in_free_room(gang) or self._reclaiming(gang) or self._outranking(gang):
+            if self._in_free_room(gang) or self._reclaiming(gang) or self._both(gang) or self._outranking(gang):
                 if gang in self._state.promises:
                     self.displaced |= self._state.release_promises()
             else:
@@ -110,6 +110,16 @@ class Admission:
                     return
                 if gang not in state.where and not self._placer.place(gang):
                     break
+
+    def _both(self, gang: Gang) -> bool:
+        """On a mixed fleet, a job that could lie anywhere may be on the only nodes that this one can use."""
+        mixed = len(self._state.problem.pools) > 1
+        return mixed and gang.tier is Tier.FUNDED and self._once("both", gang, self._by_both)
+
+    def _by_both(self, gang: Gang) -> bool:
+        mark, worth = self._state.mark(), self._state.worth
+        onward = self._placer.reclaiming(Tier.OVER_BUDGET)
+        return self._placer.place_by_moving(gang, onward) and self._keep_if_better(mark, worth)
 
     def _outranking(self, gang: Gang) -> bool:
         """A higher priority takes the room of its own budget's jobs, whatever that does to the objective."""

@@ -27,59 +27,70 @@ class Bid(NamedTuple):
     whole: bool
 
 
-class _Giver(NamedTuple):
-    rate: float
-    total_gpus: int
-    youth: int
-    gang: Gang
-    gpus: int
-    cpus: int
-    memory: int
+_Giver = tuple[float, int, int, Gang, int, int, int]
+"""A job that may give way: its rate, its size, its youth, itself, and the GPUs, CPUs and memory that it would free."""
+
+# Bids are the hot path: these spare a call and two look-ups for each.
+_bid = tuple.__new__
+_STRAY, _COMPLETES = Fit.STRAY, Fit.COMPLETES
 
 
-def bid(state: Placement, terms: Terms, shape: Shape, node: int) -> Bid | None:
-    host, free = state.hosts[node], state.gpus[node]
-    if host.make not in shape.makes or (shape.distinct and state.placing in state.on[node]):
+class Rates(dict[Gang, float | None]):
+    """Each job's rate, asked once for all its nodes. Good until the placement changes."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._rate = terms.rate
+
+    def __missing__(self, gang: Gang) -> float | None:
+        rate = self[gang] = self._rate(gang) if self._rate else None
+        return rate
+
+
+def bid(state: Placement, rates: Rates | None, shape: Shape, node: int) -> Bid | None:
+    host, here = state.hosts[node], state.on[node]
+    if host.make not in shape.makes or host.state != "up" or (shape.distinct and state.placing in here):
         return None
-    gpus, cpus, memory = free, state.cpus[node], state.memory[node]
-    room = free_room = shape.room(gpus, cpus, memory)
-    givers = _givers(state, terms, node) if terms.rate else None
+    gpus = free = state.gpus[node]
+    givers = _givers(state, rates, node) if rates is not None and here else None
+    if free < shape.gpus and not givers:
+        return None
+    cpus, memory = state.cpus[node], state.memory[node]
+    room = free_room = shape.room(gpus, cpus, memory) if free >= shape.gpus else 0
     if givers:
         for giver in givers:
-            gpus, cpus, memory = gpus + giver.gpus, cpus + giver.cpus, memory + giver.memory
+            gpus, cpus, memory = gpus + giver[4], cpus + giver[5], memory + giver[6]
         room = shape.room(gpus, cpus, memory)
     whole = gpus == host.gpus
     if free_room:
         waits = free - state.vacating[node] < shape.gpus
-        suits = fit(shape.gpus, free, host.gpus, state.on[node])
-        return Bid(0, waits, suits, free - shape.gpus, 0, 0, node, free_room, room, whole)
+        suits = fit(shape.gpus, free, host.gpus, here)
+        return _bid(Bid, (0, waits, suits, free - shape.gpus, 0, 0, node, free_room, room, whole))
     if not (room and givers):
         return None
-    price, disturbed, left = 0.0, 0, free - shape.gpus
-    chosen = _cheapest(state, shape, node, 1, givers)
+    price, disturbed, freed = 0.0, 0, 0
+    chosen = givers if len(givers) == 1 or gpus == shape.gpus else _cheapest(state, shape, node, 1, givers)
     for giver in chosen:
-        price, disturbed, left = price + giver.rate * giver.gpus, disturbed + giver.total_gpus, left + giver.gpus
+        price, disturbed, freed = price + giver[0] * giver[4], disturbed + giver[1], freed + giver[4]
     # Only the GPUs that this instance needs are charged to it: what else the victims free is there for the next.
-    price *= max(1, shape.gpus - free) / (left + shape.gpus - free)
-    return Bid(
-        price, True, Fit.STRAY if left else Fit.COMPLETES, left, disturbed, chosen[0].youth, node, 0, room, whole
-    )
+    price *= (shape.gpus - free if free < shape.gpus else 1) / freed
+    left = free + freed - shape.gpus
+    return _bid(Bid, (price, True, _STRAY if left else _COMPLETES, left, disturbed, chosen[0][2], node, 0, room, whole))
 
 
 def in_the_way(state: Placement, terms: Terms, shape: Shape, node: int, count: int) -> list[Gang]:
     """The cheapest jobs to take out so that `count` instances fit."""
     if state.room(shape, node) >= count:
         return []
-    return [giver.gang for giver in _cheapest(state, shape, node, count, _givers(state, terms, node))]
+    return [giver[3] for giver in _cheapest(state, shape, node, count, _givers(state, Rates(terms), node))]
 
 
-def _givers(state: Placement, terms: Terms, node: int) -> list[_Giver]:
+def _givers(state: Placement, rates: Rates, node: int) -> list[_Giver]:
     givers = []
     for gang, count in state.on[node].items():
-        if terms.rate and gang is not state.placing and (rate := terms.rate(gang)) is not None:
+        if (rate := rates[gang]) is not None and gang is not state.placing:
             shape = gang.shape
             givers.append(
-                _Giver(rate, gang.gpus, -gang.index, gang, count * shape.gpus, count * shape.cpus, count * shape.memory)
+                (rate, gang.gpus, -gang.index, gang, count * shape.gpus, count * shape.cpus, count * shape.memory)
             )
     return givers
 
@@ -97,18 +108,18 @@ def _cheapest(state: Placement, shape: Shape, node: int, count: int, givers: lis
     taken = []
     for giver in givers:
         taken.append(giver)
-        gpus, cpus, memory = gpus - giver.gpus, cpus - giver.cpus, memory - giver.memory
+        gpus, cpus, memory = gpus - giver[4], cpus - giver[5], memory - giver[6]
         if gpus <= 0 and cpus <= 0 and memory <= 0:
             break
     chosen, price = [], 0.0
     for giver in reversed(taken):
-        if gpus + giver.gpus <= 0 and cpus + giver.cpus <= 0 and memory + giver.memory <= 0:
-            gpus, cpus, memory = gpus + giver.gpus, cpus + giver.cpus, memory + giver.memory
+        if gpus + giver[4] <= 0 and cpus + giver[5] <= 0 and memory + giver[6] <= 0:
+            gpus, cpus, memory = gpus + giver[4], cpus + giver[5], memory + giver[6]
         else:
             chosen.append(giver)
-            price += giver.rate * giver.gpus
+            price += giver[0] * giver[4]
     for giver in givers:
-        enough = giver.gpus >= needed[0] and giver.cpus >= needed[1] and giver.memory >= needed[2]
-        if enough and (giver.rate * giver.gpus, 1) < (price, len(chosen)):
-            chosen, price = [giver], giver.rate * giver.gpus
+        enough = giver[4] >= needed[0] and giver[5] >= needed[1] and giver[6] >= needed[2]
+        if enough and (giver[0] * giver[4], 1) < (price, len(chosen)):
+            chosen, price = [giver], giver[0] * giver[4]
     return chosen

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from gpuplan.models.problem import Gang, Problem, Shape
-from gpuplan.planner.compass.clearing import Bid, bid
+from gpuplan.planner.compass.clearing import Bid, Rates, bid
 from gpuplan.planner.compass.slots import rack_fit
 from gpuplan.planner.compass.terms import Terms
 from gpuplan.planner.placement import Placement
@@ -60,6 +60,8 @@ class _Bids:
         nodes = {node for node in state.problem.up if left[node] >= shape.gpus}
         nodes.update(node for gang in terms.givers() for node in state.where.get(gang, ()))
         self.of: dict[int, Bid] = {}
+        self.changed: list[int] = []
+        """The nodes whose bids have changed, in order. A trial that was undone leaves nothing here."""
         self.renew(nodes)
 
     def sync(self) -> None:
@@ -70,16 +72,17 @@ class _Bids:
 
     def renew(self, nodes: Iterable[int]) -> bool:
         """Ask these nodes again, and say whether any bid has changed."""
-        state, changed = self._state, False
+        state, shape, known, changed = self._state, self._shape, self.of, self.changed
+        rates, before = Rates(self._terms) if self._terms.rate else None, len(changed)
         for node in nodes:
-            fresh = bid(state, self._terms, self._shape, node) if state.hosts[node].state == "up" else None
-            if fresh != self.of.get(node):
-                changed = True
+            fresh = bid(state, rates, shape, node)
+            if fresh != known.get(node):
+                changed.append(node)
                 if fresh:
-                    self.of[node] = fresh
+                    known[node] = fresh
                 else:
-                    del self.of[node]
-        return changed
+                    del known[node]
+        return len(changed) > before
 
 
 class _Book:
@@ -94,16 +97,20 @@ class _Book:
         self._offers: dict[int, Offer] = {}
         self._heaps: defaultdict[str, list[Offer]] = defaultdict(list)
         self.segments: Counter[str] = Counter()
-        self._seen = len(state.touched)
         bids.sync()
-        self._reprice({sites.of[node] for node in (state.fences if access else bids.of)})
+        self._seen, self._fences_seen = len(bids.changed), len(state.refenced)
+        self._reprice(set(map(sites.of.__getitem__, state.fences if access else bids.of)))
 
     def sync(self) -> None:
-        touched = self._state.touched
-        if self._seen < len(touched):
-            self._bids.sync()
-            self._reprice({self._sites.of[node] for node in touched[self._seen :]} - {-1})
-            self._seen = len(touched)
+        self._bids.sync()
+        changed, refenced = self._bids.changed, self._state.refenced
+        if self._seen < len(changed) or self._fences_seen < len(refenced):
+            site_of = self._sites.of.__getitem__
+            sites = set(map(site_of, changed[self._seen :]))
+            if self._access:
+                sites.intersection_update(map(site_of, self._state.fences))
+            self._reprice(sites.union(map(site_of, refenced[self._fences_seen :])))
+            self._seen, self._fences_seen = len(changed), len(refenced)
 
     def best(self, gpu_type: str, banned: set[int]) -> Offer | None:
         heap, aside = self._heaps[gpu_type], []
@@ -113,20 +120,16 @@ class _Book:
                 heapq.heappop(heap)
             elif not banned.isdisjoint(offer.nodes):
                 aside.append(heapq.heappop(heap))
-            elif offer.price and self._stale(offer):
-                self._reprice((offer.site,))
+            elif offer.price and self._bids.renew(offer.nodes):
+                # A victim's price follows its budget's holdings, which change on other nodes too.
+                self._bids.renew(self._sites.nodes[offer.site])
+                self.sync()
             else:
                 break
         found = heap[0] if heap else None
         for offer in aside:
             heapq.heappush(heap, offer)
         return found
-
-    def _stale(self, offer: Offer) -> bool:
-        """A victim's price follows its budget's holdings, which change on other nodes too."""
-        if self._bids.renew(offer.nodes):
-            self._bids.renew(self._sites.nodes[offer.site])
-        return self._offer(offer.site) != offer
 
     def _reprice(self, sites: Iterable[int]) -> None:
         for site in sites:
@@ -145,7 +148,9 @@ class _Book:
         nodes, fences, access, known = self._sites.nodes[site], self._state.fences, self._access, self._bids.of
         if (access is None) != (not fences or fences.keys().isdisjoint(nodes)):
             return None
-        bids = [known[node] for node in nodes if node in known]
+        bids = list(filter(None, map(known.get, nodes)))
+        if not bids:
+            return None
         if access:
             bids = [bid for bid in bids if fences.get(bid.node, math.inf) >= access.until or bid.node in access.own]
         room = open_nodes = 0
@@ -163,20 +168,17 @@ class _Book:
 
     def _segment_offer(self, site: int, bids: list[Bid], rack: tuple[int, ...], segments: int) -> Offer:
         """Free room first, then whatever each node gives, cheapest first."""
-        taken: list[Bid] = []
-        for each in bids:
-            taken += [each] * each.free_room
-        for each in bids:
-            if len(taken) >= self._segment:
-                break
-            # A node with some free room bids nothing, though its further instances need victims.
-            taken += [each if each.price else each._replace(price=1.0)] * (each.room - each.free_room)
-        del taken[self._segment :]
-        nodes = tuple(each.node for each in taken)
-        price, waits = sum(each.price for each in taken), sum(each.waits for each in taken)
-        rank = (0, max(each.disturbed_gpus for each in taken), *rack)
+        taken = bids[: self._segment]
+        if len(taken) < self._segment or any(each.room > 1 for each in taken):
+            taken = [each for each in bids for _ in range(each.free_room)]
+            for each in bids:
+                # A node with some free room bids nothing, though its further instances need victims.
+                taken += [each if each.price else each._replace(price=1.0)] * (each.room - each.free_room)
+            del taken[self._segment :]
+        prices, waiting, fits, _, disturbed, _, nodes, *_ = zip(*taken, strict=True)
+        rank = (0, max(disturbed), *rack)
         unreserved = self._state.fences.keys().isdisjoint(nodes)
-        return Offer(price, waits, max(each.fit for each in taken), unreserved, rank, site, nodes, segments)
+        return Offer(sum(prices), sum(waiting), max(fits), unreserved, rank, site, nodes, segments)
 
 
 class _Access(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from gpuplan.models.problem import Account, Gang, Tier
 from gpuplan.planner.compass import terms as on
 from gpuplan.planner.compass.clearing import in_the_way
-from gpuplan.planner.compass.market import Market
+from gpuplan.planner.compass.market import Market, Offer
 from gpuplan.planner.compass.terms import FREE, Terms
 from gpuplan.planner.placement import Placement
 
@@ -20,7 +20,7 @@ class Placer:
 
     def __init__(self, state: Placement) -> None:
         self.state, self.market = state, Market(state)
-        self._moving = on.moving(state)
+        self._moving, self.promising = on.moving(state), on.promising(state)
         self._reclaiming: dict[tuple[Tier, int | None], Terms] = {}
         self._members: dict[Account, list[Gang]] = {}
         for gang in state.problem.gangs:
@@ -50,9 +50,6 @@ class Placer:
         state.placing = gang
         done = self._clear_caps(gang, terms) and self._lay_out(gang, terms, banned or set(), until)
         state.placing = None
-        if gang.instances > gang.shape.segment:
-            # Bids made meanwhile took the job's own instances as fixed.
-            state.touched += state.where.get(gang, ())
         if not done:
             state.undo(mark)
         return done
@@ -63,17 +60,30 @@ class Placer:
         firsts = [(offer, name) for name in stall.gpu_types(segments) if (offer := stall.best(name, banned))]
         if not firsts:
             return False
-        first, gpu_type = min(firsts)
-        for number in range(segments):
-            offer = stall.best(gpu_type, banned) if number else first
-            if offer is None:
-                return False
-            if offer.price:
-                for node, count in Counter(offer.nodes).items():
-                    for other in in_the_way(state, terms, gang.shape, node, count):
-                        state.lift(other)
-            state.extend(gang, sorted(offer.nodes))
-        return True
+        offer: Offer | None
+        offer, gpu_type = min(firsts)
+        held: list[int] = []
+        while offer:
+            nodes = self._take(gang, terms, offer, gang.instances - len(held))
+            if len(held) + len(nodes) == gang.instances:
+                state.hold(gang, held, -1)
+                state.put(gang, held + nodes)
+                return True
+            state.hold(gang, nodes)
+            held += nodes
+            offer = stall.best(gpu_type, banned)
+        state.hold(gang, held, -1)
+        return False
+
+    def _take(self, gang: Gang, terms: Terms, offer: Offer, wanted: int) -> list[int]:
+        """Clear an offer's nodes. A job with no segments goes on to use all the room that its node then has."""
+        state = self.state
+        for node, count in Counter(offer.nodes).items() if offer.price else ():
+            for other in in_the_way(state, terms, gang.shape, node, count):
+                state.lift(other)
+        if gang.shape.segment == 1 < wanted:
+            return [offer.nodes[0]] * min(wanted, state.room(gang.shape, offer.nodes[0]))
+        return sorted(offer.nodes)
 
     def _clear_caps(self, gang: Gang, terms: Terms) -> bool:
         """A running job answers only to the caps of budgets that start something."""
@@ -83,7 +93,7 @@ class Placer:
         return self.clear_caps(gang, rate or (lambda _: None), self.state.growing() if gang.running else None)
 
     def clear_caps(self, gang: Gang, rate: Callable[[Gang], float | None], only: set[Account] | None = None) -> bool:
-        """Take out the cheapest jobs under each `max_gpus` that has no room for this one. The caller undoes a failure."""
+        """Take out the cheapest jobs under each `max_gpus` that is in this one's way. The caller undoes a failure."""
         state = self.state
         while account := state.cap_in_the_way(gang, only):
             priced = (
@@ -110,16 +120,16 @@ class Placer:
             if not (victim.running and self.reprieve(victim)) and not (state.shiftable(victim) and self.place(victim))
         ]
 
-    def place_by_moving(self, gang: Gang) -> bool:
-        """Gather scattered free GPUs by moving jobs, so that nobody is stopped."""
+    def place_by_moving(self, gang: Gang, onward: Terms = FREE) -> bool:
+        """Move jobs out of the way, to room that they find on the `onward` terms."""
         state = self.state
         banned: set[int] = set()
-        for _ in range(_TRIES_BY_MOVING if state.free_gpus >= gang.gpus else 0):
+        for _ in range(_TRIES_BY_MOVING if onward is not FREE or state.free_gpus >= gang.gpus else 0):
             mark = state.mark()
             if not self.place(gang, self._moving, banned):
                 return False
             banned.add(state.where[gang][0])
-            if all(self.place(other) for other in self.displaced(mark)):
+            if all(self.place(other, onward if other.tier is Tier.FUNDED else FREE) for other in self.displaced(mark)):
                 return True
             state.undo(mark)
         return False

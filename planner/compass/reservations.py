@@ -6,9 +6,9 @@ import math
 from collections import Counter
 
 from gpuplan.models.problem import Account, Gang, Nodes, Promise, Shape, Tier
-from gpuplan.planner.compass import terms as on
 from gpuplan.planner.compass.clearing import in_the_way
 from gpuplan.planner.compass.placer import Placer
+from gpuplan.planner.compass.queue import Queue
 from gpuplan.planner.compass.terms import Terms
 from gpuplan.planner.placement import Placement
 
@@ -51,29 +51,27 @@ def _seek_cheaper(placer: Placer, gang: Gang, victims: list[Gang], terms: Terms)
 class Reserver:
     def __init__(self, placer: Placer) -> None:
         self._placer, self._state = placer, placer.state
-        self._terms = on.promising(placer.state)
         self._hopeless: dict[Shape, int] = {}
 
     def consider(self, gang: Gang) -> None:
         """Promise a date to a job that could not start, if it deserves one."""
         state, placer = self._state, self._placer
-        if not self._deserves(gang) or self._hopeless.get(gang.shape, math.inf) <= gang.instances:
+        if not self.deserves(gang) or self._hopeless.get(gang.shape, math.inf) <= gang.instances:
             return
-        kept_out = placer.least_price(gang, placer.reclaiming(Tier.FUNDED)) is None
-        mark, worth = state.mark(), state.worth
-        if not placer.place(gang, self._terms, until=math.inf):
+        # A job that would fit now, but is not worth its victims, is kept out by fair share and not by protection.
+        if placer.least_price(gang, placer.reclaiming(Tier.FUNDED)) is not None:
+            return
+        mark = state.mark()
+        if not placer.place(gang, placer.promising, until=math.inf):
             self._hopeless[gang.shape] = gang.instances
             return
-        nodes, pays = state.where[gang], state.worth > worth
+        nodes = state.where[gang]
         state.undo(mark)
         date = earliest_date(state, gang, nodes)
-        latest = round(state.problem.now + state.problem.policy.max_min_runtime, 6)
-        if (kept_out or pays) and state.problem.now < date <= latest:
+        if state.problem.now < date <= round(state.problem.now + state.problem.policy.max_min_runtime, 6):
             state.promise(gang, Promise(date, nodes))
-        elif not kept_out:
-            self._hopeless[gang.shape] = gang.instances
 
-    def _deserves(self, gang: Gang) -> bool:
+    def deserves(self, gang: Gang) -> bool:
         """It is funded, and its budget's target has room for half of it beside what is held and promised."""
         state, account = self._state, gang.account
         if gang.tier is not Tier.FUNDED or gang.running or account is None or not state.problem.policy.reclaim:
@@ -86,7 +84,17 @@ class Reserver:
         )
 
     def _pledged(self, account: Account) -> int:
-        return sum(gang.gpus for gang in self._state.open_promises() if gang.account and account in gang.account.path)
+        """The GPUs promised to a leaf, or under a cap."""
+        holders = self._state.open_promises()
+        return sum(gang.gpus for gang in holders if gang.account is account or (account, account.max_gpus) in gang.caps)
+
+
+def reserve_for_the_rest(placer: Placer) -> None:
+    """Jobs that were tried early may since have been shut out by the protection of later starts."""
+    state, reserver = placer.state, Reserver(placer)
+    if len(state.promises) < MOST_OPEN and any(gang.until > state.problem.now for gang in state.arrivals):
+        for gang in Queue(state, reserver.deserves):
+            reserver.consider(gang)
 
 
 def earliest_date(state: Placement, gang: Gang, nodes: Nodes) -> float:

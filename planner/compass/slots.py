@@ -26,7 +26,7 @@ class Slots(NamedTuple):
     slotted_gpus: int
     """The width of all the anchors' slots."""
     vacancies: int
-    """GPUs of those slots that no anchor or filler holds. Negative if there are more fillers than they have room for."""
+    """GPUs of those slots that no anchor or filler holds. Negative if there are more fillers than they can take."""
     widest: int
 
 

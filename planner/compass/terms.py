@@ -29,7 +29,7 @@ FREE = Terms()
 def reclaiming(state: Placement, up_to: Tier, gpus_needed: int | None = None) -> Terms:
     """Unprotected work of this class or a lesser one gives way.
 
-    A victim is priced by the GPU, as if others will take up the rest of its room. With `gpus_needed` it is priced whole.
+    A victim is priced by the GPU, as if others will take up the rest of its room; with `gpus_needed`, whole.
     """
 
     def rate(gang: Gang) -> float | None:

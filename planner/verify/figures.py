@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 
 from gpuplan.models.objective import OPTIMAL_GAP, relative_gap, score
-from gpuplan.models.problem import Account, Tier
+from gpuplan.models.problem import Tier
+from gpuplan.planner.fairshare import held_under
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.words import listed
 
@@ -29,10 +29,7 @@ def budgets(out: Outcome) -> Iterator[str]:
     if sorted(row.id for row in out.plan.budgets) != sorted(account.id for account in out.problem.accounts):
         yield "each budget must have one row"
         return
-    held: Counter[Account] = Counter()
-    for job in out.placed:
-        for account in job.account.path if job.account else ():
-            held[account] += job.gpus
+    held = held_under(out.problem.accounts, out.placed)
     for account in out.problem.accounts:
         row = rows[account.id]
         pairs = (

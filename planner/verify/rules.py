@@ -154,7 +154,7 @@ def sif(out: Outcome) -> Iterator[str]:
     for pool, count in out.pools.items():
         name, row = f"the pool of {pool[1]}-GPU {pool[0]} nodes".replace("  ", " "), reported.get(pool)
         if row is None or (row.partial_nodes, row.inherent_partial_nodes) != count[:2]:
-            yield f"{name} has {count.partial} partial nodes, {count.inherent} of them inherent; the plan says otherwise"
+            yield f"{name} has {count.partial} partial nodes, {count.inherent} inherent; the plan says otherwise"
         allowed = bound if row is None or row.allowed is None else row.allowed
         if allowed is not None and count.avoidable > allowed:
             yield f"{name} has {count.avoidable} avoidable partial nodes, and {allowed} are allowed"

@@ -1,0 +1,100 @@
+"""What holds for every plan, over seeded random snapshots."""
+
+import random
+import sys
+from pathlib import Path
+
+import pytest
+
+import gpuplan
+from gpuplan.models.schema import Job
+from gpuplan.planner.advance import advance
+from tests.planner.snapshots import at, random_snapshot
+
+TOOLS = Path(__file__).parents[3] / "shared" / "tools"
+SEEDS = {"greedy": range(600), "cpsat": range(250), "milp": range(60)}
+
+
+def planned(snapshot, engine):
+    plan = gpuplan.plan(snapshot, engine, time_limit=None, work_limit=1)
+    assert plan.solver.status != "fallback", plan.warnings
+    return plan
+
+
+def decisions(plan):
+    return plan.model_dump(exclude={"solver": {"seconds"}})
+
+
+@pytest.mark.parametrize("engine", SEEDS)
+def test_every_plan_keeps_every_rule_and_replanning_settles(engine):
+    for seed in SEEDS[engine]:
+        snapshot = gpuplan.Snapshot.model_validate(random_snapshot(seed))
+        for _ in range(6):
+            plan = planned(snapshot, engine)
+            assert gpuplan.verify(snapshot, plan) == [], seed
+            if not (plan.start or plan.preempt or plan.migrate):
+                break
+            snapshot = advance(snapshot, plan)
+        else:
+            pytest.fail(f"seed {seed} is still acting")
+
+
+@pytest.mark.skipif(not TOOLS.exists(), reason="the outside checker is not here")
+@pytest.mark.parametrize("engine", ["greedy", "cpsat"])
+def test_an_outside_reading_of_the_rules_agrees(engine, monkeypatch):
+    monkeypatch.syspath_prepend(TOOLS)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    from check_plan import faults
+
+    for seed in range(1000, 1200):
+        snapshot = random_snapshot(seed, most_nodes=14, most_jobs=24)
+        assert faults(snapshot, planned(snapshot, engine).model_dump(mode="json")) == [], seed
+
+
+@pytest.mark.parametrize("engine", SEEDS)
+def test_the_order_of_lists_does_not_matter(engine):
+    for seed in SEEDS[engine][::3]:
+        snapshot, rng = random_snapshot(seed), random.Random(seed)
+        shuffled = snapshot | {
+            key: rng.sample(snapshot[key], len(snapshot[key])) for key in ("nodes", "budgets", "jobs")
+        }
+        assert decisions(planned(shuffled, engine)) == decisions(planned(snapshot, engine)), seed
+
+
+@pytest.mark.parametrize("engine", ["greedy", "cpsat"])
+def test_only_the_order_of_priorities_counts(engine):
+    for seed in range(100):
+        snapshot = random_snapshot(seed)
+        louder = snapshot | {
+            "jobs": [job | {"priority": 7 * job.get("priority", 0) + 1000} for job in snapshot["jobs"]]
+        }
+        one, other = planned(snapshot, engine), planned(louder, engine)
+        assert (one.start, one.migrate, one.charged) == (other.start, other.migrate, other.charged), seed
+
+
+@pytest.mark.parametrize(("engine", "runs"), [("greedy", 24), ("cpsat", 4)])
+def test_sif_stays_within_two_nodes_while_fillers_suffice(engine, runs):
+    """COMPASS's theorem, after every arrival and departure of movable jobs."""
+    checked = moved = 0
+    for seed in range(runs):
+        rng, count = random.Random(seed), 8 + seed % 3 * 8
+        sizes = rng.choice([[1, 1, 2, 4, 8], [1, 1, 1, 1, 2, 3, 4, 5, 6, 7], [1] * 6 + [5, 5, 3, 7], [2, 4, 4]])
+        snapshot = gpuplan.Snapshot.model_validate({"now": at(0), "nodes": [{"id": f"n[1-{count}]", "gpus": 8}]})
+        for event in range(120):
+            jobs = list(snapshot.jobs)
+            if jobs and rng.random() < (0.25 if event < 70 else 0.7):
+                jobs.pop(rng.randrange(len(jobs)))
+            else:
+                fields = {"gpus_per_instance": rng.choice(sizes), "instances": rng.choice([1, 1, 1, 2, 3])}
+                jobs.append(Job(id=f"j{event}", migratable=True, **fields))
+            snapshot = snapshot.model_copy(update={"jobs": jobs})
+            plan = planned(snapshot, engine)
+            snapshot = advance(snapshot, plan)
+            running = [job.gpus_per_instance for job in snapshot.jobs if job.run for _ in job.run.nodes]
+            assert not plan.preempt
+            moved += len(plan.migrate)
+            if running.count(1) >= sum({3: 1, 5: 3, 6: 2, 7: 1}.get(gpus, 0) for gpus in running):
+                checked += 1
+                assert plan.fragmentation.sif <= 2 / count, (seed, event)
+    assert checked > 60 * runs
+    assert moved > runs
