@@ -62,8 +62,8 @@ class _Finisher:
     def _admit(self) -> None:
         state, unfunded = self._state, self._placer.reclaiming(Tier.OVER_BUDGET)
         yielding = sum(gang.gpus for gang in unfunded.givers())
-        largest = state.free_gpus + yielding
-        for gang in Queue(state, largest):
+        idle, largest = state.free_gpus, state.free_gpus + yielding
+        for gang in Queue(state, lambda gang: gang.gpus <= (largest if gang.tier is Tier.FUNDED else idle)):
             if not self._try(gang, FREE) and gang.tier is Tier.FUNDED and yielding and not gang.running:
                 self._try(gang, unfunded)
 

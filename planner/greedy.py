@@ -8,7 +8,7 @@ from gpuplan.models.problem import Pool, Problem
 from gpuplan.planner.compass import preferences
 from gpuplan.planner.compass.admission import Admission
 from gpuplan.planner.compass.placer import Placer
-from gpuplan.planner.compass.reservations import start_due
+from gpuplan.planner.compass.reservations import reserve_for_the_rest, start_due
 from gpuplan.planner.finish import finish
 from gpuplan.planner.placement import Placement
 
@@ -39,4 +39,5 @@ def improve(placer: Placer, allowed: Mapping[Pool, int]) -> None:
     preferences.kinder_victims(placer)
     placer.state.release_promises()
     preferences.oldest_first(placer.state)
+    reserve_for_the_rest(placer)
     finish(placer, allowed)

@@ -6,7 +6,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate
 
 Counts = tuple[int, ...]
 """How many instances there are of each size below the node's. The index is the size, so entry 0 is 0."""
@@ -50,7 +49,9 @@ def _fill_each_node(counts: Counts) -> tuple[int, int]:
     while largest := next((gpus for gpus in range(size - 1, 0, -1) if rest[gpus]), 0):
         pattern, room = Counter([largest]), size - largest
         others = [gpus for gpus in range(1, room + 1) for _ in range(min(rest[gpus] - pattern[gpus], room // gpus))]
-        reachable = list(accumulate(others, lambda sums, gpus: (sums | sums << gpus) & ((2 << room) - 1), initial=1))
+        reachable = [1]
+        for gpus in others:
+            reachable.append((reachable[-1] | reachable[-1] << gpus) & ((2 << room) - 1))
         load = filled = reachable[-1].bit_length() - 1
         for gpus, sums in zip(reversed(others), reversed(reachable[:-1]), strict=True):
             if gpus <= load and sums >> (load - gpus) & 1:

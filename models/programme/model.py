@@ -77,7 +77,8 @@ class Model:
             raise TimeoutError
 
     def lots(self) -> list[Lot]:
-        return [*self.whole, *(lot for place in (*self.shared, *self.openings) for lot in place.lots)]
+        shared = [lot for node in self.shared for lot in node.lots]
+        return [*self.whole, *shared, *(lot for opening in self.openings for lot in opening.lots)]
 
     def _classify(self) -> None:
         for gpus_only in (False, True):

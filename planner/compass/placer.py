@@ -57,7 +57,7 @@ class Placer:
     def _lay_out(self, gang: Gang, terms: Terms, banned: set[int], until: float | None) -> bool:
         state, segments = self.state, gang.instances // gang.shape.segment
         stall = self.market.stall(gang, terms, until)
-        firsts = [(offer, name) for name in stall.gpu_types(segments) if (offer := stall.best(name, banned))]
+        firsts = [(first, name) for name in stall.gpu_types(segments) if (first := stall.best(name, banned))]
         if not firsts:
             return False
         offer: Offer | None

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import heapq
-import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from gpuplan.models.problem import Account, Gang, Tier
 from gpuplan.planner.placement import Placement
@@ -15,16 +14,14 @@ Line = deque[Gang]
 _Place = tuple[int, float, int, int]
 
 
-def _waiting_lines(state: Placement, most_gpus: float) -> list[Line]:
+def _waiting_lines(state: Placement, wanted: Callable[[Gang], bool] | None) -> list[Line]:
     """Pending jobs that could start, and running ones that have lost their place and may move."""
     lines: defaultdict[Hashable, Line] = defaultdict(deque)
     where, promises = state.where, state.promises
     for gang in state.problem.gangs:
-        if (
-            gang in where
-            or gang.gpus > most_gpus
-            or not (gang.movable if gang.running else gang.ready and gang.possible)
-        ):
+        if gang in where or not (gang.movable if gang.running else gang.ready and gang.possible):
+            continue
+        if wanted and not wanted(gang):
             continue
         if gang.running or gang in promises:
             lines[gang].append(gang)
@@ -36,9 +33,9 @@ def _waiting_lines(state: Placement, most_gpus: float) -> list[Line]:
 
 
 class Queue:
-    def __init__(self, state: Placement, most_gpus: float = math.inf) -> None:
+    def __init__(self, state: Placement, wanted: Callable[[Gang], bool] | None = None) -> None:
         self._state = state
-        self._lines = _waiting_lines(state, most_gpus)
+        self._lines = _waiting_lines(state, wanted)
         self._heap: list[tuple[_Place, Line]] = []
         self._later: defaultdict[tuple[Account | None, Tier], list[Line]] = defaultdict(list)
         self._open: Counter[tuple[Account | None, Tier]] = Counter()

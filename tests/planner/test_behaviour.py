@@ -79,7 +79,7 @@ def test_a_higher_priority_displaces_its_own_budget_and_no_other(plan):
 
 
 def test_more_gpus_at_work_come_before_age_and_age_before_the_name(plan):
-    assert acts(plan(1, job("small", 5, submitted_at=at(-99)), job("large", 8)))[0] == "large"
+    assert acts(plan(1, job("small", 5, None, submitted_at=at(-99)), job("large", 8, None)))[0] == "large"
     assert acts(plan(1, job("a", 8), job("b", 8, submitted_at=at(-99), min_runtime="3h")))[0] == "b"
 
 
