@@ -77,7 +77,9 @@ def command() -> None:
 @command.command()
 @click.option("--nodes", type=_LIST, help="Read a saved `kubectl get nodes -o json` instead of the cluster.")
 @click.option("--pods", type=_LIST, help="With --nodes: a saved `kubectl get pods,jobs -A -o json`.")
-@click.option("--now", callback=_read_with("parse_time"), metavar="TIME", help="When the lists were saved.")
+@click.option(
+    "--now", callback=_read_with("parse_time"), metavar="TIME", help="When the lists were saved. By default now."
+)
 @config_option
 @_scope_options
 @_credential_options

@@ -60,14 +60,14 @@ class Eligibility:
             self._label(_TAINTS, lambda node: _taint_names(matching.barriers(node)))
             selector[_TAINTS] = sorted({_taint_names(()), *map(_taint_names, tolerated)})
         for words, admits in self._rules(pod).items():
-            if key := self._rule_label(_shortened(words), admits):
-                selector[key] = ["yes"]
+            if key := self._rule_label(f"[{_shortened(words)}]", admits):
+                selector[key] = ["true"]
         return selector
 
     def _rules(self, pod: Pod) -> dict[str, Callable[[Node], bool]]:
         rules: dict[str, Callable[[Node], bool]] = {}
         for terms in filter(None, [matching.node_terms(pod), *self._now.volume_terms(pod)]):
-            rules[f"matches {matching.describe_terms(terms)}"] = partial(matching.node_matches, terms=terms)
+            rules[matching.describe_terms(terms)] = partial(matching.node_matches, terms=terms)
         rules |= {f"has {name}": partial(_has_no_other_gpus, name) for name in GPUS if pod.requests[name]}
         extras, shunned = _extras(pod), self._now.aversions.shunned(pod)
         lasting = self._bare.aversions.shunned(pod) if shunned else shunned
@@ -80,14 +80,14 @@ class Eligibility:
             return full and not (self._bare.lacks(node, extras) or lies_in(node, lasting))
 
         apart = f", with no anti-affinity against {pod.namespace}/{pod.name}" if shunned else ""
-        return rules | {f"has room for {_wants(pod, extras)}{apart}": has_room}
+        return rules | {f"room for {_wants(pod, extras)}{apart}": has_room}
 
     def _rule_label(self, key: str, admits: Callable[[Node], bool]) -> str:
         """The key of the rule's label, or nothing if every node keeps the rule."""
         if key not in self._keys and (key in self._kept_by_all or all(map(admits, self._nodes))):
             self._kept_by_all.add(key)
             return ""
-        self._label(key, lambda node: "yes" if admits(node) else None)
+        self._label(key, lambda node: "true" if admits(node) else None)
         return key
 
     def _label(self, key: str, value_of: Callable[[Node], str | None]) -> None:
