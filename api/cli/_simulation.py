@@ -100,6 +100,7 @@ world_options = _options(
     _setting("--migratable", "SHARE", "Of jobs that may be moved, from 0 to 1. [default: 0]"),
     _setting("--non-resumable", "SHARE", "Of jobs that a preemption kills. [default: 0]"),
     _setting("--quiet", "SHARE", "Of the time that a generated team is away. [default: 0]"),
+    _setting("--sizes-as-on", "GPUS", "Generate jobs as large as on a cluster of this size. [default: its own]"),
     _setting("--load", "N", "What `poisson` asks for, as a share of the cluster. [default: 0.9]"),
     _setting("--lost-work", "TIME", "Work done again after a preemption or failure. [default: 5m]"),
     _setting("--move-cost", "TIME", "How long a moved job stands still. [default: 1m]"),

@@ -12,7 +12,9 @@ from gpuplan.api.cli._common import print_data, print_lines
 
 
 @click.command("study")
-@click.argument("name", type=click.Choice(["budgets", "racks", "racks-278", "fragmentation", "gangs"]))
+@click.argument(
+    "name", type=click.Choice(["budgets", "racks", "racks-278", "racks-278-many", "fragmentation", "gangs"])
+)
 @click.option("--trace", metavar="FILE", help="The trace that `fragmentation` replays, such as Helios Venus.")
 @shared.run_options
 @shared.many_runs_options

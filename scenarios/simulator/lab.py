@@ -43,6 +43,7 @@ class Habits:
     migratable: float = 0.0
     non_resumable: float = 0.0
     quiet: float = 0.0
+    sizes_as_on: int | None = None  # jobs are as large as they would be on a cluster of this many GPUs
 
     def teams(self) -> dict[str, float]:
         """Each team's share in GPUs."""
@@ -68,7 +69,8 @@ class _Stream:
         self.habits, self.team, self.kind = habits, team, kind
         self.random = Random(f"{habits.seed}/{team}/{kind}")
         self.level = {"job": FUNDED_DEMAND, "spare": SPARE_DEMAND, "debug": 0}[kind] * share_gpus
-        largest = {"job": LARGEST_JOB * share_gpus, "spare": self.level, "debug": min(8, LARGEST_JOB * share_gpus)}
+        unit = share_gpus * (habits.sizes_as_on / habits.cluster_gpus if habits.sizes_as_on else 1)
+        largest = {"job": LARGEST_JOB * unit, "spare": SPARE_DEMAND * unit, "debug": min(8, LARGEST_JOB * unit)}
         self.sizes = job_sizes(largest[kind], habits.node_gpus)
         self.requested = 0
         self.due = False

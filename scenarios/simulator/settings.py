@@ -65,6 +65,7 @@ class Settings(fields.Record):
     migratable: Chance = 0.0
     non_resumable: Chance = 0.0
     quiet: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    sizes_as_on: Annotated[int, Field(ge=1, le=limits.CLUSTER_GPUS)] | None = None
     load: Annotated[float, Field(gt=0, le=100)] = 0.9
     lost_work: fields.PolicyDuration = 5 * MINUTE
     move_cost: fields.PolicyDuration = MINUTE

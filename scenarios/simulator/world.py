@@ -57,6 +57,7 @@ def _generated(settings: Settings, inputs: Inputs) -> World:
         migratable=settings.migratable,
         non_resumable=settings.non_resumable,
         quiet=settings.quiet,
+        sizes_as_on=settings.sizes_as_on,
     )
     begin = (7 if settings.warmup_days is None else settings.warmup_days) * DAY
     end = begin + (settings.days or 30) * DAY

@@ -49,6 +49,12 @@ def test_on_racks_segments_reach_sixteen_nodes_and_the_control_has_the_same_jobs
     assert all((job.gpus, job.duration, job.segment) == (*sizes[job.id], 1) for job in control)
 
 
+def test_a_larger_cluster_can_have_more_jobs_instead_of_larger_ones():
+    few, many = (watch_lab(nodes=512, days=0.01, sizes_as_on=gpus)[0] for gpus in (None, 1024))
+    assert max(job.gpus for job in many) <= 512 < max(job.gpus for job in few)
+    assert len(many) > 2 * len(few)
+
+
 def test_quiet_teams_go_and_come_back():
     _, requests = watch_lab(days=12, quiet=0.5, nodes=32)
     spells = ["".join("x" if asked[team, False] else " " for asked in requests) for team in lab.PROGRAMMES["language"]]
