@@ -27,7 +27,7 @@ from gpuplan.planner.writing import write_plan
 _BACKENDS = {"cpsat": "gpuplan.models.backends.cpsat", "milp": "gpuplan.models.backends.highs"}
 ENGINES = (*_BACKENDS, "greedy")
 
-_FINISHING = 2.0
+_FINISHING = 1.2
 """The time kept back for finishing, explaining and verifying an answer, in multiples of what greedy took."""
 _NOTHING_MORE_FITS = {"no_needless_victim", "no_idle_room", "funded_first"}
 

@@ -35,7 +35,15 @@ class Explainer:
             when = clock(gang.job.not_before.timestamp(), self._problem.now)
             reason, text = "not_before", f"may not start before {when}, its not_before."
         else:
-            key = gang.account, gang.shape, gang.instances, gang.tier, gang.until
+            job = gang.job
+            # Jobs that ask in different words may still have one shape, and each is answered in its own.
+            asked = (
+                *job.gpu_types,
+                job.cpus_per_instance,
+                job.memory_gib_per_instance,
+                gang.possible or str(job.node_selector),
+            )
+            key = gang.account, gang.shape, gang.instances, gang.tier, gang.until, asked
             if key not in self._said:
                 self._said[key] = self._obstacle(gang) if gang.possible else ("impossible", self._impossible(gang))
             reason, text = self._said[key]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from gpuplan.models.problem import Pool, Problem
 from gpuplan.planner.compass import preferences
@@ -28,13 +28,13 @@ def policy_bounds(problem: Problem) -> dict[Pool, int]:
     return {} if bound is None else dict.fromkeys(problem.pools, bound)
 
 
-def improve(placer: Placer, allowed: Mapping[Pool, int]) -> None:
+def improve(placer: Placer, allowed: Mapping[Pool, int], hurried: Callable[[], bool] = lambda: False) -> None:
     """From any placement that keeps the programme's rules to one that keeps them all, but perhaps `sif`."""
     preferences.keep_higher_priorities(placer)
     for _ in range(_PASSES):
         admission = Admission(placer)
-        admission.run()
-        if not admission.displaced:
+        admission.run(hurried)
+        if not admission.displaced or hurried():
             break
     preferences.kinder_victims(placer)
     placer.state.release_promises()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from gpuplan.models.objective import Tally
@@ -43,6 +44,7 @@ class Placement(Loads):
         for pool, nodes in problem.pools.items():
             for node in nodes:
                 self._pool[node] = pool
+        self._starts: Counter[Account] = Counter()
         self._log: list[tuple[Gang, Nodes]] = []
         for gang in problem.gangs:
             if gang.running:
@@ -127,7 +129,7 @@ class Placement(Loads):
 
     def growing(self) -> set[Account]:
         """The capped budgets that start a job."""
-        return {account for gang in self.arrivals if not gang.running for account, _ in gang.caps}
+        return {account for account, starts in self._starts.items() if starts}
 
     def count(self, pool: Pool) -> PoolCount:
         return count_pool(self._partial[pool], self._sizes[pool], len(self.problem.pools[pool]))
@@ -163,6 +165,8 @@ class Placement(Loads):
         home = nodes is gang.home
         self.tally.count(gang, sign, not home)
         self._load(gang, nodes, sign)
+        for account, _ in () if gang.running else gang.caps:
+            self._starts[account] += sign
         if home:
             for node in nodes:
                 self.vacating[node] -= sign * gang.shape.gpus

@@ -29,7 +29,9 @@ def prepare(snapshot: Snapshot) -> Problem:
     gangs = [_gang(index, job, leaves.get(job.budget), catalogue, policy, now) for index, job in enumerate(jobs)]
     up = [index for index, host in enumerate(hosts) if host.state == "up"]
     problem = Problem(now, policy, hosts, accounts, gangs, up, _pools(hosts, up), [])
-    problem.warnings += _warnings(problem, catalogue)
+    overbooked = _overbooked(problem)
+    problem.warnings += _warnings(problem, catalogue, overbooked)
+    _pin_gangs_on(problem, overbooked)
     examine_reservations(problem, catalogue.index)
     _mark_queues(problem)
     fairshare.set_targets(accounts, _demand(gangs), _shared_gpus(problem), policy.weights)
@@ -123,7 +125,20 @@ def _shared_gpus(problem: Problem) -> int:
     return max(0, gpus)
 
 
-def _warnings(problem: Problem, catalogue: Catalogue) -> list[str]:
+def _overbooked(problem: Problem) -> list[int]:
+    loads = Loads(problem, ((gang, gang.home) for gang in problem.gangs if gang.running and not gang.stopping))
+    return [node for node, host in enumerate(problem.hosts) if loads.overbooked(node) and host.state != "down"]
+
+
+def _pin_gangs_on(problem: Problem, overbooked: Sequence[int]) -> None:
+    """A gang that moved could leave an instance on an overbooked node, which would neither stay nor arrive there."""
+    nodes = {node for node in overbooked if problem.hosts[node].state == "up"}
+    for gang in problem.gangs if nodes else ():
+        if gang.instances > 1 and not nodes.isdisjoint(gang.home):
+            gang.movable = False
+
+
+def _warnings(problem: Problem, catalogue: Catalogue, overbooked: Sequence[int]) -> list[str]:
     gangs, warnings = problem.gangs, []
     strays: dict[str, list[str]] = {}
     for gang in gangs:
@@ -139,8 +154,7 @@ def _warnings(problem: Problem, catalogue: Catalogue) -> list[str]:
         warnings.append(f"min_runtime is cut to policy.max_min_runtime, {limit}, for {listed(cut)}.")
     if catalogue.unlisted:
         warnings.append(f"Jobs run on unlisted nodes, which are taken as cordoned: {listed(catalogue.unlisted)}.")
-    loads = Loads(problem, ((gang, gang.home) for gang in gangs if gang.running and not gang.stopping))
-    known = enumerate(problem.hosts[: len(problem.hosts) - len(catalogue.unlisted)])
-    if over := [host.id for node, host in known if loads.overbooked(node) and host.state != "down"]:
+    listed_nodes = len(problem.hosts) - len(catalogue.unlisted)
+    if over := [problem.hosts[node].id for node in overbooked if node < listed_nodes]:
         warnings.append(f"Nodes hold more than they have, and take nothing new until that ends: {listed(over)}.")
     return warnings

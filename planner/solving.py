@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -56,6 +57,12 @@ def search(
     reserved job starts early and so frees nodes that the bound took as reserved."""
     found = Search(Candidate(start))
     base, known = found.best, list[KnownCount]()
+
+    def hurried() -> bool:
+        late = limits.deadline is not None and time.monotonic() > limits.deadline
+        found.timed_out |= late
+        return late
+
     for _ in range(_ROUNDS):
         conditions = replace(conditions_of(base.state, allowed), known=tuple(known))
         try:
@@ -77,7 +84,7 @@ def search(
         placed = decode(model, answer.values)
         placer = _realise(start.problem, conditions, placed)
         overshot = _overshot(placer.state, allowed, known) if placer else []
-        candidate = _finished(placer, conditions, placed) if placer else None
+        candidate = _finished(placer, conditions, placed, hurried) if placer else None
         if candidate and candidate.state.worth > base.state.worth and usable(candidate):
             if candidate.state.promises.keys() >= conditions.promises.keys():
                 candidate.bound = base.bound
@@ -118,10 +125,12 @@ def _realise(problem: Problem, conditions: Conditions, placed: Assignment) -> Pl
     return placer
 
 
-def _finished(placer: Placer, conditions: Conditions, placed: Assignment) -> Candidate | None:
+def _finished(
+    placer: Placer, conditions: Conditions, placed: Assignment, hurried: Callable[[], bool]
+) -> Candidate | None:
     allowed = conditions.allowed
     _repack(placer, allowed)
-    improve(placer, allowed)
+    improve(placer, allowed, hurried)
     if not placer.state.excess(allowed):
         return Candidate(placer.state)
     again = _realise(placer.state.problem, conditions, placed)

@@ -50,6 +50,7 @@ class Opening:
 class Model:
     def __init__(self, problem: Problem, conditions: Conditions, deadline: float | None) -> None:
         self.problem, self.conditions, self._deadline = problem, conditions, deadline
+        self.check_clock()
         self.programme = Hinted()
         self.on = occupants(problem)
         self._classify()

@@ -26,9 +26,9 @@ class Weights(Record):
     """Each GPU beyond the target."""
     behind: Points = 200
     """The most that is added to each GPU of a budget for being behind."""
-    debug: Points = 600
+    debug: Points = 1200
     """Added to each GPU of a debug job that starts within `debug_gpus`."""
-    preempt: Positive = 50
+    preempt: Positive = 60
     """The cost of each GPU of a budget's work that is reclaimed."""
     spare: Positive = 8
     """Each GPU of spare work. Not multiplied."""
@@ -40,7 +40,7 @@ class Weights(Record):
     """The factor that puts all work with a budget and a minimum runtime above spare work."""
     funded: Factor = 64
     """The further factor that puts funded work above over-budget work."""
-    horizon_hours: Annotated[int, Field(ge=1, le=100_000), _WHOLE] = 24
+    horizon_hours: Annotated[int, Field(ge=1, le=100_000), _WHOLE] = 4
     """Targets aim to level the budgets' use over this time."""
 
     @model_validator(mode="after")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 
 from gpuplan.models.problem import Account, Gang, Tier
@@ -12,6 +13,9 @@ from gpuplan.planner.compass.queue import Queue
 from gpuplan.planner.compass.reservations import Reserver
 from gpuplan.planner.compass.terms import Terms
 
+_LITTLE_PATIENCE = 4
+_PATIENCE_WITH_MOVES = 12
+
 
 class Admission:
     def __init__(self, placer: Placer) -> None:
@@ -19,6 +23,7 @@ class Admission:
         self._queue = Queue(placer.state)
         self._refused: dict[Hashable, int] = {}
         """The fewest instances of each kind for which a way of finding room has failed."""
+        self._failures: Counter[Hashable] = Counter()
         self._own: defaultdict[Account | None, list[Gang]] = defaultdict(list)
         for gang in placer.state.problem.gangs:
             if gang.account is None or gang.account.ranked:
@@ -27,30 +32,38 @@ class Admission:
         self.displaced = False
         """Whether any job lost its place, so that another pass may find more."""
 
-    def run(self) -> None:
+    def run(self, hurried: Callable[[], bool]) -> None:
+        """Once `hurried`, no more victims are sought for the sake of the objective."""
         for gang in self._queue:
-            if self._in_free_room(gang) or self._reclaiming(gang) or self._both(gang) or self._outranking(gang):
+            placed = self._in_free_room(gang) or (not hurried() and (self._reclaiming(gang) or self._both(gang)))
+            if placed or self._outranking(gang):
                 if gang in self._state.promises:
                     self.displaced |= self._state.release_promises()
             else:
                 self._reserver.consider(gang)
 
-    def _once(self, way: Hashable, gang: Gang, attempt: Callable[[Gang], bool]) -> bool:
-        """Later jobs are worth less, so a way that failed for one is not tried for its like or anything larger."""
+    def _once(self, way: Hashable, gang: Gang, attempt: Callable[[Gang], bool], patience: float = math.inf) -> bool:
+        """Later jobs are worth less, so a way that failed for one is not tried for its like or anything larger.
+
+        A way that seldom works is given up after `patience` failures.
+        """
         state = self._state
-        if gang in state.promises or (gang.caps and state.cap_in_the_way(gang)):
+        if gang in state.promises:
             return attempt(gang)
+        if gang.caps and state.cap_in_the_way(gang):
+            way, patience = (way, gang.account, gang.debug), _LITTLE_PATIENCE
         kind = way, gang.shape, gang.until if state.fences else None
-        if self._refused.get(kind, gang.instances + 1) <= gang.instances:
+        if self._refused.get(kind, math.inf) <= gang.instances or self._failures[way] >= patience:
             return False
         if not (done := attempt(gang)):
             self._refused[kind] = gang.instances
+            self._failures[way] += 1
         return done
 
     def _in_free_room(self, gang: Gang) -> bool:
         if self._state.free_gpus < gang.gpus:
             return False
-        return self._placer.place(gang) or self._once("moving", gang, self._by_moving)
+        return self._placer.place(gang) or self._once("moving", gang, self._by_moving, _PATIENCE_WITH_MOVES)
 
     def _by_moving(self, gang: Gang) -> bool:
         mark, worth = self._state.mark(), self._state.worth
@@ -91,7 +104,10 @@ class Admission:
         if not placer.place(gang, terms):
             return False
         victims = placer.save_victims(mark)
-        if any(on.ranks_above(victim, gang) for victim in victims):
+        # Were a start by priority taken out again, its budget's own job would have been stopped for nothing.
+        if any(
+            on.ranks_above(each, gang) or (each in placer.by_priority and each.tier == gang.tier) for each in victims
+        ):
             state.undo(mark)
             return False
         if state.worth <= to_beat and state.free_gpus > free:
@@ -113,8 +129,12 @@ class Admission:
 
     def _both(self, gang: Gang) -> bool:
         """On a mixed fleet, a job that could lie anywhere may be on the only nodes that this one can use."""
-        mixed = len(self._state.problem.pools) > 1
-        return mixed and gang.tier is Tier.FUNDED and self._once("both", gang, self._by_both)
+        problem = self._state.problem
+        choosy = len(problem.pools) > 1 and any(
+            size < gang.shape.gpus or problem.hosts[nodes[0]].make not in gang.shape.makes
+            for (_, size), nodes in problem.pools.items()
+        )
+        return choosy and gang.tier is Tier.FUNDED and self._once("both", gang, self._by_both, _LITTLE_PATIENCE)
 
     def _by_both(self, gang: Gang) -> bool:
         mark, worth = self._state.mark(), self._state.worth
@@ -134,5 +154,6 @@ class Admission:
         if not own or not placer.place(gang, on.outranking(state, gang, own)):
             return False
         placer.save_victims(mark)
+        placer.by_priority.add(gang)
         self.displaced = True
         return True

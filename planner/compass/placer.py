@@ -22,6 +22,8 @@ class Placer:
         self.state, self.market = state, Market(state)
         self._moving, self.promising = on.moving(state), on.promising(state)
         self._reclaiming: dict[tuple[Tier, int | None], Terms] = {}
+        self.by_priority: set[Gang] = set()
+        """Starts that took the room of their own budgets' jobs."""
         self._members: dict[Account, list[Gang]] = {}
         for gang in state.problem.gangs:
             for account, _ in gang.caps:
@@ -87,23 +89,25 @@ class Placer:
 
     def _clear_caps(self, gang: Gang, terms: Terms) -> bool:
         """A running job answers only to the caps of budgets that start something."""
-        if not gang.caps:
+        state = self.state
+        if not (gang.caps and state.cap_in_the_way(gang, only := state.growing() if gang.running else None)):
             return True
-        rate = None if terms is self._moving else terms.rate
-        return self.clear_caps(gang, rate or (lambda _: None), self.state.growing() if gang.running else None)
+        return terms.rate is not None and terms is not self._moving and self.clear_caps(gang, terms.rate, only)
 
     def clear_caps(self, gang: Gang, rate: Callable[[Gang], float | None], only: set[Account] | None = None) -> bool:
         """Take out the cheapest jobs under each `max_gpus` that is in this one's way. The caller undoes a failure."""
         state = self.state
         while account := state.cap_in_the_way(gang, only):
-            priced = (
+            priced = [
                 (price, other.gpus, -other.index, other)
                 for other in self._members[account]
                 if other in state.where and (price := rate(other)) is not None
-            )
-            if (cheapest := min(priced, default=None)) is None:
-                return False
-            state.lift(cheapest[-1])
+            ]
+            priced.sort(reverse=True)
+            while state.cap_in_the_way(gang, (account,)):
+                if not priced:
+                    return False
+                state.lift(priced.pop()[-1])
         return True
 
     def displaced(self, mark: int) -> list[Gang]:

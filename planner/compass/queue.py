@@ -74,6 +74,7 @@ class Queue:
     def fillers(self, gpus: int) -> Iterator[Line]:
         """The lines of jobs that might take up this much room and are worth a victim, best first."""
         lines = [line for line in self._lines if line and line[0].tier and line[0].gpus <= gpus]
+        lines = [line for line in lines if not self._state.cap_in_the_way(line[0])]
         return iter(sorted(lines, key=lambda line: (*self._place(line[0])[:2], -line[0].priority, -line[0].gpus)))
 
     def waiting_gpus(self, at_most: int, tier: Tier) -> int:

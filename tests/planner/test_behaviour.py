@@ -138,3 +138,8 @@ def test_small_jobs_leave_whole_racks_whole(plan):
 def test_fillers_take_a_slots_vacancy_before_a_filler_node(plan):
     jobs = job("anchor", 5, on=["n2"], protected=True), job("fillers", 1, on=["n1"] * 6, protected=True), job("new", 1)
     assert plan(3, *jobs).start[0].nodes == ["n2"]
+
+
+def test_each_impossible_job_hears_its_own_cause(plan):
+    waits = plan(1, job("a", 1, node_selector={"zone": "north"}), job("b", 1, node_selector={"zone": "south"})).wait
+    assert [wait.message.split()[-1] for wait in waits] == ["zone=north.", "zone=south."]

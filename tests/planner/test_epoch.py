@@ -45,7 +45,7 @@ def test_no_time_for_a_solver():
 
 
 def test_a_solver_plan_that_breaks_a_rule(monkeypatch):
-    def overbook(placer, _):
+    def overbook(placer, *_):
         for gang in placer.state.problem.gangs:
             placer.state.put(gang, [0])
 

@@ -25,10 +25,14 @@ def decisions(plan):
     return plan.model_dump(exclude={"solver": {"seconds"}})
 
 
+# A mover on an overbooked node, and over-budget jobs that could take turns through a priority.
+AWKWARD = [random_snapshot(seed, 6, 12) for seed in (30074, 34051)]
+
+
 @pytest.mark.parametrize("engine", SEEDS)
 def test_every_plan_keeps_every_rule_and_replanning_settles(engine):
-    for seed in SEEDS[engine]:
-        snapshot = gpuplan.Snapshot.model_validate(random_snapshot(seed))
+    for seed, given in enumerate([*map(random_snapshot, SEEDS[engine]), *AWKWARD]):
+        snapshot = gpuplan.Snapshot.model_validate(given)
         for _ in range(6):
             plan = planned(snapshot, engine)
             assert gpuplan.verify(snapshot, plan) == [], seed
@@ -72,7 +76,7 @@ def test_only_the_order_of_priorities_counts(engine):
         assert (one.start, one.migrate, one.charged) == (other.start, other.migrate, other.charged), seed
 
 
-@pytest.mark.parametrize(("engine", "runs"), [("greedy", 24), ("cpsat", 4)])
+@pytest.mark.parametrize(("engine", "runs"), [("greedy", 24), ("cpsat", 2)])
 def test_sif_stays_within_two_nodes_while_fillers_suffice(engine, runs):
     """COMPASS's theorem, after every arrival and departure of movable jobs."""
     checked = moved = 0

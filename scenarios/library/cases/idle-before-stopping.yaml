@@ -13,5 +13,5 @@ expect:
   nodes:
     new: [n2]
   objective: 8798208
-  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 600, preempt: 50, spare: 8, preempt_spare: 400,
-    move: 1, over_budget: 32, funded: 64, horizon_hours: 24}
+  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 1200, preempt: 60, spare: 8, preempt_spare: 400,
+    move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

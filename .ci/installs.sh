@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# The wheel and an install from git must both plan a bundled example outside the checkout.
+set -euo pipefail
+checkout=$PWD
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export UV_COMPILE_BYTECODE=0
+
+uv build --quiet --out-dir "$scratch/dist"
+uv export --quiet --frozen --no-dev --no-emit-project --no-hashes >"$scratch/locked.txt"
+cd "$scratch"
+# A user's own modules of these names must not get in the way.
+echo 'raise SystemExit("imported a stranger")' | tee models.py api.py planner.py scenarios.py >/dev/null
+
+for source in dist/*.whl "git+file://$checkout@$(git -C "$checkout" rev-parse HEAD)"; do
+    uv venv --quiet --clear venv
+    uv pip install --quiet --python venv --constraint locked.txt "$source"
+    PYTHONPATH=. venv/bin/gpuplan solve nvl72-racks --work-limit 1 --json >plan.json
+    grep -q '"optimal"' plan.json
+    venv/bin/gpuplan verify nvl72-racks plan.json
+done

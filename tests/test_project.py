@@ -1,0 +1,45 @@
+"""The project's own promises: the layers hold, and the docs match the code."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gpuplan.models.schema import Weights
+
+TOP = Path(__file__).parents[1]
+PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+
+
+def test_an_upward_import_is_caught(tmp_path):
+    shutil.copytree(TOP / ".namespace" / "gpuplan", tmp_path / "gpuplan", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "gpuplan" / "models" / "planted.py").write_text("import gpuplan.planner.epoch\n")
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", "--config", TOP / "pyproject.toml"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "gpuplan.models.planted -> gpuplan.planner.epoch" in result.stdout
+
+
+def test_the_python_example_runs():
+    (example,) = re.findall(r"```python\n(.*?)```", (TOP / "docs" / "python.md").read_text(), re.DOTALL)
+    names = {}
+    exec(example, names)
+    assert names["plan"].start[0].job == "train"
+
+
+def test_the_documented_weights_are_the_defaults():
+    rows = re.findall(r"^\| `(\w+)` \| (\d+) \|", (TOP / "docs" / "model.md").read_text(), re.MULTILINE)
+    assert {name: int(value) for name, value in rows} == Weights().model_dump()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-") for text in headings]
