@@ -10,7 +10,7 @@ from gpuplan.scenarios.simulator.figures import Figures
 
 
 def percent(share: float) -> str:
-    return f"{share:.2%}"
+    return f"{share:z.2%}"
 
 
 def whole(number: float) -> str:
