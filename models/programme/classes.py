@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gpuplan.models.objective import curve_account
 from gpuplan.models.problem import Account, Assignment, Gang, Host, Pool, Problem, Promise, Shape
 
-_EARLY_START_NODES = 64
+_EARLY_START_NODES = 512
 """On a cluster up to this size the programme may also start a job that has a reservation ahead. Elsewhere such a job
 waits, as in every plan with the same reservations: in the relaxation a fraction of it would fill its idle nodes."""
 

@@ -106,7 +106,8 @@ class Admission:
         victims = placer.save_victims(mark)
         # Were a start by priority taken out again, its budget's own job would have been stopped for nothing.
         if any(
-            on.ranks_above(each, gang) or (each in placer.by_priority and each.tier == gang.tier) for each in victims
+            (on.ranks_above(each, gang) and not gang.debug) or (each in placer.by_priority and each.tier == gang.tier)
+            for each in victims
         ):
             state.undo(mark)
             return False

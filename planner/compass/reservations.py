@@ -58,18 +58,20 @@ class Reserver:
         state, placer = self._state, self._placer
         if not self.deserves(gang) or self._hopeless.get(gang.shape, math.inf) <= gang.instances:
             return
-        # A job that would fit now, but is not worth its victims, is kept out by fair share and not by protection.
-        if placer.least_price(gang, placer.reclaiming(Tier.FUNDED)) is not None:
-            return
-        mark = state.mark()
+        fits_now = placer.least_price(gang, placer.reclaiming(Tier.FUNDED)) is not None
+        mark, worth = state.mark(), state.worth
         if not placer.place(gang, placer.promising, until=math.inf):
             self._hopeless[gang.shape] = gang.instances
             return
-        nodes = state.where[gang]
+        nodes, pays = state.where[gang], state.worth > worth
         state.undo(mark)
         date = earliest_date(state, gang, nodes)
-        if state.problem.now < date <= round(state.problem.now + state.problem.policy.max_min_runtime, 6):
+        latest = round(state.problem.now + state.problem.policy.max_min_runtime, 6)
+        # A job that would fit now, and is not worth even its cheapest victims, is kept out by fair share.
+        if (pays or not fits_now) and state.problem.now < date <= latest:
             state.promise(gang, Promise(date, nodes))
+        elif fits_now:
+            self._hopeless[gang.shape] = gang.instances
 
     def deserves(self, gang: Gang) -> bool:
         """It is funded, and its budget's target has room for half of it beside what is held and promised."""

@@ -143,3 +143,15 @@ def test_fillers_take_a_slots_vacancy_before_a_filler_node(plan):
 def test_each_impossible_job_hears_its_own_cause(plan):
     waits = plan(1, job("a", 1, node_selector={"zone": "north"}), job("b", 1, node_selector={"zone": "south"})).wait
     assert [wait.message.split()[-1] for wait in waits] == ["zone=north.", "zone=south."]
+
+
+def test_a_gang_is_promised_protected_room_though_it_would_fit_in_place_of_its_own_team(plan):
+    own = [job(f"own{n}", 8, on=[f"n{n}"]) for n in (1, 2)]
+    borrowed = job("borrowed", 8, "ahead", on=["n3", "n4"], protected=True)
+    (wait,) = plan(4, *own, borrowed, job("gang", 8, instances=2), used={"lab": 0, "ahead": 2000}).wait
+    assert (wait.reservation.start_by.isoformat(), wait.reservation.nodes) == (at(50), ["n3", "n4"])
+
+
+def test_a_debug_job_does_not_wait_for_its_own_budgets_priorities(plan):
+    jobs = job("important", 8, on=["n1"], priority=9), job("debug", 8, min_runtime="10m")
+    assert acts(plan(1, *jobs)) == ("debug", "important", "")
