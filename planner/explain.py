@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import cached_property
+from operator import itemgetter
 
 from gpuplan.models.problem import Account, Gang, Host, Promise, Shape, Tier
 from gpuplan.models.schema.hosts import compress_hosts
@@ -24,7 +25,7 @@ class Explainer:
     def __init__(self, state: Placement) -> None:
         self._state, self._problem = state, state.problem
         self._said: dict[Hashable, tuple[str, str]] = {}
-        self._open: dict[str, list[int]] = {}
+        self._domains: dict[Hashable, dict[tuple[str, str | int], int]] = {}
         self._rooms: dict[Hashable, tuple[int, int, str | None]] = {}
 
     def wait(self, gang: Gang) -> tuple[str, str]:
@@ -116,24 +117,37 @@ class Explainer:
         )
 
     @cached_property
+    def _empty(self) -> Loads:
+        return Loads(self._problem)
+
+    @cached_property
     def _unprotected(self) -> Loads:
         now = self._problem.now
         return Loads(self._problem, (pair for pair in self._state.where.items() if pair[0].until > now))
 
+    def _loads(self, among: str) -> Loads:
+        return self._state if among == "free" else self._unprotected if among == "unprotected" else self._empty
+
+    def _by_domain(self, shape: Shape, among: str) -> dict[tuple[str, str | int], int]:
+        key = shape.gpus, shape.cpus, shape.memory, shape.distinct, shape.makes, among
+        if key not in self._domains:
+            nodes = range(len(self._state.hosts)) if among == "all" else self._problem.up
+            self._domains[key] = self._loads(among).room_by_domain(shape, nodes)
+        return self._domains[key]
+
     def _room(self, shape: Shape, among: str, until: float | None = None) -> tuple[int, int, str | None]:
-        """The largest gang that fits, and the most instances in one domain, with its name."""
+        """The largest gang that fits, and the most instances in one domain, with its name.
+
+        With `until`, nodes that are reserved for an earlier date are left out.
+        """
         key = shape, among, until
         if key not in self._rooms:
-            state = self._state
-            loads = state if among == "free" else self._unprotected if among == "unprotected" else Loads(self._problem)
-            if among not in self._open:
-                listed_nodes = range(len(state.hosts)) if among == "all" else self._problem.up
-                self._open[among] = [node for node in listed_nodes if loads.gpus[node] > 0]
-            nodes = self._open[among]
+            rooms = self._by_domain(shape, among)
             if until is not None:
-                nodes = [node for node in nodes if state.fences.get(node, until) >= until]
-            rooms = loads.room_by_domain(shape, nodes)
-            (_, domain), most = max(rooms.items(), key=lambda pair: pair[1], default=(("", 0), 0))
+                fenced = (node for node, date in self._state.fences.items() if date < until)
+                lost = self._loads(among).room_by_domain(shape, fenced)
+                rooms = rooms | {domain: rooms[domain] - count for domain, count in lost.items()}
+            (_, domain), most = max(rooms.items(), key=itemgetter(1), default=(("", 0), 0))
             self._rooms[key] = in_whole_segments(shape, rooms), most, domain if isinstance(domain, str) else None
         return self._rooms[key]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gpuplan.models.problem import Gang, Shape
@@ -44,6 +45,22 @@ class Rates(dict[Gang, float | None]):
     def __missing__(self, gang: Gang) -> float | None:
         rate = self[gang] = self._rate(gang) if self._rate else None
         return rate
+
+
+def bids(state: Placement, terms: Terms, shape: Shape, nodes: Iterable[int]) -> Iterator[tuple[int, Bid | None]]:
+    """The nodes that one gang fills bid alike, and on a large cluster they are most of the nodes."""
+    rates = Rates(terms) if terms.rate else None
+    alike: dict[tuple[Gang, int, str], Bid | None] = {}
+    for node in nodes:
+        here, host = state.on[node], state.hosts[node]
+        if state.gpus[node] or len(here) != 1:
+            yield node, bid(state, rates, shape, node)
+        elif (key := (next(iter(here)), host.make, host.state)) not in alike:
+            alike[key] = made = bid(state, rates, shape, node)
+            yield node, made
+        else:
+            made = alike[key]
+            yield node, made and _bid(Bid, (*made[:6], node, *made[7:]))
 
 
 def bid(state: Placement, rates: Rates | None, shape: Shape, node: int) -> Bid | None:

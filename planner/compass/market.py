@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from gpuplan.models.problem import Gang, Problem, Shape
-from gpuplan.planner.compass.clearing import Bid, Rates, bid
+from gpuplan.planner.compass.clearing import Bid, bids
 from gpuplan.planner.compass.slots import rack_fit
 from gpuplan.planner.compass.terms import Terms
 from gpuplan.planner.placement import Placement
@@ -72,10 +72,8 @@ class _Bids:
 
     def renew(self, nodes: Iterable[int]) -> bool:
         """Ask these nodes again, and say whether any bid has changed."""
-        state, shape, known, changed = self._state, self._shape, self.of, self.changed
-        rates, before = Rates(self._terms) if self._terms.rate else None, len(changed)
-        for node in nodes:
-            fresh = bid(state, rates, shape, node)
+        known, changed, before = self.of, self.changed, len(self.changed)
+        for node, fresh in bids(self._state, self._terms, self._shape, nodes):
             if fresh != known.get(node):
                 changed.append(node)
                 if fresh:
