@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from gpuplan.api.service import logs, settings
@@ -15,7 +16,7 @@ from gpuplan.scenarios.simulator.demo import demo_snapshots
 
 _NAME = "demo"
 _DAYS = 8
-_EPOCH_SECONDS = 7200
+_EPOCH_SECONDS = 3600
 _RACKS = 7
 _TIME_LIMIT = 2.0
 # Greedy plans the earlier epochs, so that the demo is up in seconds.
@@ -38,5 +39,8 @@ def _take_epoch(service: Service, snapshot: Snapshot, engine: str) -> None:
     state = ClusterState.model_construct(now=snapshot.now, nodes=snapshot.nodes, jobs=snapshot.jobs)
     draft = service.bookkeeper.draft(_NAME, state, engine)
     if isinstance(draft, Draft):
+        # The simulator carries out its own plans, not these, so its reservations are the ones that hold.
+        given = draft.snapshot.model_copy(update={"jobs": snapshot.jobs})
+        draft = replace(draft, snapshot=given, document=given.model_dump_json(exclude_defaults=True).encode())
         made = plan(draft.snapshot, engine=engine, time_limit=_TIME_LIMIT)
         service.bookkeeper.store(draft, made.model_dump_json().encode(), _TIME_LIMIT)

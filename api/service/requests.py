@@ -26,10 +26,11 @@ Name = Annotated[str, Path(pattern=_NAME, description="Up to 63 letters, digits,
 
 
 def require(request: Request, right: Right) -> None:
-    request.app.state.service.options.tokens.require(right, request.method, request.headers.get("Authorization", ""))
-    # Without tokens, nothing else keeps a page on another site from posting to a service on its reader's loopback.
-    if request.method not in ("GET", "HEAD") and request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
-        raise Refusal(403, "A page on another site may not call this service.")
+    tokens = request.app.state.service.options.tokens
+    tokens.require(right, request.method, request.headers.get("Authorization", ""))
+    # Nothing else keeps a web site from posting to its reader's loopback. The service's own pages never post.
+    if not tokens and request.method not in ("GET", "HEAD") and "Origin" in request.headers:
+        raise Refusal(403, "A service with no tokens takes no such request from a browser. Set tokens, and send one.")
 
 
 def needs(right: Right) -> Any:

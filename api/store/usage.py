@@ -54,7 +54,9 @@ def last_stretches(connection: sa.Connection, cluster: Cluster, starts: Mapping[
     """Every open stretch, and the last closed one of each job in `starts` that is back after going missing."""
     mine = sa.select(*_STRETCH).where(_STRETCHES.cluster_id == cluster.id)
     known = {row.job: Stretch(*row) for row in connection.execute(mine.where(_STRETCHES.until.is_(None)))}
-    returned = [job for job, start in starts.items() if job not in known and start <= (cluster.last_at or start - 1)]
+    if cluster.last_at is None:
+        return known
+    returned = [job for job, start in starts.items() if job not in known and start <= cluster.last_at]
     for offset in range(0, len(returned), 5000):
         batch = returned[offset : offset + 5000]
         query = mine.where(_STRETCHES.until >= min(starts[job] for job in batch), _STRETCHES.job.in_(batch))

@@ -24,11 +24,9 @@ class Chart:
         self.left, self.right = (_LEFT, width - _RIGHT) if axes else (0, width)
         self.top, self.bottom = (_TOP, height - _BOTTOM) if axes else (2, height - 1)
         self._start, self._end = self._balances[0].at, self._balances[-1].at
-        self._high = max(1.0, *(max(one.entitled_gpu_hours, one.used_gpu_hours) for one in balances))
+        self._high = 1.05 * max(1.0, *(max(one.entitled_gpu_hours, one.used_gpu_hours) for one in balances))
         self._low = min(0.0, *(_left(one) for one in balances)) if axes else 0.0
-        self._step = _round_step((self._high - self._low) / max(3, height // 55))
-        if axes:
-            self._high = math.ceil(self._high / self._step) * self._step
+        self._step = _round_step((self._high - self._low) / max(4, height // 40))
 
     def _x(self, at: float) -> float:
         return round(self.left + (self.right - self.left) * (at - self._start) / (self._end - self._start), 1)
@@ -57,7 +55,7 @@ class Chart:
 
     @property
     def levels(self) -> list[tuple[float, str]]:
-        steps = range(math.ceil(self._low / self._step), round(self._high / self._step) + 1)
+        steps = range(math.ceil(self._low / self._step), math.floor(self._high / self._step) + 1)
         return [(self._y(step * self._step), _short(step * self._step)) for step in steps]
 
     @property
