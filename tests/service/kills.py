@@ -27,7 +27,7 @@ TEAMS = "abcd"
 NODES = 128
 STEP = 0.25
 # A commit takes a few milliseconds, which a kill at a random time would seldom hit.
-AIMS = ("server at any time", "server while writing", "worker")
+AIMS = ("server at any time", "server while writing", "server once committed", "worker")
 
 
 class Script:
@@ -75,11 +75,13 @@ def write_detector(database):
 
 def kill(server, database, aim, request, typical, chance):
     """Says whether the request was still unanswered when the signal went."""
-    if aim == "server while writing":
+    if aim in ("server while writing", "server once committed"):
         with write_detector(database) as writing:
             while not request.done() and not writing():
                 time.sleep(0.0005)
-        time.sleep(chance.uniform(0, 0.008))
+            while aim == "server once committed" and writing():
+                pass
+        time.sleep(chance.uniform(0, 0.008) if aim == "server while writing" else 0)
     else:
         time.sleep(chance.uniform(0, typical))
     victim = server.workers()[0] if aim == "worker" else server.process
@@ -108,7 +110,7 @@ def interrupted_epoch(lab, database, aim, now, jobs, typical, chance):
 
 def run(folder, database, kills):
     chance, outcomes, errors = random.Random(0), Counter(), []
-    script = Script(chance)
+    script, aims = Script(chance), itertools.cycle(AIMS)
     with serve(folder, "--database", database) as server:
         lab = Lab(server, nodes=[{"id": f"n[0-{NODES - 1}]", "gpus": 8}])
         lab.create([{"id": team, "share": 1} for team in TEAMS], capacity_gpu_hours=1e9, policy={"lookback": "365d"})
@@ -116,7 +118,7 @@ def run(folder, database, kills):
             wait_until(lambda: server.metric("gpuplan_workers_ready") == 1)
             jobs = script.step()
             typical = lab.post(script.now, *jobs, engine="cpsat").raise_for_status().elapsed.total_seconds()
-            jobs, aim = script.step(), AIMS[outcomes.total() % len(AIMS)]
+            jobs, aim = script.step(), next(aims)
             if outcome := interrupted_epoch(lab, database, aim, script.now, jobs, typical, chance):
                 outcomes[outcome] += 1
             lab.epoch(script.now, *jobs, engine="cpsat")

@@ -169,3 +169,25 @@ def test_replicas_take_epochs_one_at_a_time_and_pruning_spares_the_ledger(databa
         racing = list(threads.map(lambda lab, now: lab.post(now, *BUSY), labs, [9, 11, 10, 8]))
         assert {reply.status_code for reply in racing} <= {200, 409}
         assert sum(float(row["gpu_hours"]) for row in labs[0].ledger()) == 16 * 12
+
+
+@pytest.mark.parametrize("now", ["1970-01-01T00:00:00Z", "9000-12-31T23:59:59Z"])
+@pytest.mark.parametrize("lookback", [0, "36500d"])
+def test_the_extremes_that_a_snapshot_allows_are_stored_and_shown(lab, now, lookback):
+    first, last, long = "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z", "\N{ROCKET}" * 1000
+    budgets = [{"id": long, "share": 1e15, "used_gpu_hours": 1e15}, {"id": "b", "share": 1e-300}]
+    ok(lab.put(budgets=budgets, policy={"lookback": lookback, "max_min_runtime": "36500d"}))
+    past = [{"budget": long, "start": first, "end": last, "gpu_hours": 1e15}] * 2
+    ok(lab.server.http.put(f"{lab.path}/imports/all", json={"usage": past}))
+    runs = [
+        {"started_at": first, "nodes": "elsewhere[1-30000]", "protected_until": last},
+        {"started_at": "9000-12-31T23:59:59Z", "nodes": []},
+    ]
+    huge = {"instances": 30_000, "gpus_per_instance": 100_000, "min_runtime": 1e12}
+    jobs = [job(f"{long}{index}", long, run=run, **huge) for index, run in enumerate(runs)]
+    for more in ([job("x", "b", min_runtime=1e12, submitted_at=last)], []):
+        body = {"now": now, "nodes": [*NODES, {"id": "none", "gpus": 0}], "jobs": jobs + more}
+        ok(lab.server.http.post(f"{lab.path}/plan?engine=greedy", json=body))
+        for page in ("", "/budget?id=b", f"/budget?id={long}", "/nodes", "/queue", "/queue?running=1", "/plans"):
+            assert lab.server.http.get(f"/clusters/{lab.name}{page}").status_code == 200, page
+    assert lab.ledger(days=36_500)

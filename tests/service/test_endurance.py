@@ -9,7 +9,7 @@ def test_eight_clients_get_only_legal_plans(tmp_path):
 
 
 def test_kills_lose_and_double_no_hour(tmp_path, database):
-    figures = kills.run(tmp_path, database, kills=3)
+    figures = kills.run(tmp_path, database, kills=len(kills.AIMS))
     assert kills.exact(figures), figures
 
 

@@ -146,7 +146,7 @@ def test_each_token_allows_its_own_routes_and_those_below(tmp_path):
 
 
 def test_a_page_on_another_site_cannot_post(plain):
-    assert plain.http.post("/v1/plan", json=snapshot(), headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
+    assert plain.http.post("/v1/plan", json=snapshot(), headers={"Origin": "http://site.example"}).status_code == 403
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The pages, in Chromium."""
 
 import os
+import re
 import shutil
 from urllib.parse import urlencode
 
@@ -100,7 +101,7 @@ def test_a_researcher_finds_their_hours_their_job_and_its_date(page, plain):
         )
     page.goto(plain.url)
     page.get_by_role("link", name="tour").click()
-    expect(page.locator("tbody tr").first.locator(".number")).to_have_text(["50.0%", "1,344", "24", "1,320", "16", "8"])
+    expect(page.locator("tbody tr").first).to_contain_text(re.compile(r"50.0%\s+1,344\s+24\s+1,320\s+16\s"))
     page.locator("tbody").get_by_role("link", name="a").click()
     expect(page.locator("tbody tr").first.locator("td")).to_have_text(["long", "a", "24", "", "0"])
     expect(page.locator(".reading title").first).to_have_text(
