@@ -4,7 +4,6 @@ set -euo pipefail
 checkout=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-export UV_COMPILE_BYTECODE=0
 
 uv build --quiet --out-dir "$scratch/dist"
 uv export --quiet --frozen --no-dev --no-emit-project --no-hashes >"$scratch/locked.txt"
