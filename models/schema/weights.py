@@ -18,17 +18,17 @@ Factor = Annotated[int, Field(ge=1, le=512), _WHOLE]
 class Weights(Record):
     """Points a GPU. A budget's are multiplied by `over_budget`, and if it is solvent by `funded` too."""
 
-    first_half: Positive = 400
+    first_half: Positive = 550
     """Each GPU in the first half of a budget's target."""
-    second_half: Positive = 300
+    second_half: Positive = 400
     """Each GPU in the second half."""
     beyond: Positive = 200
     """Each GPU beyond the target."""
     behind: Points = 200
     """The most that is added to each GPU of a budget for being behind."""
-    debug: Points = 1200
+    debug: Points = 2500
     """Added to each GPU of a debug job that starts within `debug_gpus`."""
-    preempt: Positive = 60
+    preempt: Positive = 100
     """The cost of each GPU of a budget's work that is reclaimed."""
     spare: Positive = 8
     """Each GPU of spare work. Not multiplied."""

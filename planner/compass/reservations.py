@@ -13,6 +13,8 @@ from gpuplan.planner.compass.terms import Terms
 from gpuplan.planner.placement import Placement
 
 MOST_OPEN = 8
+_MOST_OPEN_BY_CHOICE = 1
+"""For a job that would fit now at too high a price. Such jobs are many, and each date fences nodes and forces victims."""
 
 
 def start_due(placer: Placer) -> None:
@@ -59,6 +61,8 @@ class Reserver:
         if not self.deserves(gang) or self._hopeless.get(gang.shape, math.inf) <= gang.instances:
             return
         fits_now = placer.least_price(gang, placer.reclaiming(Tier.FUNDED)) is not None
+        if fits_now and len(state.promises) >= _MOST_OPEN_BY_CHOICE:
+            return
         mark, worth = state.mark(), state.worth
         if not placer.place(gang, placer.promising, until=math.inf):
             self._hopeless[gang.shape] = gang.instances

@@ -16,6 +16,6 @@ expect:
   preempt: []
   migrate: 0
   fragmentation: {partial_nodes: 6, inherent_partial_nodes: 0, sif: 1.0, bound_met: false}
-  objective: 26394624
-  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 1200, preempt: 60, spare: 8, preempt_spare: 400,
+  objective: 32538624
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, spare: 8, preempt_spare: 400,
     move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

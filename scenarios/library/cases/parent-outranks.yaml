@@ -16,6 +16,6 @@ expect:
   start: [from-b2]
   preempt: []
   protected: {from-b2: '2026-10-09T13:00:00Z'}
-  objective: 8044544
-  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 1200, preempt: 60, spare: 8, preempt_spare: 400,
+  objective: 10092544
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, spare: 8, preempt_spare: 400,
     move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

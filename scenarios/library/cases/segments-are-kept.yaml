@@ -13,6 +13,6 @@ expect:
   start: [even]
   preempt: []
   reasons: {odd: impossible}
-  objective: 158367744
-  weights: {first_half: 400, second_half: 300, beyond: 200, behind: 200, debug: 1200, preempt: 60, spare: 8, preempt_spare: 400,
+  objective: 195231744
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, spare: 8, preempt_spare: 400,
     move: 1, over_budget: 32, funded: 64, horizon_hours: 4}
