@@ -9,12 +9,11 @@ from collections.abc import Hashable
 
 from gpuplan.models.problem import Account
 from gpuplan.models.programme.classes import Form
-from gpuplan.models.programme.linear import times
+from gpuplan.models.programme.linear import Sum, times
 from gpuplan.models.programme.model import Model, Opening, SharedNode
 from gpuplan.models.programme.patterns import footprint
 from gpuplan.models.programme.places import Cell, Kind, Lot
 
-Sum = list[tuple[int, int]]
 _RESOURCES = ("gpus", "cpus", "memory")
 
 

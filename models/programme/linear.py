@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 Terms = Iterable[tuple[int, int]]
 """Pairs of a variable's index and its coefficient."""
+Sum = list[tuple[int, int]]
 
 
 class Row(NamedTuple):
@@ -68,7 +69,7 @@ class Hinted(Programme):
         return sum(self.hint[index] * coefficient for index, coefficient in terms)
 
 
-def times(factor: int, terms: Terms) -> list[tuple[int, int]]:
+def times(factor: int, terms: Terms) -> Sum:
     return [(index, factor * coefficient) for index, coefficient in terms]
 
 

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from gpuplan.models.problem import Host
 from gpuplan.models.programme.classes import Form
 
+_MOST_FOOTPRINTS = 100
+
 
 class Footprint(NamedTuple):
     """What one unit of a form takes of a node."""
@@ -61,9 +63,6 @@ def choose_packing(host: Host, units: Mapping[Form, int], most_patterns: int) ->
             if len(patterns) <= most_patterns:
                 return Packing(footprints, patterns, footprints == fine)
     return Packing(coarse, None, False)
-
-
-_MOST_FOOTPRINTS = 100
 
 
 def _patterns(

@@ -6,10 +6,8 @@ from collections import Counter, defaultdict
 
 from gpuplan.models.problem import Pool
 from gpuplan.models.programme.classes import KnownCount
-from gpuplan.models.programme.linear import times
+from gpuplan.models.programme.linear import Sum, times
 from gpuplan.models.programme.model import Model, SharedNode
-
-Sum = list[tuple[int, int]]
 
 
 def sif(model: Model) -> None:

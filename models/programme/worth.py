@@ -8,10 +8,8 @@ from collections import Counter, defaultdict
 from gpuplan.models import objective
 from gpuplan.models.problem import Account
 from gpuplan.models.programme.classes import JobClass
-from gpuplan.models.programme.linear import times
+from gpuplan.models.programme.linear import Sum, times
 from gpuplan.models.programme.model import Model
-
-Sum = list[tuple[int, int]]
 
 
 def worth(model: Model) -> None:

@@ -14,7 +14,7 @@ from gpuplan.planner.placement import Placement
 
 MOST_OPEN = 8
 _MOST_OPEN_BY_CHOICE = 1
-"""For a job that would fit now at too high a price. Such jobs are many, and each date fences nodes and forces victims."""
+"""For a job that would fit now at too high a price. They are many, and each date fences nodes and forces victims."""
 
 
 def start_due(placer: Placer) -> None:
