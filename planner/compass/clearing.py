@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from gpuplan.models.problem import Gang, Shape
@@ -47,20 +47,27 @@ class Rates(dict[Gang, float | None]):
         return rate
 
 
-def bids(state: Placement, terms: Terms, shape: Shape, nodes: Iterable[int]) -> Iterator[tuple[int, Bid | None]]:
+def bids(state: Placement, terms: Terms, shape: Shape, nodes: Iterable[int]) -> dict[int, Bid]:
     """The nodes that one gang fills bid alike, and on a large cluster they are most of the nodes."""
-    rates = Rates(terms) if terms.rate else None
-    alike: dict[tuple[Gang, int, str], Bid | None] = {}
+    free, on, hosts = state.gpus, state.on, state.hosts
+    if terms.rate is None:
+        return {node: made for node in nodes if free[node] >= shape.gpus and (made := bid(state, None, shape, node))}
+    rates, found = Rates(terms), {}
+    alike: dict[tuple[Gang, int, str], tuple[tuple[object, ...], tuple[object, ...]]] = {}
     for node in nodes:
-        here, host = state.on[node], state.hosts[node]
-        if state.gpus[node] or len(here) != 1:
-            yield node, bid(state, rates, shape, node)
-        elif (key := (next(iter(here)), host.make, host.state)) not in alike:
-            alike[key] = made = bid(state, rates, shape, node)
-            yield node, made
-        else:
-            made = alike[key]
-            yield node, made and _bid(Bid, (*made[:6], node, *made[7:]))
+        key = None
+        if not free[node] and len(on[node]) == 1:
+            (gang,) = on[node]
+            if rates[gang] is None:
+                continue
+            if ends := alike.get(key := (gang, hosts[node].make, hosts[node].state)):
+                found[node] = _bid(Bid, ends[0] + (node,) + ends[1])
+                continue
+        if made := bid(state, rates, shape, node):
+            found[node] = made
+            if key:
+                alike[key] = made[:6], made[7:]
+    return found
 
 
 def bid(state: Placement, rates: Rates | None, shape: Shape, node: int) -> Bid | None:

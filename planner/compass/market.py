@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from gpuplan.models.problem import Gang, Problem, Shape
@@ -59,10 +59,9 @@ class _Bids:
         left = state.gpus
         nodes = {node for node in state.problem.up if left[node] >= shape.gpus}
         nodes.update(node for gang in terms.givers() for node in state.where.get(gang, ()))
-        self.of: dict[int, Bid] = {}
+        self.of = bids(state, terms, shape, nodes)
         self.changed: list[int] = []
         """The nodes whose bids have changed, in order. A trial that was undone leaves nothing here."""
-        self.renew(nodes)
 
     def sync(self) -> None:
         touched = self._state.touched
@@ -70,17 +69,17 @@ class _Bids:
             self.renew(set(touched[self._seen :]))
             self._seen = len(touched)
 
-    def renew(self, nodes: Iterable[int]) -> bool:
+    def renew(self, nodes: Collection[int]) -> bool:
         """Ask these nodes again, and say whether any bid has changed."""
-        known, changed, before = self.of, self.changed, len(self.changed)
-        for node, fresh in bids(self._state, self._terms, self._shape, nodes):
-            if fresh != known.get(node):
-                changed.append(node)
-                if fresh:
-                    known[node] = fresh
-                else:
-                    del known[node]
-        return len(changed) > before
+        known, fresh = self.of, bids(self._state, self._terms, self._shape, nodes)
+        changed = [node for node in nodes if fresh.get(node) != known.get(node)]
+        for node in changed:
+            if node in fresh:
+                known[node] = fresh[node]
+            else:
+                known.pop(node, None)
+        self.changed += changed
+        return bool(changed)
 
 
 class _Book:
@@ -97,16 +96,18 @@ class _Book:
         self.segments: Counter[str] = Counter()
         bids.sync()
         self._seen, self._fences_seen = len(bids.changed), len(state.refenced)
-        self._reprice(set(map(sites.of.__getitem__, state.fences if access else bids.of)))
+        self._fenced = set(map(sites.of.__getitem__, state.fences))
+        self._reprice(self._fenced if access else set(map(sites.of.__getitem__, bids.of)))
 
     def sync(self) -> None:
         self._bids.sync()
         changed, refenced = self._bids.changed, self._state.refenced
         if self._seen < len(changed) or self._fences_seen < len(refenced):
             site_of = self._sites.of.__getitem__
+            if self._fences_seen < len(refenced):
+                self._fenced = set(map(site_of, self._state.fences))
             sites = set(map(site_of, changed[self._seen :]))
-            if self._access:
-                sites.intersection_update(map(site_of, self._state.fences))
+            sites = sites & self._fenced if self._access else sites - self._fenced
             self._reprice(sites.union(map(site_of, refenced[self._fences_seen :])))
             self._seen, self._fences_seen = len(changed), len(refenced)
 
@@ -144,7 +145,7 @@ class _Book:
 
     def _offer(self, site: int) -> Offer | None:
         nodes, fences, access, known = self._sites.nodes[site], self._state.fences, self._access, self._bids.of
-        if (access is None) != (not fences or fences.keys().isdisjoint(nodes)):
+        if (access is None) == (site in self._fenced):
             return None
         bids = list(filter(None, map(known.get, nodes)))
         if not bids:
