@@ -56,10 +56,10 @@ RACKS = Study(
     seeds=3,
     axes={"segment": [16, 1]},
 )
-RACKS_278 = replace(RACKS, settings={"workload": "racks", "nodes": 278 * 18, "days": 3, "warmup_days": 1}, seeds=1)
-RACKS_278_MANY = replace(
-    RACKS_278, settings={**RACKS_278.settings, "sizes_as_on": 14 * 72, "days": 1, "warmup_days": 0.5}
+RACKS_278 = replace(
+    RACKS, settings={"workload": "racks", "nodes": 278 * 18, "days": 0.5, "warmup_days": 0.375}, seeds=1
 )
+RACKS_278_MANY = replace(RACKS_278, settings={**RACKS_278.settings, "sizes_as_on": 14 * 72})
 GANGS = Study(
     settings=BUDGETS.settings,
     policies=["cpsat", "greedy", "fifo", "pods"],
