@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Hashable
 
 from gpuplan.models.problem import Gang
 from gpuplan.planner.placement import Placement
@@ -16,7 +17,13 @@ def waits_for(state: Placement) -> dict[Gang, set[Gang]]:
             for node, count in (Counter(gang.home) - Counter(state.where.get(gang, ()))).items():
                 leaving[node][gang] = count
     after: dict[Gang, set[Gang]] = {gang: set() for gang in state.arrivals}
+    seen: set[Hashable] = set()
     for node, leavers in leaving.items():
+        # Large gangs hand over many nodes in the same way.
+        case = state.hosts[node].make, *state.on[node].items(), None, *leavers.items()
+        if case in seen and not any(gang.running and gang in after for gang in state.on[node]):
+            continue
+        seen.add(case)
         gained = {gang: count - gang.home.count(node) for gang, count in state.on[node].items() if gang in after}
         coming = sorted((gang for gang in gained if gained[gang] > 0), key=lambda gang: (-gang.tier, gang.index))
         left = [state.gpus[node], state.cpus[node], state.memory[node]]

@@ -48,22 +48,23 @@ class Rates(dict[Gang, float | None]):
 
 
 def bids(state: Placement, terms: Terms, shape: Shape, nodes: Iterable[int]) -> dict[int, Bid]:
-    """The nodes that one gang fills bid alike, and on a large cluster they are most of the nodes."""
+    """Empty nodes bid alike, and so do those that one gang fills. On a large cluster they are most of the nodes."""
     free, on, hosts = state.gpus, state.on, state.hosts
-    if terms.rate is None:
-        return {node: made for node in nodes if free[node] >= shape.gpus and (made := bid(state, None, shape, node))}
-    rates, found = Rates(terms), {}
-    alike: dict[tuple[Gang, int, str], tuple[tuple[object, ...], tuple[object, ...]]] = {}
-    for node in nodes:
-        key = None
-        if not free[node] and len(on[node]) == 1:
-            (gang,) = on[node]
+    rates, found = Rates(terms) if terms.rate else None, {}
+    alike: dict[tuple[Gang | int, int, str], tuple[tuple[object, ...], tuple[object, ...]]] = {}
+    for node in nodes if terms.rate else [node for node in nodes if free[node] >= shape.gpus]:
+        key: tuple[Gang | int, int, str] | None = None
+        here = on[node]
+        if not here:
+            key = state.vacating[node], hosts[node].make, hosts[node].state
+        elif rates is not None and not free[node] and len(here) == 1:
+            (gang,) = here
             if rates[gang] is None:
                 continue
-            if ends := alike.get(key := (gang, hosts[node].make, hosts[node].state)):
-                found[node] = _bid(Bid, ends[0] + (node,) + ends[1])
-                continue
-        if made := bid(state, rates, shape, node):
+            key = gang, hosts[node].make, hosts[node].state
+        if key and (ends := alike.get(key)):
+            found[node] = _bid(Bid, ends[0] + (node,) + ends[1])
+        elif made := bid(state, rates, shape, node):
             found[node] = made
             if key:
                 alike[key] = made[:6], made[7:]
