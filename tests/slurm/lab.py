@@ -99,12 +99,12 @@ def until(condition, seconds=60, pause=0.1):
 class Lab:
     """`blocks` racks of `size` four-GPU nodes, n1 and on, in the partition nvl; h1 and h2 have eight, in hgx."""
 
-    def __init__(self, folder, *, blocks, size, block_sizes, accounting=False, planner=True):
+    def __init__(self, folder, *, blocks, size, block_sizes, accounting=False, planner=True, threads=1):
         self.folder = Path(folder)
         self.blocks = {f"b{b + 1}": [f"n{b * size + i + 1}" for i in range(size)] for b in range(blocks)}
-        self._configure(blocks * size, block_sizes, accounting, planner)
+        self._configure(blocks * size, block_sizes, accounting, planner, threads)
 
-    def _configure(self, count, block_sizes, accounting, planner):
+    def _configure(self, count, block_sizes, accounting, planner, threads):
         etc = self.folder / "etc"
         for name in ("etc", "state", "spool", "log", "gpu"):
             (self.folder / name).mkdir(parents=True)
@@ -120,7 +120,8 @@ class Lab:
         ):
             lines += [
                 f"NodeName={names} NodeAddr={','.join(['127.0.0.1'] * total)} Port=[{port}-{port + total - 1}] "
-                f"CPUs=16 RealMemory=64000 Gres=gpu:{kind}:{gpus} Features={kind}",
+                f"CoresPerSocket={16 // threads} ThreadsPerCore={threads} CPUs=16 RealMemory=64000 "
+                f"Gres=gpu:{kind}:{gpus} Features={kind}",
                 f"PartitionName={partition} Nodes={names} MaxTime=INFINITE",
             ]
             gres.append(f"NodeName={names} Name=gpu Type={kind} File=/lab/gpu/g[0-{gpus - 1}]")

@@ -80,6 +80,33 @@ def test_a_pilot_partition_is_held_and_cannot_be_entered_from_another(needs_slur
         assert pilot.call(f"scontrol update JobId={outside} Partition=nvl", user="alice").returncode
 
 
+def test_on_cores_of_two_threads_a_job_is_planned_with_what_slurm_then_gives_it(needs_slurm, tmp_path):
+    asks = [
+        "-c3",
+        "-n3 -c3",
+        "-n4 --hint=nomultithread",
+        "-c3 --threads-per-core=1 --mem-per-cpu=2G",
+        "--cpus-per-gpu=3 --hint=nomultithread",
+        "-n4 --ntasks-per-core=1",
+        "-n2 -c3 --ntasks-per-core=1",
+    ]
+    with Lab(tmp_path, blocks=1, size=len(asks), block_sizes=len(asks), threads=2) as smt:
+
+        def amounts():
+            jobs = {job.id: (job.cpus_per_instance, job.memory_gib_per_instance) for job in read(smt).jobs}
+            return {ask: jobs.get(job) for ask, job in zip(asks, ids, strict=True)}
+
+        ids = [smt.submit(f"-N1 --gres=gpu:1 {ask}") for ask in asks]
+        planned = amounts()
+        smt.run(f"scontrol release {','.join(ids)}")
+        until(lambda: all(map(smt.nodes, ids)))
+        assert amounts() == planned
+        smt.run(f"scontrol requeuehold {','.join(ids)}")
+        until(lambda: {smt.state(job) for job in ids} == {"PENDING"})
+        assert amounts() == planned
+    assert planned["-n4 --hint=nomultithread"] == (8, 4000 / 1024)
+
+
 def test_the_live_snapshot_has_racks_accounts_and_other_peoples_work(lab):
     lab.run("scontrol update NodeName=n2 State=DRAIN Reason=fans")
     lab.run("scontrol update NodeName=n3 State=DRAIN Reason='gpuplan-empty: firmware'")

@@ -56,6 +56,8 @@ def test_the_comment_gives_settings_but_never_the_budget(tmp_path, comment, expe
         ({"tres_per_node": "gres/gpu:a:1,gres/gpu:b:1"}, "several types"),
         ({"het_job_id": number(1)}, "heterogeneous"),
         ({"licenses": "matlab:1"}, "licences"),
+        ({"required_switches": 1}, "--switches"),
+        ({"minimum_switches": 1}, "--switches"),
         ({"features": "[a*1&b*1]"}, "--constraint"),
         ({"node_count": 2, "required_nodes": "n1"}, "--nodelist"),
         ({"node_count": 6, "extra": "segment=6"}, "larger than its block size"),
@@ -146,6 +148,23 @@ def test_other_peoples_work_keeps_what_it_holds(tmp_path):
     assert (seen.nodes[1].cpus, seen.nodes[1].memory_gib) == (10, 63)
     held = [(job.gpus_per_instance, job.run.nodes, job.budget, job.run.protected_until.year) for job in seen.jobs[1:]]
     assert held == [(2, ["n3", "n3", "n4"], None, 2200), (3, ["n5"], None, 2200)]
+
+
+@pytest.mark.parametrize(
+    "version",
+    [
+        {"job_state": "RUNNING", "start_time": NOW - 60, "tres_per_node": "gres:gpu:4"},
+        {"job_state": ["RUNNING"], "start_time": number(NOW - 60), "tres_per_node": "gres/gpu:4"},
+    ],
+    ids=["23.02", "23.11"],
+)
+def test_a_run_on_slurm_23_holds_the_memory_that_it_was_given(tmp_path, version):
+    # Six cores of two threads, one thread of each in use: 12 CPUs, and memory for 6.
+    given = {"nodes": "n2", "allocated_nodes": [{"nodename": "n2", "cpus_used": 0, "memory_allocated": 6 * 4096}]}
+    asked = {"cpus": number(12), "memory_per_cpu": number(4096), "threads_per_core": number(1)}
+    (job,) = snapshot(tmp_path, jobs=[running(1, "n2", job_resources=given, **asked, **version)]).jobs
+    assert (job.gpus_per_instance, job.cpus_per_instance, job.memory_gib_per_instance) == (4, 12, 24)
+    assert job.run.started_at == datetime.fromtimestamp(NOW - 60, UTC)
 
 
 def test_an_exiting_job_is_stopping_and_a_finished_one_is_gone(tmp_path):

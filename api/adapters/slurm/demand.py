@@ -95,7 +95,7 @@ def _refuse_the_inexpressible(job: JobRecord) -> None:
         (job.licenses, "licences"),
         (job.resv_name, "a job in a Slurm reservation"),
         (job.contiguous, "--contiguous"),
-        (job.required_switches, "--switches"),
+        (job.required_switches or job.minimum_switches, "--switches"),
         ("topo" in job.shared, "--exclusive=topo"),
         (re.search(r"[\[*!]", job.features), "a --constraint with counts or brackets"),
     ):
@@ -168,6 +168,10 @@ def _satisfies(expression: str, features: Collection[str]) -> bool:
 def _cpus_and_memory(job: JobRecord, instances: int, gpus: int, threads: int) -> tuple[int, int]:
     tasks = job.tasks_per_node or ceil(max(job.tasks, 1) / instances)
     cpus = tres.gpus(job.cpus_per_tres) * gpus or max(tasks * max(job.cpus_per_task, 1), ceil(job.cpus / instances))
-    # Slurm gives out whole cores.
-    cpus = ceil(max(cpus, job.minimum_cpus_per_node) / threads) * threads
-    return cpus, tres.gpus(job.memory_per_tres) * gpus or job.memory_per_cpu * cpus or job.memory_per_node
+    # Slurm gives out whole cores, but memory only for the threads of them that the job may use.
+    used = min(job.threads_per_core or threads, threads)
+    cores = ceil(max(cpus, job.minimum_cpus_per_node) / used)
+    if job.tasks_per_core:
+        cores = max(cores, ceil(tasks / job.tasks_per_core) * ceil(max(job.cpus_per_task, 1) / used))
+    memory = tres.gpus(job.memory_per_tres) * gpus or job.memory_per_cpu * cores * used or job.memory_per_node
+    return cores * threads, memory

@@ -55,8 +55,11 @@ def holdings_of(job: JobRecord) -> dict[str, Share]:
     else:
         gpus = [0] * len(nodes)
     cpus = ceil(job.cpus / len(nodes))
-    guess = cpus, job.memory_per_cpu * cpus or job.memory_per_node
-    return {node: Share(count, *reported.get(node, guess)) for node, count in zip(nodes, gpus, strict=True)}
+    memory, guess = _older_memory(job.job_resources), job.memory_per_cpu * cpus or job.memory_per_node
+    return {
+        node: Share(count, *reported.get(node, (cpus, memory.get(node) or guess)))
+        for node, count in zip(nodes, gpus, strict=True)
+    }
 
 
 def as_gang(holdings: dict[str, Share], order: Iterable[str]) -> Gang | None:
@@ -77,5 +80,14 @@ def _reported(resources: dict[str, Any]) -> dict[str, tuple[int, int]]:
             str(entry["name"]): (max(int(entry["cpus"]["count"]), 0), max(int(entry["memory"]["allocated"]), 0))
             for entry in resources["nodes"]["allocation"]
         }
+    except (KeyError, TypeError, ValueError):
+        return {}
+
+
+def _older_memory(resources: dict[str, Any]) -> dict[str, int]:
+    """Memory by node, as 23.02 and 23.11 give it. They list a node's cores, but not its CPUs."""
+    try:
+        entries = resources["allocated_nodes"]
+        return {str(entry["nodename"]): max(int(entry["memory_allocated"]), 0) for entry in entries}
     except (KeyError, TypeError, ValueError):
         return {}

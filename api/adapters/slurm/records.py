@@ -100,6 +100,8 @@ class JobRecord(_Record):
     tasks: Count = 0
     tasks_per_node: Count = 0
     tasks_per_tres: Count = 0
+    tasks_per_core: Count = 0
+    threads_per_core: Count = 0
     sockets_per_node: Count = 0
     cpus: Count = 0
     cpus_per_task: Count = 0
@@ -122,6 +124,8 @@ class JobRecord(_Record):
     resv_name: str = ""
     contiguous: bool = False
     required_switches: Count = 0
+    minimum_switches: Count = 0
+    """The name of `required_switches` before 24.11."""
 
     @model_validator(mode="before")
     @classmethod
