@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import pickle
 import signal
@@ -51,6 +52,13 @@ def _replies() -> Iterator[Reply]:
         except Exception as error:
             logs.exception("planner raised", engine=order.engine)
             yield Failed(f"raised {type(error).__name__}")
+        _give_back_memory()
+
+
+def _give_back_memory() -> None:
+    """glibc keeps what a solve has freed, so a worker would stay as large as its hardest solve made it."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _next_order() -> Order | None:
