@@ -1,6 +1,7 @@
 """The manual's examples run as they are written."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -10,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from gpuplan.api.cli.serve import command
-from tests.service.labs import ok, snapshot
+from tests.service.labs import Lab, job, ok, snapshot, used
+from tests.service.servers import serve
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -40,3 +42,27 @@ def test_every_option_and_metric_is_described(plain):
     text = (DOCS / "running-the-service.md").read_text()
     assert len(metrics) == 8
     assert [name for name in (*metrics, *(option.opts[0] for option in command.params)) if f"`{name}" not in text] == []
+
+
+def test_a_backup_of_a_running_service_is_restored_whole(database, tmp_path):
+    kind = "SQLite" if database.startswith("sqlite") else "PostgreSQL"
+    if kind == "SQLite" and not shutil.which("sqlite3"):
+        pytest.skip("sqlite3 is not on PATH")
+    row = re.search(rf"^\| {kind} \| `(.*)` \| `(.*)` \|$", (DOCS / "running-the-service.md").read_text(), re.MULTILINE)
+    back_up, restore = (line.replace("URL", database).replace("gpuplan.db", "test.db") for line in row.groups())
+    path = os.pathsep.join(filter(None, [os.environ.get("GPUPLAN_TEST_POSTGRES"), os.environ["PATH"]]))
+
+    with serve(tmp_path, "--database", database) as server:
+        lab = Lab(server).create()
+        for hours in (0, 1):
+            lab.epoch(hours, job("x", since=0))
+        saved = lab.ledger()
+        subprocess.run(["sh", "-c", back_up], cwd=tmp_path, env={"PATH": path}, check=True)
+        lab.epoch(2, job("x", since=0), job("y", "b", since=1, on=["n2"]))
+        assert lab.ledger() != saved
+    subprocess.run(["sh", "-c", restore], cwd=tmp_path, env={"PATH": path}, check=True)
+    with serve(tmp_path, "--database", database) as server:
+        lab = Lab(server)
+        assert lab.ledger() == saved
+        # x is still going, and pays for all 3 h. y came and went since the backup.
+        assert used(lab.epoch(3, job("x", since=0))) == {"a": 24, "b": 0}
