@@ -85,8 +85,26 @@ def test_every_way_of_asking_for_gpus_runs_as_planned(lab, epoch):
     assert [node["cpus"]["count"] for node in lab.job(jobs[3])["job_resources"]["nodes"]["allocation"]] == [12, 12]
 
 
+@pytest.mark.parametrize(
+    ("ask", "gpus"),
+    [
+        ("--gpus=32 --segment=2", "44444444"),
+        ("--gpus=gb200:12 -N4 --segment=2", "3333"),
+        ("--gpus=16 --gpus-per-node=4 --segment=2", "4444"),
+        ("--gpus=4 --cpus-per-gpu=8", "22"),
+        ("-n4 --gpus-per-task=1 --mem-per-gpu=30G", "22"),
+    ],
+)
+def test_a_total_of_gpus_is_spread_over_segments_and_as_far_as_cpus_and_memory_need(lab, epoch, ask, gpus):
+    job = lab.submit(ask)
+    (start,) = epoch().start
+    assert sorted(start.nodes) == sorted(lab.nodes(job))
+    assert "".join(detail.split("(")[0][-1] for detail in lab.job(job)["gres_detail"]) == gpus
+
+
 def test_jobs_that_were_spread_evenly_come_back_from_a_requeue_as_they_were(lab, epoch):
-    jobs = [lab.submit(ask) for ask in ("--gpus=6", "-n6 --gpus-per-task=1 -c2", "-N4 -n8 --segment=2 --gres=gpu:4")]
+    asks = "--gpus=6", "-n6 --gpus-per-task=1 -c2", "-N4 -n8 --segment=2 --gres=gpu:4", "--gpus=16 --segment=2"
+    jobs = [lab.submit(ask) for ask in asks]
 
     def allocations():
         return [(bool(lab.nodes(job)), lab.job(job)["tres_alloc_str"], lab.job(job)["tasks"]) for job in jobs]
@@ -94,7 +112,7 @@ def test_jobs_that_were_spread_evenly_come_back_from_a_requeue_as_they_were(lab,
     epoch()
     first = allocations()
     lab.run("scontrol update NodeName=n[1-16] State=DRAIN Reason=gpuplan-empty")
-    assert len(epoch().preempt) == 3
+    assert len(epoch().preempt) == len(jobs)
     lab.run("scontrol update NodeName=n[1-16] State=RESUME")
     plan_until(epoch, lambda: all(map(lab.nodes, jobs)))
     assert allocations() == first

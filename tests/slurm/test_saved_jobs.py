@@ -7,6 +7,7 @@ import pytest
 from tests.slurm.saved import NOW, allowed, invoke, nodes, number, pending, running, snapshot
 
 BLOCKS = "BlockName=a Nodes=n[1-4]\nBlockName=b Nodes=n[5-8]\nBlockName=c Nodes=n[9-12]\nBlockSizes=4\n"
+IN_SEGMENTS = {"node_count": 4, "extra": "segment=2", "tres_per_node": ""}
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,10 @@ BLOCKS = "BlockName=a Nodes=n[1-4]\nBlockName=b Nodes=n[5-8]\nBlockName=c Nodes=
         ({"tres_per_task": "cpu=2,gres/gpu=3", "tasks": 3}, 3, 3),
         ({"tres_per_task": "gres/gpu=1", "tasks": 8, "tasks_per_node": 2}, 4, 2),
         ({"tres_per_socket": "gres/gpu:2", "sockets_per_node": 2}, 1, 4),
+        ({"tres_per_job": "gres/gpu:4", "cpus_per_tres": "gres/gpu:8"}, 2, 2),
+        ({"tres_per_job": "gres/gpu:4", "memory_per_tres": "gres/gpu:40000"}, 4, 1),
+        ({"tres_per_job": "gres/gpu:4", "cpus_per_tres": "gres/gpu:8", "extra": "one_node"}, 1, 4),
+        ({"tres_per_job": "gres/gpu:4", "cpus_per_tres": "gres/gpu:99"}, 1, 4),
         ({"tasks_per_tres": 2, "tasks": 16}, 2, 4),
         ({"tres_per_node": "gres/gpu:1", "shared": ["none"]}, 1, 4),
     ],
@@ -62,6 +67,8 @@ def test_the_comment_gives_settings_but_never_the_budget(tmp_path, comment, expe
         ({"node_count": 2, "required_nodes": "n1"}, "--nodelist"),
         ({"node_count": 6, "extra": "segment=6"}, "larger than its block size"),
         ({"node_count": 6, "comment": "segment=2"}, "with --segment"),
+        (IN_SEGMENTS | {"tres_per_task": "gres/gpu=1", "tasks": 16}, "--gpus-per-node"),
+        (IN_SEGMENTS | {"tres_per_job": "gres/gpu:14"}, "--gpus-per-node"),
         ({"node_count": 2_000_000}, "instances"),
     ],
 )

@@ -108,17 +108,30 @@ def _demand_in(partitions: list[str], job: JobRecord, excluded: str, inventory: 
     sets = dict(_allowed(partitions, job, excluded, inventory))
     typed = inventory.where(f"type:{gpu_type}", lambda node: gpu_type in ("", node.gpu_type))
     usable = inventory.common(typed, *sets.values())
-    sizes = inventory.sizes(usable)
-    instances, gpus = spread(job, max(sizes, default=0))
-    if (required := len(set(plain.hosts(job.required_nodes)))) and required < instances:
-        raise Unplannable("The planner cannot place a job whose --nodelist names only some of its nodes.")
-    exclusive = {"none", "user", "mcs"} & set(job.shared) or any(
+    exclusive = bool({"none", "user", "mcs"} & set(job.shared)) or any(
         inventory.site.partitions.get(name, Partition()).exclusive for name in partitions
     )
+    # If a full node's GPUs would need more CPUs or memory than it has, Slurm takes more nodes where the job allows.
+    largest = max(inventory.sizes(usable), default=0)
+    open_count = total_gpus(job) > 1 and not job.tres_per_node
+    widths = range(largest, 0, -1) if open_count and largest else [largest]
+    tried = (
+        _sized(job, Demand(*spread(job, most), 0, 0, gpu_type, sets, usable), exclusive, inventory) for most in widths
+    )
+    fewest = next(tried)
+    demand = fewest if fewest.usable else next((each for each in tried if each.usable), fewest)
+    _refuse_the_unplaceable(job, demand.instances)
+    return demand
+
+
+def _sized(job: JobRecord, spread_out: Demand, exclusive: bool, inventory: Inventory) -> Demand:
+    """Add the CPUs and memory of an instance, and keep the nodes that could hold it."""
+    instances, gpus, sets, usable = spread_out.instances, spread_out.gpus, spread_out.sets, spread_out.usable
+    sizes = inventory.sizes(usable)
     whole = next((size for size in sorted(sizes) if size >= gpus and sizes[size] >= instances), 0) if exclusive else 0
     if whole:
         name = f"gpus:{whole}"
-        sets[name] = inventory.where(name, lambda node: node.gpus == whole)
+        sets = sets | {name: inventory.where(name, lambda node: node.gpus == whole)}
         usable = inventory.common(usable, sets[name])
     least = inventory.smallest(usable)
     cpus, memory = _cpus_and_memory(job, instances, gpus, least.threads)
@@ -128,7 +141,16 @@ def _demand_in(partitions: list[str], job: JobRecord, excluded: str, inventory: 
         memory = least.memory_mib
     name = f"holds:{gpus}:{cpus}:{memory}"
     usable = inventory.common(usable, inventory.where(name, lambda node: node.holds(gpus, cpus, memory)))
-    return Demand(instances, whole or gpus, cpus, memory, gpu_type, sets, usable)
+    return Demand(instances, whole or gpus, cpus, memory, spread_out.gpu_type, sets, usable)
+
+
+def _refuse_the_unplaceable(job: JobRecord, instances: int) -> None:
+    if 0 < len(set(plain.hosts(job.required_nodes))) < instances:
+        raise Unplannable("The planner cannot place a job whose --nodelist names only some of its nodes.")
+    # Such a job would fail to launch after its victims had been stopped. Releases from 25.05 are given the chance.
+    several_segments = 0 < job.segment < instances and not job.segment_size
+    if several_segments and (tres.gpus(job.tres_per_task) or total_gpus(job) % instances):
+        raise Unplannable("Slurm cannot spread these GPUs over several segments. Ask for them with --gpus-per-node.")
 
 
 def _allowed(
