@@ -6,6 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from gpuplan.api.adapters.loop import Loop
+from gpuplan.api.adapters.slurm.commands import Slurm
+from gpuplan.api.adapters.slurm.control import SlurmCluster
 from gpuplan.api.adapters.slurm.stamp import read_stamp
 from tests.slurm.lab import until
 
@@ -255,3 +258,22 @@ def test_watching_reports_and_changes_nothing(lab, epoch, client, settings, capl
     assert f"would start {job} on n" in caplog.text
     assert lab.job(job) == before | {"last_sched_evaluation": lab.job(job)["last_sched_evaluation"]}
     assert client.cluster(settings.name)["last_epoch"] == 0
+
+
+def test_adopting_takes_over_slurms_own_jobs_but_not_what_an_operator_holds(lab, client, settings):
+    keep_only(lab, 1)
+    running, waiting, held = (lab.submit(ask) for ask in (WHOLE, f"{WHOLE} {funded()}", f"{WHOLE} {funded()}"))
+    for job in (running, waiting, held):
+        lab.run(f"scontrol update JobId={job} AdminComment=")
+        lab.run(f"scontrol release {job}")
+        until(lambda: lab.nodes(running))
+    lab.run(f"scontrol hold {held}")
+
+    def epoch(adopt):
+        return Loop(SlurmCluster(Slurm(lab.prefix), adopt), client, settings).epoch()
+
+    assert not epoch(adopt=False).preempt
+    assert [lab.job(job)["admin_comment"] for job in (running, waiting)] == ["", ""]
+    plan_until(lambda: epoch(adopt=True), lambda: lab.nodes(waiting))
+    assert (lab.state(running), lab.job(running)["restart_cnt"]) == ("PENDING", 1)
+    assert (lab.job(held)["state_reason"], lab.job(held)["admin_comment"]) == ("JobHeldAdmin", "")
