@@ -8,6 +8,7 @@ from operator import itemgetter
 
 from gpuplan.models.problem import Account, Gang, Host, Promise, Shape, Tier
 from gpuplan.models.schema.hosts import compress_hosts
+from gpuplan.models.shapes import PlainShapes
 from gpuplan.planner.loads import Loads, in_whole_segments
 from gpuplan.planner.placement import Placement
 from gpuplan.planner.words import clock, counted, listed
@@ -24,7 +25,9 @@ _ROOMS = {
 class Explainer:
     def __init__(self, state: Placement) -> None:
         self._state, self._problem = state, state.problem
+        self._plain = PlainShapes(state.problem)
         self._said: dict[Hashable, tuple[str, str]] = {}
+        self._nodes: dict[str, list[int]] = {}
         self._domains: dict[Hashable, dict[tuple[str, str | int], int]] = {}
         self._rooms: dict[Hashable, tuple[int, int, str | None]] = {}
 
@@ -131,15 +134,22 @@ class Explainer:
     def _by_domain(self, shape: Shape, among: str) -> dict[tuple[str, str | int], int]:
         key = shape.gpus, shape.cpus, shape.memory, shape.distinct, shape.makes, among
         if key not in self._domains:
-            nodes = range(len(self._state.hosts)) if among == "all" else self._problem.up
-            self._domains[key] = self._loads(among).room_by_domain(shape, nodes)
+            self._domains[key] = self._loads(among).room_by_domain(shape, self._with_gpus(among))
         return self._domains[key]
+
+    def _with_gpus(self, among: str) -> list[int]:
+        if among not in self._nodes:
+            left = self._loads(among).gpus
+            nodes = range(len(left)) if among == "all" else self._problem.up
+            self._nodes[among] = [node for node in nodes if left[node] > 0]
+        return self._nodes[among]
 
     def _room(self, shape: Shape, among: str, until: float | None = None) -> tuple[int, int, str | None]:
         """The largest gang that fits, and the most instances in one domain, with its name.
 
         With `until`, nodes that are reserved for an earlier date are left out.
         """
+        shape = shape if among == "all" else self._plain[shape]
         key = shape, among, until
         if key not in self._rooms:
             rooms = self._by_domain(shape, among)

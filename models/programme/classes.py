@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from gpuplan.models.objective import curve_account
 from gpuplan.models.problem import Account, Assignment, Gang, Host, Pool, Problem, Promise, Shape
+from gpuplan.models.shapes import PlainShapes
 
 _EARLY_START_NODES = 512
 """On a cluster up to this size the programme may also start a job that has a reservation ahead. Elsewhere such a job
@@ -77,13 +78,14 @@ class JobClass:
 
 def job_classes(problem: Problem, conditions: Conditions, gpus_only: bool) -> list[JobClass]:
     """With `gpus_only`, CPUs, memory and `distinct_nodes` are left to decoding: a relaxation, for huge models."""
-    forms, dates = _Forms(problem, gpus_only), conditions.dates
+    plain = PlainShapes(problem, gpus_only)
+    forms, dates = _Forms(plain.makes), conditions.dates
     stoppable = _stoppable_priorities(problem)
     classes: dict[Hashable, JobClass] = {}
     for gang in (*problem.startable(), *(gang for gang in problem.gangs if gang.movable)):
         if gang in conditions.promises and len(problem.up) > _EARLY_START_NODES:
             continue
-        shape, level, account = forms.plain(gang.shape), bisect_left(dates, gang.until), curve_account(gang)
+        shape, level, account = plain[gang.shape], bisect_left(dates, gang.until), curve_account(gang)
         own_form = shape.distinct or gang in conditions.promises
         key: Hashable = gang
         if not (own_form or gang.running or gang in conditions.required):
@@ -108,32 +110,9 @@ def _stoppable_priorities(problem: Problem) -> dict[Account, list[int]]:
 
 
 class _Forms:
-    def __init__(self, problem: Problem, gpus_only: bool) -> None:
-        self._gpus_only = gpus_only
-        self._makes = {problem.hosts[node].make: problem.hosts[node] for node in problem.up}
-        self._plain: dict[Shape, Shape] = {}
-        self._shapes: dict[Hashable, Shape] = {}
+    def __init__(self, makes: Mapping[int, Host]) -> None:
+        self._makes = makes
         self._forms: dict[tuple[Shape, Gang | None], list[Form]] = {}
-
-    def plain(self, shape: Shape) -> Shape:
-        """The shape without what cannot matter, so that more jobs share it."""
-        if shape not in self._plain:
-            hosts = [
-                host
-                for make, host in self._makes.items()
-                if make in shape.makes and shape.room(host.gpus, host.cpus, host.memory)
-            ]
-            alone = self._gpus_only or all(host.gpus == shape.gpus for host in hosts)
-            key = (
-                shape.gpus,
-                0 if alone else shape.cpus,
-                0 if alone else shape.memory,
-                shape.segment,
-                shape.distinct and not alone and any(host.gpus >= 2 * shape.gpus for host in hosts),
-                frozenset(host.make for host in hosts),
-            )
-            self._plain[shape] = self._shapes.setdefault(key, Shape(*key))
-        return self._plain[shape]
 
     def of(self, shape: Shape, owner: Gang | None, level: int) -> list[Form]:
         if (shape, owner) not in self._forms:

@@ -10,6 +10,7 @@ from gpuplan.models.problem import Account, Gang, Tier
 from gpuplan.planner.compass import terms as on
 from gpuplan.planner.compass.placer import Placer
 from gpuplan.planner.compass.queue import Queue
+from gpuplan.planner.compass.refusals import Refusals
 from gpuplan.planner.compass.reservations import Reserver
 from gpuplan.planner.compass.terms import Terms
 
@@ -21,8 +22,7 @@ class Admission:
     def __init__(self, placer: Placer) -> None:
         self._placer, self._state, self._reserver = placer, placer.state, Reserver(placer)
         self._queue = Queue(placer.state)
-        self._refused: dict[Hashable, int] = {}
-        """The fewest instances of each kind for which a way of finding room has failed."""
+        self._refused = Refusals(placer.market.plain)
         self._failures: Counter[Hashable] = Counter()
         self._own: defaultdict[Account | None, list[Gang]] = defaultdict(list)
         for gang in placer.state.problem.gangs:
@@ -52,11 +52,11 @@ class Admission:
             return attempt(gang)
         if gang.caps and state.cap_in_the_way(gang):
             way, patience = (way, gang.account, gang.debug), _LITTLE_PATIENCE
-        kind = way, gang.shape, gang.until if state.fences else None
-        if self._refused.get(kind, math.inf) <= gang.instances or self._failures[way] >= patience:
+        how = way, gang.until if state.fences else None
+        if self._failures[way] >= patience or self._refused.cover(how, gang):
             return False
         if not (done := attempt(gang)):
-            self._refused[kind] = gang.instances
+            self._refused.add(how, gang)
             self._failures[way] += 1
         return done
 
@@ -120,12 +120,18 @@ class Admission:
         return True
 
     def _fill(self, enough: Callable[[], bool]) -> None:
-        state = self._state
+        state, refused = self._state, Refusals(self._placer.market.plain)
         for line in self._queue.fillers(state.free_gpus):
             for gang in line:
                 if enough():
                     return
-                if gang not in state.where and not self._placer.place(gang):
+                if gang in state.where:
+                    continue
+                how = gang.caps, gang.until if state.fences else None, state.promises.get(gang)
+                if refused.cover(how, gang):
+                    break
+                if not self._placer.place(gang):
+                    refused.add(how, gang)
                     break
 
     def _both(self, gang: Gang) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from gpuplan.models.problem import Gang, Problem, Shape
+from gpuplan.models.shapes import PlainShapes
 from gpuplan.planner.compass.clearing import Bid, bids
 from gpuplan.planner.compass.slots import rack_fit
 from gpuplan.planner.compass.terms import Terms
@@ -213,6 +214,7 @@ class Stall:
 class Market:
     def __init__(self, state: Placement) -> None:
         self._state = state
+        self.plain = PlainShapes(state.problem)
         self._domains = Sites(state.problem, math.inf)
         large = any(len(nodes) > _LARGEST_RACK for nodes in self._domains.nodes)
         self._racks = Sites(state.problem, _LARGEST_RACK) if large else self._domains
@@ -221,12 +223,12 @@ class Market:
 
     def stall(self, gang: Gang, terms: Terms, until: float | None = None) -> Stall:
         """`until` stands in for the end of the job's protection."""
-        state = self._state
-        books = [self._book(gang.shape, terms, None)]
+        state, shape = self._state, self.plain[gang.shape]
+        books = [self._book(shape, terms, None)]
         if state.fences:
             promise = state.promises.get(gang)
             own = frozenset(promise.nodes if promise else ())
-            books.append(self._book(gang.shape, terms, _Access(max(until or gang.until, state.problem.now), own)))
+            books.append(self._book(shape, terms, _Access(max(until or gang.until, state.problem.now), own)))
         return Stall(books)
 
     def _book(self, shape: Shape, terms: Terms, access: _Access | None) -> _Book:

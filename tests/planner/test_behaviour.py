@@ -155,3 +155,13 @@ def test_a_gang_is_promised_protected_room_though_it_would_fit_in_place_of_its_o
 def test_a_debug_job_does_not_wait_for_its_own_budgets_priorities(plan):
     jobs = job("important", 8, on=["n1"], priority=9), job("debug", 8, min_runtime="10m")
     assert acts(plan(1, *jobs)) == ("debug", "important", "")
+
+
+@pytest.mark.parametrize(
+    ("resource", "field"), [("cpus", "cpus_per_instance"), ("memory_gib", "memory_gib_per_instance")]
+)
+def test_a_job_short_of_cpus_or_memory_does_not_block_a_leaner_one(plan, resource, field):
+    nodes = [{"id": "n1", "gpus": 8, resource: 64}]
+    jobs = [job("kept", 4, on=["n1"], protected=True, **{field: 48}), job("spare", 4, None, on=["n1"])]
+    jobs += [job("heavy", 2, priority=9, **{field: 32}), job("lean", 2, **{field: 16})]
+    assert acts(plan(nodes, *jobs, used={"lab": 10**6})) == ("lean", "spare", "")
