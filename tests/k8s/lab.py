@@ -156,7 +156,8 @@ class Lab:
         return message
 
     def events(self, prefix):
-        events = self.http.get("/api/v1/events").json()["items"]
+        """Events about pods. The API server records others of its own, such as a repair of its service's address."""
+        events = self.http.get("/api/v1/events", params={"fieldSelector": "involvedObject.kind=Pod"}).json()["items"]
         return [(e["reason"], e["message"]) for e in events if e["involvedObject"]["name"].startswith(prefix)]
 
     def job_ended(self, name, team="a"):
