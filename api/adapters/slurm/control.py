@@ -126,11 +126,12 @@ def _even_spread(record: JobRecord, job: Job) -> list[str]:
     """Left to itself, Slurm splits 6 GPUs as 4 and 2 where the plan has 3 and 3, and tasks likewise."""
     fields = []
     each, odd = divmod(total_gpus(record), job.instances)
-    if each and not odd and not tres.gpus(record.tres_per_node):
-        fields.append(f"TresPerNode=gres/gpu:{':'.join([*job.gpu_types, str(each)])}")
-    if each and not odd and record.tres_per_job and 0 < record.segment < job.instances:
-        # Slurm 24.11 looks for the whole total in each segment, and so never places the job.
-        fields.append("TresPerJob=")
+    if each and not odd:
+        if not tres.gpus(record.tres_per_node):
+            fields.append(f"TresPerNode=gres/gpu:{':'.join([*job.gpu_types, str(each)])}")
+        if record.tres_per_job and 0 < record.segment < job.instances:
+            # Slurm 24.11 looks for the whole total in each segment, and so never places the job.
+            fields.append("TresPerJob=")
     if record.tasks > job.instances and record.tasks % job.instances == 0 and not record.tasks_per_node:
         fields.append(f"TasksPerNode={record.tasks // job.instances}")
     return [f"NumNodes={job.instances}", *fields] if fields and job.instances > 1 else []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 
 from gpuplan.api.adapters.slurm import text as plain
@@ -114,19 +115,26 @@ def _demand_in(partitions: list[str], job: JobRecord, excluded: str, inventory: 
     # If a full node's GPUs would need more CPUs or memory than it has, Slurm takes more nodes where the job allows.
     largest = max(inventory.sizes(usable), default=0)
     open_count = total_gpus(job) > 1 and not job.tres_per_node
-    widths = range(largest, 0, -1) if open_count and largest else [largest]
-    tried = (
-        _sized(job, Demand(*spread(job, most), 0, 0, gpu_type, sets, usable), exclusive, inventory) for most in widths
-    )
-    fewest = next(tried)
-    demand = fewest if fewest.usable else next((each for each in tried if each.usable), fewest)
+    sized = partial(_sized, job, inventory, gpu_type=gpu_type, sets=sets, usable=usable, exclusive=exclusive)
+    demand = sized(largest)
+    if open_count and not demand.usable:
+        demand = next((wider for wider in map(sized, range(largest - 1, 0, -1)) if wider.usable), demand)
     _refuse_the_unplaceable(job, demand.instances)
     return demand
 
 
-def _sized(job: JobRecord, spread_out: Demand, exclusive: bool, inventory: Inventory) -> Demand:
-    """Add the CPUs and memory of an instance, and keep the nodes that could hold it."""
-    instances, gpus, sets, usable = spread_out.instances, spread_out.gpus, spread_out.sets, spread_out.usable
+def _sized(
+    job: JobRecord,
+    inventory: Inventory,
+    largest_node: int,
+    *,
+    gpu_type: str,
+    sets: dict[str, frozenset[str]],
+    usable: frozenset[str],
+    exclusive: bool,
+) -> Demand:
+    """Spread the job, add the CPUs and memory of an instance, and keep the nodes that could hold it."""
+    instances, gpus = spread(job, largest_node)
     sizes = inventory.sizes(usable)
     whole = next((size for size in sorted(sizes) if size >= gpus and sizes[size] >= instances), 0) if exclusive else 0
     if whole:
@@ -141,7 +149,7 @@ def _sized(job: JobRecord, spread_out: Demand, exclusive: bool, inventory: Inven
         memory = least.memory_mib
     name = f"holds:{gpus}:{cpus}:{memory}"
     usable = inventory.common(usable, inventory.where(name, lambda node: node.holds(gpus, cpus, memory)))
-    return Demand(instances, whole or gpus, cpus, memory, spread_out.gpu_type, sets, usable)
+    return Demand(instances, whole or gpus, cpus, memory, gpu_type, sets, usable)
 
 
 def _refuse_the_unplaceable(job: JobRecord, instances: int) -> None:
