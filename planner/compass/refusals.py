@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
-from gpuplan.models.problem import Gang
+from gpuplan.models.problem import Gang, Shape
 from gpuplan.models.shapes import PlainShapes
 
 
@@ -18,15 +18,14 @@ class Refusals:
 
     def add(self, how: Hashable, gang: Gang) -> None:
         shape = self._plain[gang.shape]
-        self._of(how, gang).append((gang.instances, shape.cpus, shape.memory))
+        self._of(how, shape).append((gang.instances, shape.cpus, shape.memory))
 
     def cover(self, how: Hashable, gang: Gang) -> bool:
         shape = self._plain[gang.shape]
-        for instances, cpus, memory in self._of(how, gang):
+        for instances, cpus, memory in self._of(how, shape):
             if instances <= gang.instances and cpus <= shape.cpus and memory <= shape.memory:
                 return True
         return False
 
-    def _of(self, how: Hashable, gang: Gang) -> list[tuple[int, int, int]]:
-        shape = self._plain[gang.shape]
+    def _of(self, how: Hashable, shape: Shape) -> list[tuple[int, int, int]]:
         return self._sizes[how, shape.gpus, shape.segment, shape.distinct, shape.makes]
