@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuplan.models.schema import Node
-from gpuplan.planner.ledger import Ledger
+from gpuplan.scenarios.simulator.ledger import Ledger
 from gpuplan.scenarios.simulator.meter import Meter, Packing
 from gpuplan.scenarios.simulator.packing import Pools
 from gpuplan.scenarios.simulator.task import Task

@@ -6,12 +6,12 @@ import math
 import time
 from collections.abc import Callable, Iterator
 
-from gpuplan.planner.ledger import Ledger
 from gpuplan.scenarios.baselines import baseline
 from gpuplan.scenarios.baselines.placement import best_fit
 from gpuplan.scenarios.simulator.cluster import Cluster, Costs
 from gpuplan.scenarios.simulator.engine import Planner
 from gpuplan.scenarios.simulator.figures import Result, figures, history
+from gpuplan.scenarios.simulator.ledger import Ledger
 from gpuplan.scenarios.simulator.meter import Meter
 from gpuplan.scenarios.simulator.outages import Outages
 from gpuplan.scenarios.simulator.settings import ENGINES, Settings

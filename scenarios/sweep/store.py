@@ -19,7 +19,7 @@ from gpuplan.scenarios.simulator.settings import ENGINES, Settings
 
 _PATHS = {"cluster", "quotas"}
 _PLANNER_ONLY = {"weights", "work_limit", "reclaim", "migrate_protected", "max_min_runtime"}
-_SIMULATOR = ("scenarios/simulator", "planner/ledger.py")
+_SIMULATOR = ("scenarios/simulator",)
 _PLANNER = (
     "planner",
     "models/problem",

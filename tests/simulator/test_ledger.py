@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from gpuplan.planner.ledger import Ledger
+from gpuplan.scenarios.simulator.ledger import Ledger
 
 
 def test_use_slides_out_of_the_window():
