@@ -57,7 +57,7 @@ class Shape:
             return 0
         if self.distinct:
             return 1
-        count = gpus // self.gpus
+        count = gpus // self.gpus if self.gpus else 1_000_000
         if self.cpus:
             count = min(count, cpus // self.cpus)
         if self.memory:

@@ -116,7 +116,8 @@ def _binding(snapshot: Snapshot) -> tuple[bool, bool]:
     memory = [node.memory_gib / node.gpus for node in snapshot.nodes if node.memory_gib is not None and node.gpus]
     jobs = snapshot.jobs
     return (
-        bool(cpus) and max((job.cpus_per_instance / job.gpus_per_instance for job in jobs), default=0) > min(cpus),
+        bool(cpus)
+        and max((job.cpus_per_instance / max(1, job.gpus_per_instance) for job in jobs), default=0) > min(cpus),
         bool(memory)
-        and max((job.memory_gib_per_instance / job.gpus_per_instance for job in jobs), default=0) > min(memory),
+        and max((job.memory_gib_per_instance / max(1, job.gpus_per_instance) for job in jobs), default=0) > min(memory),
     )

@@ -55,6 +55,12 @@ def plan(
         return epoch.solved_plan(backend, time_limit or math.inf, work_limit)
 
 
+def quick_plan(snapshot: Snapshot) -> Plan:
+    """Greedy's plan for playing the planner forward. It is not verified, and its messages may be empty."""
+    with _collector_paused():
+        return _Epoch(snapshot, "greedy").greedy_plan("heuristic")
+
+
 def preload(engine: str) -> Backend | None:
     """Import an engine's solver, which takes too long to do inside a time limit."""
     if engine not in ENGINES:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
+from typing import cast
 
 from gpuplan.models.problem import Gang, Pool, Tier
 from gpuplan.models.schema import (
@@ -19,6 +20,7 @@ from gpuplan.models.schema import (
     Start,
     Wait,
 )
+from gpuplan.models.schema.plan import JobClass
 from gpuplan.planner.explain import Explainer
 from gpuplan.planner.fairshare import held_under
 from gpuplan.planner.handover import waits_for
@@ -74,6 +76,12 @@ def write_plan(
         migrate=moves,
         wait=waits,
         charged=charged,
+        costs={
+            gang.id: float(gang.gpus)
+            for gang in state.where
+            if gang.account and (gang.tier is Tier.FUNDED or gang.protected)
+        },
+        classes={gang.id: cast("JobClass", gang.tier.name.lower()) for gang in sorted(problem.gangs, key=_BY_ID)},
         budgets=_budgets(state),
         fragmentation=_fragmentation(snapshot, state, allowed),
         solver=solver,
@@ -96,6 +104,7 @@ def _budgets(state: Placement) -> list[BudgetReport]:
             deficit_gpu_hours=round(account.deficit_gpu_hours, 3),
             target_gpus=account.target_gpus,
             planned_gpus=held[account],
+            solvent=account.solvent,
         )
         for account in rows
     ]

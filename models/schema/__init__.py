@@ -1,9 +1,11 @@
 """The snapshot and the plan. Validated, they hold durations in seconds, times in UTC and no host ranges."""
 
+from gpuplan.models.schema.job import Instances, Job, Reservation, Role, Run
 from gpuplan.models.schema.plan import (
     BudgetReport,
     Fragmentation,
     Migrate,
+    Notify,
     Plan,
     PoolReport,
     Preempt,
@@ -11,21 +13,29 @@ from gpuplan.models.schema.plan import (
     Start,
     Wait,
 )
-from gpuplan.models.schema.snapshot import Budget, Job, Node, Policy, Reservation, Run, Snapshot
+from gpuplan.models.schema.snapshot import Budget, Limit, Node, Policy, Snapshot
 from gpuplan.models.schema.weights import Weights
+from gpuplan.models.schema.windows import Booking, Boost, Maintenance
 
 __all__ = [
+    "Booking",
+    "Boost",
     "Budget",
     "BudgetReport",
     "Fragmentation",
+    "Instances",
     "Job",
+    "Limit",
+    "Maintenance",
     "Migrate",
     "Node",
+    "Notify",
     "Plan",
     "Policy",
     "PoolReport",
     "Preempt",
     "Reservation",
+    "Role",
     "Run",
     "Snapshot",
     "SolverReport",

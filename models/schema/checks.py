@@ -6,7 +6,7 @@ They are read off the input as it was given, so that a fault in one field hides 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any, TypeVar
@@ -16,12 +16,20 @@ from pydantic_core import InitErrorDetails
 
 from gpuplan.models.schema import hosts, limits, scalars
 from gpuplan.models.schema.fields import read_hosts
+from gpuplan.models.schema.windows import Booking
 
 T = TypeVar("T")
 _Records = list[dict[str, Any]]
 _Faults = Iterator[InitErrorDetails]
 _SUGGESTIONS = 20
 _BATCH = 200
+_SIZE_FIELDS = ("instances", "gpus_per_instance")
+ROLE_ONLY_FIELDS = (
+    *_SIZE_FIELDS,
+    *("cpus_per_instance", "memory_gib_per_instance", "resources_per_instance"),
+    *("segment", "distinct_nodes", "distinct_domains"),
+)
+"""What a job with roles leaves to them."""
 
 
 def fault(path: tuple[str | int, ...], value: object, message: str) -> InitErrorDetails:
@@ -32,27 +40,83 @@ def faults_between_records(data: dict[str, Any]) -> list[InitErrorDetails]:
     """`data` is a snapshot, or any part of one, as it was given."""
     nodes, jobs = _records(data.get("nodes"), limits.NODES), _records(data.get("jobs"), limits.JOBS)
     budgets = _records(data.get("budgets"), limits.BUDGETS)
+    bookings = _records(data.get("bookings"), limits.BOOKINGS)
     checks = (
         _nodes(nodes),
         _repeats("budgets", _ids(budgets)),
         _tree(budgets),
         _mixed_shares(budgets),
         _repeats("jobs", _ids(jobs)),
+        _resource_names(jobs),
+        _repeats("limits", _ids(_records(data.get("limits"), limits.LIMITS))),
+        _repeats("bookings", _ids(bookings)),
+        _booked_budgets(bookings, budgets),
     )
     return [found for check in checks for found in islice(check, limits.FAULTS)]
 
 
-def oversized_run(job: object) -> list[InitErrorDetails]:
-    """The fault of a job, as it was given, whose run has more nodes than it has instances."""
-    fields = _fields(job)
-    given, stated = _fields(fields.get("run")).get("nodes"), fields.get("instances")
-    instances = 1 if stated is None else _read(scalars.read_integer, stated)
+def faults_in_job(job: dict[str, Any]) -> list[InitErrorDetails]:
+    """The faults between the fields of one job, as it was given."""
+    if roles := _records(job.get("roles"), limits.ROLES):
+        instances = [_instances(role) for role in roles]
+        total = None if None in instances else sum(filter(None, instances))
+        return [*_role_faults(job, roles, total), *_oversized_run(job, total)]
+    found = [] if job.get("run") is None else _oversized_run(job, _instances(job))
+    if job.get("gpus_per_instance") is None and not job.get("roles"):
+        found.append(InitErrorDetails(type="missing", loc=("gpus_per_instance",), input=job))
+    return found
+
+
+def _instances(record: dict[str, Any]) -> int | None:
+    stated = record.get("instances")
+    return 1 if stated is None else _read(scalars.read_integer, stated)
+
+
+def _role_faults(job: dict[str, Any], roles: _Records, instances: int | None) -> _Faults:
+    for name in ROLE_ONLY_FIELDS:
+        if job.get(name) or (name in _SIZE_FIELDS and job.get(name) is not None):
+            yield fault((name,), job[name], "stands beside roles; write it in each role that it is meant for")
+    first: dict[str, int] = {}
+    for index, role in enumerate(roles):
+        role_name = _read(scalars.read_id, role.get("name"))
+        if role_name and first.setdefault(role_name, index) != index:
+            message = f"is already the name of roles[{first[role_name]}]; give each role its own name"
+            yield fault(("roles", index, "name"), role_name, message)
+    if instances and instances > limits.INSTANCES:
+        yield fault(("roles",), job["roles"], f"has {instances:,} instances; a job has at most {limits.INSTANCES:,}")
+
+
+def _oversized_run(job: dict[str, Any], instances: int | None) -> list[InitErrorDetails]:
+    """The fault of a run that has more nodes than its job has instances."""
+    given = _fields(job.get("run")).get("nodes")
     entries = given if isinstance(given, list | tuple) else [given]
     count = sum(_read(hosts.count_hosts, entry) or 1 if isinstance(entry, str) else 1 for entry in entries)
     if instances is None or not 0 < instances < count:
         return []
     message = f"names {count:,} nodes, but instances is {instances:,}; list one node an instance, or raise instances"
     return [fault(("run", "nodes"), given, message)]
+
+
+def double_bookings(bookings: Sequence[Booking]) -> list[InitErrorDetails]:
+    """The faults of validated bookings that give one node to two budgets at once."""
+    found = []
+    holders: dict[str, Booking] = {}
+    for index, booking in sorted(enumerate(bookings), key=lambda pair: pair[1].start):
+        for node in booking.nodes:
+            holder = holders.setdefault(node, booking)
+            if holder.budget != booking.budget and holder.end > booking.start:
+                message = f"is booked for {holder.budget} at that time by {holder.id}; move or shorten one booking"
+                found.append(fault(("bookings", index, "nodes"), node, message))
+                break
+            if booking.end > holder.end:
+                holders[node] = booking
+    return found[: limits.FAULTS]
+
+
+def refuse(found: list[InitErrorDetails]) -> None:
+    """Raises the faults, if there are any."""
+    if found:
+        raise ValidationError.from_exception_data("input", found)
 
 
 def validate_beside(found: list[InitErrorDetails], handler: Callable[[Any], T], data: object) -> T:
@@ -162,6 +226,26 @@ def _tree(budgets: _Records) -> _Faults:
         shown = " -> ".join([*cycle[:10], *["..."] * (len(cycle) > 10), cycle[0]])
         message = f"closes the cycle {shown}; leave parent out of one of them"
         yield fault(("budgets", places[cycle[0]], "parent"), parents[cycle[0]], message)
+
+
+def _booked_budgets(bookings: _Records, budgets: _Records) -> _Faults:
+    known = {name for _, name in _ids(budgets)} if bookings else set()
+    for index, booking in enumerate(bookings):
+        name = _read(scalars.read_id, booking.get("budget"))
+        if name and name not in known:
+            yield fault(("bookings", index, "budget"), name, "is not a budget's id; name one, or add that budget")
+
+
+def _resource_names(jobs: _Records) -> _Faults:
+    names: set[object] = set()
+    for index, job in enumerate(jobs):
+        for part in _records(job["roles"], limits.ROLES) if job.get("roles") else (job,):
+            if asked := part.get("resources_per_instance"):
+                names.update(_fields(asked))
+        if len(names) > limits.RESOURCE_NAMES:
+            message = f"takes the jobs past {limits.RESOURCE_NAMES} named resources in all; ask for fewer"
+            yield fault(("jobs", index, "id"), job.get("id"), message)
+            return
 
 
 def _cycles(parents: dict[str, str | None]) -> Iterator[list[str]]:

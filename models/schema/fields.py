@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timezone, tzinfo
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from gpuplan.models.schema import hosts, limits, scalars
 from gpuplan.models.schema.durations import format_duration, parse_duration
@@ -89,6 +89,12 @@ def _policy_duration(value: object) -> float:
     return seconds
 
 
+def _time_limit(value: object) -> float:
+    if not (seconds := parse_duration(value)):
+        raise ValueError("is no time at all; leave time_limit out of a job that has none")
+    return seconds
+
+
 def read_hosts(value: object) -> str:
     """A node's name, or a well-formed host range."""
     if isinstance(value, str) and hosts.is_range(value):
@@ -138,13 +144,28 @@ def _gpu_type(value: object) -> str:
     return scalars.read_text(value).strip()
 
 
-def _gpu_types(value: object) -> object:
-    return [] if value == "" else _choices(value)
-
-
 def _labels(value: object) -> object:
     _few(value)
     return {key: text for key, text in value.items() if text is not None} if isinstance(value, dict) else value
+
+
+def _names(value: object) -> object:
+    return [] if value == "" else _choices(value)
+
+
+def _hours_by_user(value: object) -> object:
+    if isinstance(value, dict) and len(value) > limits.USERS:
+        raise ValueError(f"has {len(value):,} users; write at most {limits.USERS:,}")
+    return {user: hours for user, hours in value.items() if hours is not None} if isinstance(value, dict) else value
+
+
+def _one_price_each(prices: dict[str, float]) -> dict[str, float]:
+    spellings: dict[str, str] = {}
+    for name, price in prices.items():
+        first = spellings.setdefault(name.lower(), name)
+        if prices[first] != price:
+            raise ValueError(f"prices both {first} and {name}, which differ only in case; keep one")
+    return prices
 
 
 def _state(value: object) -> str:
@@ -186,10 +207,11 @@ State = Annotated[NodeState, BeforeValidator(_state)]
 Integer = Annotated[int, _WHOLE]
 Count = Annotated[int, Field(ge=0, le=limits.COUNT), _WHOLE]
 NodeGpus = Annotated[int, Field(ge=0, le=limits.NODE_GPUS), _WHOLE]
-InstanceGpus = Annotated[int, Field(ge=1, le=limits.INSTANCE_GPUS), _WHOLE]
+InstanceGpus = Annotated[int, Field(ge=0, le=limits.INSTANCE_GPUS), _WHOLE]
 Instances = Annotated[int, Field(ge=1, le=limits.INSTANCES), _WHOLE]
 Resource = Annotated[float, Field(ge=0, le=limits.RESOURCE), _NUMBER]
 Amount = Annotated[float, Field(ge=0, le=limits.AMOUNT), _NUMBER]
+Fraction = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Share = Annotated[
     float,
     Field(ge=0, le=limits.AMOUNT),
@@ -206,6 +228,7 @@ Time = Annotated[datetime, BeforeValidator(_time), _TIME]
 StartTime = Annotated[datetime, BeforeValidator(_start_time), _TIME]
 Now = Annotated[datetime, BeforeValidator(_now), _TIME]
 Duration = Annotated[float, BeforeValidator(parse_duration), _DURATION]
+TimeLimit = Annotated[float, BeforeValidator(_time_limit), _DURATION]
 PolicyDuration = Annotated[float, BeforeValidator(_policy_duration), _DURATION]
 
 _Label = Annotated[str, BeforeValidator(scalars.read_label)]
@@ -216,5 +239,9 @@ Selector = Annotated[
     _accepts(type="object", additionalProperties={"anyOf": [_LABEL, {"type": "array", "items": _LABEL}]}),
 ]
 GpuTypes = Annotated[
-    list[GpuType], BeforeValidator(_gpu_types), _accepts(type=["array", "string"], items={"type": ["string", "number"]})
+    list[GpuType], BeforeValidator(_names), _accepts(type=["array", "string"], items={"type": ["string", "number"]})
 ]
+Names = Annotated[list[Id], BeforeValidator(_names), _accepts(type=["array", "string"], items=_NAME)]
+Resources = Annotated[dict[Id, Annotated[int, Field(ge=0, le=limits.RESOURCE), _WHOLE]], BeforeValidator(_labels)]
+Prices = Annotated[dict[Id, Resource], BeforeValidator(_labels), AfterValidator(_one_price_each)]
+HoursByUser = Annotated[dict[Id, Amount], BeforeValidator(_hours_by_user)]

@@ -14,6 +14,14 @@ NODE_GPUS = 1_024
 INSTANCES = 1_000_000
 """In one job; also the entries of all runs and reservations together, once their host ranges are spelled out."""
 INSTANCE_GPUS = 100_000
+ROLES = 100
+LIMITS = 200_000
+BOOKINGS = 10_000
+WINDOWS = 1_000
+"""Maintenance windows of a node, and boosts of a budget."""
+USERS = 100_000
+RESOURCE_NAMES = 100
+"""Named resources that the jobs of one snapshot ask for."""
 RANGE_HOSTS = 200_000
 ENTRIES = 1_000
 """Labels of a node, and keys, values and GPU types that a job selects."""

@@ -8,11 +8,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from gpuplan.models.schema import scalars
 from gpuplan.models.schema.fields import Time
-from gpuplan.models.schema.snapshot import Reservation
+from gpuplan.models.schema.job import Reservation
 
 PreemptReason = Literal["reclaimed", "drain", "broken_gang"]
+JobClass = Literal["funded", "over_budget", "spare"]
 Status = Literal["optimal", "feasible", "fallback", "heuristic"]
-_LISTS = ("start", "preempt", "migrate", "wait", "charged", "budgets", "warnings", "after", "pools")
+_LISTS = ("start", "preempt", "migrate", "notify", "wait", "charged", "budgets", "warnings", "after", "pools")
 _Whole = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 
@@ -32,6 +33,11 @@ class _Report(BaseModel):
     def _null_is_empty(cls, value: object) -> object:
         """Go and others write an empty list as null."""
         return [] if value is None else value
+
+    @field_validator("classes", "costs", mode="before", check_fields=False)
+    @classmethod
+    def _null_has_no_entries(cls, value: object) -> object:
+        return {} if value is None else value
 
 
 class Start(_Report):
@@ -58,6 +64,8 @@ class Preempt(_Report):
     """Whether it goes back into the queue."""
     message: str = ""
     """The reason in plain words."""
+    stop_at: Time | None = None
+    """When to stop it: at the end of its notice. Until then it is only warned."""
 
 
 class Migrate(_Report):
@@ -69,6 +77,19 @@ class Migrate(_Report):
     """One entry an instance, segment by segment."""
     after: list[str] = Field(default_factory=list)
     """Jobs that must exit first."""
+    stop_at: Time | None = None
+    """When to stop it for the move: at the end of its notice."""
+
+
+class Notify(_Report):
+    """A running job to warn now. A later plan stops it."""
+
+    job: str
+    """The job's id."""
+    stop_at: Time
+    """When it will have to leave."""
+    message: str = ""
+    """The reason in plain words."""
 
 
 class Wait(_Report):
@@ -82,6 +103,8 @@ class Wait(_Report):
     """The reason in plain words, with the numbers."""
     reservation: Reservation | None = None
     """The date and nodes promised to it. Copy it into the job in the next snapshot."""
+    turn_at: Time | None = None
+    """When its turn comes, if it is its leaf's first in line."""
 
 
 class BudgetReport(_Report):
@@ -99,6 +122,10 @@ class BudgetReport(_Report):
     """The GPUs that fair share would give it now."""
     planned_gpus: _Whole
     """The GPUs that its jobs hold after the plan."""
+    solvent: bool | None = None
+    """Whether it funds its jobs. Null only in plans of a release that did not say."""
+    assured_gpus: float | None = None
+    """The GPUs of the `up` nodes that the rule `share` assures it of; for a parent, its leaves' in all."""
 
 
 class PoolReport(_Report):
@@ -167,10 +194,16 @@ class Plan(_Report):
     """Jobs to stop."""
     migrate: list[Migrate] = Field(default_factory=list)
     """Jobs to move."""
+    notify: list[Notify] = Field(default_factory=list)
+    """Jobs to warn."""
     wait: list[Wait] = Field(default_factory=list)
     """Every other pending job."""
     charged: list[str] = Field(default_factory=list)
     """The jobs whose time is charged to their budgets until the next plan."""
+    costs: dict[str, float] = Field(default_factory=dict)
+    """The priced hours that each charged job costs an hour."""
+    classes: dict[str, JobClass] = Field(default_factory=dict)
+    """Each job's class of work."""
     budgets: list[BudgetReport] = Field(default_factory=list)
     """Where each budget stands."""
     fragmentation: Fragmentation

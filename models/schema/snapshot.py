@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, ModelWrapValidatorHandler, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ModelWrapValidatorHandler, model_validator
 
 from gpuplan.models.schema import checks, fields, hosts, limits, scalars
 from gpuplan.models.schema.fields import Record
+from gpuplan.models.schema.job import Job
 from gpuplan.models.schema.weights import Weights
+from gpuplan.models.schema.windows import Booking, Boost, Maintenance, one_at_a_time
 
 
 class Node(Record):
@@ -29,7 +32,11 @@ class Node(Record):
     memory_gib: fields.Resource | None = None
     """Memory that the jobs in this snapshot may use. Unlimited by default."""
     labels: fields.Labels = Field(default_factory=dict)
-    """What a job's `node_selector` is matched against."""
+    """What a job's `node_selector` is matched against, and the levels that `within` names."""
+    resources: fields.Resources = Field(default_factory=dict)
+    """Whole amounts by name: MIG slices, NICs, scratch space. It has none of what it does not name."""
+    maintenance: Annotated[list[Maintenance], Field(max_length=limits.WINDOWS)] = Field(default_factory=list)
+    """Times in which it is `draining`."""
 
 
 class Budget(Record):
@@ -45,78 +52,23 @@ class Budget(Record):
     """Charged to it inside the lookback window. A parent's use is its own plus its children's."""
     max_gpus: fields.Count | None = None
     """A cap on the GPUs held at once by all jobs under it."""
+    used_by_user: fields.HoursByUser = Field(default_factory=dict)
+    """Each user's part of `used_gpu_hours`."""
+    boosts: Annotated[list[Boost], Field(max_length=limits.WINDOWS), AfterValidator(one_at_a_time)] = Field(
+        default_factory=list
+    )
+    """Times in which it has another share."""
 
 
-class Run(Record):
-    """Where a job runs now."""
-
-    started_at: fields.StartTime
-    """When this run began."""
-    nodes: fields.NodeList
-    """One entry an instance, segment by segment. Host ranges may be used."""
-    protected_until: fields.Time | None = None
-    """Copied from the plan that started the job. By default `started_at + min_runtime` for a job with a budget."""
-    stopping: fields.Flag = False
-    """It has already been told to exit."""
-
-
-class Reservation(Record):
-    """A date and nodes promised to a waiting job."""
-
-    start_by: fields.Time
-    """The job starts at this time at the latest."""
-    nodes: fields.NodeList
-    """One entry an instance, segment by segment. Host ranges may be used."""
-
-
-class Job(Record):
-    """A gang of like instances, pending or running."""
+class Limit(Record):
+    """A cap across the budget tree, such as a user's or a QOS's. Jobs name it in their `limits`."""
 
     id: fields.Id
-    """Its name, unique among jobs."""
-    gpus_per_instance: fields.InstanceGpus
-    """An instance lies on one node."""
-    instances: fields.Instances = 1
-    """They start, move and stop together."""
-    budget: fields.OptionalId = None
-    """A leaf of the budget tree. Any other name counts as none, with a warning."""
-    min_runtime: fields.Duration = 0.0
-    """The protection that it asks for, cut to `policy.max_min_runtime`. With 0 it is spare work."""
-    resumable: fields.Flag = True
-    """It is requeued if it is preempted."""
-    migratable: fields.Flag = False
-    """It may be moved by checkpoint and restore."""
-    segment: fields.Segment | None = None
-    """How many instances must share a domain. `auto`: the whole job, or the largest of 16, 8, 4, 2, 1 that fits."""
-    distinct_nodes: fields.Flag = False
-    """At most one instance a node."""
-    gpu_types: fields.GpuTypes = Field(default_factory=list)
-    """The types that it may use; all its instances get the same one. Empty: any."""
-    node_selector: fields.Selector = Field(default_factory=dict)
-    """Labels that a node must have, each with a value or a list of allowed values."""
-    cpus_per_instance: fields.Resource = 0.0
-    """Counted against a node's `cpus`."""
-    memory_gib_per_instance: fields.Resource = 0.0
-    """Counted against a node's `memory_gib`."""
-    priority: fields.Integer = 0
-    """Higher goes first, within its own budget only."""
-    submitted_at: fields.Time | None = None
-    """Among like jobs the older goes first. By default `now`."""
-    not_before: fields.Time | None = None
-    """It does not start before this time. Backs off a job that failed to launch."""
-    restarts: fields.Count = 0
-    """Its earlier runs."""
-    run: Run | None = None
-    """Absent while it is pending."""
-    reservation: Reservation | None = None
-    """Copied from the last plan."""
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _run_fits(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
-        if not isinstance(data, dict) or data.get("run") is None:
-            return handler(data)
-        return checks.validate_beside(checks.oversized_run(data), handler, data)
+    """Its name, unique among limits."""
+    max_gpus: fields.Count | None = None
+    """A cap on the GPUs that its jobs hold at once."""
+    max_jobs: fields.Count | None = None
+    """A cap on how many of its jobs run at once."""
 
 
 class Policy(Record):
@@ -133,16 +85,36 @@ class Policy(Record):
     migrate_protected: fields.Flag = False
     """Migratable jobs may also move while they are protected."""
     reclaim: fields.Flag = True
-    """If false, nothing is preempted to make room and no date is promised."""
+    """If false, nothing is preempted to make room and dates come from time limits."""
     debug_gpus: fields.Count = 8
     """The GPUs of debug jobs that each budget may start ahead of the queue."""
+    prices: fields.Prices = Field(default_factory=dict)
+    """The price of an hour, by GPU type or resource name. By default 1 for a GPU and 0 for a named resource."""
+    far_behind: fields.Fraction = 0.1
+    """A leaf with more than this part of its entitlement unused is assured of its whole share."""
+    floor: fields.Fraction = 0.25
+    """The part of its share that any other solvent leaf is assured of."""
+    patience: fields.PolicyDuration = 24 * 3600.0
+    """The least that a leaf's first in line waits before its turn comes."""
+    margin: fields.Fraction = 0.03
+    """A budget is at the line while its deficit, either way, is within this part of its entitlement."""
+    fair_between_users: fields.Flag = False
+    """Within a leaf the user who has used and holds less goes first, and a priority orders only one user's jobs."""
+    max_notice: fields.PolicyDuration = 1800.0
+    """The longest warning that a job gets."""
     weights: Weights = Field(default_factory=Weights)
     """The objective's terms."""
+
+    def warning_stands(self, notified_at: datetime | None, now: datetime) -> bool:
+        """Whether a job that was warned at this time still counts as warned."""
+        return notified_at is not None and (now - notified_at).total_seconds() <= 2 * self.max_notice
 
 
 Nodes = Annotated[list[Node], checks.at_most(limits.NODES, "nodes")]
 Budgets = Annotated[list[Budget], checks.at_most(limits.BUDGETS, "budgets")]
 Jobs = Annotated[list[Job], checks.at_most(limits.JOBS, "jobs")]
+Limits = Annotated[list[Limit], checks.at_most(limits.LIMITS, "limits")]
+Bookings = Annotated[list[Booking], checks.at_most(limits.BOOKINGS, "bookings")]
 
 _ANNOTATIONS = {
     "$schema": {"type": "string", "description": "For editors. Planning ignores it."},
@@ -169,10 +141,14 @@ class Snapshot(Record):
     """The budget tree."""
     jobs: Jobs = Field(default_factory=list)
     """Running and pending jobs."""
+    limits: Limits = Field(default_factory=list)
+    """Caps across the budget tree."""
+    bookings: Bookings = Field(default_factory=list)
+    """Nodes set aside for budgets."""
     policy: Policy = Field(default_factory=Policy)
     """The operator's choices."""
     capacity_gpu_hours: fields.Amount | None = None
-    """What the budgets share. By default all listed GPUs times the lookback."""
+    """What the budgets share. By default all listed GPUs and resources, at their prices, times the lookback."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -182,6 +158,7 @@ class Snapshot(Record):
         data = {key: value for key, value in data.items() if key not in _ANNOTATIONS}
         with fields.snapshot_scope(data.get("now")):
             snapshot = checks.validate_beside(checks.faults_between_records(data), handler, data)
+        checks.refuse(checks.double_bookings(snapshot.bookings))
         # Only now is it known that the ranges stay within the limit on nodes.
         snapshot.nodes[:] = _spell_out(snapshot.nodes)
         return snapshot

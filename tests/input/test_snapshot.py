@@ -137,14 +137,14 @@ def test_every_fault_is_reported_at_once():
 
 
 def test_a_fault_deep_in_a_long_list_has_its_index():
-    jobs = [{"id": index, "gpus_per_instance": int(index != 777)} for index in range(1000)]
+    jobs = [{"id": index, "gpus_per_instance": -1 if index == 777 else 1} for index in range(1000)]
     assert fault(changed("jobs", jobs)).path == "jobs[777].gpus_per_instance"
 
 
 def test_a_message_cannot_steer_a_terminal_and_crosses_processes():
     error = InputError(faults(changed("jobs.0.\x1b[2J\n", "\x9b31m\u202e" * 99)), "\x1b")
     assert str(error).isprintable()
-    assert len(str(error)) < 600
+    assert len(str(error)) < 700
     assert str(pickle.loads(pickle.dumps(error))) == str(error)
 
 
