@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The wheel and an install from git must both plan a bundled example outside the checkout.
+# The wheel, an install from git and a clone without symbolic links must each plan a bundled example.
 set -euo pipefail
 checkout=$PWD
 scratch=$(mktemp -d)
@@ -18,3 +18,12 @@ for source in dist/*.whl "git+file://$checkout@$(git -C "$checkout" rev-parse HE
     grep -q '"optimal"' plan.json
     venv/bin/gpuplan verify nvl72-racks plan.json
 done
+
+# The README's first command, on a clone as Git makes it on Windows. It installs no test tools.
+git clone --quiet --config core.symlinks=false "$checkout" clone
+cd clone
+uv run --quiet --locked --no-dev gpuplan solve lab-1024 --work-limit 1 --json | grep '"optimal"' >/dev/null
+if uv pip list --quiet --python .venv | grep -E '^(playwright|pytest|mypy|ruff) '; then
+    echo "Running gpuplan installed test tools." >&2
+    exit 1
+fi

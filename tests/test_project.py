@@ -1,5 +1,6 @@
 """The project's own promises: the layers hold, and the docs match the code."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -12,10 +13,33 @@ from gpuplan.models.schema import Weights
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+LAYERS = ["api", "scenarios", "planner", "models"]
+
+
+def copy_layers(to):
+    for layer in LAYERS:
+        shutil.copytree(TOP / layer, to / layer, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def test_a_clone_without_symbolic_links_plans(tmp_path):
+    copy_layers(tmp_path)
+    package = tmp_path / ".namespace" / "gpuplan"
+    package.mkdir(parents=True)
+    shutil.copy(TOP / ".namespace" / "gpuplan" / "__init__.py", package)
+    for layer in LAYERS:
+        # What Git writes in place of a link.
+        (package / layer).write_text(f"../../{layer}")
+    program = "import gpuplan.api.cli as cli; print(cli.__file__); cli.main()"
+    command = [sys.executable, "-c", program, "solve", "starter", "--engine", "greedy", "--json"]
+    result = subprocess.run(command, cwd=package.parent, capture_output=True, text=True, check=True)
+    source, plan = result.stdout.split("\n", 1)
+    assert Path(source).is_relative_to(tmp_path / "api")
+    assert json.loads(plan)["start"]
 
 
 def test_an_upward_import_is_caught(tmp_path):
-    shutil.copytree(TOP / ".namespace" / "gpuplan", tmp_path / "gpuplan", ignore=shutil.ignore_patterns("__pycache__"))
+    copy_layers(tmp_path / "gpuplan")
+    (tmp_path / "gpuplan" / "__init__.py").touch()
     (tmp_path / "gpuplan" / "models" / "planted.py").write_text("import gpuplan.planner.epoch\n")
     command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", "--config", TOP / "pyproject.toml"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,6 +13,12 @@ if TYPE_CHECKING:
     from gpuplan.planner.verify import verify
 
 __all__ = ["InputError", "Plan", "Snapshot", "plan", "read_snapshot", "verify"]
+
+# In a clone the four layers lie at the top. The links to them in this folder serve only tools that read the source
+# without running it, since Git on Windows checks a link out as a plain file.
+_SITE = Path(__file__).parents[1]
+if _SITE.name == ".namespace":
+    __path__.insert(0, str(_SITE.parent))
 
 # Imported on first use, so that `gpuplan --help` does not wait for pydantic and networkx.
 _HOMES = {
