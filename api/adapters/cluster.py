@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from gpuplan.api.adapters.marks import Mark, with_mark
-from gpuplan.models.schema import Budget, Job, Node, Policy, Snapshot
+from gpuplan.models.schema import Booking, Budget, Job, Limit, Node, Policy, Snapshot
 
 FAR_OFF = datetime(2200, 1, 1, tzinfo=UTC)
 """The `protected_until` of work that the planner must leave alone."""
@@ -17,6 +17,14 @@ FAR_OFF = datetime(2200, 1, 1, tzinfo=UTC)
 
 class ClusterError(Exception):
     """The cluster could not be read, or refused a step. The loop logs it and goes on."""
+
+
+class Ended(NamedTuple):
+    """A run that is over."""
+
+    job: Job
+    """As it was while it ran, with its `run`."""
+    at: datetime
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,15 @@ class Observation:
     budgets: Sequence[Budget] = ()
     """The budget tree, if the cluster keeps one."""
     warnings: Sequence[str] = ()
+    limits: Sequence[Limit] = ()
+    """The caps that jobs name in their `limits`."""
+    bookings: Sequence[Booking] = ()
+    prices: Mapping[str, float] = field(default_factory=dict)
+    """The cluster's own. Where the policy names a price too, the policy's stands."""
+    ended: Sequence[Ended] = ()
+    """Finished runs that the cluster still lists. The same run may be given in many readings."""
+    handed_over: bool = False
+    """Whether some waiting jobs are with the cluster's own scheduler, after `HasOwnScheduler.hand_over`."""
 
     @cached_property
     def by_id(self) -> Mapping[str, Job]:
@@ -53,12 +70,16 @@ class Observation:
         return [*(with_mark(job, self.marks.get(job.id), self.now) for job in self.jobs), *self.foreign]
 
     def snapshot(self, budgets: Sequence[Budget] | None = None, policy: Policy | None = None) -> Snapshot:
+        """The reading as a whole snapshot. `budgets` replaces the cluster's own tree."""
+        policy = policy or Policy()
         return Snapshot(
             now=self.now,
             nodes=list(self.nodes),
             budgets=list(self.budgets if budgets is None else budgets),
             jobs=self.planner_jobs(),
-            policy=policy or Policy(),
+            limits=list(self.limits),
+            bookings=list(self.bookings),
+            policy=policy.model_copy(update={"prices": {**self.prices, **policy.prices}}),
         )
 
 
@@ -80,11 +101,25 @@ class Cluster(Protocol):
     def record(self, marks: Mapping[str, Mark]) -> set[str]:
         """Store marks on their jobs, and show their reasons. Returns the ids that could not be written."""
 
+    def notify(self, job: Job, *, stop_at: datetime, message: str) -> None:
+        """Warn a running job that it will be stopped. Its mark is recorded afterwards."""
+
     def stop(self, job: Job, *, requeue: bool, message: str) -> None:
         """Tell a whole job to exit, without waiting for it. A requeued job must not restart by itself."""
 
     def start(self, job: Job, nodes: Sequence[str]) -> None:
-        """Start a whole job on these nodes, one entry an instance, without waiting for it."""
+        """Start a whole job on these nodes, one entry an instance and role by role, without waiting for it."""
 
     def undo_start(self, job_id: str) -> None:
         """Put a job that did not start whole back to waiting."""
+
+
+@runtime_checkable
+class HasOwnScheduler(Protocol):
+    """A cluster that can start the waiting jobs by itself while the service is away."""
+
+    def hand_over(self) -> None:
+        """Let it start every job that waited for a plan in the last reading."""
+
+    def take_back(self) -> None:
+        """Make the jobs that it has not yet started wait for a plan again."""

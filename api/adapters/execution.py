@@ -10,17 +10,20 @@ from collections.abc import Iterable, Mapping
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.intents import changed_nodes, without
 from gpuplan.api.adapters.marks import Mark
+from gpuplan.api.adapters.notice import split_by_notice, warn
 from gpuplan.api.adapters.steps import Steps
 from gpuplan.models.reading import compress_hosts
+from gpuplan.models.schema import Plan, Policy
 
 log = logging.getLogger(__name__)
 
 
-def carry_out(steps: Steps, seen: Observation, marks: Mapping[str, Mark]) -> None:
-    """Claims are written before victims are marked, so that room is never freed for nobody."""
+def carry_out(steps: Steps, seen: Observation, plan: Plan, marks: Mapping[str, Mark], policy: Policy) -> None:
+    """Claims are written before victims are warned or marked, so that room is never freed for nobody."""
     marks = without(marks, steps.refuse(seen, marks), seen)
     claims = {job_id: mark for job_id, mark in marks.items() if mark.phase == "starting"}
-    marks = without(marks, steps.record(claims), seen)
+    marks, later = split_by_notice(without(marks, steps.record(claims), seen), plan.now)
+    warn(steps, seen, plan, later, policy)
     leaving = {job_id: mark for job_id, mark in marks.items() if mark.phase == "stopping"}
     lost = steps.record(leaving)
     for job_id, mark in leaving.items():
@@ -63,7 +66,7 @@ class Arrivals:
                 return
             # Reading a large cluster is work for its controller too.
             pause = min(pause * 1.5, settings.poll * 8)
-            seen = self._steps.cluster.read()
+            seen = self._steps.read()
 
     def _launch(self, seen: Observation) -> None:
         changed = changed_nodes(self._planned, seen)
@@ -76,7 +79,7 @@ class Arrivals:
             del self._waiting[job_id]
             if job_id not in seen.by_id or changed.intersection(mark.nodes):
                 log.info("%s is not started: it or its nodes changed while it waited", job_id)
-                self._steps.record({job_id: Mark(failures=mark.failures)} if job_id in seen.by_id else {})
+                self._steps.record({job_id: mark.afresh()} if job_id in seen.by_id else {})
             elif (claim := self._claim(seen, job_id, mark)) and self._steps.start(seen, seen.by_id[job_id], claim):
                 self._launched[job_id] = claim, time.monotonic() + self._steps.settings.start_wait
 

@@ -12,16 +12,13 @@ from gpuplan.models.schema import Job, Node, Plan
 
 log = logging.getLogger(__name__)
 
-# Each rewrite is a call to the cluster, and messages hold counts that change all the time.
-REASONS_PER_EPOCH = 300
-MESSAGES_PER_EPOCH = 50
 
 
 def intents(plan: Plan, planned: Observation, seen: Observation) -> dict[str, Mark]:
     """The starting and stopping marks of a plan made from `planned` that still hold for `seen`."""
     marks = _arrivals(plan, planned) | {
         victim.job: _leaving(planned, victim.job).but(
-            reason=victim.reason, message=victim.message, requeue=victim.requeue
+            reason=victim.reason, message=victim.message, requeue=victim.requeue, stop_at=victim.stop_at
         )
         for victim in plan.preempt
     }
@@ -50,57 +47,18 @@ def without(marks: Mapping[str, Mark], dropped: set[str], seen: Observation) -> 
     return {job_id: mark for job_id, mark in kept.items() if mark.reason != "reclaimed" or job_id in needed}
 
 
-def explanations(plan: Plan, seen: Observation) -> dict[str, Mark]:
-    """The marks of waiting jobs that differ from those stored."""
-    marks = {}
-    for job_id, why in seen.unplannable.items():
-        old = seen.mark(job_id)
-        pause = old.not_before if old.phase == "waiting" else None
-        marks[job_id] = Mark(reason="unplannable", message=why, failures=old.failures, not_before=pause)
-    for wait in plan.wait:
-        old = seen.mark(wait.job)
-        job = seen.by_id.get(wait.job)
-        if job is None or job.run is not None:
-            continue
-        mark = Mark(reason=wait.reason, message=wait.message, failures=old.failures)
-        if old.phase == "waiting" and old.not_before and old.not_before > seen.now:
-            mark = mark.but(reason=old.reason, message=old.message, not_before=old.not_before)
-        if wait.reservation:
-            mark = mark.but(start_by=wait.reservation.start_by, nodes=tuple(wait.reservation.nodes))
-        marks[wait.job] = mark
-    return _rationed({job_id: mark for job_id, mark in marks.items() if not _same(mark, seen.mark(job_id))}, seen)
-
-
-def _rationed(changed: Mapping[str, Mark], seen: Observation) -> dict[str, Mark]:
-    """Every change of substance, and some of those in words alone. Which ones turns with the clock."""
-    substance, reasons, messages = [], [], []
-    for job_id in sorted(changed, key=lambda job_id: hash((job_id, seen.now))):
-        new, old = changed[job_id], seen.mark(job_id)
-        if _same(new, old.but(message=new.message)):
-            messages.append(job_id)
-        elif _same(new, old.but(message=new.message, reason=new.reason)):
-            reasons.append(job_id)
-        else:
-            substance.append(job_id)
-    chosen = *substance, *reasons[:REASONS_PER_EPOCH], *messages[:MESSAGES_PER_EPOCH]
-    return {job_id: changed[job_id] for job_id in chosen}
-
-
-def _same(one: Mark, other: Mark) -> bool:
-    return vars(one) == vars(other)
-
-
 def _arrivals(plan: Plan, planned: Observation) -> dict[str, Mark]:
+    stops = {victim.job: victim.stop_at for victim in plan.preempt if victim.stop_at and victim.stop_at > plan.now}
     marks = {
-        start.job: Mark(
+        start.job: planned.mark(start.job).afresh(
             phase="starting",
             reason="starting",
             message=f"Starts once {', '.join(start.after)} exit." if start.after else "",
+            expected_start=max((stops[other] for other in start.after if other in stops), default=None),
             since=plan.now,
             nodes=tuple(start.nodes),
             after=tuple(start.after),
             protected_until=start.protected_until,
-            failures=planned.mark(start.job).failures,
         )
         for start in plan.start
     }
@@ -111,6 +69,7 @@ def _arrivals(plan: Plan, planned: Observation) -> dict[str, Mark]:
             moving=True,
             nodes=tuple(move.nodes),
             after=tuple(move.after),
+            stop_at=move.stop_at,
         )
     return marks
 
@@ -123,6 +82,8 @@ def _leaving(planned: Observation, job_id: str) -> Mark:
         # The cluster's clock may be ahead of ours, and the mark must still be known as this run's.
         since=max(planned.now, run.started_at) if run else planned.now,
         protected_until=run.protected_until if run else None,
+        notified_at=run.notified_at if run else None,
+        queued_at=planned.now,
         failures=old.failures if old.not_before else 0,
     )
 
@@ -139,6 +100,10 @@ def changed_nodes(planned: Observation, seen: Observation) -> set[str]:
 def _offers_less(now: Node, before: Node) -> bool:
     """Labels come and go with the jobs that select them, and a job's own change is noticed by itself."""
     if any(getattr(now, name) != getattr(before, name) for name in ("state", "gpus", "gpu_type", "domain")):
+        return True
+    if any(window not in before.maintenance for window in now.maintenance):
+        return True
+    if any(now.resources[name] < had for name, had in before.resources.items() if name in now.resources):
         return True
     amounts = (now.cpus, before.cpus), (now.memory_gib, before.memory_gib)
     return any(left is not None and (had is None or left < had) for left, had in amounts)

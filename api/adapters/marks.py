@@ -27,7 +27,7 @@ class Mark(BaseModel):
     since: AwareDatetime | None = None
     """When the phase began."""
     nodes: tuple[str, ...] = ()
-    """Where the job is promised, starting or moving: one entry an instance."""
+    """Where the job is promised, starting or moving: one entry an instance, role by role."""
     after: tuple[str, ...] = ()
     start_by: AwareDatetime | None = None
     protected_until: AwareDatetime | None = None
@@ -36,6 +36,14 @@ class Mark(BaseModel):
     failures: int = 0
     not_before: AwareDatetime | None = None
     """No start, or for a running job no stop, is tried again until then."""
+    queued_at: AwareDatetime | None = None
+    """When the job last came back to the queue, or was told to."""
+    expected_start: AwareDatetime | None = None
+    """The forecast's best guess, to show its owner."""
+    notified_at: AwareDatetime | None = None
+    """When its run was warned of a stop."""
+    stop_at: AwareDatetime | None = None
+    """When a warned run is to stop."""
 
     def encode(self) -> str:
         return self.model_dump_json(include={"version"} | self._changed_fields())
@@ -51,6 +59,16 @@ class Mark(BaseModel):
 
     def but(self, **changes: Any) -> Mark:
         return self.model_copy(update=changes)
+
+    def afresh(self, **fields: Any) -> Mark:
+        """A new mark that keeps only what a job carries through its wait: its failures and its time in the queue."""
+        return Mark(**{"failures": self.failures, "queued_at": self.queued_at} | fields)
+
+    def running_on(self) -> Mark:
+        """The mark of a run that is not stopped after all. It keeps its protection, and stays warned."""
+        return Mark(
+            phase="running", since=self.since, protected_until=self.protected_until, notified_at=self.notified_at
+        )
 
     def backed_off(self, now: datetime) -> Mark:
         """This mark after one more failure: the pause doubles each time."""
@@ -68,22 +86,31 @@ class Mark(BaseModel):
 
 
 def with_mark(job: Job, mark: Mark | None, now: datetime) -> Job:
-    """The job as the planner must see it: with its protection, its promised nodes and its back-off."""
+    """The job as the planner must see it: with its protection, warning, promised nodes and back-off."""
     if mark is None:
         return job
     if job.run is None:
-        return job.model_copy(
-            update={"not_before": _latest(job.not_before, mark.not_before), **_promise(job, mark, now)}
-        )
+        times = {
+            "not_before": _latest(job.not_before, mark.not_before),
+            "queued_at": _latest(job.queued_at, mark.queued_at),
+        }
+        return job.model_copy(update=times | _promise(job, mark, now))
     # A job that refused to stop counts as protected for a while, so that plans go round it.
     pinned = mark.not_before if mark.phase == "running" else None
     granted = mark.protected_until if mark.phase != "waiting" else None
     protected_until = _latest(granted, pinned) or job.run.protected_until
-    return job.model_copy(update={"run": job.run.model_copy(update={"protected_until": protected_until})})
+    warned = mark.notified_at if mark.notified_at and mark.notified_at >= job.run.started_at else None
+    granted_run = {"protected_until": protected_until, "notified_at": _latest(warned, job.run.notified_at)}
+    return job.model_copy(update={"run": job.run.model_copy(update=granted_run)})
+
+
+def clock(time: datetime | None) -> str:
+    """A time as the messages on jobs and in the log give it."""
+    return f"{time:%F %T %Z}"
 
 
 def _promise(job: Job, mark: Mark, now: datetime) -> dict[str, Reservation]:
-    if len(mark.nodes) != job.instances or now - (mark.start_by or mark.since or now) > OLDEST_PROMISE:
+    if len(mark.nodes) != job.instance_count or now - (mark.start_by or mark.since or now) > OLDEST_PROMISE:
         return {}
     if mark.phase == "waiting" and mark.start_by:
         return {"reservation": Reservation(start_by=mark.start_by, nodes=list(mark.nodes))}

@@ -51,7 +51,7 @@ def _settled(steps: Steps, seen: Observation, job: Job) -> Mark | None:
     age = seen.now - (mark.since or seen.now)
     if _untold(seen, job) and age.total_seconds() > steps.settings.max_plan_age:
         log.info("%s was never stopped, and the plan that asked for it is stale: it runs on", job.id)
-        return Mark(phase="running", since=mark.since, protected_until=mark.protected_until)
+        return mark.running_on()
     if mark.moving and age > LONGEST_MOVE:
         log.warning("%s has not moved after %s: it is planned afresh", job.id, LONGEST_MOVE)
         return mark.but(moving=False, nodes=(), after=())
@@ -60,6 +60,8 @@ def _settled(steps: Steps, seen: Observation, job: Job) -> Mark | None:
         return steps.running(seen, mark) if begun else None
     if mark.phase != "running":
         return None
-    if age < LAUNCH_PERIOD:
-        return steps.failed(seen, job.id, "it came back to the queue just after its start")
-    return Mark()
+    queued_at = job.queued_at or seen.now
+    # A job that was warned may save its work and requeue itself.
+    if age < LAUNCH_PERIOD and not mark.notified_at:
+        return steps.failed(seen, job.id, "it came back to the queue just after its start").but(queued_at=queued_at)
+    return Mark(queued_at=queued_at)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 from gpuplan.models.schema import Budget, Policy
 
@@ -23,6 +24,9 @@ class Settings:
     """How long an epoch waits for victims before it plans again."""
     start_wait: float = 30.0
     """How long a started job may take to show as running."""
+    without_service: Literal["plan", "hand-over", "wait"] = "plan"
+    """Once the service has given no plan for `service_grace`: plan here, leave the queue to the cluster, or wait."""
+    service_grace: float = 60.0
     poll: float = 0.25
     budgets: tuple[Budget, ...] | None = None
     """Replaces the tree that the cluster reports."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpuplan.api.adapters.cluster import Cluster, ClusterError, Observation
-from gpuplan.api.adapters.marks import Mark
+from gpuplan.api.adapters.endings import Endings
+from gpuplan.api.adapters.marks import Mark, clock
 from gpuplan.api.adapters.settings import Settings
 from gpuplan.models.schema import Job
 
@@ -17,9 +18,18 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Steps:
+    """The cluster, as the parts of an epoch act on it."""
+
     cluster: Cluster
     settings: Settings
     halt: threading.Event
+    endings: Endings = field(default_factory=Endings)
+
+    def read(self) -> Observation:
+        """Read the cluster, and note the runs that have ended."""
+        seen = self.cluster.read()
+        self.endings.note(seen)
+        return seen
 
     def record(self, marks: Mapping[str, Mark]) -> set[str]:
         """Returns the ids whose marks could not be written."""
@@ -34,7 +44,7 @@ class Steps:
         for job_id, mark in marks.items():
             if why := self.cluster.objection(seen.by_id[job_id], mark):
                 stop = mark.phase == "stopping"
-                refused[job_id] = _spared(seen, job_id, mark, why) if stop else self.failed(seen, job_id, why)
+                refused[job_id] = spared(seen, job_id, mark, why) if stop else self.failed(seen, job_id, why)
         self.record(refused)
         return set(refused)
 
@@ -43,7 +53,7 @@ class Steps:
         try:
             self.cluster.stop(job, requeue=mark.requeue, message=mark.message)
         except ClusterError as error:
-            self.record({job.id: _spared(seen, job.id, mark, str(error))})
+            self.record({job.id: spared(seen, job.id, mark, str(error))})
             return False
         log.info("stopped %s (%s): %s", job.id, mark.reason, mark.message)
         return True
@@ -58,6 +68,7 @@ class Steps:
         return True
 
     def give_up(self, seen: Observation, job_id: str, why: str) -> None:
+        """Take back a start that did not come off, and back the job off."""
         self.undo_start(job_id)
         self.record({job_id: self.failed(seen, job_id, why)})
 
@@ -68,29 +79,27 @@ class Steps:
             log.warning("%s could not be put back to wait; this is tried again: %s", job_id, error)
 
     def failed(self, seen: Observation, job_id: str, why: str) -> Mark:
-        mark = Mark(reason="launch_failed", failures=seen.mark(job_id).failures).backed_off(seen.now)
-        message = f"{job_id} failed to launch ({why}). It is tried again after {_clock(mark)}."
+        """The mark of a job that failed to launch."""
+        mark = seen.mark(job_id).afresh(reason="launch_failed").backed_off(seen.now)
+        message = f"{job_id} failed to launch ({why}). It is tried again after {clock(mark.not_before)}."
         log.warning("%s", message)
         return mark.but(message=message)
 
     def running(self, seen: Observation, claim: Mark) -> Mark:
+        """The mark of a job that runs by its starting mark, `claim`."""
         protected = claim.protected_until and claim.protected_until > seen.now
         return Mark(
             phase="running",
             reason="running",
-            message=f"Protected until {claim.protected_until:%F %T %Z}." if protected else "Not protected.",
+            message=f"Protected until {clock(claim.protected_until)}." if protected else "Not protected.",
             since=seen.now,
             protected_until=claim.protected_until,
             failures=claim.failures,
         )
 
 
-def _spared(seen: Observation, job_id: str, mark: Mark, why: str) -> Mark:
-    spared = Mark(phase="running", since=mark.since, protected_until=mark.protected_until, failures=mark.failures)
-    spared = spared.backed_off(seen.now)
-    log.warning("%s cannot be stopped, and is left alone until %s: %s", job_id, _clock(spared), why)
-    return spared
-
-
-def _clock(mark: Mark) -> str:
-    return f"{mark.not_before:%F %T %Z}"
+def spared(seen: Observation, job_id: str, mark: Mark, why: str) -> Mark:
+    """The mark of a victim that could not be stopped: plans go round it for a while."""
+    left = mark.running_on().but(failures=mark.failures).backed_off(seen.now)
+    log.warning("%s cannot be stopped, and is left alone until %s: %s", job_id, clock(left.not_before), why)
+    return left

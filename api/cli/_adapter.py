@@ -15,6 +15,7 @@ import click
 
 if TYPE_CHECKING:
     from gpuplan.api.adapters.cluster import Cluster, Observation
+    from gpuplan.models.schema import Plan, Snapshot
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -51,8 +52,11 @@ def print_snapshot(seen: Observation, config: Path | None) -> None:
     click.echo(snapshot.model_dump_json(indent=1, exclude_defaults=True))
 
 
-def run_options(default_name: str) -> Callable[[Command], Command]:
-    """The options of `run`. Pass their values on to `run_loop`."""
+def run_options(default_name: str, *, hands_over: bool = False) -> Callable[[Command], Command]:
+    """The options of `run`. Pass their values on to `run_loop`.
+
+    `hands_over` is for a cluster that is a `HasOwnScheduler`.
+    """
 
     def seconds(flag: str, default: float, text: str) -> Callable[[Command], Command]:
         return click.option(flag, type=_SECONDS, default=default, show_default=True, metavar="SECONDS", help=text)
@@ -75,6 +79,23 @@ def run_options(default_name: str) -> Callable[[Command], Command]:
         seconds("--max-plan-age", 60.0, "Drop a plan made from an older reading of the cluster."),
         seconds("--stop-wait", 30.0, "Wait this long for victims to exit before planning again."),
         seconds("--start-wait", 30.0, "Back off a started job that is not running after this long."),
+        click.option(
+            "--without-service",
+            type=click.Choice(["plan", "hand-over", "wait"] if hands_over else ["plan", "wait"]),
+            default="plan",
+            show_default=True,
+            help="If the service stays away: plan in the adapter, "
+            + ("hand the queue to the cluster's own scheduler, " if hands_over else "")
+            + "or start nothing.",
+        ),
+        click.option(
+            "--service-grace",
+            type=click.FloatRange(min=0, max=86400),
+            default=60.0,
+            show_default=True,
+            metavar="SECONDS",
+            help="How long the service may give no plan before --without-service applies.",
+        ),
     ]
 
     def decorate(command: Command) -> Command:
@@ -101,11 +122,19 @@ def run_loop(cluster: Cluster, *, once: bool, service: str, config: Path | None,
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: halt.set())
     with client:
-        loop = Loop(cluster, client, settings, halt)
+        loop = Loop(cluster, client, settings, halt, _plan_here)
         if not once:
             loop.run()
         elif loop.epoch() is None:
             raise SystemExit(BadInput.exit_code)
+
+
+def _plan_here(snapshot: Snapshot, engine: str, time_limit: float) -> Plan:
+    """The planner is loaded only once the service has stayed away."""
+    from gpuplan.planner.epoch import plan, preload
+
+    preload(engine)
+    return plan(snapshot, engine, time_limit)
 
 
 class _OneLine(logging.Formatter):

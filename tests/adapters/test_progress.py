@@ -3,7 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from gpuplan.api.adapters.cluster import FAR_OFF, Observation
-from gpuplan.api.adapters.intents import MESSAGES_PER_EPOCH, explanations, intents, without
+from gpuplan.api.adapters.explanations import MESSAGES_PER_EPOCH, explanations
+from gpuplan.api.adapters.intents import intents, without
 from gpuplan.api.adapters.marks import Mark, with_mark
 from gpuplan.api.adapters.slurm.stamp import Stamp, read_stamp
 from gpuplan.models.schema import Job, Node, Plan, Preempt, Run, Start, Wait

@@ -1,0 +1,82 @@
+"""A job with a notice is warned first, and stopped by a later plan. The steps that need its room wait for that."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from gpuplan.api.adapters.cluster import ClusterError, Observation
+from gpuplan.api.adapters.marks import Mark, clock, with_mark
+from gpuplan.api.adapters.steps import Steps, spared
+from gpuplan.models.schema import Job, Plan, Policy
+
+log = logging.getLogger(__name__)
+
+
+def split_by_notice(marks: Mapping[str, Mark], now: datetime) -> tuple[dict[str, Mark], dict[str, Mark]]:
+    """A plan's steps that are due, and those that wait for the end of some job's notice.
+
+    A victim with no notice of its own runs on too, while all the starts that need its room have to wait.
+    """
+    later = {job_id for job_id, mark in marks.items() if mark.stop_at and mark.stop_at > now}
+    while following := {job_id for job_id, mark in marks.items() if later.intersection(mark.after)} - later:
+        later |= following
+    needed_now = {other for job_id, mark in marks.items() if job_id not in later for other in mark.after}
+    needed_later = {other for job_id in later for other in marks[job_id].after}
+    later |= {job_id for job_id in needed_later - needed_now if job_id in marks and marks[job_id].reason == "reclaimed"}
+    due = {job_id: mark for job_id, mark in marks.items() if job_id not in later}
+    return due, {job_id: mark for job_id, mark in marks.items() if job_id in later}
+
+
+def warn(steps: Steps, seen: Observation, plan: Plan, later: Mapping[str, Mark], policy: Policy) -> None:
+    """Warn, once, each job that the plan will stop. `later` are the steps that wait for a notice."""
+    stops = {notice.job: (notice.stop_at, notice.message) for notice in plan.notify}
+    for job_id, mark in later.items():
+        if mark.stop_at and mark.stop_at > plan.now:
+            stops[job_id] = mark.stop_at, mark.message
+    marks = {}
+    for job_id, (stop_at, message) in stops.items():
+        job = seen.by_id.get(job_id)
+        if job is None or job.run is None or job.run.stopping or job.run.started_at > plan.now:
+            continue
+        mark = _running(seen, job)
+        if not policy.warning_stands(mark.notified_at, seen.now):
+            marks[job_id] = _warned(steps, seen, job, stop_at, message)
+        elif mark.stop_at is None:
+            marks[job_id] = _announcing(mark, stop_at, message)
+    for job_id, mark in seen.marks.items():
+        overdue = mark.phase == "running" and mark.stop_at and mark.stop_at < plan.now
+        if overdue and job_id in seen.by_id and job_id not in stops and job_id not in _leaving(plan):
+            marks[job_id] = mark.but(reason="running", message="It was warned, but need not stop.", stop_at=None)
+    steps.record(marks)
+
+
+def _leaving(plan: Plan) -> set[str]:
+    return {victim.job for victim in plan.preempt} | {move.job for move in plan.migrate}
+
+
+def _running(seen: Observation, job: Job) -> Mark:
+    """The mark of the job's present run. One that no plan started may have none yet."""
+    mark = seen.mark(job.id)
+    run = with_mark(job, mark, seen.now).run
+    assert run is not None
+    if mark.phase == "running":
+        return mark.but(notified_at=run.notified_at)
+    return Mark(phase="running", since=run.started_at, protected_until=run.protected_until, notified_at=run.notified_at)
+
+
+def _warned(steps: Steps, seen: Observation, job: Job, stop_at: datetime, message: str) -> Mark:
+    """The warning goes out before it is recorded: after a crash between the two it is given again, never skipped."""
+    mark = _running(seen, job)
+    try:
+        steps.cluster.notify(job, stop_at=stop_at, message=message)
+    except ClusterError as error:
+        return spared(seen, job.id, mark, f"it could not be warned: {error}")
+    log.info("warned %s that it stops at %s: %s", job.id, clock(stop_at), message)
+    started_at = job.run.started_at if job.run else seen.now
+    return _announcing(mark, stop_at, message).but(notified_at=max(datetime.now(UTC), started_at))
+
+
+def _announcing(mark: Mark, stop_at: datetime, message: str) -> Mark:
+    return mark.but(reason="warned", message=f"Stops at {clock(stop_at)}. {message}".strip(), stop_at=stop_at)

@@ -1,0 +1,105 @@
+"""The loop's side of its talk with the service: settings, epochs and expected starts."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from http import HTTPStatus
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from gpuplan.api.adapters.cluster import Ended, Observation
+from gpuplan.api.adapters.settings import Settings
+from gpuplan.api.client import Client, ServiceError
+from gpuplan.models.schema import Booking, Budget, Limit, Plan, Policy
+
+log = logging.getLogger(__name__)
+
+REFRESH_SECONDS = 60.0
+"""How long the service's settings and its forecast are used before they are asked for again."""
+
+
+class StoredSettings(BaseModel):
+    """What the service holds for the cluster, as far as a plan depends on it."""
+
+    budgets: list[Budget] = Field(default_factory=list)
+    policy: Policy = Field(default_factory=Policy)
+    limits: list[Limit] = Field(default_factory=list)
+    bookings: list[Booking] = Field(default_factory=list)
+    capacity_gpu_hours: float | None = None
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """The old names of renamed budgets, with their new ones."""
+
+
+class Service:
+    """One named cluster at the service."""
+
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self._client = client
+        self._settings = settings
+        self._budgets_sent: Sequence[Budget] | None = None
+        self._stored_until = self._forecast_until = -math.inf
+        self._expected: Mapping[str, datetime | None] = {}
+        self.stored: StoredSettings | None = None
+        """As last read. None until the service has answered."""
+
+    def plan(self, seen: Observation, ended: Sequence[Ended]) -> Plan:
+        """Take an epoch, or a dry run if the adapter only watches. Raises `ServiceError`."""
+        settings = self._settings
+        try:
+            self._send_budgets(seen)
+            if settings.apply and time.monotonic() > self._stored_until:
+                self._read_settings()
+            return self._client.plan_cluster(
+                settings.name,
+                now=seen.now,
+                nodes=list(seen.nodes),
+                jobs=seen.planner_jobs(),
+                engine=settings.engine,
+                time_limit=settings.time_limit,
+                dry_run=not settings.apply,
+            )
+        except ServiceError:
+            # The service may come back with an empty database.
+            self._budgets_sent = None
+            raise
+
+    def expected_starts(self) -> Mapping[str, datetime | None]:
+        """The forecast's start for each waiting job. It only informs, so a failure leaves the last one in use."""
+        return self._expected
+
+    def _read_settings(self) -> None:
+        try:
+            self.stored = StoredSettings.model_validate(self._cluster())
+        except ValidationError as error:
+            log.warning("the service's settings cannot be read, so none are kept for planning without it: %s", error)
+        self._stored_until = time.monotonic() + REFRESH_SECONDS
+
+    def _send_budgets(self, seen: Observation) -> None:
+        """A tree or policy that the adapter does not have keeps its value at the service."""
+        settings = self._settings
+        budgets = list(seen.budgets if settings.budgets is None else settings.budgets)
+        if budgets == self._budgets_sent:
+            return
+        try:
+            # A watcher must not change what another adapter applies.
+            if settings.apply or not self._cluster().get("last_epoch"):
+                self._client.put_cluster(settings.name, budgets=budgets or None, policy=settings.policy)
+        except ServiceError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            log.warning("this token may not change budgets, so those at the service stay: %s", error)
+        self._budgets_sent, self._stored_until = budgets, -math.inf
+
+    def _cluster(self) -> dict[str, Any]:
+        """Empty if the service has no such cluster yet."""
+        try:
+            return self._client.cluster(self._settings.name)
+        except ServiceError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            return {}
