@@ -19,6 +19,10 @@ class ClusterError(Exception):
     """The cluster could not be read, or refused a step. The loop logs it and goes on."""
 
 
+class ClusterBusy(ClusterError):
+    """The cluster asks for a pause. The epoch ends, nobody is blamed, and the next one finishes what was begun."""
+
+
 class Ended(NamedTuple):
     """A run that is over."""
 

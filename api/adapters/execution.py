@@ -24,13 +24,22 @@ def carry_out(steps: Steps, seen: Observation, plan: Plan, marks: Mapping[str, M
     claims = {job_id: mark for job_id, mark in marks.items() if mark.phase == "starting"}
     marks, later = split_by_notice(without(marks, steps.record(claims), seen), plan.now)
     warn(steps, seen, plan, later, policy)
+    Arrivals(steps, seen, {job_id: mark for job_id, mark in _stop(steps, seen, marks).items() if mark.nodes}).finish()
+
+
+def _stop(steps: Steps, seen: Observation, marks: Mapping[str, Mark]) -> dict[str, Mark]:
+    """Stop the victims, and return the steps that still stand. One that refuses spares the others of its start."""
     leaving = {job_id: mark for job_id, mark in marks.items() if mark.phase == "stopping"}
-    lost = steps.record(leaving)
+    unmarked = steps.record(leaving)
+    standing = without(marks, unmarked, seen)
+    reprieved = {}
     for job_id, mark in leaving.items():
-        if job_id not in lost and not steps.stop(seen, seen.by_id[job_id], mark):
-            lost.add(job_id)
-    arrivals = {i: mark for i, mark in marks.items() if mark.nodes and lost.isdisjoint((i, *mark.after))}
-    Arrivals(steps, seen, arrivals).finish()
+        if job_id not in standing:
+            reprieved[job_id] = mark.running_on()
+        elif not steps.stop(seen, seen.by_id[job_id], mark):
+            standing = without(standing, {job_id}, seen)
+    steps.record({job_id: mark for job_id, mark in reprieved.items() if job_id not in unmarked})
+    return standing
 
 
 def finish_moves(steps: Steps, seen: Observation) -> bool:

@@ -13,7 +13,6 @@ from gpuplan.models.schema import Job, Node, Plan
 log = logging.getLogger(__name__)
 
 
-
 def intents(plan: Plan, planned: Observation, seen: Observation) -> dict[str, Mark]:
     """The starting and stopping marks of a plan made from `planned` that still hold for `seen`."""
     marks = _arrivals(plan, planned) | {

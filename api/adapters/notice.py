@@ -6,7 +6,7 @@ import logging
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from gpuplan.api.adapters.cluster import ClusterError, Observation
+from gpuplan.api.adapters.cluster import ClusterBusy, ClusterError, Observation
 from gpuplan.api.adapters.marks import Mark, clock, with_mark
 from gpuplan.api.adapters.steps import Steps, spared
 from gpuplan.models.schema import Job, Plan, Policy
@@ -71,6 +71,8 @@ def _warned(steps: Steps, seen: Observation, job: Job, stop_at: datetime, messag
     mark = _running(seen, job)
     try:
         steps.cluster.notify(job, stop_at=stop_at, message=message)
+    except ClusterBusy:
+        raise
     except ClusterError as error:
         return spared(seen, job.id, mark, f"it could not be warned: {error}")
     log.info("warned %s that it stops at %s: %s", job.id, clock(stop_at), message)

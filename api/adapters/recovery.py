@@ -36,6 +36,8 @@ def _finish_or_undo_start(steps: Steps, seen: Observation, job_id: str) -> None:
     if job_id in seen.half_started and job_id in seen.by_id and mark.phase == "starting" and fresh:
         log.info("%s was half started: finishing that", job_id)
         steps.start(seen, seen.by_id[job_id], mark)
+    elif job_id in seen.half_started and mark.phase == "starting":
+        steps.give_up(seen, job_id, seen.delays.get(job_id, "it did not start whole while its plan was fresh"))
     else:
         log.info("%s could start with no plan behind it: putting it back to wait", job_id)
         steps.undo_start(job_id)

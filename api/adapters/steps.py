@@ -7,7 +7,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from gpuplan.api.adapters.cluster import Cluster, ClusterError, Observation
+from gpuplan.api.adapters.cluster import Cluster, ClusterBusy, ClusterError, Observation
 from gpuplan.api.adapters.endings import Endings
 from gpuplan.api.adapters.marks import Mark, clock
 from gpuplan.api.adapters.settings import Settings
@@ -52,6 +52,8 @@ class Steps:
         """Stop a job whose stopping `mark` is already recorded."""
         try:
             self.cluster.stop(job, requeue=mark.requeue, message=mark.message)
+        except ClusterBusy:
+            raise
         except ClusterError as error:
             self.record({job.id: spared(seen, job.id, mark, str(error))})
             return False
@@ -62,6 +64,8 @@ class Steps:
         """Start a job whose starting `mark` is already recorded."""
         try:
             self.cluster.start(job, mark.nodes)
+        except ClusterBusy:
+            raise
         except ClusterError as error:
             self.give_up(seen, job.id, str(error))
             return False

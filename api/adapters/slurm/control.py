@@ -6,6 +6,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import datetime
 
 from gpuplan.api.adapters.cluster import ClusterError, Observation
 from gpuplan.api.adapters.marks import Mark
@@ -56,6 +57,9 @@ class SlurmCluster:
             written = list(pool.map(self._try_to_write, own, own.values()))
         self._explain_arrays({job_id: mark for job_id, mark in marks.items() if job_id not in own})
         return {job_id for job_id, done in zip(own, written, strict=True) if not done}
+
+    def notify(self, job: Job, *, stop_at: datetime, message: str) -> None:
+        self._slurm.run("scontrol", "notify", job.id, f"This job stops at {stop_at:%F %T %Z}. {message}")
 
     def stop(self, job: Job, *, requeue: bool, message: str) -> None:
         if requeue:
