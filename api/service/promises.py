@@ -9,8 +9,6 @@ from gpuplan.api.store.ledger import Stretch
 from gpuplan.api.store.memory import Grant, Memory, Promise
 from gpuplan.api.store.tables import micros, moment
 from gpuplan.models.schema import Job, Plan, Reservation, Snapshot
-from gpuplan.models.schema.hosts import count_hosts
-from gpuplan.planner.fairshare import open_accounts
 
 
 def completed(job: Job, stretch: Stretch | None, memory: Memory) -> Job:
@@ -29,7 +27,7 @@ def completed(job: Job, stretch: Stretch | None, memory: Memory) -> Job:
 
 def remember(snapshot: Snapshot, plan: Plan, before: Memory) -> Memory:
     jobs = {job.id: job for job in snapshot.jobs}
-    spent = _spent(snapshot)
+    spent = {budget.id for budget in plan.budgets if budget.solvent is False}
     return Memory(
         charged=sorted(_charged(snapshot, plan, spent)),
         spent=sorted(spent),
@@ -92,10 +90,3 @@ def _protected_until(job: Job, snapshot: Snapshot) -> int:
     if job.run.protected_until is not None:
         return micros(job.run.protected_until)
     return micros(job.run.started_at) + round(min(job.min_runtime, snapshot.policy.max_min_runtime) * 1e6)
-
-
-def _spent(snapshot: Snapshot) -> set[str]:
-    capacity = snapshot.capacity_gpu_hours
-    if capacity is None:
-        capacity = sum(node.gpus * count_hosts(node.id) for node in snapshot.nodes) * snapshot.policy.lookback / 3600
-    return {one.id for one in open_accounts(snapshot.budgets, capacity) if not one.children and not one.solvent}
