@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpuplan.models.reading import InputError, read_snapshot
     from gpuplan.models.schema import Plan, Snapshot
+    from gpuplan.models.schema.forecast import Forecast, History
     from gpuplan.planner.epoch import plan
+    from gpuplan.planner.forecast import forecast
     from gpuplan.planner.verify import verify
 
-__all__ = ["InputError", "Plan", "Snapshot", "plan", "read_snapshot", "verify"]
+__all__ = ["Forecast", "History", "InputError", "Plan", "Snapshot", "forecast", "plan", "read_snapshot", "verify"]
 
 # In a clone the four layers lie at the top. The links to them in this folder serve only tools that read the source
 # without running it, since Git on Windows checks a link out as a plain file.
@@ -22,9 +24,12 @@ if _SITE.name == ".namespace":
 
 # Imported on first use, so that `gpuplan --help` does not wait for pydantic and networkx.
 _HOMES = {
+    "Forecast": "models.schema.forecast",
+    "History": "models.schema.forecast",
     "InputError": "models.reading",
     "Plan": "models.schema",
     "Snapshot": "models.schema",
+    "forecast": "planner.forecast",
     "plan": "planner.epoch",
     "read_snapshot": "models.reading",
     "verify": "planner.verify",
