@@ -7,35 +7,48 @@ import re
 from pathlib import Path
 
 from gpuplan.models.reading import InputError
+from gpuplan.scenarios.traces.pbs import is_pbs, read_pbs
 from gpuplan.scenarios.traces.philly import read_philly
-from gpuplan.scenarios.traces.records import Trace, TraceJob
+from gpuplan.scenarios.traces.records import Stretch, Trace, TraceJob, same_names
 from gpuplan.scenarios.traces.sacct import read_sacct_json, read_sacct_text
 from gpuplan.scenarios.traces.sacct_text import is_sacct
 from gpuplan.scenarios.traces.sheet import find_sheet, read_sheet
 from gpuplan.scenarios.traces.swf import is_swf, read_swf
 from gpuplan.scenarios.traces.text import read_text
 
-__all__ = ["Trace", "TraceJob", "parse_trace", "read_trace"]
+__all__ = ["Stretch", "Trace", "TraceJob", "parse_trace", "read_trace", "same_names"]
+
+_HEAD_LINES = 1000
 
 
-def read_trace(path: str | Path, columns: str | None = None, dates: str | None = None) -> Trace:
-    """`columns` names those of sacct output with no header. `dates` is `dmy` or `mdy`, where the file cannot tell."""
+def read_trace(
+    path: str | Path, columns: str | None = None, dates: str | None = None, timezone: str | None = None
+) -> Trace:
+    """Reads a file, or standard input for `-`.
+
+    `columns` names those of sacct output with no header. `dates` is `dmy` or `mdy`, where the file cannot tell.
+    `timezone` is that of the times which have no offset.
+    """
     try:
-        return parse_trace(read_text(path), columns, dates)
+        return parse_trace(read_text(path), columns, dates, timezone)
     except InputError as error:
         raise InputError(error.faults, str(path)) from None
 
 
-def parse_trace(text: str, columns: str | None = None, dates: str | None = None) -> Trace:
+def parse_trace(text: str, columns: str | None = None, dates: str | None = None, timezone: str | None = None) -> Trace:
+    """As `read_trace`, from text."""
     if not text.strip():
         raise InputError("is empty")
     if re.match(r'\s*(?:\{\s*["}]|\[\s*[{\]])', text):
         return _from_json(text).close()
+    head = text.split("\n", _HEAD_LINES)[:_HEAD_LINES]
+    if is_pbs(head):
+        return read_pbs(text).close()
     if columns or is_sacct(text):
-        return read_sacct_text(text, columns, dates).close()
-    if is_swf(text.split("\n", 1000)[:1000]) and not find_sheet(text):
+        return read_sacct_text(text, columns, dates, timezone).close()
+    if is_swf(head) and not find_sheet(text):
         return read_swf(text).close()
-    return read_sheet(text, dates).close()
+    return read_sheet(text, dates, timezone).close()
 
 
 def _from_json(text: str) -> Trace:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from gpuplan.models.reading import Document, InputError, parse_document
+from gpuplan.models.reading.errors import show
 from gpuplan.models.schema import Snapshot
 from gpuplan.scenarios.traces.table import Table, column_name, find_table, is_total
 from gpuplan.scenarios.traces.text import read_text
@@ -18,7 +20,12 @@ _NODE_COLUMNS = {
     "gpus": {"gpus", "gpu", "numberofgpus"},
     "gpu_type": {"gputype", "model"},
     "domain": {"domain", "rack"},
+    "cpus": {"cpus", "cpumilli"},
+    "memory_gib": {"memorygib", "memorygb", "memorymib", "memorymb"},
+    "price": {"price"},
 }
+_AMOUNTS = ("cpus", "memory_gib", "price")
+_PARTS_IN_ONE = {"cpumilli": 1000, "memorymib": 1024, "memorymb": 1024}
 _ANY_TIME = "2026-01-01T00:00:00Z"
 
 
@@ -54,9 +61,30 @@ def _cluster(text: str) -> Snapshot:
         if isinstance(document.value, dict):
             document.value.setdefault("now", _ANY_TIME)
         return document.validate(Snapshot)
-    columns = _node_columns(table.header)
-    nodes: list[dict[str, Any]] = [{field: row[at] or None for field, at in columns.items()} for _, row in _rows(table)]
-    return Document({"now": _ANY_TIME, "nodes": nodes}).validate(Snapshot)
+    return Document(_from_table(table)).validate(Snapshot)
+
+
+def _from_table(table: Table) -> dict[str, Any]:
+    """A snapshot as plain data. A node's `price` becomes that of its GPU type."""
+    columns, rows = _node_columns(table.header), _rows(table)
+    amounts = {field: at for field, at in columns.items() if field in _AMOUNTS}
+    numbers = Numbers(((line, row[at]) for line, row in rows for at in amounts.values()), table.delimiter)
+    nodes, prices = [], {}
+    for line, row in rows:
+        node: dict[str, Any] = {field: row[at] or None for field, at in columns.items()}
+        for field, at in amounts.items():
+            # What is no number is left for the snapshot's own checks to explain.
+            with suppress(ValueError):
+                node[field] = numbers.number(row[at]) / _PARTS_IN_ONE.get(column_name(table.header[at]), 1)
+        if (price := node.pop("price", None)) is not None:
+            if not node.get("gpu_type"):
+                raise InputError(f"line {line}: a price belongs to a GPU type; give the node a gpu_type")
+            if prices.setdefault(node["gpu_type"].lower(), price) != price:
+                raise InputError(
+                    f"line {line}: {show(node['gpu_type'])} has another price above; give a type one price"
+                )
+        nodes.append(node)
+    return {"now": _ANY_TIME, "nodes": nodes, "policy": {"prices": prices}}
 
 
 def read_quotas(path: str) -> dict[str, float]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpuplan.scenarios.traces.records import NO_TEAM, Trace, TraceJob, Unusable
+from gpuplan.scenarios.traces.records import NO_TEAM, Stretch, Trace, TraceJob, Unusable
+from gpuplan.scenarios.traces.runs import joined, note_resized
 from gpuplan.scenarios.traces.values import unix_seconds
 
 
@@ -17,24 +18,32 @@ def read_philly(entries: list[Any]) -> Trace:
             trace.skip(f"job {number}", why)
         except (AttributeError, LookupError, TypeError, ValueError):
             trace.skip(f"job {number}", Unusable("not a job record"))
+    note_resized(trace)
     return trace
 
 
 def _job(entry: dict[str, Any]) -> TraceJob:
-    """A job runs for as long as all its attempts did, on what the first one had."""
+    """A job does the work of all its attempts."""
     attempts = [
-        attempt
+        _attempt(entry, attempt)
         for attempt in entry["attempts"]
         if all(attempt.get(key) not in (None, "None", "") for key in ("start_time", "end_time"))
     ]
     if not attempts:
         raise Unusable("no attempt with a start and an end")
-    servers = attempts[0]["detail"]
+    return joined(attempts)
+
+
+def _attempt(entry: dict[str, Any], attempt: dict[str, Any]) -> TraceJob:
+    start, end = unix_seconds(attempt["start_time"]), unix_seconds(attempt["end_time"])
+    gpus = sum(len(server["gpus"]) for server in attempt["detail"])
     return TraceJob(
         id=str(entry["jobid"]),
         team=str(entry.get("vc") or NO_TEAM),
+        user=str(entry.get("user") or "") or None,
         submit=unix_seconds(entry["submitted_time"]),
-        duration=sum(unix_seconds(attempt["end_time"]) - unix_seconds(attempt["start_time"]) for attempt in attempts),
-        gpus=sum(len(server["gpus"]) for server in servers),
-        nodes=len(servers),
+        duration=end - start,
+        gpus=gpus,
+        nodes=len(attempt["detail"]),
+        stretches=(Stretch(start, end, gpus),),
     )

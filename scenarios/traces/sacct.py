@@ -4,33 +4,33 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from gpuplan.models.reading import parse_duration
+from gpuplan.scenarios.traces.clocks import Life, clock_for
 from gpuplan.scenarios.traces.records import NO_TEAM, Trace, TraceJob, Unusable
+from gpuplan.scenarios.traces.runs import Run, add_runs
 from gpuplan.scenarios.traces.sacct_text import sacct_rows
-from gpuplan.scenarios.traces.values import Dates
+from gpuplan.scenarios.traces.values import Dates, gibibytes, has_offset
+
+Tres = Mapping[str, str]
+"""Slurm's trackable resources: `cpu`, `mem`, `node`, `billing`, `gres/gpu` and `gres/gpu:TYPE`."""
 
 _RUN_AGAIN = ("REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING")
 _NO_TIME = {"", "unknown", "none"}
+_TIMES = ("submit", "eligible", "start", "end")
+_COLUMNS = {
+    *("jobid", "jobidraw", "account", "user", "state", "alloctres", "reqtres", "nnodes"),
+    *("elapsed", "elapsedraw", "suspended", "timelimit", "timelimitraw", *_TIMES),
+}
 
 
-@dataclass(frozen=True)
-class _Run:
-    where: str
-    job: TraceJob
-    state: str
-    start: float | None
-    open: bool  # it had not ended, and the record does not say how long it had run
-
-
-def read_sacct_text(text: str, columns: str | None, order: str | None) -> Trace:
+def read_sacct_text(text: str, columns: str | None, order: str | None, zone: str | None = None) -> Trace:
+    """What `sacct -P` prints. Its times are those of the local clock."""
     trace, runs = Trace("sacct"), []
-    keep = {"jobid", "jobidraw", "account", "user", "state", "submit", "start", "end", "elapsed", "elapsedraw"}
-    keep |= {"timelimit", "timelimitraw", "alloctres", "reqtres", "nnodes"}
-    rows = [(line, {key: row[key] for key in keep & row.keys()}) for line, row in sacct_rows(text, columns, trace)]
+    rows = [(line, {key: row[key] for key in _COLUMNS & row.keys()}) for line, row in sacct_rows(text, columns, trace)]
     dates = Dates(((line, row.get(key, "")) for line, row in rows for key in ("submit", "end")), order)
     for line, row in rows:
         try:
@@ -39,71 +39,91 @@ def read_sacct_text(text: str, columns: str | None, order: str | None) -> Trace:
             trace.skip(f"line {line}", why)
         except ValueError as error:
             trace.skip(f"line {line}", Unusable("an unreadable field", f"one {error}"))
-    return _join_runs(runs, trace)
+    if not any(has_offset(row["submit"]) for _, row in rows):
+        clock = clock_for((run.life for run in runs), zone, trace.notes)
+        runs = [replace(run, life=run.life.by(clock)) for run in runs]
+    if rows and "eligible" not in rows[0][1]:
+        trace.notes.append("There is no column Eligible, so a job that waited for another counts as waiting for GPUs.")
+    return add_runs(runs, trace)
 
 
 def read_sacct_json(records: list[Any]) -> Trace:
+    """The list `jobs` of `sacct --json`."""
     trace, runs = Trace("sacct"), []
     for number, record in enumerate(records, 1):
         try:
             runs.append(_from_json(f"job {number}", record))
         except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
             trace.skip(f"job {number}", Unusable("not a job record"))
-    return _join_runs(runs, trace)
+    return add_runs(runs, trace)
 
 
-def _gpus(tres: Mapping[str, str]) -> int:
+def _job(name: str, account: str | None, user: str | None, requested: Tres, allocated: Tres) -> TraceJob:
+    """A job with all but its times."""
+    tres = allocated or requested
+    got = _types(allocated)
+    return TraceJob(
+        id=name,
+        team=account or user or NO_TEAM,
+        user=user or None,
+        submit=0.0,
+        duration=0.0,
+        gpus=_gpus(tres) or _gpus(requested),
+        nodes=_count(tres, "node"),
+        cpus=_count(tres, "cpu"),
+        memory_gib=gibibytes(tres.get("mem", ""), plain="m"),
+        billing=_count(tres, "billing"),
+        gpu_types=_types(requested),
+        ran_on=got[0] if len(got) == 1 else None,
+    )
+
+
+def _count(tres: Tres, name: str) -> int | None:
+    text = tres.get(name, "")
+    return int(text) or None if text.isdecimal() else None
+
+
+def _gpus(tres: Tres) -> int:
     """The count with no type is the total. Counts by type are added only where it is missing."""
     if "gres/gpu" in tres:
         return int(tres["gres/gpu"])
     return sum(int(count) for name, count in tres.items() if name.startswith("gres/gpu:"))
 
 
-def _types(requested: Iterable[str]) -> tuple[str, ...]:
-    return tuple(name.partition(":")[2].lower() for name in requested if name.startswith("gres/gpu:"))
+def _types(tres: Tres) -> tuple[str, ...]:
+    return tuple(name.partition(":")[2].lower() for name in tres if name.startswith("gres/gpu:"))
 
 
-def _tres(text: str) -> dict[str, str]:
+def _tres(text: str) -> Tres:
     return dict(re.findall(r"([^,=\s]+)=([^,\s]*)", text.lower().replace("gres:gpu", "gres/gpu")))
 
 
 def _slurm_duration(text: str) -> float | None:
     """None for `UNLIMITED`, `Partition_Limit` and the like. Slurm's two-part form is minutes and seconds."""
-    return (
-        parse_duration(f"0:{text}" if text.count(":") == 1 and "-" not in text else text)
-        if text[:1].isdigit()
-        else None
-    )
+    if not text[:1].isdigit():
+        return None
+    return parse_duration(f"0:{text}" if text.count(":") == 1 and "-" not in text else text)
 
 
-def _from_row(where: str, row: dict[str, str], dates: Dates) -> _Run:
+def _from_row(where: str, row: dict[str, str], dates: Dates) -> Run:
     name = row.get("jobid") or row.get("jobidraw", "")
     if "." in name:
         raise Unusable("a step of another job")
-    submit, start, end = (
-        None if row.get(key, "").lower() in _NO_TIME else dates.seconds(row[key]) for key in ("submit", "start", "end")
+    submit, eligible, start, end = (
+        None if row.get(key, "").lower() in _NO_TIME else dates.seconds(row[key]) for key in _TIMES
     )
     if submit is None:
         raise Unusable("no submit")
     elapsed = _slurm_duration(row.get("elapsedraw") or row.get("elapsed", ""))
-    if elapsed is None and start is not None and end is not None:
-        elapsed = end - start
-    requested = _tres(row.get("reqtres", ""))
-    tres = _tres(row.get("alloctres", "")) or requested
-    if not (gpus := _gpus(tres) or _gpus(requested)):
-        raise Unusable("no GPUs")
-    minutes, nodes = row.get("timelimitraw", ""), tres.get("node") or row.get("nnodes", "")
-    job = TraceJob(
-        id=name,
-        team=row.get("account") or row.get("user") or NO_TEAM,
-        submit=submit,
-        duration=elapsed or 0.0,
-        gpus=gpus,
-        nodes=int(nodes) if nodes.isdecimal() else None,
-        time_limit=(60 * float(minutes) if minutes.isdecimal() else _slurm_duration(row.get("timelimit", ""))) or None,
-        gpu_types=_types(requested),
+    life = Life(submit, eligible, start, end, elapsed, _slurm_duration(row.get("suspended", "")) or 0.0)
+
+    job = _job(
+        name, row.get("account"), row.get("user"), _tres(row.get("reqtres", "")), _tres(row.get("alloctres", ""))
     )
-    return _Run(where, job, row.get("state", "").upper(), start if "start" in row else submit, elapsed is None)
+    minutes = row.get("timelimitraw", "")
+    limit = 60 * float(minutes) if minutes.isdecimal() else _slurm_duration(row.get("timelimit", ""))
+    job = replace(job, nodes=job.nodes or _count(row, "nnodes"), time_limit=limit or None)
+    return _run(where, job, life, row.get("state", ""), started=start is not None or "start" not in row)
 
 
 def _number(value: Any) -> float | None:
@@ -113,54 +133,26 @@ def _number(value: Any) -> float | None:
     return float(value) if value and math.isfinite(float(value)) else None
 
 
-def _from_json(where: str, record: dict[str, Any]) -> _Run:
+def _from_json(where: str, record: dict[str, Any]) -> Run:
     requested, allocated = (
         {
-            f"{item['type']}/{item.get('name') or ''}".rstrip("/"): item["count"]
+            f"{item['type']}/{item.get('name') or ''}".rstrip("/"): str(item["count"])
             for item in record["tres"].get(key) or []
         }
         for key in ("requested", "allocated")
     )
-    tres, time, state = allocated or requested, record["time"], record["state"]["current"]
-    start, end, limit = _number(time.get("start")), _number(time.get("end")), _number(time.get("limit"))
-    elapsed = _number(time.get("elapsed")) or (end - start if start and end else None)
-    job = TraceJob(
-        id=str(record["job_id"]),
-        team=str(record.get("account") or record.get("user") or NO_TEAM),
-        submit=_number(time["submission"]) or -1,
-        duration=elapsed or 0.0,
-        gpus=_gpus(tres) or _gpus(requested),
-        nodes=max(0, int(tres.get("node", 0))) or None,
-        time_limit=60 * limit if limit and limit > 0 else None,
-        gpu_types=_types(requested),
+    time, state = record["time"], record["state"]["current"]
+    eligible, start, end, elapsed, suspended, minutes = (
+        _number(time.get(key)) for key in ("eligible", "start", "end", "elapsed", "suspended", "limit")
     )
-    return _Run(where, job, (state[0] if isinstance(state, list) else state).upper(), start, elapsed is None)
+    life = Life(_number(time["submission"]), eligible, start, end, elapsed, suspended or 0.0)
+    account, user = (str(record.get(key) or "") for key in ("account", "user"))
+    job = _job(str(record["job_id"]), account, user, requested, allocated)
+    job = replace(job, time_limit=60 * minutes if minutes and minutes > 0 else None)
+    return _run(where, job, life, " ".join(state) if isinstance(state, list) else state, started=start is not None)
 
 
-def _join_runs(runs: list[_Run], trace: Trace) -> Trace:
-    """A job that was requeued is one job: it arrives with its first run and lasts as long as all of them."""
-    latest = max((max(run.job.submit, (run.start or 0) + run.job.duration) for run in runs), default=0.0)
-    seen: dict[str, tuple[int, _Run]] = {}
-    running = 0
-    for run in sorted(runs, key=lambda run: (run.job.submit, run.start or math.inf)):
-        try:
-            if run.job.gpus > 0 and run.start is None:
-                raise Unusable("never started")
-            job = replace(run.job, duration=latest - run.start) if run.open and run.start else run.job
-            index, before = seen.get(job.id, (0, None))
-            if before and (before.job.submit, before.start) == (job.submit, run.start):
-                raise Unusable("a repeated row")
-            if before and before.state.startswith(_RUN_AGAIN):
-                first = trace.jobs[index]
-                trace.jobs[index] = replace(first, duration=first.duration + max(0.0, job.duration))
-                trace.skip(run.where, Unusable("a further run of a job, added to its first"))
-            else:
-                trace.add(job)
-                index = len(trace.jobs) - 1
-            seen[job.id] = index, run
-            running += run.state == "RUNNING"
-        except Unusable as why:
-            trace.skip(run.where, why)
-    if running:
-        trace.notes.append(f"{running:,} of the jobs were still running, and last as long as they had by then.")
-    return trace
+def _run(where: str, job: TraceJob, life: Life, state: str, started: bool) -> Run:
+    words = state.upper().split()
+    goes_on = any(word.startswith(_RUN_AGAIN) for word in words)
+    return Run(where, job, life, started, goes_on, running=words[:1] in (["RUNNING"], ["SUSPENDED"]) and not goes_on)

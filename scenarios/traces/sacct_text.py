@@ -13,7 +13,10 @@ from gpuplan.scenarios.traces.records import Trace, Unusable
 from gpuplan.scenarios.traces.table import column_name
 from gpuplan.scenarios.traces.values import unix_seconds
 
-COMMAND = "sacct -a -X -D -P -S START -o JobID,Account,State,Submit,Start,End,Timelimit,AllocTRES,ReqTRES"
+COMMAND = (
+    "TZ=UTC sacct -a -X -D -P -S START "
+    "-o JobID,Account,User,State,Submit,Eligible,Start,End,Elapsed,Timelimit,AllocTRES,ReqTRES"
+)
 
 _HEAD_LINES = 50
 _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d"
@@ -142,6 +145,8 @@ def _guess_columns(lines: list[str], delimiter: str, trace: Trace) -> list[str]:
     if len(times) < 3 or not (whole and ids and amounts):
         raise InputError("this sacct output has no header; give --columns with the list that sacct -o was given")
     found = {ids[0]: "jobid", times[0]: "submit", times[-2]: "start", times[-1]: "end", amounts[-1]: "alloctres"}
+    if len(times) == 4:
+        found[times[1]] = "eligible"
     found |= dict.fromkeys(holding(_STATE, 0.5)[:1], "state")
     found |= dict.fromkeys(_elapsed_columns(whole, times[-2], times[-1])[:1], "elapsed")
     told = ", ".join(f"{name} in column {at + 1}" for at, name in sorted(found.items()))

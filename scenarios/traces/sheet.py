@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TypeVar
 
 from gpuplan.models.reading import InputError
 from gpuplan.models.reading.errors import show
 from gpuplan.models.schema.scalars import read_flag
-from gpuplan.scenarios.traces.records import NO_TEAM, Trace, TraceJob, Unusable
+from gpuplan.scenarios.traces.clocks import Life, WallClock, clock_for
+from gpuplan.scenarios.traces.records import NO_TEAM, Trace, TraceJob, Unusable, stretches_of
 from gpuplan.scenarios.traces.table import Table, column_name, find_table, is_total
-from gpuplan.scenarios.traces.values import Dates, Numbers, is_number
+from gpuplan.scenarios.traces.values import Dates, Numbers, has_offset, is_number
 
 T = TypeVar("T")
 
@@ -19,8 +21,11 @@ T = TypeVar("T")
 _COLUMNS = {
     "id": "id jobid job name jobname",
     "team": "team budget vc account project group cluster user",
+    "user": "user username owner",
     "submit": "submit submittime submitted submittedat submittedtime submissiontime arrival arrivaltime timestamp "
     "creationtime",
+    "eligible": "eligible eligibletime eligibleat",
+    "suspended": "suspended suspendedtime",
     "duration": "duration runtime elapsed",
     "start": "start starttime startedat scheduledtime",
     "end": "end endtime endedat deletiontime",
@@ -29,15 +34,24 @@ _COLUMNS = {
     "gpus_per_instance": "gpusperinstance gpuspernode",
     "min_runtime": "minruntime",
     "time_limit": "timelimit",
+    "notice": "notice",
+    "restart_cost": "restartcost",
+    "checkpoint_every": "checkpointevery",
+    "resources": "resources",
     "segment": "segment",
     "priority": "priority",
     "resumable": "resumable",
     "migratable": "migratable",
     "gpu_types": "gputypes gputype gpuspec",
     "gpu_milli": "gpumilli",
+    "cpus": "cpus cpunum numcpus ncpus cpucount",
+    "cpu_milli": "cpumilli",
+    "memory_gib": "memorygib memorygb memgib memgb",
+    "memory_mib": "memorymib memorymb memmib memmb",
 }
-_TIMES, _DURATIONS = ("submit", "start", "end"), ("duration", "min_runtime", "time_limit")
-_AMOUNTS = ("gpus", "instances", "gpus_per_instance", *_DURATIONS, *_TIMES)
+_TIMES = ("submit", "eligible", "start", "end")
+_DURATIONS = ("duration", "suspended", "min_runtime", "time_limit", "notice", "restart_cost", "checkpoint_every")
+_AMOUNTS = ("gpus", "instances", "gpus_per_instance", "cpus", "memory_gib", *_DURATIONS, *_TIMES)
 _UNITS = {
     name: seconds
     for seconds, names in {
@@ -79,14 +93,15 @@ def find_sheet(text: str) -> Table | None:
     return find_table(text, lambda header: not _missing(header))
 
 
-def read_sheet(text: str, dates: str | None) -> Trace:
+def read_sheet(text: str, dates: str | None, zone: str | None = None) -> Trace:
+    """The table of jobs in this text. Raises InputError if there is none."""
     if table := find_sheet(text):
-        return _Sheet(table, dates).read()
+        return _Sheet(table, dates).read(zone)
     if near := find_table(text, lambda header: len(_locate(header)) >= 2):
         raise InputError(f"the table has no column for {' or '.join(_missing(near.header))}; add it, or rename one")
     raise InputError(
-        "is no trace that can be read; give sacct --parsable2 or --json, Helios, Philly, the Standard Workload "
-        "Format, or a CSV with the columns submit, duration and gpus"
+        "is no trace that can be read; give sacct --parsable2 or --json, a PBS accounting log, Helios, Philly, the "
+        "Standard Workload Format, or a CSV with the columns submit, duration and gpus"
     )
 
 
@@ -102,18 +117,27 @@ class _Sheet:
             is_number(cell) or not re.search(r"\d[-/.]\d.*[-/.]|\d{4}", cell) for cell in submits
         ) > len(submits)
 
-    def read(self) -> Trace:
+    def read(self, zone: str | None) -> Trace:
         names = set(map(column_name, self._table.header))
         trace = Trace(next((name for name, signs in _SIGNS.items() if signs <= names), "csv"))
+        clock = WallClock()
+        if not self._counted and not any(has_offset(cell) for _, cell in self._cells(["submit"])):
+            clock = clock_for(self._lives(), zone, trace.notes)
         for number, (line, row) in enumerate(self._rows, 1):
             self._row = row
             try:
-                trace.add(self._job(number))
+                trace.add(self._job(number, clock))
             except Unusable as why:
                 trace.skip(f"line {line}", why)
         self._refuse_spreadsheet_days(trace)
         trace.dated = not self._counted or all(job.submit > 10**9 for job in trace.jobs)
         return trace
+
+    def _lives(self) -> Iterator[Life]:
+        for _, row in self._rows if "start" in self._columns else ():
+            self._row = row
+            with suppress(Unusable):
+                yield self._life()
 
     def _cells(self, fields: tuple[str, ...] | list[str]) -> Iterator[tuple[int, str]]:
         columns = [self._columns[field][0] for field in fields if field in self._columns]
@@ -129,7 +153,7 @@ class _Sheet:
                 "name the column submit_seconds or submit_days, or save it as dates"
             )
 
-    def _job(self, number: int) -> TraceJob:
+    def _job(self, number: int, clock: WallClock) -> TraceJob:
         if any(self._row[len(self._table.header) :]):
             raise Unusable("more cells than the header has")
         if number == len(self._rows) and is_total(self._row):
@@ -142,15 +166,28 @@ class _Sheet:
         if gpus and (self._get("gpu_milli", self._count) or 1000) < 1000:
             raise Unusable("a fraction of a GPU")
         segment = self._get("segment", lambda cell: None if cell.lower() == "auto" else self._count(cell))
+        life = self._life().by(clock)
+        if life.duration is None:
+            has_ends = {"start", "end"} <= self._columns.keys()
+            raise Unusable("no duration" if not has_ends else "no end" if life.end is None else "no start")
+        gpus = self._need("gpus", self._count) if gpus is None else gpus
         return TraceJob(
             id=self._text("id") or f"job{number}",
             team=self._text("team") or NO_TEAM,
-            submit=self._need("submit", self._time("submit")),
-            duration=self._duration(),
-            gpus=self._need("gpus", self._count) if gpus is None else gpus,
+            user=self._text("user") or None,
+            submit=life.ready or 0.0,
+            duration=life.duration,
+            stretches=stretches_of(life.start, life.end, life.duration, gpus),
+            gpus=gpus,
+            cpus=self._amount("cpus") or self._amount("cpu_milli", 1 / 1000),
+            memory_gib=self._amount("memory_gib") or self._amount("memory_mib", 1 / 1024),
             nodes=instances,
             time_limit=self._get("time_limit", self._span("time_limit")),
             min_runtime=self._get("min_runtime", self._span("min_runtime")),
+            notice=self._get("notice", self._span("notice")),
+            restart_cost=self._get("restart_cost", self._span("restart_cost")),
+            checkpoint_every=self._get("checkpoint_every", self._span("checkpoint_every")) or None,
+            resources=self._get("resources", self._named_amounts) or (),
             segment=segment or None,
             priority=self._get("priority", self._numbers.integer) or 0,
             resumable=self._get("resumable", read_flag),
@@ -158,18 +195,29 @@ class _Sheet:
             gpu_types=self._get("gpu_types", lambda cell: tuple(re.split(r"\s*[|,;]\s*", cell.lower()))) or (),
         )
 
-    def _duration(self) -> float:
-        if not {"start", "end"} <= self._columns.keys():
-            return self._need("duration", self._span("duration"))
+    def _life(self) -> Life:
+        submit = self._need("submit", self._time("submit"))
         duration = self._get("duration", self._span("duration"))
-        if duration is None:
-            return self._need("end", self._time("end")) - self._need("start", self._time("start"))
-        return duration
+        # Beside a duration the job can be replayed without these, so an unreadable one does not lose it.
+        read = self._get if duration is None else self._try
+        start, end = (read(field, self._time(field)) for field in ("start", "end"))
+        eligible = self._try("eligible", self._time("eligible"))
+        return Life(submit, eligible, start, end, duration, self._try("suspended", self._span("suspended")) or 0.0)
+
+    def _amount(self, field: str, unit: float = 1.0) -> float | None:
+        """None where it is 0, negative or unreadable: the job is then replayed without it."""
+        return max(0.0, self._try(field, self._numbers.number) or 0.0) * unit or None
 
     def _count(self, cell: str) -> int:
         if (count := self._numbers.integer(cell)) < 0:
             raise ValueError("is negative")
         return count
+
+    def _named_amounts(self, cell: str) -> tuple[tuple[str, int], ...]:
+        pairs = [entry.partition("=") for entry in re.split(r"\s*[|,;]\s*", cell)]
+        if not all(name and amount for name, _, amount in pairs):
+            raise ValueError("is no list of amounts; write nic=2|scratch=100")
+        return tuple((name.strip(), self._count(amount.strip())) for name, _, amount in pairs)
 
     def _span(self, field: str) -> Callable[[str], float]:
         return lambda cell: self._numbers.duration(cell, self._columns[field][1] or 1)
@@ -187,6 +235,11 @@ class _Sheet:
             return read(cell)
         except ValueError as error:
             raise Unusable(f"unreadable {field}", f"{show(cell)} {error}") from None
+
+    def _try(self, field: str, read: Callable[[str], T]) -> T | None:
+        with suppress(Unusable):
+            return self._get(field, read)
+        return None
 
     def _need(self, field: str, read: Callable[[str], T]) -> T:
         if (value := self._get(field, read)) is None:

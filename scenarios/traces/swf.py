@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import re
 
-from gpuplan.scenarios.traces.records import NO_TEAM, Trace, TraceJob, Unusable
+from gpuplan.scenarios.traces.records import NO_TEAM, Trace, TraceJob, Unusable, stretches_of
 
 FIELDS = 18
-_NUMBER, _SUBMIT, _RUN_TIME, _ALLOCATED, _REQUESTED, _TIME_LIMIT, _STATUS, _USER, _GROUP = 0, 1, 3, 4, 7, 8, 10, 11, 12
+_NUMBER, _SUBMIT, _WAIT, _RUN_TIME, _ALLOCATED = range(5)
+_REQUESTED, _TIME_LIMIT, _STATUS, _USER, _GROUP = 7, 8, 10, 11, 12
 _PARTS = (2, 3, 4)  # statuses of the pieces of a job that also has a line of its own
 
 
@@ -40,11 +41,16 @@ def _job(cells: list[str], start: int) -> TraceJob:
     if row[_SUBMIT] < 0:
         raise Unusable("no submit")
     owners = (f"{kind}{int(row[field])}" for kind, field in (("group", _GROUP), ("user", _USER)) if row[field] >= 0)
+    submit = start + row[_SUBMIT]
+    started = submit + row[_WAIT] if row[_WAIT] >= 0 else None
+    gpus = int(row[_ALLOCATED] if row[_ALLOCATED] > 0 else row[_REQUESTED])
     return TraceJob(
         id=cells[_NUMBER],
         team=next(owners, NO_TEAM),
-        submit=start + row[_SUBMIT],
+        user=f"user{int(row[_USER])}" if row[_USER] >= 0 else None,
+        submit=submit,
         duration=row[_RUN_TIME],
-        gpus=int(row[_ALLOCATED] if row[_ALLOCATED] > 0 else row[_REQUESTED]),
+        gpus=gpus,
         time_limit=row[_TIME_LIMIT] if row[_TIME_LIMIT] > 0 else None,
+        stretches=stretches_of(started, None, row[_RUN_TIME], gpus),
     )

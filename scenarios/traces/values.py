@@ -19,6 +19,8 @@ _SHORT_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 _MONTH_NAMES = re.compile(
     r"(?:(\d\d?)[ -]([a-z]{3})[a-z]*\.?|([a-z]{3})[a-z]*\.? (\d\d?)),?[ -](\d{4}|\d\d)\b(.*)", re.I
 )
+_SIZE = re.compile(r"(\d{1,18}(?:\.\d+)?) ?(?:([kmgtp])i?b?|(b))?", re.ASCII)
+_OFFSET = re.compile(r"\d:\d\d.*(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)$|^[\d.]+$", re.I)
 _LEAST_UNIX = 10**8  # a smaller number is more likely a spreadsheet's count of days
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
@@ -27,7 +29,23 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(_SPACES.sub("", cell))) and not _SHORT_DATE.fullmatch(cell)
 
 
+def has_offset(cell: str) -> bool:
+    """Whether a time names a moment by itself, as one with an offset or in Unix seconds does."""
+    return bool(_OFFSET.search(cell))
+
+
+def gibibytes(cell: str, plain: str) -> float | None:
+    """A size such as `256G` or `30gb`, in powers of 1,024, or None. `plain` is the unit of a bare number."""
+    match = _SIZE.fullmatch(cell.lower())
+    if match is None:
+        return None
+    power = "bkmgtp".index(match[2] or match[3] or plain)
+    return float(match[1]) * 1024.0 ** (power - 3) or None
+
+
 class Numbers:
+    """Reads the numbers of one table, which all have the same decimal mark."""
+
     def __init__(self, cells: Cells, delimiter: str) -> None:
         self._point = self._find_point(cells, delimiter)
         self._group = "," if self._point == "." else "."
@@ -73,6 +91,8 @@ class Numbers:
 
 
 class Dates:
+    """Reads the dates of one table, which all put the day and the month in the same order."""
+
     def __init__(self, cells: Cells, order: str | None) -> None:
         self._day_first = order == "dmy" if order else self._find_order(cells)
 
