@@ -1,10 +1,9 @@
-"""Seeded snapshots of a busy cluster: nearly full, with a queue of 1.6 times its size, and 15 teams in 4 divisions."""
+"""A tidy cluster: like nodes, nearly full, with a queue of 1.6 times its size, and 15 teams in 4 divisions."""
 
 from __future__ import annotations
 
 import math
 import random
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,13 +14,11 @@ from gpuplan.models.schema import limits
 
 NOW = datetime(2026, 10, 9, 8, tzinfo=UTC)
 QUEUE = 1.6
-OPEN_RESERVATIONS = 8
 
 _DIVISIONS = {"a": (35, 8, 4, 3), "b": (10, 7, 5, 3), "c": (6, 5, 2, 2), "d": (5, 3, 2)}
 _TEAMS = {f"{division}/{i}": share for division, shares in _DIVISIONS.items() for i, share in enumerate(shares)}
 _MIN_RUNTIME_HOURS = {0: 15, 1: 17, 2: 17, 4: 17, 8: 34}
 _LARGEST_SEGMENT = 16
-_NAME = re.compile(r"(hgx|nvl)-([0-9]{1,7})(?:-s([0-9]{1,9}))?(-reserved)?")
 
 Record = dict[str, Any]
 
@@ -47,36 +44,32 @@ _HARDWARE = {
 }
 
 
-def is_generated(name: str) -> bool:
-    return _NAME.fullmatch(name) is not None
+def generate(kind: str, nodes: int, seed: int = 0, reservations: int = 0, island: int | None = None) -> Record:
+    """A snapshot as plain data. `hgx` has 8-GPU nodes; `nvl` has racks of 18 nodes of 4 GPUs.
 
-
-def by_name(name: str) -> Record:
-    """`hgx-128`, `nvl-5004-s7` or `nvl-252-s2-reserved`: the hardware, the nodes, the seed, open reservations."""
-    match = _NAME.fullmatch(name)
-    if not match:
-        raise InputError("names no generated snapshot; write hgx-NODES or nvl-NODES, then -sSEED and -reserved", name)
-    return generate(match[1], int(match[2]), int(match[3] or 0), OPEN_RESERVATIONS if match[4] else 0)
-
-
-def generate(kind: str, nodes: int, seed: int = 0, reservations: int = 0) -> Record:
-    """A snapshot as plain data. `hgx` has 8-GPU nodes; `nvl` has racks of 18 nodes of 4 GPUs."""
+    With `island`, the nodes form groups of so many, and each running job lies in one.
+    """
     hardware = _HARDWARE[kind]
     most = min(limits.NODES, limits.CLUSTER_GPUS // hardware.gpus) // 2
     if not 1 <= nodes <= most:
         raise InputError(f"{nodes:,} nodes cannot be generated; ask for 1 to {most:,}")
-    cluster = _Cluster(hardware, nodes, random.Random(f"{kind}-{nodes}-{seed}"))
-    budgets, running, pending = cluster.budgets(), cluster.running(), cluster.pending()
+    rng = random.Random(f"{kind}-{nodes}-{seed}")
+    cluster = _Cluster(hardware, range(nodes), rng)
+    budgets = cluster.budgets()
+    islands = [range(nodes)[first : first + (island or nodes)] for first in range(0, nodes, island or nodes)]
+    running = [job for numbers in islands for job in _Cluster(hardware, numbers, rng).running()]
+    pending = cluster.pending()
     cluster.reserve(running, pending, reservations)
     jobs = [{"id": f"j{index}", **job} for index, job in enumerate(running + pending)]
     return {"now": format_time(NOW), "nodes": cluster.nodes(), "budgets": budgets, "jobs": jobs}
 
 
 class _Cluster:
-    def __init__(self, hardware: _Hardware, nodes: int, rng: random.Random) -> None:
+    def __init__(self, hardware: _Hardware, numbers: range, rng: random.Random) -> None:
+        nodes = len(numbers)
         self._hardware, self._rng = hardware, rng
         self._gpus = nodes * hardware.gpus
-        self._names = [f"n{index:04}" for index in range(nodes)]
+        self._names = [f"n{index:04}" for index in numbers]
         self._racks = [self._names[first : first + hardware.rack] for first in range(0, nodes, hardware.rack)]
         self._sizes = {gpus: odds for gpus, odds in hardware.sizes.items() if gpus <= max(8, self._gpus // 4)}
         self._racks_with: dict[int, list[list[str]]] = defaultdict(list)
