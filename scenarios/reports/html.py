@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import PurePath
 
+import numpy as np
 from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
 
-from gpuplan.scenarios.reports import labels
-from gpuplan.scenarios.reports.charts import Chart, Series, line_chart
+from gpuplan.scenarios.reports import charts, labels
+from gpuplan.scenarios.reports.charts import Series
 from gpuplan.scenarios.reports.comparison import Comparison
 from gpuplan.scenarios.simulator.figures import WAIT_KINDS, Figures, Result
 
@@ -21,11 +23,17 @@ _HEADLINES = ("owed_delivered", "worst_team_delivered", "occupancy", "goodput")
 @dataclass(frozen=True)
 class _TeamChart:
     name: str
-    chart: Chart
+    chart: Markup
 
 
-def _gpus(value: float) -> str:
-    return f"{value:,.10g}"
+def _means(days: Sequence[float], values: Sequence[float], most: int) -> list[tuple[float, float]]:
+    """`values[i]` is the mean up to `days[i]`. Gives the means of at most `most` steps, drawn out to both ends."""
+    edges = 86_400 * np.array([0.0, *days])
+    area = np.concatenate([[0.0], np.cumsum(np.diff(edges) * values)])
+    kept = np.unique(np.linspace(0, len(days), most + 1).round().astype(int))
+    steps = zip(edges[kept[:-1]], edges[kept[1:]], np.diff(area[kept]), strict=True)
+    points = [((start + end) / 2, total / (end - start)) for start, end, total in steps if end > start]
+    return [(0.0, points[0][1]), *points, (edges[-1], points[-1][1])] if points else []
 
 
 def _by_share(figures: Figures) -> list[str]:
@@ -35,16 +43,17 @@ def _by_share(figures: Figures) -> list[str]:
 def _team_charts(result: Result) -> list[_TeamChart]:
     history = result.history
 
-    def chart(team: str) -> Chart:
-        delivered = Series("delivered", "area", history.days, history.delivered_gpus[team])
-        return line_chart([delivered, Series("owed", "owed", history.days, history.owed_gpus[team])], 270, 130, _gpus)
+    def chart(team: str) -> Markup:
+        delivered = Series("delivered", _means(history.days, history.delivered_gpus[team], 54), area=True)
+        owed = Series("owed", _means(history.days, history.owed_gpus[team], 54), "owed")
+        return charts.line_chart([delivered, owed], label=f"GPUs held by {team}", height=100, x_ticks=charts.elapsed)
 
     return [_TeamChart(team, chart(team)) for team in _by_share(result.figures)[:MOST_TEAM_CHARTS]]
 
 
 def _over_time(results: Mapping[str, Result], name: str) -> list[Series]:
     return [
-        Series(policy, f"line p{index}", result.history.days, getattr(result.history, name))
+        Series(policy, _means(result.history.days, getattr(result.history, name), 114), f"line p{index}")
         for index, (policy, result) in enumerate(results.items())
     ]
 
@@ -71,8 +80,18 @@ def render(comparison: Comparison) -> str:
         figures=figures,
         headlines={name: labels.LABELS[name].title for name in _HEADLINES},
         table=labels.side_by_side(figures),
-        occupancy=line_chart(_over_time(results, "occupancy"), 570, 240, lambda v: f"{100 * v:.4g}%", from_zero=False),
-        queue=line_chart(_over_time(results, "queued_gpus"), 570, 240, _gpus),
+        occupancy=charts.line_chart(
+            _over_time(results, "occupancy"),
+            label="Occupancy over time",
+            height=210,
+            x_ticks=charts.elapsed,
+            write=lambda v: f"{100 * v:.4g}%",
+            covering=(0.95, 1.0),
+        ),
+        queue=charts.line_chart(
+            _over_time(results, "queued_gpus"), label="The queue over time", height=210, x_ticks=charts.elapsed
+        ),
+        chart_style=Markup(charts.STYLE),
         kinds=kinds,
         longest_waits={kind: _longest_wait(figures, kind) for kind in kinds},
         teams=_by_share(next(iter(figures.values()))),

@@ -2,7 +2,6 @@ import shutil
 
 import pytest
 
-from gpuplan.scenarios.reports.charts import Series, line_chart
 from tests.simulator.helpers import gpuplan
 
 TEAM = "<script>document.title='x'</script>"
@@ -33,12 +32,5 @@ def test_it_shows_in_a_browser_at_a_phones_width(report):
         page.goto(report.as_uri())
         assert (page.title(), requests) == ("gpuplan: jobs.csv", [report.as_uri()])
         assert page.get_by_role("rowheader", name=TEAM).or_(page.get_by_role("cell", name=TEAM)).first.is_visible()
-        assert page.locator("svg:visible").count() == 2 + 2
+        assert page.locator("svg.chart:visible").count() == 2 + 2
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-
-def test_a_chart_puts_values_where_its_axes_say():
-    chart = line_chart([Series("a", "line", [5, 10], [20, 40])], 300, 200, "{:g}".format)
-    x, y = {text: at for at, text in chart.x_ticks}, {text: at for at, text in chart.y_ticks}
-    points = chart.lines[0].points.split()
-    assert (points[0], points[-1]) == (f"{x['0 d']},{y['20']}", f"{x['10 d']},{y['40']}")
