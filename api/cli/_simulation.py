@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from gpuplan.scenarios.sweep.runner import Harvest
 
 F = TypeVar("F", bound=Callable[..., Any])
-POLICIES = ("greedy", "cpsat", "milp", "priority", "quota", "fairtree", "fifo", "fgd", "pods", "compass")
+BASELINES = ("priority", "quota", "fairtree", "fairtree-limits", "fifo", "fgd", "pods", "compass")
+POLICIES = ("greedy", "cpsat", "milp", "history", *BASELINES)
 
 
 @contextmanager
 def reported() -> Iterator[None]:
+    """Turns bad input and a failed plan into a message and an exit code."""
     from gpuplan.models.reading import InputError, printable
     from gpuplan.scenarios.simulator.engine import PlanFailed
 
@@ -40,7 +42,7 @@ def _policies(_: click.Context, __: click.Parameter, given: Sequence[str]) -> li
     names = [name.strip().lower() for text in given for name in text.split(",")]
     if unknown := [name for name in names if name not in (*POLICIES, "baselines")]:
         raise click.BadParameter(f"there is no {unknown[0]!r}; choose from {', '.join(POLICIES)}, or baselines")
-    return list(dict.fromkeys(each for name in names for each in (POLICIES[3:] if name == "baselines" else [name])))
+    return list(dict.fromkeys(each for name in names for each in (BASELINES if name == "baselines" else [name])))
 
 
 def _pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str] | None:
@@ -63,6 +65,10 @@ def _setting(name: str, metavar: str, text: str) -> Callable[[Any], Any]:
     return click.option(name, metavar=metavar, help=text)
 
 
+def _switch(name: str, text: str) -> Callable[[Any], Any]:
+    return click.option(name, is_flag=True, default=None, help=text)
+
+
 run_options = _options(
     click.option(
         "--policy",
@@ -70,7 +76,7 @@ run_options = _options(
         metavar="NAME",
         multiple=True,
         callback=_policies,
-        help=f"One or more of {', '.join(POLICIES)}; `baselines` is the last seven.",
+        help=f"One or more of {', '.join(POLICIES)}; `baselines` is the last eight.",
     ),
     _setting("--days", "N", "Days to measure."),
     _setting("--warmup-days", "N", "Days to run before measuring."),
@@ -83,12 +89,21 @@ run_options = _options(
 world_options = _options(
     _setting("--epoch", "TIME", "Time between plans, or `events` for every arrival and departure. [default: 5m]"),
     _setting("--seed", "N", "Seeds generated jobs, failures and drains. [default: 1]"),
-    _setting("--nodes", "N", "How many nodes. For a trace, by default enough for 90% of the time."),
+    _setting("--nodes", "N", "How many nodes. For a trace, by default what it needs."),
     _setting("--gpus-per-node", "N", "[default: 8; for racks 4]"),
     _setting("--rack-nodes", "N", "Nodes in an NVLink domain. [default: none; for racks 18]"),
-    _setting("--cluster", "FILE", "A snapshot whose nodes, budgets and policy to use, or a table of nodes."),
+    _setting(
+        "--cluster", "FILE", "A snapshot for all but its jobs, maintenance and bookings too, or a table of nodes."
+    ),
     _setting("--quotas", "FILE", "A table of the teams' shares, for a trace."),
     click.option("--share", "shares", metavar="TEAM=N", multiple=True, callback=_pairs, help="One budget's share."),
+    click.option(
+        "--price", "prices", metavar="TYPE=N", multiple=True, callback=_pairs, help="An hour of a GPU type or resource."
+    ),
+    _setting("--patience", "TIME", "The least that a first in line waits for its turn. [default: 24h]"),
+    click.option(
+        "--fair-between-users/--no-fair-between-users", default=None, help="Whether a team's users take turns."
+    ),
     _setting("--lookback", "TIME", "The ledger's window. [default: 7d]"),
     _setting("--max-min-runtime", "TIME", "The longest protection. [default: 8h]"),
     click.option("--reclaim/--no-reclaim", default=None, help="Whether the planner may preempt to make room."),
@@ -102,11 +117,22 @@ world_options = _options(
     _setting("--quiet", "SHARE", "Of the time that a generated team is away. [default: 0]"),
     _setting("--sizes-as-on", "GPUS", "Generate jobs as large as on a cluster of this size. [default: its own]"),
     _setting("--load", "N", "What `poisson` asks for, as a share of the cluster. [default: 0.9]"),
+    _setting("--users", "N", "Deal each team's jobs that have no user among so many."),
+    _switch("--time-limits", "Give jobs that have no time limit one of up to twice their length."),
+    _setting("--notice", "TIME", "The warning that jobs ask for, in which they save their work. [default: 0]"),
+    _setting("--checkpoint-every", "TIME", "How often jobs save their work; in place of --lost-work."),
+    _setting("--restart-cost", "TIME", "How long a stopped job takes to get going again. [default: 0]"),
+    _switch("--hide-checkpoints", "Do not tell the planner of checkpoints and restart costs."),
     _setting("--lost-work", "TIME", "Work done again after a preemption or failure. [default: 5m]"),
     _setting("--move-cost", "TIME", "How long a moved job stands still. [default: 1m]"),
     _setting("--failures", "N", "Node failures a day. [default: 0]"),
     _setting("--drains", "N", "Nodes drained a day. [default: 0]"),
     _setting("--repair", "TIME", "How long a failed or drained node is down. [default: 4h]"),
+    _setting("--maintenance", "SHARE", "Of the nodes that have a maintenance window. [default: 0]"),
+    _setting("--maintenance-at", "TIME", "When it begins, counted from the start of the warm-up."),
+    _setting("--maintenance-for", "TIME", "How long it lasts. [default: 12h]"),
+    _switch("--by-limit", "Before it, the planner drains the nodes by time limits, as Slurm does."),
+    _setting("--timezone", "NAME", "That of a trace's times, such as Europe/Oslo."),
     _setting("--columns", "LIST", "For sacct output with no header: what `sacct -o` was given."),
     click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read a date such as 01/02/2026."),
 )
@@ -131,19 +157,23 @@ output_options = _options(
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were on the command line."""
     return {name: value for name, value in options.items() if value is not None}
 
 
 def one_form(*chosen: bool) -> None:
+    """Refuses two forms of output at once."""
     if sum(chosen) > 1:
         raise click.UsageError("give one form of output")
 
 
 def echo_json(value: object) -> None:
+    """Print JSON."""
     click.echo(json.dumps(value, indent=2))
 
 
 def finish(harvest: Harvest) -> None:
+    """Print the notes, and exit with 1 if a run failed."""
     from gpuplan.models.reading import printable
 
     for line in harvest.notes + [f"Failed: {failure}" for failure in harvest.failures]:

@@ -10,11 +10,23 @@ import click
 from gpuplan.api.cli import _simulation as shared
 from gpuplan.api.cli._common import print_data, print_lines
 
+_NAMES = (
+    "budgets",
+    "racks",
+    "racks-278",
+    "racks-278-many",
+    "come-and-go",
+    "mixed-fleet",
+    "small-teams",
+    "maintenance",
+    "checkpoints",
+    "fragmentation",
+    "gangs",
+)
+
 
 @click.command("study")
-@click.argument(
-    "name", type=click.Choice(["budgets", "racks", "racks-278", "racks-278-many", "fragmentation", "gangs"])
-)
+@click.argument("name", type=click.Choice(_NAMES))
 @click.option("--trace", metavar="FILE", help="The trace that `fragmentation` replays, such as Helios Venus.")
 @shared.run_options
 @shared.many_runs_options

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from gpuplan.scenarios.baselines.compass import Compass
-from gpuplan.scenarios.baselines.fairtree import FairTree
+from gpuplan.scenarios.baselines.fairtree import FairTree, FairTreeByLimits
 from gpuplan.scenarios.baselines.fifo import BestFit, Fgd, PodByPod
 from gpuplan.scenarios.baselines.quotas import FixedQuotas, Priorities
 from gpuplan.scenarios.simulator.cluster import Cluster
@@ -14,13 +14,15 @@ from gpuplan.scenarios.simulator.workload import JobSpec
 
 
 def baseline(name: str, cluster: Cluster, typical: Sequence[JobSpec]) -> Scheduler:
+    """The baseline of this name. `typical` are jobs like those that it will meet."""
     makers: dict[str, Callable[[Cluster], Scheduler]] = {
         "priority": Priorities,
         "quota": FixedQuotas,
         "fairtree": FairTree,
+        "fairtree-limits": FairTreeByLimits,
         "fifo": BestFit,
         "fgd": lambda cluster: Fgd(cluster, typical),
         "pods": PodByPod,
-        "compass": Compass,
+        "compass": lambda cluster: Compass(cluster, typical),
     }
     return makers[name](cluster)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gpuplan.models.reading import InputError
 from gpuplan.planner.inherent import slot_width
-from gpuplan.scenarios.baselines.placement import best_fit, oldest_first
+from gpuplan.scenarios.baselines.fitting import fit_part, only
+from gpuplan.scenarios.baselines.placement import oldest_first
 from gpuplan.scenarios.simulator.cluster import Cluster
 from gpuplan.scenarios.simulator.scheduler import Scheduler
 from gpuplan.scenarios.simulator.task import Task
+from gpuplan.scenarios.simulator.workload import JobSpec, Part
 
 Instance = tuple[Task, int]
 
@@ -26,17 +30,27 @@ class _Slot:
 
     @property
     def vacancies(self) -> int:
-        return self.width - self.anchor[0].spec.gpus_per_instance - len(self.fillers)
+        return self.width - self.anchor[0].spec.parts[0].gpus_per_instance - len(self.fillers)
+
+
+def _by_gpus_alone(spec: JobSpec) -> bool:
+    part = spec.parts[0]
+    plain = Part(part.instances, part.gpus_per_instance, segment=part.segment, gpu_types=part.gpu_types)
+    return part == plain and part.gpus > 0
 
 
 class Compass(Scheduler):
     """Works on its own map of slots, and then tells the cluster the net moves."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, typical: Sequence[JobSpec]) -> None:
         super().__init__(cluster)
         self._size = int(cluster.size[0])
-        if len(cluster.of_type) > 1 or (cluster.size != self._size).any():
+        if len(cluster.hardware.of_type) > 1 or (cluster.size != self._size).any():
             raise InputError("the compass baseline needs nodes of one type and size; leave it out, or give --nodes")
+        if not all(_by_gpus_alone(spec) for spec in typical) or cluster.calendar.next_closing(-math.inf) < math.inf:
+            raise InputError(
+                "the compass baseline knows no roles, levels, resources but GPUs, maintenance or bookings; leave it out"
+            )
         self._slots: list[list[_Slot]] = [[] for _ in cluster.nodes]
         self._room = cluster.size.copy()
         self._restarts: dict[Task, int] = {}
@@ -74,12 +88,12 @@ class Compass(Scheduler):
                 self._put(self._host(1), one)
 
     def _place(self, task: Task) -> bool:
-        spec, up = task.spec, self.cluster.up
+        spec, up = task.spec.parts[0], self.cluster.up
         # An instance that must share a rack takes a whole node's slot, which compaction never moves.
         width = self._size if spec.segment > 1 else min(self._size, slot_width(spec.gpus_per_instance))
         if width == self._size:
             whole = replace(spec, gpus_per_instance=width)
-            nodes = best_fit(self.cluster, whole, self._room * up)
+            nodes = self._best_fit(whole)
             if nodes is None and spec.gpus_per_instance < width and not self._restarts:
                 return self._place_packed(task)
             for index, node in enumerate(nodes or []):
@@ -97,10 +111,15 @@ class Compass(Scheduler):
 
     def _place_packed(self, task: Task) -> bool:
         """For a job that fits an empty cluster only without slots, and would else block the queue for ever."""
-        nodes = best_fit(self.cluster, task.spec, self._room * self.cluster.up)
+        nodes = self._best_fit(task.spec.parts[0])
         for index, node in enumerate(nodes or []):
-            self._put(node, _Slot(task.spec.gpus_per_instance, (task, index)))
+            self._put(node, _Slot(task.spec.parts[0].gpus_per_instance, (task, index)))
         return nodes is not None
+
+    def _best_fit(self, part: Part) -> list[int] | None:
+        hardware = self.cluster.hardware
+        room = np.vstack([self._room, hardware.room[1:]])
+        return fit_part(hardware, part, only(room, self.cluster.up))
 
     def _host(self, width: int) -> int:
         """The fullest node of the slot's own kind, else an empty one, else any with room rather than none."""
@@ -131,7 +150,7 @@ class Compass(Scheduler):
                 slot.fillers.append(one.anchor)
 
     def _is_filler(self, slot: _Slot) -> bool:
-        return slot.width == 1 and slot.anchor[0].spec.segment == 1
+        return slot.width == 1 and slot.anchor[0].spec.parts[0].segment == 1
 
     def _compact(self) -> bool:
         """One step towards a single partial node with loose fillers, and a single one without."""
@@ -151,7 +170,7 @@ class Compass(Scheduler):
         """Move slots across, widest first, if that empties the source or fills the target."""
         room, moving = int(self._room[target]), []
         for slot in sorted(self._slots[source], key=lambda slot: (-slot.width, len(slot.fillers))):
-            if slot.width <= room and slot.anchor[0].spec.segment == 1:
+            if slot.width <= room and slot.anchor[0].spec.parts[0].segment == 1:
                 room -= slot.width
                 moving.append(slot)
         if room and len(moving) < len(self._slots[source]):
@@ -170,7 +189,7 @@ class Compass(Scheduler):
         self._room[node] += slot.width
 
     def _carry_out(self, starts: list[Task]) -> None:
-        places = {task: [0] * task.spec.instances for task in self._restarts}
+        places = {task: [0] * task.spec.parts[0].instances for task in self._restarts}
         for node, slots in enumerate(self._slots):
             for slot in slots:
                 for task, index in (slot.anchor, *slot.fillers):

@@ -4,21 +4,33 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-
-import numpy as np
+from typing import NamedTuple
 
 from gpuplan.models.schema import Budget
+from gpuplan.scenarios.baselines.fitting import best_fit
 from gpuplan.scenarios.baselines.placement import (
     Evictions,
-    best_fit,
+    add_held,
     empty_draining_nodes,
     oldest_first,
+    open_room,
     spare_work,
     start_on_free,
 )
-from gpuplan.scenarios.simulator.cluster import Counts
+from gpuplan.scenarios.simulator.hardware import GPUS, Room
 from gpuplan.scenarios.simulator.scheduler import Scheduler
 from gpuplan.scenarios.simulator.task import Task
+from gpuplan.scenarios.simulator.workload import DAY
+
+NO_LIMIT = 365 * DAY
+"""How long Slurm's backfill takes a job with no time limit to run."""
+
+
+class _SetAside(NamedTuple):
+    """When the first job that does not fit will, and what it will leave over of each node then."""
+
+    date: float
+    left: Room
 
 
 class FairTree(Scheduler):
@@ -27,19 +39,27 @@ class FairTree(Scheduler):
     Backfill is told every job's true length. Debug jobs go first, and spare work runs in a class that is preempted.
     """
 
+    def length(self, task: Task) -> float:
+        """How long backfill expects a waiting job to run."""
+        return min(task.longest_run, task.remaining + task.spec.restart_cost * bool(task.restarts))
+
+    def end(self, task: Task) -> float:
+        """When backfill expects a running job to end."""
+        return task.ends_at
+
     def decide(self) -> None:
         cluster = self.cluster
         empty_draining_nodes(cluster, spare_work(cluster))
         evictions = Evictions(cluster, spare_work(cluster))
-        date, left = math.inf, None
+        aside = None
         for task in self._queue():
-            in_the_way = left is not None and cluster.now + task.remaining > date
-            if evictions.start(task, left if in_the_way else None):
-                cluster.set_charged(task, True)
-                if left is not None and in_the_way:
-                    np.subtract.at(left, task.nodes, task.spec.gpus_per_instance)
-            elif left is None and not task.spec.debug:
-                date, left = self._set_aside(task, evictions.room())
+            at_most = aside.left if aside and cluster.now + self.length(task) > aside.date else None
+            if evictions.start(task, at_most):
+                cluster.charge(task, task.price)
+                if at_most is not None:
+                    add_held(cluster, at_most, task.spec, task.nodes, -1)
+            elif aside is None and not task.spec.debug:
+                aside = self._set_aside(task, evictions.room())
         for task in oldest_first(cluster):
             if task.spec.spare:
                 start_on_free(cluster, task)
@@ -54,22 +74,40 @@ class FairTree(Scheduler):
     def _teams_under(self, parent: str | None) -> Iterator[str]:
         """Depth first, siblings by use over share: every team of a programme that is behind comes before the next's."""
         children = self.cluster.teams.children
-        for budget in sorted(children[parent], key=lambda b: self._used(b) / b.share if b.share else math.inf):
+        for budget in sorted(children[parent], key=self._use_over_share):
             yield from self._teams_under(budget.id) if budget.id in children else [budget.id]
+
+    def _use_over_share(self, budget: Budget) -> float:
+        share = self.cluster.teams.share[budget.id]
+        return self._used(budget) / share if share else math.inf
 
     def _used(self, budget: Budget) -> float:
         cluster = self.cluster
         own = cluster.ledger.used_gpu_hours(budget.id, cluster.now)
         return own + sum(map(self._used, cluster.teams.children.get(budget.id, [])))
 
-    def _set_aside(self, task: Task, room: Counts) -> tuple[float, Counts | None]:
-        """When the job will first fit, and the GPUs of each node that it will leave over then."""
-        cluster, now_free, total = self.cluster, room.copy(), int(room.sum())
-        for other in sorted((t for t in cluster.running.values() if not t.spec.spare), key=lambda t: t.ends_at):
-            np.add.at(room, other.nodes, other.spec.gpus_per_instance * cluster.up[other.nodes])
-            total += other.spec.gpus
+    def _set_aside(self, task: Task, room: Room) -> _SetAside | None:
+        """Play the ends of the running jobs forward until the job fits."""
+        cluster, idle_now = self.cluster, room[GPUS].copy()
+        gpus = int(idle_now.sum())
+        for other in sorted((each for each in cluster.running.values() if not each.spec.spare), key=self.end):
+            add_held(cluster, room, other.spec, other.nodes)
+            gpus += other.spec.gpus
+            if gpus < task.spec.gpus:
+                continue
             # It prefers nodes that are busy until then, which leaves the idle ones for backfill.
-            if total >= task.spec.gpus and (nodes := best_fit(cluster, task.spec, room, now_free)):
-                np.subtract.at(room, nodes, task.spec.gpus_per_instance)
-                return other.ends_at, room
-        return math.inf, None
+            date = self.end(other)
+            if nodes := best_fit(cluster.hardware, task.spec, open_room(cluster, task, room, date), idle_now):
+                add_held(cluster, room, task.spec, nodes, -1)
+                return _SetAside(date, room)
+        return None
+
+
+class FairTreeByLimits(FairTree):
+    """The same, but backfill knows only the time limits, as Slurm's does."""
+
+    def length(self, task: Task) -> float:
+        return task.spec.time_limit or NO_LIMIT
+
+    def end(self, task: Task) -> float:
+        return max(self.cluster.now, task.started_at + self.length(task))

@@ -8,22 +8,38 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuplan.scenarios.baselines.placement import best_fit, instances_that_fit, oldest_first, rooms, usable
-from gpuplan.scenarios.simulator.cluster import Cluster, Counts
+from gpuplan.scenarios.baselines.fitting import best_fit, fit_part, free_gpus, instances_that_fit, places_by_type
+from gpuplan.scenarios.baselines.placement import has_free_gpus, oldest_first, open_room
+from gpuplan.scenarios.simulator.cluster import Cluster
+from gpuplan.scenarios.simulator.hardware import Counts, Room
 from gpuplan.scenarios.simulator.scheduler import Scheduler
 from gpuplan.scenarios.simulator.task import Task
-from gpuplan.scenarios.simulator.workload import JobSpec
+from gpuplan.scenarios.simulator.workload import JobSpec, Part
+
+
+def _divisible(spec: JobSpec) -> bool:
+    """Whether a job's segments can be placed one at a time: they are alike, and none cares where the others lie."""
+    part = spec.parts[0]
+    return not (part.name or part.within or part.prefer_within or part.distinct_nodes or part.distinct_domains)
+
+
+def _of_type(cluster: Cluster, part: Part, node: int) -> Part:
+    """The part, kept to the GPU type of this node."""
+    return replace(part, gpu_types=(cluster.nodes[node].gpu_type.lower(),))
 
 
 class BestFit(Scheduler):
+    """Each job goes to the fullest nodes that hold it."""
+
     def decide(self) -> None:
         for task in oldest_first(self.cluster):
-            if (nodes := self.place(task.spec)) is None:
+            if (nodes := self.place(task.spec, open_room(self.cluster, task))) is None:
                 return
             self.cluster.start(task, nodes)
 
-    def place(self, spec: JobSpec) -> list[int] | None:
-        return best_fit(self.cluster, spec, usable(self.cluster))
+    def place(self, spec: JobSpec, room: Room) -> list[int] | None:
+        """Nodes for the head of the queue, or None if it has to wait."""
+        return best_fit(self.cluster.hardware, spec, room)
 
 
 class Fgd(BestFit):
@@ -35,27 +51,31 @@ class Fgd(BestFit):
     def __init__(self, cluster: Cluster, typical: Sequence[JobSpec]) -> None:
         super().__init__(cluster)
         sizes = Counter[int]()
-        for spec in typical:
-            sizes[spec.gpus_per_instance] += spec.instances
+        for part in (part for spec in typical for part in spec.parts):
+            sizes[part.gpus_per_instance] += part.instances
         # Whole numbers, so that equal gradients tie exactly.
         self._stranded = np.array(
             [free * sum(n for size, n in sizes.items() if size > free) for free in range(cluster.size.max() + 1)]
         )
 
-    def place(self, spec: JobSpec) -> list[int] | None:
-        cluster, size = self.cluster, spec.gpus_per_instance
-        if (fallback := super().place(spec)) is None:
+    def place(self, spec: JobSpec, room: Room) -> list[int] | None:
+        cluster, hardware = self.cluster, self.cluster.hardware
+        if (fallback := super().place(spec, room)) is None:
             return None
-        free = usable(cluster) * cluster.of_type[cluster.nodes[fallback[0]].gpu_type.lower()]
-        if spec.segment > 1 or size == cluster.size.max():
-            return best_fit(cluster, spec, free, self._gradient(free, size))
-        nodes = []
-        for _ in range(spec.instances):
-            nodes += best_fit(cluster, replace(spec, instances=1), free, self._gradient(free, size)) or []
-            free[nodes[-1]] -= size
+        size = max(part.gpus_per_instance for part in spec.parts)
+        if not _divisible(spec):
+            return best_fit(hardware, spec, room, self._gradient(room, size)) or fallback
+        part = _of_type(cluster, spec.parts[0], fallback[0])
+        if part.segment > 1 or size == cluster.size.max():
+            return fit_part(hardware, part, room, self._gradient(room, size))
+        nodes, one = [], replace(part, instances=1)
+        for _ in range(part.instances):
+            nodes += fit_part(hardware, one, room, self._gradient(room, size)) or []
+            hardware.add(room, one, nodes[-1:], -1)
         return nodes
 
-    def _gradient(self, free: Counts, size: int) -> Counts:
+    def _gradient(self, room: Room, size: int) -> Counts:
+        free = free_gpus(room)
         gradient: Counts = self._stranded[np.maximum(free - size, 0)] - self._stranded[free]
         return gradient
 
@@ -63,13 +83,15 @@ class Fgd(BestFit):
 class PodByPod(Scheduler):
     """No gangs: pods are placed as they fit, the oldest job's first, and hold their GPUs until the rest follow.
 
-    A pod that does not fit blocks no other. A segment is placed whole, and deadlocks are undone at once.
+    A pod that does not fit blocks no other. A segment is placed whole, and so is a job with roles or levels.
+    Deadlocks are undone at once.
     """
 
     def decide(self) -> None:
         cluster, queue = self.cluster, oldest_first(self.cluster)
         for task in queue:
-            if task.nodes and not cluster.up[task.nodes].all():
+            closed = cluster.calendar.closed_to(task, cluster.now)
+            if task.nodes and not (cluster.up if closed is None else cluster.up & ~closed)[task.nodes].all():
                 cluster.unhold(task)
         self._place(queue)
         if not cluster.running and (stuck := [task for task in queue if task.nodes]):
@@ -80,24 +102,26 @@ class PodByPod(Scheduler):
     def _place(self, queue: Sequence[Task]) -> None:
         cluster = self.cluster
         for task in queue:
-            if not (free := usable(cluster)).any():
-                return
-            if nodes := self._next_pods(task, free):
+            if task.spec.gpus and not has_free_gpus(cluster):
+                continue
+            room = open_room(cluster, task)
+            if not _divisible(task.spec):
+                if nodes := best_fit(cluster.hardware, task.spec, room):
+                    cluster.start(task, nodes)
+            elif nodes := self._next_pods(task, room):
                 cluster.hold(task, nodes)
-            if len(task.nodes) == task.spec.instances:
-                cluster.start(task, cluster.unhold(task))
+                if len(task.nodes) == task.spec.parts[0].instances:
+                    cluster.start(task, cluster.unhold(task))
 
-    def _next_pods(self, task: Task, free: Counts) -> list[int] | None:
-        cluster, spec = self.cluster, task.spec
+    def _next_pods(self, task: Task, room: Room) -> list[int] | None:
+        cluster, hardware, part = self.cluster, self.cluster.hardware, task.spec.parts[0]
         if task.nodes:
-            spec = replace(spec, gpu_types=(cluster.nodes[task.nodes[0]].gpu_type.lower(),))
-        elif len(cluster.of_type) > 1:
-            if whole := best_fit(cluster, spec, free):
+            part = _of_type(cluster, part, task.nodes[0])
+        elif len(hardware.of_type) > 1:
+            if whole := fit_part(hardware, part, room):
                 return whole
             # Begin only on a GPU type that could hold the whole job.
-            home = best_fit(cluster, spec, cluster.size) or [0]
-            spec = replace(spec, gpu_types=(cluster.nodes[home[0]].gpu_type.lower(),))
-        room = next(rooms(cluster, spec, free))
-        fit = instances_that_fit(cluster, room, spec.segment)
-        count = min(fit, spec.instances - len(task.nodes))
-        return best_fit(cluster, replace(spec, instances=count), free) if count else None
+            part = _of_type(cluster, part, (fit_part(hardware, part, hardware.room) or [0])[0])
+        fit = max(instances_that_fit(hardware, part, places) for places in places_by_type(hardware, part, room))
+        count = min(fit, part.instances - len(task.nodes))
+        return fit_part(hardware, replace(part, instances=count), room) if count else None

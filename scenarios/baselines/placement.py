@@ -1,106 +1,83 @@
-"""Best fit, of instances on nodes and of segments on racks."""
+"""How the baselines start a job: on free room, or in place of others, and clear of windows and bookings."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from gpuplan.scenarios.simulator.cluster import Cluster, Counts
+from gpuplan.scenarios.baselines.fitting import best_fit, free_gpus, only
+from gpuplan.scenarios.simulator.cluster import Cluster
+from gpuplan.scenarios.simulator.hardware import GPUS, Room
 from gpuplan.scenarios.simulator.task import Task
 from gpuplan.scenarios.simulator.workload import JobSpec
 
 
-def usable(cluster: Cluster) -> Counts:
-    """The free GPUs of the nodes that take new work."""
-    return cluster.free * cluster.up
+def has_free_gpus(cluster: Cluster) -> bool:
+    """Whether any node that takes new work has one."""
+    return bool(cluster.free[cluster.up].any())
 
 
-def rooms(cluster: Cluster, spec: JobSpec, free: Counts) -> Iterator[Counts]:
-    """For each GPU type that the job may use, how many of its instances each node can take."""
-    for name, nodes in cluster.of_type.items():
-        if not spec.gpu_types or name in spec.gpu_types:
-            yield free // spec.gpus_per_instance * nodes
+def open_room(cluster: Cluster, task: Task, room: Room | None = None, start: float | None = None) -> Room:
+    """The part of the room, by default that which is free now, that a job may take.
+
+    As in Slurm, it keeps off a node if its time limit reaches into maintenance there, or into another's booking.
+    """
+    closed = cluster.calendar.closed_to(task, cluster.now if start is None else start)
+    return only(cluster.room if room is None else room, cluster.up if closed is None else cluster.up & ~closed)
 
 
-def instances_that_fit(cluster: Cluster, room: Counts, segment: int) -> int:
-    if segment == 1:
-        return int(room.sum())
-    return int((np.bincount(cluster.domain, weights=room) // segment).sum()) * segment
-
-
-def best_fit(cluster: Cluster, spec: JobSpec, free: Counts, cost: Counts | None = None) -> list[int] | None:
-    """The nodes of least `cost`, and among those the fullest, in the fullest racks. None if the job does not fit."""
-    if free.sum() < spec.gpus or spec.instances % spec.segment:
-        return None
-    for room in rooms(cluster, spec, free):
-        if instances_that_fit(cluster, room, spec.segment) < spec.instances:
-            continue
-        nodes = np.flatnonzero(room)
-        rack_free = np.bincount(cluster.domain, weights=free)[cluster.domain[nodes]]
-        keys = [cluster.domain[nodes], rack_free, free[nodes]] + ([] if cost is None else [cost[nodes]])
-        nodes = nodes[np.lexsort(keys)]
-        if spec.segment == 1:
-            nodes = nodes[: spec.instances]
-            return [int(node) for node in np.repeat(nodes, room[nodes])[: spec.instances]]
-        return _segments(cluster, spec, np.repeat(nodes, room[nodes]), cost)
-    return None
-
-
-def _segments(cluster: Cluster, spec: JobSpec, places: Counts, cost: Counts | None) -> list[int]:
-    """Cut each rack's places into segments, and take the cheapest, from the racks with the least room."""
-    domains = cluster.domain[places]
-    counts = np.bincount(domains)
-    offers = []
-    for domain in np.flatnonzero(counts >= spec.segment):
-        own = places[domains == domain]
-        for segment in own[: len(own) - len(own) % spec.segment].reshape(-1, spec.segment):
-            offers.append((0 if cost is None else cost[segment].sum(), len(own), domain, segment))
-    offers.sort(key=lambda offer: offer[:3])
-    return [int(node) for offer in offers[: spec.instances // spec.segment] for node in offer[3]]
+def add_held(cluster: Cluster, room: Room, spec: JobSpec, nodes: Sequence[int], times: int = 1) -> None:
+    """Add to `room`, in place, what a job holds on these nodes; with -1, take it away."""
+    for part, own in spec.split(nodes):
+        cluster.hardware.add(room, part, own, times)
 
 
 class Evictions:
-    """Starts jobs on free GPUs where it can, and else in place of running jobs that may be preempted."""
+    """Starts jobs on free room where it can, and else in place of running jobs that may be preempted."""
 
     def __init__(self, cluster: Cluster, victims: Sequence[Task]) -> None:
         self._cluster = cluster
         self._victims = dict.fromkeys(victims)
+        parts = [part for victim in victims for part in victim.spec.parts]
         nodes = np.array([node for victim in victims for node in victim.nodes], dtype=np.int64)
-        counts = np.array([len(victim.nodes) for victim in victims], dtype=np.int64)
+        self._held = np.zeros_like(cluster.room)
+        if parts:
+            needs = np.hstack([cluster.hardware.need(part) for part in parts])
+            np.add.at(self._held.T, nodes, needs.repeat([part.instances for part in parts], axis=1).T)
+        costs = [_cost(victim.spec) for victim in victims for _ in victim.nodes]
+        self._cost = np.bincount(nodes, costs, len(cluster.nodes)).astype(np.int64)
 
-        def by_node(amounts: list[int]) -> Counts:
-            return np.bincount(nodes, np.repeat(amounts, counts), len(cluster.nodes)).astype(np.int64)
+    def room(self) -> Room:
+        """What is free, or would be with every victim gone."""
+        return self._cluster.room + self._held
 
-        self._held = by_node([victim.spec.gpus_per_instance for victim in victims])
-        self._cost = by_node([_cost(victim.spec) for victim in victims])
-
-    def room(self) -> Counts:
-        """The GPUs that are free, or would be with every victim gone."""
-        return usable(self._cluster) + self._held * self._cluster.up
-
-    def start(self, task: Task, within: Counts | None = None) -> bool:
-        """`within` caps what the job may take of each node."""
+    def start(self, task: Task, at_most: Room | None = None) -> bool:
+        """Start the job if it can be done. `at_most` caps what it may take of each node."""
         cluster, spec = self._cluster, task.spec
-        room = self.room() if within is None else np.minimum(self.room(), within)
-        if room.sum() < spec.gpus:
+        room = open_room(cluster, task, self.room() if at_most is None else np.minimum(self.room(), at_most))
+        if free_gpus(room).sum() < spec.gpus:
             return False
-        free = np.minimum(usable(cluster), room)
-        nodes = best_fit(cluster, spec, free)
+        free = np.minimum(cluster.room, room)
+        nodes = best_fit(cluster.hardware, spec, free)
         if nodes is None and self._victims:
-            nodes = best_fit(cluster, spec, room, self._cost * (free < spec.gpus_per_instance))
+            too_full = free[GPUS] < max(part.gpus_per_instance for part in spec.parts)
+            nodes = best_fit(cluster.hardware, spec, room, self._cost * too_full)
         if nodes is None:
             return False
-        for node, count in zip(*np.unique(nodes, return_counts=True), strict=True):
-            self._clear(int(node), int(count) * spec.gpus_per_instance)
+        needed = np.zeros_like(room)
+        add_held(cluster, needed, spec, nodes)
+        for node in sorted(set(nodes)):
+            self._clear(node, needed)
         cluster.start(task, nodes)
         return True
 
-    def _clear(self, node: int, gpus: int) -> None:
+    def _clear(self, node: int, needed: Room) -> None:
+        """Evict from a node until it has what is needed: spare work first, and one victim where one will do."""
         cluster = self._cluster
-        while cluster.free[node] < gpus:
-            short = gpus - cluster.free[node]
-            tenants = {task: n * task.spec.gpus_per_instance for task, n in cluster.tenants[node].items()}
+        tenants = cluster.tenants[node]
+        while (cluster.room[:, node] < needed[:, node]).any():
+            short = needed[GPUS, node] - cluster.free[node]
             victim = min(
                 tenants.keys() & self._victims.keys(),
                 key=lambda task: (not task.spec.spare, tenants[task] < short, task.spec.gpus, -task.number),
@@ -108,7 +85,7 @@ class Evictions:
             self._evict(victim)
 
     def _evict(self, victim: Task) -> None:
-        np.subtract.at(self._held, victim.nodes, victim.spec.gpus_per_instance)
+        add_held(self._cluster, self._held, victim.spec, victim.nodes, -1)
         np.subtract.at(self._cost, victim.nodes, _cost(victim.spec))
         del self._victims[victim]
         self._cluster.preempt(victim)
@@ -120,7 +97,8 @@ def _cost(victim: JobSpec) -> int:
 
 
 def start_on_free(cluster: Cluster, task: Task) -> bool:
-    nodes = best_fit(cluster, task.spec, usable(cluster))
+    """Start the job if there is free room for it."""
+    nodes = best_fit(cluster.hardware, task.spec, open_room(cluster, task))
     if nodes is not None:
         cluster.start(task, nodes)
     return nodes is not None
@@ -132,10 +110,12 @@ def oldest_first(cluster: Cluster) -> list[Task]:
 
 
 def spare_work(cluster: Cluster) -> list[Task]:
+    """The running jobs that any baseline with preemption may stop."""
     return [task for task in cluster.running.values() if task.spec.spare]
 
 
 def empty_draining_nodes(cluster: Cluster, victims: Sequence[Task]) -> None:
+    """Stop those of the victims that are on a draining node."""
     for task in victims:
         if not cluster.draining.keys().isdisjoint(task.nodes):
             cluster.preempt(task)

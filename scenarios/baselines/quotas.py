@@ -8,16 +8,15 @@ from collections import Counter, defaultdict
 from gpuplan.scenarios.baselines.placement import (
     Evictions,
     empty_draining_nodes,
+    has_free_gpus,
     spare_work,
     start_on_free,
-    usable,
 )
 from gpuplan.scenarios.simulator.cluster import Cluster
 from gpuplan.scenarios.simulator.scheduler import Scheduler
 from gpuplan.scenarios.simulator.task import Task
-from gpuplan.scenarios.simulator.workload import JobSpec
+from gpuplan.scenarios.simulator.workload import DEBUG_GPUS, JobSpec
 
-DEBUG_GPUS = 8
 # With no margin, two teams that are level would preempt each other at every epoch.
 MARGIN = 1.1
 
@@ -33,9 +32,11 @@ class _Quotas(Scheduler):
         )
 
     def queue(self) -> list[Task]:
+        """The waiting jobs by priority, and then by age."""
         return sorted(self.cluster.pending.values(), key=lambda task: (-task.spec.priority, task.number))
 
     def start_debug_jobs(self, evictions: Evictions) -> None:
+        """Start those that their team's allowance for debug jobs has room for."""
         held = Counter[str | None]()
         for task in self.cluster.running.values():
             held[task.spec.team] += task.spec.gpus * task.spec.debug
@@ -45,6 +46,7 @@ class _Quotas(Scheduler):
                 held[spec.team] += spec.gpus
 
     def held(self, tasks: list[Task]) -> Counter[str | None]:
+        """The GPUs of these jobs that count against each team's quota."""
         held, debug = Counter[str | None](), Counter[str | None]()
         for task in tasks:
             (debug if task.spec.debug else held)[task.spec.team] += task.spec.gpus
@@ -103,7 +105,7 @@ class Priorities(_Quotas):
                 self._claim(task, held)
         self._lend()
         for task in cluster.running.values():
-            cluster.set_charged(task, not task.spec.spare)
+            cluster.charge(task, 0.0 if task.spec.spare else task.price)
 
     def _preemptible(self) -> list[Task]:
         return [task for task in self.cluster.running.values() if task not in self._safe and not task.spec.debug]
@@ -132,5 +134,5 @@ class Priorities(_Quotas):
             for task in borrowers[team]:
                 evictions.start(task)
         for task in self.queue():
-            if task.spec.spare and usable(cluster).any():
+            if task.spec.spare and (has_free_gpus(cluster) or not task.spec.gpus):
                 start_on_free(cluster, task)

@@ -15,7 +15,7 @@ from gpuplan.scenarios.simulator.capture import Capture, moments
 from gpuplan.scenarios.simulator.engine import PlanFailed
 from gpuplan.scenarios.simulator.figures import Result
 from gpuplan.scenarios.simulator.inputs import Inputs, read_inputs
-from gpuplan.scenarios.simulator.settings import Settings
+from gpuplan.scenarios.simulator.settings import HISTORY, Settings
 from gpuplan.scenarios.simulator.simulation import Simulation
 from gpuplan.scenarios.simulator.world import World, build_world
 
@@ -43,17 +43,24 @@ def describe(settings: Settings, inputs: Inputs, world: World) -> list[str]:
     return [read, *(f"Rows: {line}." for line in trace.skipped_lines()), *trace.notes, *world.notes]
 
 
-def compare_policies(runs: Sequence[Settings], save_at: Sequence[str], save_to: Path, bars: Bars) -> Comparison:
+def compare_policies(
+    runs: Sequence[Settings], save_at: Sequence[str], save_to: Path, bars: Bars, with_history: bool = False
+) -> Comparison:
     """`runs` differ in their policy alone. Whatever can be refused is refused before the first begins."""
     inputs = read_inputs(runs[0])
     world = build_world(runs[0], inputs)
+    if with_history and world.has_history and all(run.policy != HISTORY for run in runs):
+        runs = [runs[0].model_copy(update={"policy": HISTORY}), *runs]
     simulations, due = [Simulation(settings, world) for settings in runs], moments(save_at, world)
     notes = describe(runs[0], inputs, world)
     for note in notes:
         bars.say(note)
     if due:
         save_to.mkdir(parents=True, exist_ok=True)
-    results = {str(each.settings.policy): _run(each, Capture(due, save_to), bars) for each in simulations}
+    results = {
+        str(each.settings.policy): _run(each, Capture([] if each.is_history else due, save_to), bars)
+        for each in simulations
+    }
     skipped = {reason: entry.rows for reason, entry in inputs.trace.skipped.items()} if inputs.trace else {}
     return Comparison(runs[0], notes, skipped, results)
 

@@ -40,6 +40,8 @@ LABELS = {
     "owed_delivered": Label("Owed hours delivered", percent),
     "worst_team_delivered": Label("To the worst team", percent),
     "worst_team": Label("Worst team"),
+    "owed_delivered_daily": Label("Owed hours, day by day", percent),
+    "worst_team_delivered_daily": Label("Worst team, day by day", percent),
     "occupancy": Label("Occupancy", percent),
     "goodput": Label("Goodput", percent),
     "occupancy_while_queued": Label("Occupancy while jobs wait", percent),
@@ -47,15 +49,19 @@ LABELS = {
     "half_started_gpu_hours": Label("GPU hours half started", whole),
     "wait_mean_seconds": Label("Mean wait", span),
     "wait_p90_seconds": Label("p90 wait", span),
+    "wait_max_seconds": Label("Longest wait", span),
+    "first_in_line_max_seconds": Label("Longest wait of a first in line", span),
     "debug_wait_p90_seconds": Label("Debug p90 wait", span),
     "debug_first_epoch": Label("Debug in first epoch", percent),
     "completion_mean_seconds": Label("Mean completion time", span),
     "jobs": Label("Jobs", whole),
     "finished": Label("Finished", whole),
+    "timed_out": Label("Ended by their time limit", whole),
     "killed": Label("Killed", whole),
     "refused": Label("Refused", whole),
     "unstarted": Label("Never started", whole),
     "preemptions": Label("Preemptions", whole),
+    "notices": Label("Notices given", whole),
     "failed_runs": Label("Runs lost to failures", whole),
     "moves": Label("Moves", whole),
     "sif": Label("SIF", "{:.4f}".format),
@@ -79,6 +85,18 @@ def side_by_side(results: Mapping[str, Figures]) -> list[list[str]]:
         cells = [label.show(getattr(figures, name)) for figures in results.values()]
         if set(cells) != {"-"}:
             rows.append([label.title, *cells])
+    return rows
+
+
+def team_by_team(results: Mapping[str, Figures]) -> list[list[str]]:
+    """A header, and a row for each team under each policy, the largest team first."""
+    shares = ("owed_delivered", "owed_delivered_daily")
+    names = (*shares, "jobs", "wait_mean_seconds", "wait_max_seconds", "first_in_line_max_seconds", "preemptions")
+    teams = next(iter(results.values())).teams
+    rows = [["Team", "Policy", *(LABELS[name].title for name in names)]]
+    for team in sorted(teams, key=lambda team: -teams[team].fraction):
+        for policy, figures in results.items():
+            rows.append([team, policy, *(LABELS[name].show(getattr(figures.teams[team], name)) for name in names)])
     return rows
 
 

@@ -6,122 +6,152 @@ import heapq
 import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpuplan.models.schema import Node
+from gpuplan.scenarios.simulator.calendar import Calendar
+from gpuplan.scenarios.simulator.hardware import GPUS, Counts, Hardware, Room
 from gpuplan.scenarios.simulator.ledger import Ledger
+from gpuplan.scenarios.simulator.legality import IllegalAction, check_gang
 from gpuplan.scenarios.simulator.meter import Meter, Packing
 from gpuplan.scenarios.simulator.packing import Pools
 from gpuplan.scenarios.simulator.task import Task
 from gpuplan.scenarios.simulator.teams import Teams
-from gpuplan.scenarios.simulator.workload import JobSpec
-
-Counts = NDArray[np.int64]
-
-
-class IllegalAction(RuntimeError):
-    """A policy asked for something that no cluster could do."""
+from gpuplan.scenarios.simulator.workload import JobSpec, Part
+from gpuplan.scenarios.simulator.world import World
 
 
 @dataclass(frozen=True)
 class Costs:
-    lost_work: float  # seconds of work that a resumable job does again after it is stopped
+    """What it costs to disturb a job."""
+
+    lost_work: float  # seconds of work that a resumable job does again after it is stopped, unless it checkpoints
     move: float  # seconds that a moved job stands still
-
-
-def _numbered(keys: Sequence[object]) -> Counts:
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
 
 
 class Cluster:
     """Nodes are known by their index. Every action is checked here, whichever policy takes it."""
 
-    def __init__(self, nodes: Sequence[Node], teams: Teams, ledger: Ledger, meter: Meter, costs: Costs) -> None:
-        self.nodes, self.teams, self.ledger, self.meter, self.costs = list(nodes), teams, ledger, meter, costs
+    def __init__(self, world: World, costs: Costs) -> None:
         self.now = 0.0
-        self.size: Counts = np.array([node.gpus for node in nodes], dtype=np.int64)
-        self.free: Counts = self.size.copy()
-        self.up = np.ones(len(nodes), dtype=bool)
-        self.domain = _numbered([node.domain or index for index, node in enumerate(nodes)])
-        types = np.array([node.gpu_type.lower() for node in nodes])
-        self.of_type = {str(name): types == name for name in np.unique(types)}
-        self.tenants: list[Counter[Task]] = [Counter() for _ in nodes]
+        self.nodes: list[Node] = list(world.nodes)
+        self.hardware = Hardware(world.nodes, world.policy.prices)
+        self.teams = Teams(world.budgets)
+        self.calendar = Calendar(world, self.teams)
+        self.ledger = Ledger(world.policy.lookback)
+        self.meter = Meter(self.teams, self.hardware, world.begin, world.end)
+        self.costs = costs
+
+        self.room: Room = self.hardware.room.copy()
+        self.size: Counts = self.hardware.gpus
+        self.free: Counts = self.room[GPUS]
+        self.up = np.ones(len(self.nodes), dtype=bool)
         self.draining: dict[int, float] = {}
+        self.tenants: list[Counter[Task]] = [Counter() for _ in self.nodes]
+        """The GPUs that each job holds on each node."""
         self.pending: dict[str, Task] = {}
         self.running: dict[str, Task] = {}
-        self.gone: list[JobSpec] = []  # left since the workload was last told
-        self._pools = Pools(nodes)
+        self.on_start: list[Callable[[Task], None]] = []
+        """Called at the start of every run."""
+        self.on_leave: list[Callable[[Task], None]] = []
+        """Called when a job has finished or is killed."""
+
+        self._max_notice = world.policy.max_notice
+        self._pools = Pools(self.nodes)
         self._ends: list[tuple[float, int, Task]] = []
         self._numbers = itertools.count()
-        meter.capacity = int(self.size.sum())
 
     def submit(self, spec: JobSpec) -> None:
-        task = self.pending[spec.id] = Task(spec, next(self._numbers), remaining=spec.duration)
+        """Put a new job in the queue."""
+        task = Task(spec, next(self._numbers), remaining=spec.duration, queued_at=self.now)
+        self.pending[spec.id] = task
         self.meter.arrived(task, self.now)
 
     def hold(self, task: Task, nodes: Sequence[int]) -> None:
-        """Give a waiting job some of its instances. It does no work until it has them all."""
+        """Give a waiting job with no roles some of its instances. It does no work until it has them all."""
         self._occupy(task, nodes)
-        self.meter.half_started += len(nodes) * task.spec.gpus_per_instance
+        self.meter.half_started += len(nodes) * task.spec.parts[0].gpus_per_instance
 
     def unhold(self, task: Task) -> list[int]:
-        self.meter.half_started -= len(task.nodes) * task.spec.gpus_per_instance
+        """Take back the instances of a half-started job, and return their nodes."""
+        self.meter.half_started -= len(task.nodes) * task.spec.parts[0].gpus_per_instance
         return self._vacate(task)
 
     def start(self, task: Task, nodes: Sequence[int], protected_until: float = 0.0) -> None:
+        """Run a waiting job until its work is done or its time limit is reached."""
+        check_gang(self.hardware, task.spec, nodes)
         self._occupy(task, nodes)
-        self._check_gang(task)
-        self.running[task.spec.id] = self.pending.pop(task.spec.id)
-        task.started_at, task.protected_until = self.now, protected_until
-        self._end_at(task, self.now + task.remaining)
-        self.meter.started(task, self.now)
+        task.protected_until = protected_until
+        self._begin_run(task, self.hardware.price(task.spec, nodes))
+        self._stand_still(task, task.spec.restart_cost if task.restarts else 0.0)
+
+    def start_anywhere(self, task: Task, gpus: int, seconds: float) -> None:
+        """Run a job as a trace says that it ran: on no node in particular, and whether or not there is room."""
+        if gpus != task.spec.gpus:
+            whole = Part(1, gpus, gpu_types=task.spec.parts[0].gpu_types)
+            self.meter.resized(task, replace(task.spec, parts=(whole,)), self.now)
+        task.remaining = seconds
+        self._begin_run(task, task.price)
+        self._end_at(task, task.finishes_at)
 
     def move(self, moves: Mapping[Task, Sequence[int]]) -> None:
         """All leave before any arrives, so that jobs can swap places."""
         before = {task: self._vacate(task) for task in moves}
         for task, nodes in moves.items():
+            check_gang(self.hardware, task.spec, nodes)
             self._occupy(task, nodes, staying=before[task])
-            self._check_gang(task)
-            self._end_at(task, task.ends_at + self.costs.move)
-            self.meter.moved(task, self.now, self.costs.move)
+            task.notified_at = None
+            self.meter.moved(task, self.hardware.price(task.spec, nodes), self.now)
+            self._stand_still(task, self.costs.move)
+
+    def warn(self, task: Task) -> None:
+        """Tell a running job that it will be stopped or moved."""
+        task.notified_at = self.now
+        self.meter.count("notices", self.now)
 
     def preempt(self, task: Task, *, failure: bool = False) -> None:
-        """A resumable job is queued again, less its latest work. Any other is gone, with all its work."""
-        done = max(0.0, task.remaining - (task.ends_at - self.now))
-        lost = min(done, self.costs.lost_work) if task.spec.resumable else done
-        self._stop(task)
+        """A resumable job is queued again, less the work that it has not saved. Any other is gone, with all of it."""
+        done = task.work_done(self.now)
+        lost = self._unsaved(task, done, failure)
         self.meter.interrupted(task, self.now, lost, failure)
         if task.spec.resumable:
             task.remaining -= done - lost
-            task.restarts += 1
-            self.pending[task.spec.id] = task
+            self.requeue(task)
         else:
-            self.meter.left(task, self.now, finished=False)
-            self.gone.append(task.spec)
+            self._leave(task, finished=False)
 
-    def set_charged(self, task: Task, charged: bool) -> None:
-        if task.charged != charged and task.spec.team is not None:
-            task.charged = charged
-            self.ledger.charge(task.spec.team, task.spec.gpus if charged else -task.spec.gpus, self.now)
+    def requeue(self, task: Task) -> None:
+        """End a run, and let the job wait for another."""
+        self._end_run(task)
+        task.restarts += 1
+        task.queued_at = self.now
+        self.pending[task.spec.id] = task
+
+    def charge(self, task: Task, price: float) -> None:
+        """From now on the job's team pays so many priced hours an hour for it."""
+        if task.charged != price and task.spec.team is not None:
+            self.ledger.charge(task.spec.team, price - task.charged, self.now, task.spec.user)
+            task.charged = price
 
     def next_end(self) -> float:
+        """When the next run ends by itself."""
         # An entry outlives a run that was stopped or moved, and is dropped when its turn comes.
         while self._ends and self._ends[0][2].ends_at != self._ends[0][0]:
             heapq.heappop(self._ends)
         return self._ends[0][0] if self._ends else math.inf
 
     def finish_next(self) -> None:
+        """End the run that `next_end` spoke of."""
         task = heapq.heappop(self._ends)[2]
-        self._stop(task)
-        self.meter.left(task, self.now, finished=True)
-        self.gone.append(task.spec)
+        if task.ends_at < task.finishes_at:
+            self.meter.count("timed_out", self.now)
+        self._leave(task, finished=True)
 
     def drain(self, node: int) -> None:
+        """Let a node take nothing new."""
         self._set_state(node, "draining")
         self.draining[node] = self.now
 
@@ -132,61 +162,90 @@ class Cluster:
                 self.preempt(task, failure=True)
             else:
                 self.unhold(task)
-        if node in self.draining:
-            self.meter.drained(self.draining.pop(node), self.now)
         self._set_state(node, "down")
-        self.meter.capacity -= int(self.size[node])
 
     def repair(self, node: int) -> None:
+        """Put a node that is down or draining back to work."""
         self._set_state(node, "up")
-        self.meter.capacity += int(self.size[node])
 
     def packing(self) -> Packing:
+        """How well the running jobs are packed."""
         return self._pools.measure(self.free, self.up)
 
+    def _unsaved(self, task: Task, done: float, failure: bool) -> float:
+        spec = task.spec
+        if not spec.resumable:
+            return done
+        if not failure and 0 < spec.notice <= self._max_notice:
+            return 0.0  # it has used its notice to save its work
+        return done % spec.checkpoint_every if spec.checkpoint_every else min(done, self.costs.lost_work)
+
     def _set_state(self, node: int, state: str) -> None:
+        if node in self.draining:
+            self.meter.drained(self.draining.pop(node), self.now)
         if change := int(state == "up") - int(self.up[node]):
-            for task, count in self.tenants[node].items():
-                self._pools.count(node, task.spec.gpus_per_instance, change * count)
+            for task in self.tenants[node]:
+                for part, nodes in task.spec.split(task.nodes):
+                    self._pools.count(node, part.gpus_per_instance, change * nodes.count(node))
+        self.meter.in_service(node, int(state != "down") - int(self.nodes[node].state != "down"))
         self.up[node] = state == "up"
         self.nodes[node] = self.nodes[node].model_copy(update={"state": state})
+
+    def _begin_run(self, task: Task, price: float) -> None:
+        self.running[task.spec.id] = self.pending.pop(task.spec.id)
+        self.meter.started(task, price, self.now)
+        task.started_at = self.now
+        task.first_started_at = min(task.first_started_at, self.now)
+        task.finishes_at = self.now + task.remaining
+        task.reservation = None
+        for listener in self.on_start:
+            listener(task)
+
+    def _stand_still(self, task: Task, seconds: float) -> None:
+        """The job holds its GPUs for so long with no work done, and its end is put off if its time limit allows."""
+        self.meter.lose(task, max(self.now, task.working_since), max(self.now, task.working_since) + seconds)
+        task.finishes_at += seconds
+        self._end_at(task, min(task.finishes_at, task.started_at + (task.spec.time_limit or math.inf)))
 
     def _end_at(self, task: Task, at: float) -> None:
         task.ends_at = at
         heapq.heappush(self._ends, (at, next(self._numbers), task))
 
-    def _stop(self, task: Task) -> None:
-        self.set_charged(task, False)
+    def _end_run(self, task: Task) -> None:
+        self.charge(task, 0.0)
         self._vacate(task)
         del self.running[task.spec.id]
+        self.meter.stopped(task, self.now)
         task.ends_at = math.inf
-        self.meter.stopped(task)
+        task.notified_at = None
+
+    def _leave(self, task: Task, finished: bool) -> None:
+        self._end_run(task)
+        self.meter.left(task, self.now, finished)
+        for listener in self.on_leave:
+            listener(task)
 
     def _occupy(self, task: Task, nodes: Sequence[int], staying: Sequence[int] = ()) -> None:
-        size = task.spec.gpus_per_instance
-        for node in nodes:
-            if self.free[node] < size or not (self.up[node] or node in staying):
+        for part, own in task.spec.split(nodes):
+            self._take_room(part, own, 1)
+            for node in own:
+                self.tenants[node][task] += part.gpus_per_instance
+        overbooked = self.room[:, nodes].min(axis=0) < 0
+        for node, over in zip(nodes, overbooked, strict=True):
+            if over or not (self.up[node] or node in staying):
                 raise IllegalAction(f"{self.nodes[node].id} cannot take an instance of {task.spec.id}")
-            self.free[node] -= size
-            self.tenants[node][task] += 1
-            if self.up[node]:
-                self._pools.count(node, size, 1)
         task.nodes = [*task.nodes, *nodes]
 
     def _vacate(self, task: Task) -> list[int]:
         nodes, task.nodes = task.nodes, []
+        for part, own in task.spec.split(nodes):
+            self._take_room(part, own, -1)
         for node in nodes:
-            self.free[node] += task.spec.gpus_per_instance
             self.tenants[node].pop(task, None)
-            if self.up[node]:
-                self._pools.count(node, task.spec.gpus_per_instance, -1)
         return nodes
 
-    def _check_gang(self, task: Task) -> None:
-        spec = task.spec
-        if len(task.nodes) != spec.instances:
-            raise IllegalAction(f"{spec.id} has {len(task.nodes)} of its {spec.instances} instances")
-        if spec.segment > 1:
-            domains = self.domain[task.nodes].reshape(-1, spec.segment)
-            if (domains != domains[:, :1]).any():
-                raise IllegalAction(f"{spec.id} has a segment across domains")
+    def _take_room(self, part: Part, nodes: Sequence[int], sign: int) -> None:
+        self.hardware.add(self.room, part, nodes, -sign)
+        for node in nodes:
+            if self.up[node]:
+                self._pools.count(node, part.gpus_per_instance, sign)

@@ -8,13 +8,16 @@ from itertools import pairwise
 import numpy as np
 from pydantic import BaseModel
 
-from gpuplan.scenarios.simulator.meter import DELIVERED, OWED, SIZES, SPARE, Meter
+from gpuplan.scenarios.simulator.meter import SIZES, Meter
+from gpuplan.scenarios.simulator.shares import DELIVERED, OWED, SPARE
 from gpuplan.scenarios.simulator.workload import DAY, HOUR
 
 WAIT_KINDS = ("debug", *SIZES, *(f"spare {size}" for size in SIZES))
 
 
 class Waits(BaseModel):
+    """The spread of some lengths of time."""
+
     jobs: int
     mean_seconds: float
     p50_seconds: float
@@ -23,18 +26,30 @@ class Waits(BaseModel):
 
 
 class TeamFigures(BaseModel):
+    """How one team fared. Its hours are priced hours."""
+
     fraction: float
     owed_gpu_hours: float
     delivered_gpu_hours: float
     spare_gpu_hours: float
     owed_delivered: float | None
+    owed_delivered_daily: float | None = None
+    jobs: int | None = None
+    wait_mean_seconds: float | None = None
+    wait_p90_seconds: float | None = None
+    wait_max_seconds: float | None = None
+    first_in_line_max_seconds: float | None = None
+    completion_mean_seconds: float | None = None
+    preemptions: int | None = None
+    gpu_hours_by_user: dict[str, float] = {}
 
 
 class Figures(BaseModel):
-    """Shares run from 0 to 1. A figure that nothing was measured for is null."""
+    """Shares run from 0 to 1. A figure that nothing was measured for is null, as in a run kept by an older release."""
 
     jobs: int
     finished: int
+    timed_out: int | None = None
     killed: int
     refused: int
     unstarted: int
@@ -46,22 +61,27 @@ class Figures(BaseModel):
     occupancy_while_queued: float | None
     owed_delivered: float | None
     owed_delivered_with_spare: float | None
+    owed_delivered_daily: float | None = None
     worst_team: str | None
     worst_team_delivered: float | None
+    worst_team_delivered_daily: float | None = None
     lost_gpu_hours: float
     half_started_gpu_hours: float
     wait_mean_seconds: float | None
     wait_p90_seconds: float | None
+    wait_max_seconds: float | None = None
+    first_in_line_max_seconds: float | None = None
     debug_wait_p90_seconds: float | None
     debug_first_epoch: float | None
     completion_mean_seconds: float | None
     preemptions: int
+    notices: int | None = None
     failed_runs: int
     moves: int
-    sif: float
+    sif: float | None
     sif_while_queued: float | None
-    sif_breaches: int
-    wcc_coverage: float
+    sif_breaches: int | None
+    wcc_coverage: float | None
     promises_kept: int
     promises_broken: int
     drains: int
@@ -86,6 +106,8 @@ class History(BaseModel):
 
 
 class Result(BaseModel):
+    """What a run leaves behind."""
+
     figures: Figures
     history: History
 
@@ -104,32 +126,50 @@ def _waits(seconds: Iterable[float]) -> Waits | None:
     )
 
 
-def _teams(meter: Meter) -> dict[str, TeamFigures]:
-    hours = meter.team_seconds / HOUR
-    return {
-        team: TeamFigures(
-            fraction=meter.fractions[index],
-            owed_gpu_hours=hours[OWED, index],
-            delivered_gpu_hours=hours[DELIVERED, index],
-            spare_gpu_hours=hours[SPARE, index],
-            owed_delivered=_ratio(min(hours[DELIVERED, index], hours[OWED, index]), hours[OWED, index]),
-        )
-        for team, index in meter.teams.items()
-    }
+def _team(meter: Meter, team: str) -> TeamFigures:
+    shares, log = meter.shares, meter.logs[team]
+    column = shares.columns[team]
+    hours = shares.seconds[:, column] / HOUR
+    waits, completion = _waits(log.waits), _waits(log.completions)
+    return TeamFigures(
+        fraction=shares.fractions[column],
+        owed_gpu_hours=hours[OWED],
+        delivered_gpu_hours=hours[DELIVERED],
+        spare_gpu_hours=hours[SPARE],
+        owed_delivered=_ratio(min(hours[DELIVERED], hours[OWED]), hours[OWED]),
+        owed_delivered_daily=_ratio(shares.delivered_daily[column] / HOUR, hours[OWED]),
+        jobs=len(log.waits),
+        wait_mean_seconds=waits.mean_seconds if waits else None,
+        wait_p90_seconds=waits.p90_seconds if waits else None,
+        wait_max_seconds=waits.max_seconds if waits else None,
+        first_in_line_max_seconds=meter.lines[team].longest_wait,
+        completion_mean_seconds=completion.mean_seconds if completion else None,
+        preemptions=log.preemptions,
+        gpu_hours_by_user={user: seconds / HOUR for user, seconds in sorted(log.seconds_by_user.items())},
+    )
+
+
+def _known(values: Iterable[float | None]) -> list[float]:
+    return [value for value in values if value is not None]
 
 
 def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds: float) -> Figures:
-    totals, counts, teams = meter.totals, meter.counts, _teams(meter)
-    owed, delivered, spare = meter.team_seconds
+    """The figures of a run that has ended."""
+    totals, counts = meter.totals, meter.counts
+    teams = {team: _team(meter, team) for team in meter.shares.columns}
+    owed, delivered, spare = meter.shares.seconds
     shares = {name: team.owed_delivered for name, team in teams.items() if team.owed_delivered is not None}
     worst = min(shares, key=shares.__getitem__, default=None)
     waits = {kind: found for kind in WAIT_KINDS if (found := _waits(meter.series[kind]))}
     every, debug = _waits(wait for kind in WAIT_KINDS for wait in meter.series[kind]), waits.get("debug")
-    completion, drains = _waits(meter.series["completion"]), _waits(meter.series["drain"])
+    completion = _waits(each for log in meter.logs.values() for each in log.completions)
+    drains = _waits(meter.series["drain"])
+    placed = meter.packing is not None
     useful = max(0.0, totals["held"] - totals["lost"] - totals["half_started"])
     return Figures(
         jobs=jobs,
         finished=counts["finished"],
+        timed_out=counts["timed_out"],
         killed=counts["killed"],
         refused=counts["refused"],
         unstarted=counts["unstarted"],
@@ -141,22 +181,27 @@ def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds
         occupancy_while_queued=_ratio(totals["queued_held"], totals["queued_capacity"]),
         owed_delivered=_ratio(np.minimum(delivered, owed).sum(), owed.sum()),
         owed_delivered_with_spare=_ratio(np.minimum(delivered + spare, owed).sum(), owed.sum()),
+        owed_delivered_daily=_ratio(meter.shares.delivered_daily.sum(), owed.sum()),
         worst_team=worst,
         worst_team_delivered=None if worst is None else shares[worst],
+        worst_team_delivered_daily=min(_known(team.owed_delivered_daily for team in teams.values()), default=None),
         lost_gpu_hours=totals["lost"] / HOUR,
         half_started_gpu_hours=totals["half_started"] / HOUR,
         wait_mean_seconds=every.mean_seconds if every else None,
         wait_p90_seconds=every.p90_seconds if every else None,
+        wait_max_seconds=every.max_seconds if every else None,
+        first_in_line_max_seconds=max(_known(line.longest_wait for line in meter.lines.values()), default=None),
         debug_wait_p90_seconds=debug.p90_seconds if debug else None,
         debug_first_epoch=counts["debug_first_epoch"] / debug.jobs if debug else None,
         completion_mean_seconds=completion.mean_seconds if completion else None,
         preemptions=counts["preemptions"],
+        notices=counts["notices"],
         failed_runs=counts["failed_runs"],
         moves=counts["moves"],
-        sif=_ratio(totals["sif"], totals["seconds"]) or 0.0,
-        sif_while_queued=_ratio(totals["queued_sif"], totals["queued_seconds"]),
-        sif_breaches=counts["sif_breaches"],
-        wcc_coverage=totals["wcc"] / totals["seconds"] if totals["seconds"] else 1.0,
+        sif=(_ratio(totals["sif"], totals["seconds"]) or 0.0) if placed else None,
+        sif_while_queued=_ratio(totals["queued_sif"], totals["queued_seconds"]) if placed else None,
+        sif_breaches=counts["sif_breaches"] if placed else None,
+        wcc_coverage=(totals["wcc"] / totals["seconds"] if totals["seconds"] else 1.0) if placed else None,
         promises_kept=counts["promises_kept"],
         promises_broken=counts["promises_broken"],
         drains=drains.jobs if drains else 0,
@@ -172,6 +217,7 @@ def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds
 
 
 def history(meter: Meter) -> History:
+    """The course of a run that has ended, for charts."""
     steps = [(before, after) for before, after in pairwise(meter.samples) if after.at > before.at]
 
     def rise(name: str) -> list[float]:
@@ -179,7 +225,7 @@ def history(meter: Meter) -> History:
 
     def by_team(row: int) -> dict[str, list[float]]:
         means = [(after.teams[row] - before.teams[row]) / (after.at - before.at) for before, after in steps]
-        return {team: [round(float(mean[index]), 2) for mean in means] for team, index in meter.teams.items()}
+        return {team: [round(float(mean[index]), 2) for mean in means] for team, index in meter.shares.columns.items()}
 
     def quotient(part: str, whole: str) -> list[float]:
         return [round(_ratio(*pair) or 0.0, 4) for pair in zip(rise(part), rise(whole), strict=True)]

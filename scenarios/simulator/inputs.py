@@ -13,6 +13,8 @@ from gpuplan.scenarios.traces.clusters import read_cluster, read_quotas
 
 @dataclass(frozen=True)
 class Inputs:
+    """What was read."""
+
     trace: Trace | None = None
     cluster: Snapshot | None = None
     quotas: dict[str, float] = field(default_factory=dict)
@@ -25,11 +27,13 @@ class Inputs:
 
 
 def read_inputs(settings: Settings) -> Inputs:
+    """A snapshot that is replayed brings its own cluster, unless another is given."""
     trace = None
     if not settings.generated:
-        trace = read_trace(settings.workload, settings.columns, settings.dates)
+        trace = read_trace(settings.workload, settings.columns, settings.dates, settings.timezone)
+    own_cluster = trace.cluster if trace else None
     return Inputs(
         trace,
-        read_cluster(settings.cluster) if settings.cluster else None,
+        read_cluster(settings.cluster) if settings.cluster else own_cluster,
         read_quotas(settings.quotas) if settings.quotas else {},
     )

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuplan.scenarios.simulator.hardware import Hardware
+from gpuplan.scenarios.simulator.lines import Line
+from gpuplan.scenarios.simulator.shares import Shares
 from gpuplan.scenarios.simulator.task import Task
 from gpuplan.scenarios.simulator.teams import Teams
-from gpuplan.scenarios.simulator.workload import HOUR, JobSpec
+from gpuplan.scenarios.simulator.workload import DAY, HOUR, JobSpec
 
 MAX_SAMPLES = 1000
 SIZES = {"1": 1, "2-7": 7, "8": 8, "9-64": 64, "65-256": 256, "257+": float("inf")}
 
-# The rows of a team's GPU seconds.
-OWED, DELIVERED, SPARE = range(3)
-
 
 @dataclass(frozen=True, slots=True)
 class Packing:
+    """How well the cluster is packed after a plan."""
+
     sif: float = 0.0
     wcc: bool = True
     breach: bool = False  # a pool meets WCC and still has more than two avoidable partial nodes
@@ -36,125 +38,210 @@ class Sample:
     teams: NDArray[np.float64]
 
 
+@dataclass
+class TeamLog:
+    """What became of one team's jobs."""
+
+    waits: array[float] = field(default_factory=lambda: array("d"))
+    completions: array[float] = field(default_factory=lambda: array("d"))
+    preemptions: int = 0
+    seconds_by_user: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # priced
+
+
 class Meter:
     """Time is added up from `begin` to `end`. Jobs and actions count from `begin` until the run stops.
 
-    A job costs 16 bytes here, for the percentiles. The samples thin out as a run grows.
+    A job costs 24 bytes here, for the percentiles. The samples thin out as a run grows.
     """
 
-    def __init__(self, teams: Teams, begin: float, end: float) -> None:
+    def __init__(self, teams: Teams, hardware: Hardware, begin: float, end: float) -> None:
         self.begin, self.end = begin, end
-        self.teams = {team: index for index, team in enumerate(teams.fraction)}
-        self.fractions = np.array([*teams.fraction.values(), 0.0])  # the last is for jobs with no team
-        self.capacity = self.busy = self.half_started = self.queued = self.plans = 0
-        self.packing = Packing()
+        self.capacity = int(hardware.gpus.sum())
+        self.busy = self.half_started = self.queued = self.plans = 0
+        self.packing: Packing | None = None
         self.counts: Counter[str] = Counter()
         self.statuses: Counter[str] = Counter()
         self.totals: dict[str, float] = defaultdict(float)
-        self.team_seconds = np.zeros((3, len(self.fractions)))
         self.series: dict[str, array[float]] = defaultdict(lambda: array("d"))
-        self.samples = [Sample(begin, {}, self.team_seconds.copy())]
-        self._levels = np.zeros_like(self.team_seconds)
-        self._demand = np.zeros_like(self.fractions)
+        self.shares = Shares(teams, hardware)
+        self.lines = {team: Line(cap) for team, cap in teams.max_gpus.items()}
+        self.logs: dict[str | None, TeamLog] = defaultdict(TeamLog)
+        self.samples = [Sample(begin, {}, self.shares.seconds.copy())]
+        self._hardware = hardware
         self._step = HOUR
+        self._midnight = begin + DAY
 
     def elapse(self, start: float, stop: float) -> None:
+        """Let time pass with nothing changed."""
         start, stop = max(start, self.begin), min(stop, self.end)
         while start < stop:
             next_sample = self.samples[-1].at + self._step
-            until = min(stop, next_sample)
+            until = min(stop, next_sample, self._midnight)
             self._add(until - start)
             if until == next_sample:
-                self.sample(until)
+                self._sample(until)
+            if until == self._midnight:
+                self.shares.close_day()
+                self._midnight += DAY
             start = until
 
-    def sample(self, at: float) -> None:
-        self.samples.append(Sample(at, dict(self.totals), self.team_seconds.copy()))
+    def count(self, name: str, now: float) -> None:
+        """Count an event, unless it is in the warm-up."""
+        if now >= self.begin:
+            self.counts[name] += 1
+
+    def planned(self, now: float, packing: Packing | None, status: str | None) -> None:
+        """A policy has acted. One that puts jobs on no node in particular has no packing."""
+        self.plans += 1
+        self.packing = packing
+        if packing and packing.breach:
+            self.count("sif_breaches", now)
+        if status and now >= self.begin:
+            self.statuses[status] += 1
+
+    def in_service(self, node: int, change: int) -> None:
+        """A node has come back, or with -1 has gone down."""
+        self.capacity += change * int(self._hardware.gpus[node])
+        self.shares.worth += change * self._hardware.worth[node]
+
+    def drained(self, since: float, now: float) -> None:
+        """A node's drain has ended."""
+        if now >= self.begin:
+            self.series["drain"].append(now - since)
+
+    def arrived(self, task: Task, now: float) -> None:
+        """A job has been submitted."""
+        task.plans_seen = self.plans
+        self._enter(task, now)
+
+    def resized(self, task: Task, spec: JobSpec, now: float) -> None:
+        """A waiting job takes another size."""
+        self._exit(task, now)
+        task.spec = spec
+        self._enter(task, now)
+
+    def started(self, task: Task, price: float, now: float) -> None:
+        """A run begins, at so many priced hours an hour."""
+        if line := self._line(task, now):
+            line.start(task)
+        self._reprice(task, price)
+        self._hold(task, 1, now)
+        if not task.restarts:
+            self._waited(task, now)
+            if task.spec.debug and task.plans_seen == self.plans:
+                self.count("debug_first_epoch", now)
+
+    def moved(self, task: Task, price: float, now: float) -> None:
+        """A running job has other nodes, which may have another price."""
+        self.count("moves", now)
+        self._hold(task, -1, now)
+        self._reprice(task, price)
+        self._hold(task, 1, now)
+
+    def interrupted(self, task: Task, now: float, lost: float, failure: bool) -> None:
+        """A run is cut short, and its last `lost` seconds were in vain."""
+        self.count("failed_runs" if failure else "preemptions", now)
+        self.logs[task.spec.team].preemptions += not failure and now >= self.begin
+        self.lose(task, now - lost, now)
+
+    def lose(self, task: Task, start: float, stop: float) -> None:
+        """Between these times a job's GPUs do no useful work."""
+        self.totals["lost"] += task.spec.gpus * self._measured(start, stop)
+
+    def stopped(self, task: Task, now: float) -> None:
+        """A run has ended, for whatever reason."""
+        if line := self._line(task, now):
+            line.join(task)
+        # If it was still getting going, the rest of that time is not lost after all.
+        self.totals["lost"] -= task.spec.gpus * self._measured(now, task.working_since)
+        self._hold(task, -1, now)
+        self._reprice(task, self._hardware.least_price(task.spec))
+
+    def left(self, task: Task, now: float, finished: bool) -> None:
+        """A job whose run has ended is gone for good."""
+        self._exit(task, now)
+        self.count("finished" if finished else "killed", now)
+        if finished and now >= self.begin:
+            self.logs[task.spec.team].completions.append(now - task.spec.submit)
+
+    def close(self, pending: list[Task], running: list[Task], now: float) -> None:
+        """Waits that have not ended count as they stand, so that starving a job hides nothing."""
+        for task in pending:
+            self._line(task, now)
+            if not task.restarts:
+                self.count("unstarted", now)
+                self._waited(task, now)
+        for task in running:
+            self._hold(task, -1, now)
+        self.shares.close_day()
+        self._sample(min(now, self.end))
+
+    def _sample(self, at: float) -> None:
+        self.samples.append(Sample(at, dict(self.totals), self.shares.seconds.copy()))
         if len(self.samples) > MAX_SAMPLES and len(self.samples) % 2:
             self.samples, self._step = self.samples[::2], self._step * 2
 
     def _add(self, seconds: float) -> None:
-        np.minimum(self.fractions * self.capacity, self._demand, out=self._levels[OWED])
-        self.team_seconds += self._levels * seconds
-        totals, held = self.totals, self.busy + self.half_started
+        self.shares.elapse(seconds)
+        totals, held, packing = self.totals, self.busy + self.half_started, self.packing or Packing()
         totals["seconds"] += seconds
         totals["capacity"] += self.capacity * seconds
         totals["held"] += held * seconds
         totals["half_started"] += self.half_started * seconds
         totals["queued"] += self.queued * seconds
-        totals["sif"] += self.packing.sif * seconds
-        totals["wcc"] += self.packing.wcc * seconds
+        totals["sif"] += packing.sif * seconds
+        totals["wcc"] += packing.wcc * seconds
         if self.queued:
             totals["queued_seconds"] += seconds
             totals["queued_capacity"] += self.capacity * seconds
             totals["queued_held"] += held * seconds
-            totals["queued_sif"] += self.packing.sif * seconds
+            totals["queued_sif"] += packing.sif * seconds
 
-    def count(self, name: str, now: float) -> None:
+    def _measured(self, start: float, stop: float) -> float:
+        return max(0.0, min(stop, self.end) - max(start, self.begin))
+
+    def _line(self, task: Task, now: float) -> Line | None:
+        """The line that a job stands in, read before it changes. Spare work stands in none."""
+        if task.spec.team is None or task.spec.spare:
+            return None
+        line = self.lines[task.spec.team]
         if now >= self.begin:
-            self.counts[name] += 1
+            line.read(now, self.capacity)
+        return line
 
-    def planned(self, now: float, packing: Packing, status: str | None) -> None:
-        self.plans += 1
-        self.packing = packing
-        if packing.breach:
-            self.count("sif_breaches", now)
-        if status and now >= self.begin:
-            self.statuses[status] += 1
-
-    def arrived(self, task: Task, now: float) -> None:
-        task.plans_seen = self.plans
+    def _enter(self, task: Task, now: float) -> None:
+        if line := self._line(task, now):
+            line.join(task)
         self.queued += task.spec.gpus
-        self._ask(task.spec, 1)
+        task.price = self._hardware.least_price(task.spec)
+        self.shares.ask(task, 1)
 
-    def started(self, task: Task, now: float) -> None:
-        self._run(task.spec, 1)
-        if not task.restarts:
-            self.waited(task, now)
+    def _exit(self, task: Task, now: float) -> None:
+        if line := self._line(task, now):
+            line.leave(task)
+        self.queued -= task.spec.gpus
+        self.shares.ask(task, -1)
 
-    def waited(self, task: Task, now: float) -> None:
+    def _reprice(self, task: Task, price: float) -> None:
+        if price != task.price:
+            self.shares.ask(task, -1)
+            task.price = price
+            self.shares.ask(task, 1)
+
+    def _hold(self, task: Task, sign: int, now: float) -> None:
+        spec = task.spec
+        self.busy += sign * spec.gpus
+        self.queued -= sign * spec.gpus
+        self.shares.hold(task, sign)
+        if spec.user is not None:
+            # A run adds its end and takes away its start, which leaves its length.
+            self.logs[spec.team].seconds_by_user[spec.user] -= sign * task.price * self._measured(self.begin, now)
+
+    def _waited(self, task: Task, now: float) -> None:
         """A job's first wait has ended, or the run has."""
         if now < self.begin:
             return
         spec = task.spec
         kind = "debug" if spec.debug else next(name for name, largest in SIZES.items() if spec.gpus <= largest)
         self.series[f"spare {kind}" if spec.spare else kind].append(now - spec.submit)
-        if spec.debug and task.running and task.plans_seen == self.plans:
-            self.counts["debug_first_epoch"] += 1
-
-    def stopped(self, task: Task) -> None:
-        self._run(task.spec, -1)
-
-    def interrupted(self, task: Task, now: float, lost: float, failure: bool) -> None:
-        self.count("failed_runs" if failure else "preemptions", now)
-        self._lose(task.spec, now - lost, now)
-
-    def moved(self, task: Task, now: float, pause: float) -> None:
-        self.count("moves", now)
-        self._lose(task.spec, now, now + pause)
-
-    def left(self, task: Task, now: float, finished: bool) -> None:
-        self.queued -= task.spec.gpus
-        self._ask(task.spec, -1)
-        self.count("finished" if finished else "killed", now)
-        if finished and now >= self.begin:
-            self.series["completion"].append(now - task.spec.submit)
-
-    def drained(self, since: float, now: float) -> None:
-        if now >= self.begin:
-            self.series["drain"].append(now - since)
-
-    def _team(self, spec: JobSpec) -> int:
-        return -1 if spec.team is None else self.teams[spec.team]
-
-    def _ask(self, spec: JobSpec, sign: int) -> None:
-        if not spec.spare:
-            self._demand[self._team(spec)] += sign * spec.gpus
-
-    def _run(self, spec: JobSpec, sign: int) -> None:
-        self.busy += sign * spec.gpus
-        self.queued -= sign * spec.gpus
-        self._levels[SPARE if spec.spare else DELIVERED, self._team(spec)] += sign * spec.gpus
-
-    def _lose(self, spec: JobSpec, start: float, stop: float) -> None:
-        self.totals["lost"] += spec.gpus * max(0.0, min(stop, self.end) - max(start, self.begin))
+        self.logs[spec.team].waits.append(now - spec.submit)

@@ -27,9 +27,12 @@ class Pools:
         self._instances = [self._pools[numbers[key]][1] for key in keys]
 
     def count(self, node: int, gpus: int, change: int) -> None:
-        self._instances[node][gpus] += change
+        """Note that a node has gained or lost instances of this size."""
+        if gpus:
+            self._instances[node][gpus] += change
 
     def measure(self, free: NDArray[np.int64], up: NDArray[np.bool_]) -> Packing:
+        """How well the cluster is packed, given each node's free GPUs."""
         partial = np.bincount(self._pool[up & (free > 0) & (free < self._size)], minlength=len(self._pools))
         nodes = np.bincount(self._pool[up], minlength=len(self._pools))
         total, wcc, breach = 0, True, False

@@ -10,6 +10,8 @@ from gpuplan.scenarios.simulator.workload import JobSpec
 
 
 class Scheduler(ABC):
+    """A policy, in charge of a simulated cluster."""
+
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.seconds = 0.0  # spent in the planner

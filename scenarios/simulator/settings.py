@@ -12,11 +12,16 @@ from gpuplan.models.schema import Weights, fields, limits
 from gpuplan.scenarios.simulator.workload import HOUR, MINUTE
 
 Engine = Literal["greedy", "cpsat", "milp"]
-Baseline = Literal["priority", "quota", "fairtree", "fifo", "fgd", "pods", "compass"]
-PolicyName = Literal[Engine, Baseline]
+Baseline = Literal["priority", "quota", "fairtree", "fairtree-limits", "fifo", "fgd", "pods", "compass"]
+PolicyName = Literal[Engine, Baseline, "history"]
 ENGINES: tuple[str, ...] = get_args(Engine)
 BASELINES: tuple[str, ...] = get_args(Baseline)
-GENERATORS = ("lab", "racks", "poisson")
+HISTORY = "history"
+GENERATORS = ("lab", "racks", "poisson", "fleet", "crowd", "roles")
+POLICY_FIELDS = frozenset(
+    {"lookback", "max_min_runtime", "reclaim", "migrate_protected", "patience", "fair_between_users"}
+)
+"""The settings that overrule the field of the same name in a snapshot's policy."""
 
 
 def _epoch(value: object) -> object:
@@ -39,6 +44,7 @@ class Settings(fields.Record):
     workload: str
     columns: str | None = None
     dates: Literal["dmy", "mdy"] | None = None
+    timezone: str | None = None
     day: Annotated[int, Field(ge=1)] | None = None
     policy: PolicyName = "greedy"
     seed: int = 1
@@ -58,6 +64,9 @@ class Settings(fields.Record):
     max_min_runtime: fields.PolicyDuration | None = None
     reclaim: fields.Flag | None = None
     migrate_protected: fields.Flag | None = None
+    patience: fields.PolicyDuration | None = None
+    fair_between_users: fields.Flag | None = None
+    prices: fields.Prices = Field(default_factory=dict)
     weights: Weights = Field(default_factory=Weights)
 
     min_runtime: fields.PolicyDuration = 4 * HOUR
@@ -67,14 +76,25 @@ class Settings(fields.Record):
     quiet: Annotated[float, Field(ge=0, lt=1)] = 0.0
     sizes_as_on: Annotated[int, Field(ge=1, le=limits.CLUSTER_GPUS)] | None = None
     load: Annotated[float, Field(gt=0, le=100)] = 0.9
+    users: Annotated[int, Field(ge=1, le=1000)] | None = None
+    time_limits: fields.Flag = False
+    notice: fields.PolicyDuration = 0.0
+    checkpoint_every: Annotated[fields.PolicyDuration, Field(ge=1)] | None = None
+    restart_cost: fields.PolicyDuration = 0.0
+    hide_checkpoints: fields.Flag = False
     lost_work: fields.PolicyDuration = 5 * MINUTE
     move_cost: fields.PolicyDuration = MINUTE
     failures: Rate = 0.0
     drains: Rate = 0.0
     repair: fields.PolicyDuration = 4 * HOUR
+    maintenance: Chance = 0.0
+    maintenance_at: fields.PolicyDuration | None = None
+    maintenance_for: Annotated[fields.PolicyDuration, Field(ge=1)] = 12 * HOUR
+    by_limit: fields.Flag = False
 
     @property
     def generated(self) -> bool:
+        """Whether the workload is a generator's name, and not a file."""
         return self.workload in GENERATORS
 
 

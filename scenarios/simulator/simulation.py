@@ -5,19 +5,20 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
+from gpuplan.models.reading import InputError
 from gpuplan.scenarios.baselines import baseline
-from gpuplan.scenarios.baselines.placement import best_fit
+from gpuplan.scenarios.baselines.fitting import fit_parts
+from gpuplan.scenarios.baselines.history import AsItRan
 from gpuplan.scenarios.simulator.cluster import Cluster, Costs
 from gpuplan.scenarios.simulator.engine import Planner
 from gpuplan.scenarios.simulator.figures import Result, figures, history
-from gpuplan.scenarios.simulator.ledger import Ledger
-from gpuplan.scenarios.simulator.meter import Meter
-from gpuplan.scenarios.simulator.outages import Outages
-from gpuplan.scenarios.simulator.settings import ENGINES, Settings
+from gpuplan.scenarios.simulator.outages import Outages, Troubles
+from gpuplan.scenarios.simulator.scheduler import Scheduler
+from gpuplan.scenarios.simulator.settings import ENGINES, HISTORY, Settings
 from gpuplan.scenarios.simulator.snapshots import Camera
-from gpuplan.scenarios.simulator.teams import Teams
-from gpuplan.scenarios.simulator.workload import DAY, HOUR, JobSpec
+from gpuplan.scenarios.simulator.workload import DAY, HOUR, JobSpec, Part
 from gpuplan.scenarios.simulator.world import World
 
 # While no job waits and nothing happens, a plan only renews who is charged.
@@ -30,26 +31,22 @@ class Simulation:
 
     def __init__(self, settings: Settings, world: World) -> None:
         self.settings, self.world = settings, world
-        teams = Teams(world.budgets)
-        self.meter = Meter(teams, world.begin, world.end)
-        costs = Costs(settings.lost_work, settings.move_cost)
-        self.cluster = Cluster(world.nodes, teams, Ledger(world.policy.lookback), self.meter, costs)
-        self.camera = Camera(self.cluster, world.origin, world.policy)
-        self.scheduler = (
-            Planner(self.cluster, self.camera, settings.policy, settings.work_limit)
-            if settings.policy in ENGINES
-            else baseline(settings.policy, self.cluster, world.typical)
-        )
+        self.cluster = Cluster(world, Costs(settings.lost_work, settings.move_cost))
+        self.meter = self.cluster.meter
+        self.camera = Camera(self.cluster, world, show_checkpoints=not settings.hide_checkpoints)
+        self.is_history = settings.policy == HISTORY
+        """What really happened is bound by no epoch, outage or size of the simulated cluster."""
+        self.scheduler = self._scheduler()
         self._workload = world.workload()
-        self._outages = Outages(
-            self.cluster, settings.seed, settings.failures, settings.drains, settings.repair, world.horizon
-        )
-        self._possible: dict[tuple[object, ...], bool] = {}
+        self._outages = Outages(self.cluster, Troubles() if self.is_history else self._troubles())
+        self._gone: list[JobSpec] = []  # left since the workload was last told
+        self.cluster.on_leave.append(lambda task: self._gone.append(task.spec))
+        self._fits = lru_cache(maxsize=4096)(self._fits_empty_cluster)
         self._submitted = 0
         self._work_left = 0.0, math.inf
 
     def run(self, watch: Callable[[Simulation], None] | None = None) -> Result:
-        """`watch` is called before each plan."""
+        """Run to the end. `watch` is called before each plan."""
         began = time.process_time()
         for _ in self.epochs():
             if watch:
@@ -69,10 +66,31 @@ class Simulation:
             yield now
             status = self.scheduler.decide()
             self._settle()
-            self.meter.planned(now, self.cluster.packing(), status)
+            self.meter.planned(now, None if self.is_history else self.cluster.packing(), status)
             now = self._next_epoch(now)
         if self.world.stop < math.inf:
             self._reach(self.world.stop, arrivals_at_end=False)
+
+    def _scheduler(self) -> Scheduler:
+        policy = self.settings.policy
+        if policy in ENGINES:
+            return Planner(self.cluster, self.camera, policy, self.settings.work_limit)
+        if not self.is_history:
+            return baseline(policy, self.cluster, self.world.typical)
+        if not self.world.has_history:
+            raise InputError(f"the policy {HISTORY} needs a trace that says when its jobs started; leave it out")
+        return AsItRan(self.cluster)
+
+    def _troubles(self) -> Troubles:
+        settings = self.settings
+        return Troubles(
+            seed=settings.seed,
+            failures_per_day=settings.failures,
+            drains_per_day=settings.drains,
+            repair=settings.repair,
+            until=self.world.horizon,
+            maintenance=self.cluster.calendar.maintenance,
+        )
 
     def _over(self) -> bool:
         return not (self.cluster.running or self.cluster.pending or self._workload.next_at() < math.inf)
@@ -85,20 +103,24 @@ class Simulation:
         left = math.fsum(task.remaining for task in (cluster.running | cluster.pending).values())
         self._work_left = cluster.now, left
         taking_turns = cluster.running and all(task.started_at > since for task in cluster.running.values())
-        return bool(taking_turns) and left == before
+        return bool(taking_turns) and left == before and not self.is_history
 
     def _next_event(self) -> float:
-        return min(self.cluster.next_end(), self._outages.next_at(), self._workload.next_at())
+        cluster = self.cluster
+        return min(cluster.next_end(), self._outages.next_at(), cluster.calendar.next_at(), self._workload.next_at())
 
     def _next_epoch(self, now: float) -> float:
-        cluster, period = self.cluster, self.settings.epoch
+        cluster, period = self.cluster, "events" if self.is_history else self.settings.epoch
+        busy = cluster.pending or cluster.draining
+        if period != "events" and busy and cluster.running:
+            return period * (round(now / period) + 1)
         due = min(self._next_event(), self.scheduler.wake_at())
         if cluster.running and (cluster.pending or self._workload.next_at() < math.inf):
             due = min(due, now + IDLE_PLAN_EVERY)
         if period == "events" or due == math.inf:
             return due
         following = round(now / period) + 1
-        return period * (following if cluster.pending or cluster.draining else max(following, math.ceil(due / period)))
+        return period * (following if busy else max(following, math.ceil(due / period)))
 
     def _reach(self, until: float, arrivals_at_end: bool = True) -> None:
         cluster = self.cluster
@@ -108,6 +130,8 @@ class Simulation:
                 cluster.finish_next()
             elif self._outages.next_at() == at:
                 self._outages.strike()
+            elif cluster.calendar.next_at() == at:
+                self._turn_page()
             elif at < until or arrivals_at_end:
                 self._submit(self._workload.pop())
             else:
@@ -121,32 +145,35 @@ class Simulation:
         self.meter.elapse(self.cluster.now, until)
         self.cluster.now = until
 
+    def _turn_page(self) -> None:
+        self.cluster.calendar.turn_page()
+        self.cluster.teams.apply_boosts(self.camera.moment(self.cluster.now))
+        self.meter.shares.follow_boosts()
+
     def _settle(self) -> None:
         self._outages.collect()
-        while self.cluster.gone:
-            self._workload.left(self.cluster.gone.pop(), self.cluster.now)
+        while self._gone:
+            self._workload.left(self._gone.pop(), self.cluster.now)
 
     def _submit(self, spec: JobSpec) -> None:
         self._submitted += 1
-        if self._can_ever_run(spec) and self.scheduler.admits(spec):
+        if self.is_history or (self._can_ever_run(spec) and self.scheduler.admits(spec)):
             self.cluster.submit(spec)
         else:
             self.meter.count("refused", self.cluster.now)
-            self.cluster.gone.append(spec)
+            self._gone.append(spec)
 
     def _can_ever_run(self, spec: JobSpec) -> bool:
-        key = spec.instances, spec.gpus_per_instance, spec.segment, spec.gpu_types
-        if key not in self._possible:
-            self._possible[key] = best_fit(self.cluster, spec, self.cluster.size) is not None
-        return self._possible[key] and (spec.team is None or spec.gpus <= self.cluster.teams.max_gpus[spec.team])
+        within_cap = spec.team is None or spec.gpus <= self.cluster.teams.max_gpus[spec.team]
+        return within_cap and self._fits(spec.parts, spec.within)
+
+    def _fits_empty_cluster(self, parts: tuple[Part, ...], within: str | None) -> bool:
+        hardware = self.cluster.hardware
+        return fit_parts(hardware, parts, hardware.room, within) is not None
 
     def _close(self) -> None:
-        """Waits and drains that have not ended count as they stand, so that starving a job hides nothing."""
-        now = self.cluster.now
-        for task in self.cluster.pending.values():
-            if not task.restarts:
-                self.meter.count("unstarted", now)
-                self.meter.waited(task, now)
-        for since in self.cluster.draining.values():
-            self.meter.drained(since, now)
-        self.meter.sample(min(now, self.meter.end))
+        """Drains that have not ended count as they stand."""
+        cluster = self.cluster
+        for since in cluster.draining.values():
+            self.meter.drained(since, cluster.now)
+        self.meter.close(list(cluster.pending.values()), list(cluster.running.values()), cluster.now)

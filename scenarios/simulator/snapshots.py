@@ -3,66 +3,132 @@
 from __future__ import annotations
 
 from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
-from gpuplan.models.schema import Job, Policy, Run, Snapshot
+from gpuplan.models.schema import Budget, Job, Reservation, Role, Run, Snapshot
 from gpuplan.scenarios.simulator.cluster import Cluster
 from gpuplan.scenarios.simulator.task import Task
+from gpuplan.scenarios.simulator.workload import JobSpec, Part
+from gpuplan.scenarios.simulator.world import World
+
+# Copying a record is several times as fast as constructing one.
+_JOB = Job.model_construct(id="")
+_RUN = Run.model_construct(started_at=datetime.min, nodes=[])
+
+_State = tuple[int, list[int], float | None, float | None, Reservation | None]
+
+
+class _Picture(NamedTuple):
+    """A job's record, and the state of the job that it shows."""
+
+    state: _State | None
+    job: Job
 
 
 class Camera:
     """Takes snapshots. A job's record is built once, and kept for as long as it is true."""
 
-    def __init__(self, cluster: Cluster, origin: datetime, policy: Policy) -> None:
-        self._cluster, self._origin, self.policy = cluster, origin, policy
-        self._kept: dict[str, Job] = {}
+    def __init__(self, cluster: Cluster, world: World, show_checkpoints: bool = True) -> None:
+        self._cluster, self._origin, self.policy = cluster, world.origin, world.policy
+        self._show_checkpoints = show_checkpoints
+        self._blank = Snapshot.model_construct(
+            now=world.origin, nodes=[], policy=world.policy, limits=world.limits, bookings=world.bookings
+        )
+        self._pictures: dict[Task, _Picture] = {}
+        cluster.on_leave.append(self._forget)
 
     def moment(self, seconds: float) -> datetime:
+        """The date and time so long after the run began."""
         return self._origin + timedelta(seconds=seconds)
 
     def seconds(self, moment: datetime) -> float:
+        """How long after the run began a date and time is."""
         return (moment - self._origin).total_seconds()
 
-    def keep(self, snapshot: Snapshot) -> None:
-        """Remember the jobs as a plan left them, with their protection and reservations."""
-        self._kept = {job.id: job for job in snapshot.jobs}
-
     def take(self) -> Snapshot:
+        """The cluster now."""
         cluster = self._cluster
-        budgets = [
-            budget.model_copy(update={"used_gpu_hours": cluster.ledger.used_gpu_hours(budget.id, cluster.now)})
-            for budget in cluster.teams.budgets
-        ]
-        jobs = [
-            kept if (kept := self._kept.get(name)) and kept.restarts == task.restarts else self._job(task)
-            for tasks in (cluster.running, cluster.pending)
-            for name, task in tasks.items()
-        ]
-        return Snapshot.model_construct(
-            now=self.moment(cluster.now), nodes=list(cluster.nodes), budgets=budgets, jobs=jobs, policy=self.policy
-        )
+        present = {
+            "now": self.moment(cluster.now),
+            "nodes": list(cluster.nodes),
+            "budgets": [self._budget(budget) for budget in cluster.teams.budgets],
+            "jobs": [*map(self._job, cluster.running.values()), *map(self._job, cluster.pending.values())],
+        }
+        return self._blank.model_copy(update=present)
+
+    def _forget(self, task: Task) -> None:
+        self._pictures.pop(task, None)
+
+    def _budget(self, budget: Budget) -> Budget:
+        ledger, now = self._cluster.ledger, self._cluster.now
+        used = ledger.used_gpu_hours(budget.id, now)
+        if not used:
+            return budget
+        return budget.model_copy(update={"used_gpu_hours": used, "used_by_user": ledger.used_by_user(budget.id, now)})
 
     def _job(self, task: Task) -> Job:
-        spec = task.spec
-        return Job.model_construct(
-            id=spec.id,
-            budget=spec.team,
-            instances=spec.instances,
-            gpus_per_instance=spec.gpus_per_instance,
-            min_runtime=min(spec.min_runtime, self.policy.max_min_runtime),
-            segment=spec.segment if spec.segment > 1 else None,
-            resumable=spec.resumable,
-            migratable=spec.migratable,
-            gpu_types=list(spec.gpu_types),
-            node_selector={},
-            priority=spec.priority,
-            submitted_at=self.moment(spec.submit),
-            restarts=task.restarts,
-            run=self._run(task) if task.running else None,
-        )
+        checkpoints = task.spec.checkpoint_every and self._show_checkpoints
+        saved_at = task.saved_at(self._cluster.now) if checkpoints else None
+        state = task.restarts, task.nodes, task.notified_at, saved_at, task.reservation
+        picture = self._pictures.get(task) or _Picture(None, self._as_submitted(task.spec))
+        if picture.state != state:
+            changes = {
+                "restarts": task.restarts,
+                "queued_at": self.moment(task.queued_at),
+                "reservation": task.reservation,
+                "run": self._run(task, saved_at) if task.running else None,
+            }
+            picture = self._pictures[task] = _Picture(state, picture.job.model_copy(update=changes))
+        return picture.job
 
-    def _run(self, task: Task) -> Run:
-        return Run.model_construct(
-            started_at=self.moment(task.started_at),
-            nodes=[self._cluster.nodes[node].id for node in task.nodes],
-            protected_until=self.moment(max(task.started_at, task.protected_until)),
-        )
+    def _as_submitted(self, spec: JobSpec) -> Job:
+        if spec.parts[0].name:
+            roles = [Role.model_construct(name=part.name, **_instances(part)) for part in spec.parts]
+            shape = {"roles": roles, "within": spec.within, "prefer_within": list(spec.prefer_within)}
+        else:
+            shape = _instances(spec.parts[0])
+        terms = {
+            "id": spec.id,
+            "budget": spec.team,
+            "user": spec.user,
+            "limits": list(spec.limits),
+            "min_runtime": min(spec.min_runtime, self.policy.max_min_runtime),
+            "time_limit": spec.time_limit,
+            "notice": min(spec.notice, self.policy.max_notice),
+            "restart_cost": spec.restart_cost if self._show_checkpoints else 0.0,
+            "resumable": spec.resumable,
+            "migratable": spec.migratable,
+            "preempts": spec.preempts,
+            "expedite": spec.expedite,
+            "priority": spec.priority,
+            "submitted_at": self.moment(spec.submit),
+        }
+        return _JOB.model_copy(update=shape | terms)
+
+    def _run(self, task: Task, saved_at: float | None) -> Run:
+        run = {
+            "started_at": self.moment(task.started_at),
+            "nodes": [self._cluster.nodes[node].id for node in task.nodes],
+            "protected_until": self.moment(max(task.started_at, task.protected_until)),
+            "checkpointed_at": None if saved_at is None else self.moment(saved_at),
+            "notified_at": None if task.notified_at is None else self.moment(task.notified_at),
+        }
+        return _RUN.model_copy(update=run)
+
+
+def _instances(part: Part) -> dict[str, Any]:
+    """The fields that a role and a job with no roles have in common."""
+    return {
+        "instances": part.instances,
+        "gpus_per_instance": part.gpus_per_instance,
+        "segment": part.segment if part.segment > 1 else None,
+        "distinct_nodes": part.distinct_nodes,
+        "distinct_domains": part.distinct_domains,
+        "within": part.within,
+        "prefer_within": list(part.prefer_within),
+        "gpu_types": list(part.gpu_types),
+        "node_selector": {key: list(values) for key, values in part.node_selector},
+        "cpus_per_instance": part.cpus_per_instance,
+        "memory_gib_per_instance": part.memory_gib_per_instance,
+        "resources_per_instance": dict(part.resources_per_instance),
+    }

@@ -5,23 +5,54 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
+from gpuplan.models.schema import Reservation
 from gpuplan.scenarios.simulator.workload import JobSpec
 
 
 @dataclass(slots=True, eq=False)
 class Task:
+    """A submitted job, waiting or running."""
+
     spec: JobSpec
     number: int  # its place in the order of arrival
     remaining: float  # seconds of work left when its present run began
+    queued_at: float  # when it last joined the queue
     nodes: list[int] = field(default_factory=list)  # one an instance; fewer while it is half started
+    first_started_at: float = math.inf
     started_at: float = math.inf
-    ends_at: float = math.inf
+    finishes_at: float = math.inf  # when its work would be done
+    ends_at: float = math.inf  # that, or its time limit if it comes first
     protected_until: float = 0.0
+    notified_at: float | None = None
     restarts: int = 0
-    charged: bool = False
+    price: float = 0.0  # priced hours an hour: of its nodes or, while it waits, of the cheapest that it may use
+    charged: float = 0.0  # what its team pays an hour
     plans_seen: int = 0  # how many plans had been made when it arrived
-    promised: float | None = None
+    reservation: Reservation | None = None
 
     @property
     def running(self) -> bool:
+        """Whether it has all its instances."""
         return self.ends_at < math.inf
+
+    @property
+    def working_since(self) -> float:
+        """The start of its run, put off by the time that it took to get going again and to move."""
+        return self.finishes_at - self.remaining
+
+    @property
+    def longest_run(self) -> float:
+        """How long its next run can last, for a scheduler that must fit it in before a date."""
+        return self.spec.time_limit or self.remaining + self.spec.restart_cost
+
+    def work_done(self, now: float) -> float:
+        """Seconds of work in this run."""
+        return max(0.0, now - self.working_since)
+
+    def saved_at(self, now: float) -> float | None:
+        """Its last checkpoint, of which the start of a run is one. None if it makes none, or does not run."""
+        every = self.spec.checkpoint_every
+        if every is None or not self.running:
+            return None
+        saved = self.work_done(now) // every * every
+        return self.working_since + saved if saved else self.started_at

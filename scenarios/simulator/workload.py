@@ -3,44 +3,92 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
+from gpuplan.scenarios.traces import Stretch
+
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+DEBUG_RUNTIME, DEBUG_GPUS = 15 * MINUTE, 8
 
 
 @dataclass(frozen=True, slots=True)
+class Part:
+    """Like instances: a role, or the whole of a job that has no roles. The fields mean what a snapshot's do."""
+
+    instances: int
+    gpus_per_instance: int
+    name: str = ""
+    segment: int = 1
+    gpu_types: tuple[str, ...] = ()  # in lower case
+    node_selector: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    cpus_per_instance: float = 0.0
+    memory_gib_per_instance: float = 0.0
+    resources_per_instance: tuple[tuple[str, int], ...] = ()
+    distinct_nodes: bool = False
+    distinct_domains: bool = False
+    within: str | None = None
+    prefer_within: tuple[str, ...] = ()
+
+    @property
+    def gpus(self) -> int:
+        """Those of all its instances."""
+        return self.instances * self.gpus_per_instance
+
+
+@dataclass(frozen=True)
 class JobSpec:
-    """A job as its owner submits it, with the one thing that the planner is never told: how long it runs."""
+    """A job as its owner submits it, with what the planner is never told: how long it runs, and when it really ran."""
 
     id: str
     team: str | None
     submit: float
     duration: float
-    instances: int
-    gpus_per_instance: int
+    parts: tuple[Part, ...]
+    within: str | None = None  # binds all roles together
+    prefer_within: tuple[str, ...] = ()
+    user: str | None = None
+    limits: tuple[str, ...] = ()
     min_runtime: float = 0.0
-    segment: int = 1
+    time_limit: float | None = None
     priority: int = 0
     resumable: bool = True
     migratable: bool = False
-    gpu_types: tuple[str, ...] = ()
+    preempts: bool = True
+    expedite: bool = False
+    notice: float = 0.0
+    restart_cost: float = 0.0
+    checkpoint_every: float | None = None
+    stretches: tuple[Stretch, ...] = ()  # in a trace that has starts, when it really held GPUs
 
-    @property
+    @cached_property
     def gpus(self) -> int:
-        return self.instances * self.gpus_per_instance
+        """Those of all its parts."""
+        return sum(part.gpus for part in self.parts)
 
-    @property
+    @cached_property
     def spare(self) -> bool:
+        """Whether it asks for no protection, or has no team to pay for any."""
         return self.team is None or self.min_runtime == 0
 
-    @property
+    @cached_property
     def debug(self) -> bool:
-        return not self.spare and self.min_runtime <= 15 * MINUTE and self.gpus <= 8
+        """Whether it is short and small enough to go ahead of the queue."""
+        return not self.spare and self.min_runtime <= DEBUG_RUNTIME and self.gpus <= DEBUG_GPUS
+
+    def split(self, nodes: Sequence[int]) -> Iterator[tuple[Part, Sequence[int]]]:
+        """Each part with its own stretch of a job's list of nodes."""
+        first = 0
+        for part in self.parts:
+            yield part, nodes[first : first + part.instances]
+            first += part.instances
 
 
 class Workload(Protocol):
+    """A source of jobs."""
+
     def next_at(self) -> float:
         """When the next job is submitted; infinity if none is in sight."""
 

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from gpuplan.scenarios.studies import lab
+from gpuplan.scenarios.studies.calendar import CHECKPOINTS, MAINTENANCE
 from gpuplan.scenarios.studies.fragmentation import FRAGMENTATION
-from gpuplan.scenarios.studies.lab import BUDGETS, GANGS, RACKS, RACKS_278, RACKS_278_MANY
 from gpuplan.scenarios.studies.study import Study
 
 STUDIES: dict[str, Study] = {
-    "budgets": BUDGETS,
-    "racks": RACKS,
-    "racks-278": RACKS_278,
-    "racks-278-many": RACKS_278_MANY,
+    "budgets": lab.BUDGETS,
+    "racks": lab.RACKS,
+    "racks-278": lab.RACKS_278,
+    "racks-278-many": lab.RACKS_278_MANY,
+    "come-and-go": lab.COME_AND_GO,
+    "mixed-fleet": lab.MIXED_FLEET,
+    "small-teams": lab.SMALL_TEAMS,
+    "maintenance": MAINTENANCE,
+    "checkpoints": CHECKPOINTS,
     "fragmentation": FRAGMENTATION,
-    "gangs": GANGS,
+    "gangs": lab.GANGS,
 }

@@ -13,6 +13,7 @@ from gpuplan.scenarios.traces.records import Stretch, Trace, TraceJob, same_name
 from gpuplan.scenarios.traces.sacct import read_sacct_json, read_sacct_text
 from gpuplan.scenarios.traces.sacct_text import is_sacct
 from gpuplan.scenarios.traces.sheet import find_sheet, read_sheet
+from gpuplan.scenarios.traces.snapshot import is_snapshot, read_snapshot_jobs
 from gpuplan.scenarios.traces.swf import is_swf, read_swf
 from gpuplan.scenarios.traces.text import read_text
 
@@ -39,6 +40,8 @@ def parse_trace(text: str, columns: str | None = None, dates: str | None = None,
     """As `read_trace`, from text."""
     if not text.strip():
         raise InputError("is empty")
+    if is_snapshot(text):
+        return read_snapshot_jobs(text).close()
     if re.match(r'\s*(?:\{\s*["}]|\[\s*[{\]])', text):
         return _from_json(text).close()
     head = text.split("\n", _HEAD_LINES)[:_HEAD_LINES]

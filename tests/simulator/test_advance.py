@@ -41,7 +41,7 @@ def test_every_action_is_carried_out():
     after = advance(before, Plan.model_validate({"now": NOW, **actions, **REPORTS}))
     expected = snapshot(
         stays=on("n1"),
-        requeued={"restarts": 3},
+        requeued={"restarts": 3, "queued_at": NOW},
         moves=on("n2", protected_until=LATER),
         starts=on("n1", started_at=NOW, protected_until=LATER),
         promised={"reservation": promise},

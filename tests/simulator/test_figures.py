@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from gpuplan.scenarios.simulator.cluster import IllegalAction
+from gpuplan.scenarios.simulator.legality import IllegalAction
 from gpuplan.scenarios.simulator.meter import MAX_SAMPLES
 from tests.simulator.helpers import run, simulation
 

@@ -41,12 +41,12 @@ def test_teams_always_ask_for_twice_their_share_and_some_spare_work():
 
 def test_on_racks_segments_reach_sixteen_nodes_and_the_control_has_the_same_jobs():
     jobs, _ = watch_lab(workload="racks", days=2)
-    assert max(job.segment for job in jobs) == 16
-    assert all(job.instances % job.segment == 0 and job.gpus_per_instance <= 4 for job in jobs)
+    assert max(job.parts[0].segment for job in jobs) == 16
+    assert all(part.instances % part.segment == 0 and part.gpus_per_instance <= 4 for job in jobs for part in job.parts)
     sizes = {job.id: (job.gpus, job.duration) for job in jobs}
     control = [job for job in watch_lab(workload="racks", days=2, segment=1)[0] if job.id in sizes]
     assert len(control) > 300
-    assert all((job.gpus, job.duration, job.segment) == (*sizes[job.id], 1) for job in control)
+    assert all((job.gpus, job.duration, job.parts[0].segment) == (*sizes[job.id], 1) for job in control)
 
 
 def test_a_larger_cluster_can_have_more_jobs_instead_of_larger_ones():

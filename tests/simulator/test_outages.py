@@ -12,7 +12,9 @@ def test_every_policy_lives_through_a_bad_day(policy, workload):
 
     def books_balance(sim):
         cluster = sim.cluster
-        held = sum(len(t.nodes) * t.spec.gpus_per_instance for t in (cluster.running | cluster.pending).values())
+        held = sum(
+            len(t.nodes) * t.spec.parts[0].gpus_per_instance for t in (cluster.running | cluster.pending).values()
+        )
         assert held == (cluster.size - cluster.free).sum() == sim.meter.busy + sim.meter.half_started
         assert not any(cluster.tenants[at] for at, node in enumerate(cluster.nodes) if node.state == "down")
 

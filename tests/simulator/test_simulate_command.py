@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from gpuplan.api.cli import _simulation, main
 from gpuplan.models.reading import read_snapshot
 from gpuplan.planner import epoch
-from gpuplan.scenarios.simulator.settings import BASELINES, ENGINES
+from gpuplan.scenarios.simulator.settings import BASELINES, ENGINES, HISTORY
 from tests.simulator.helpers import SHARED, gpuplan, needs_shared
 
 TRACE = """\
@@ -99,7 +99,7 @@ def test_bad_input_is_refused_before_anything_runs(options, message):
 
 
 def test_the_help_names_the_policies_that_exist():
-    assert _simulation.POLICIES == ENGINES + BASELINES
+    assert (*ENGINES, HISTORY, *BASELINES) == _simulation.POLICIES
     assert "compass" in CliRunner().invoke(main, ["simulate", "--help"]).stdout
 
 

@@ -1,0 +1,34 @@
+"""What the settings give to every job that lacks it: a user, a time limit, notice and checkpoints."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from gpuplan.scenarios.simulator.settings import Settings
+from gpuplan.scenarios.simulator.workload import HOUR, MINUTE, JobSpec
+
+MOST_OVERSTATED = 2.0
+"""A made-up limit is up to so many times the job's length, before it is rounded up."""
+
+
+def with_traits(settings: Settings, job: JobSpec) -> JobSpec:
+    """The job with these filled in. Each has its own random numbers, so that none changes anything else in a run."""
+    traits: dict[str, Any] = {}
+    if settings.users and job.user is None:
+        traits["user"] = f"user{Random(f'{settings.seed}/{job.id}/user').randint(1, settings.users)}"
+    if settings.time_limits and job.time_limit is None:
+        traits["time_limit"] = _time_limit(job.duration, Random(f"{settings.seed}/{job.id}/limit"))
+    for name in ("notice", "restart_cost", "checkpoint_every"):
+        if getattr(settings, name) and not getattr(job, name):
+            traits[name] = getattr(settings, name)
+    return replace(job, **traits) if traits else job
+
+
+def _time_limit(duration: float, random: Random) -> float:
+    """People ask for more than they need, in round numbers. The median job uses two thirds of its limit."""
+    wanted = duration * MOST_OVERSTATED ** random.random()
+    unit = HOUR if wanted > HOUR else 15 * MINUTE
+    return float(math.ceil(wanted / unit) * unit)
