@@ -5,14 +5,20 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
+from pydantic import BaseModel
 
-from gpuplan.models.schema import Budget, Job, Node, Plan, Policy, Snapshot
+from gpuplan.api.ended import EndedRun
+from gpuplan.models.schema import Booking, Budget, Job, Limit, Node, Plan, Policy, Snapshot
+from gpuplan.models.schema.forecast import Forecast
+
+__all__ = ["Client", "EndedRun", "ServiceError"]
 
 Fields = Mapping[str, Any]
+Answer = TypeVar("Answer", bound=BaseModel)
 
 
 class ServiceError(Exception):
@@ -52,7 +58,11 @@ class Client:
 
     def plan(self, snapshot: Snapshot | Fields, *, engine: str = "cpsat", time_limit: float = 2.0) -> Plan:
         """Plan one snapshot. The service keeps nothing."""
-        return _as_plan(self._call("POST", "/v1/plan", snapshot, engine=engine, time_limit=time_limit))
+        return _read(Plan, self._call("POST", "/v1/plan", snapshot, engine=engine, time_limit=time_limit))
+
+    def forecast(self, snapshot: Snapshot | Fields, *, horizon: str = "7d") -> Forecast:
+        """Forecast one snapshot's queue. The service keeps nothing."""
+        return _read(Forecast, self._call("POST", "/v1/forecast", snapshot, horizon=horizon))
 
     def put_cluster(
         self,
@@ -61,9 +71,18 @@ class Client:
         budgets: Iterable[Budget | Fields] | None = None,
         policy: Policy | Fields | None = None,
         renamed: Mapping[str, str] | None = None,
+        limits: Iterable[Limit | Fields] | None = None,
+        bookings: Iterable[Booking | Fields] | None = None,
+        maintenance: Iterable[Fields] | None = None,
+        from_cluster: bool = False,
     ) -> dict[str, Any]:
-        """Create a cluster or change its settings. A part that is left out keeps its value."""
-        parts = {"budgets": None if budgets is None else list(budgets), "policy": policy, "renamed": renamed}
+        """Create a cluster or change its settings. A part that is left out keeps its value.
+
+        `from_cluster` says that the budgets were read from the cluster, so that renames and boosts made here stay.
+        """
+        lists = {"budgets": budgets, "limits": limits, "bookings": bookings, "maintenance": maintenance}
+        parts: dict[str, object] = {key: list(part) for key, part in lists.items() if part is not None}
+        parts |= {"policy": policy, "renamed": renamed, "from_cluster": from_cluster or None}
         return self._call("PUT", _path(name), {key: part for key, part in parts.items() if part is not None})
 
     def cluster(self, name: str) -> dict[str, Any]:
@@ -77,18 +96,39 @@ class Client:
         now: datetime | str,
         nodes: Iterable[Node | Fields],
         jobs: Iterable[Job | Fields],
+        ended: Iterable[EndedRun | Fields] = (),
+        limits: Iterable[Limit | Fields] = (),
+        bookings: Iterable[Booking | Fields] = (),
+        prices: Mapping[str, float] | None = None,
         engine: str = "cpsat",
         time_limit: float = 2.0,
         dry_run: bool = False,
     ) -> Plan:
-        """Take an epoch. The service adds budgets, usage, protection and reservations. Repeating a call is safe."""
-        body = {"now": now, "nodes": list(nodes), "jobs": list(jobs)}
-        return _as_plan(
-            self._call("POST", _path(name, "plan"), body, engine=engine, time_limit=time_limit, dry_run=dry_run)
-        )
+        """Take an epoch. The service adds budgets, usage, protection and reservations. Repeating a call is safe.
+
+        `limits`, `bookings` and `prices` are the cluster's own. They hold for this epoch, beside the stored settings.
+        """
+        reported = {"ended": list(ended), "limits": list(limits), "bookings": list(bookings), "prices": prices}
+        body: dict[str, object] = {"now": now, "nodes": list(nodes), "jobs": list(jobs)}
+        body |= {key: part for key, part in reported.items() if part}
+        answer = self._call("POST", _path(name, "plan"), body, engine=engine, time_limit=time_limit, dry_run=dry_run)
+        return _read(Plan, answer)
+
+    def forecast_cluster(self, name: str) -> Forecast:
+        """The forecast of a cluster's last epoch, helped by its history."""
+        return _read(Forecast, self._call("GET", _path(name, "forecast")))
+
+    def expected_starts(self, name: str) -> dict[str, datetime]:
+        """Each waiting job's expected start, by the newest forecast that is ready: empty before the first.
+
+        This never waits for a forecast. Asking has the service begin the next.
+        """
+        answer = self._call("GET", _path(name, "forecast"), wait=False)
+        jobs = _read(Forecast, answer).jobs if answer else []
+        return {one.job: one.expected_start for one in jobs if one.expected_start is not None}
 
     def import_usage(self, name: str, label: str, usage: Iterable[Fields]) -> dict[str, Any]:
-        """Add past usage (`budget`, `start`, `end`, `gpu_hours`), in place of any earlier import with this label."""
+        """Add past usage (`budget`, `start`, `end`, `gpu_hours`, `user`), in place of an earlier one of this label."""
         return self._call("PUT", _path(name, "imports", label), {"usage": list(usage)})
 
     def _call(self, method: str, path: str, body: object = None, **query: str | float) -> dict[str, Any]:
@@ -126,6 +166,8 @@ def _plain(value: Any) -> object:
 
 
 def _fields(reply: httpx.Response) -> dict[str, Any] | None:
+    if reply.status_code == httpx.codes.NO_CONTENT:
+        return {}
     try:
         fields = reply.json()
     except ValueError:
@@ -143,8 +185,8 @@ def _refusal(reply: httpx.Response, fields: Fields) -> ServiceError:
     )
 
 
-def _as_plan(fields: Fields) -> Plan:
+def _read(model: type[Answer], fields: Fields) -> Answer:
     try:
-        return Plan.model_validate(fields)
+        return model.model_validate(fields)
     except ValueError as error:
-        raise ServiceError(f"The service's answer is not a plan: {error}") from error
+        raise ServiceError(f"The service's answer is not a {model.__name__.lower()}: {error}") from error

@@ -32,6 +32,12 @@ class _CannotStart(click.ClickException):
 )
 @click.option("--max-body-mib", type=click.IntRange(1, 64), default=32, help="A larger body gets 413.")
 @click.option("--keep-epochs", type=click.IntRange(1, 10**9), default=1000, help="Epochs kept of each cluster.")
+@click.option(
+    "--keep-runs",
+    type=click.IntRange(1, 10**9),
+    default=1_000_000,
+    help="Ended runs kept of each cluster. Older ones become daily totals.",
+)
 @click.option("--no-tokens", is_flag=True, help="Allow an address beyond loopback though no token is set.")
 def command(
     host: str,
@@ -43,13 +49,15 @@ def command(
     max_time_limit: int,
     max_body_mib: int,
     keep_epochs: int,
+    keep_runs: int,
     no_tokens: bool,
 ) -> None:
     """Serve plans over HTTP, with a ledger and pages for named clusters."""
     from gpuplan.api.service.core import Options
     from gpuplan.api.service.server import StartError, serve
 
-    options = Options(workers or min(4, os.cpu_count() or 1), queue, max_time_limit, max_body_mib << 20, keep_epochs)
+    workers = workers or min(4, os.cpu_count() or 1)
+    options = Options(workers, queue, max_time_limit, max_body_mib << 20, keep_epochs, keep_runs=keep_runs)
     try:
         serve(options, host, port, database, no_tokens, demo, announce=lambda url: click.echo(f"Serving on {url}"))
     except StartError as error:

@@ -20,6 +20,7 @@ class Right(IntEnum):
 
     @property
     def variable(self) -> str:
+        """The environment variable that holds its tokens."""
         return f"GPUPLAN_{self.name}_TOKEN"
 
 
@@ -48,6 +49,7 @@ class Tokens:
         return bool(self._rights)
 
     def require(self, needed: Right, method: str, authorization: str) -> None:
+        """Refuses a request whose `Authorization` header does not give this right."""
         if not self:
             return
         # A browser sends a remembered password unasked, so that form is good for looking only.
@@ -55,7 +57,8 @@ class Tokens:
         offered = _offered(authorization, looking)
         held = [right for token, right in self._rights.items() if hmac.compare_digest(token, offered)]
         if not held:
-            challenge = 'Basic realm="gpuplan", Bearer' if looking else "Bearer"
+            # One scheme only: Chromium does not ask for a password if a header names two.
+            challenge = 'Basic realm="gpuplan"' if looking else "Bearer"
             message = "Send a valid token as `Authorization: Bearer TOKEN`. In a browser, give it as the password."
             raise Refusal(401, message, headers={"WWW-Authenticate": challenge})
         if held[0] < needed:

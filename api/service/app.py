@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
@@ -17,8 +17,8 @@ from gpuplan.api.service import logs, openapi, pages
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.errors import Refusal, describe, unavailable
 from gpuplan.api.service.metrics import Metrics
-from gpuplan.api.service.routes import clusters, health, planning, records
-from gpuplan.api.store.database import Absent, DatabaseError
+from gpuplan.api.service.routes import clusters, forecasts, health, planning, records
+from gpuplan.api.store.database import Absent, DatabaseError, FileLost
 from gpuplan.models.reading import InputError, InputFault
 from gpuplan.models.reading.errors import show
 
@@ -33,10 +33,13 @@ _QUIET = ("/healthz", "/metrics")
 
 
 def create_app(service: Service) -> FastAPI:
+    """The application. Its lifespan starts and stops the workers."""
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with service.pool.running():
-            yield
+            with closing(service.forecaster):
+                yield
 
     app = FastAPI(
         title="gpuplan",
@@ -49,7 +52,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    for router in (planning.router, clusters.router, records.router, health.router, pages.router):
+    for router in (planning.router, forecasts.router, clusters.router, records.router, health.router, pages.router):
         app.include_router(router)
     for kind in (*_EXPECTED, Exception):
         app.add_exception_handler(kind, _answer_failure)
@@ -83,7 +86,8 @@ def _as_refusal(error: Exception) -> Refusal:
             return Refusal(404, "There is no cluster yet. Create one with PUT /v1/clusters/NAME.")
         case DatabaseError():
             logs.warning("database failed", reason=str(error))
-            return unavailable("The database cannot be used just now. The service's log says why.", retry_after=5)
+            vague = "The database cannot be used just now. The service's log says why."
+            return unavailable(str(error) if isinstance(error, FileLost) else vague, retry_after=5)
     return Refusal(500, "This is a bug in gpuplan. The service's log has the traceback.")
 
 

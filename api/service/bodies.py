@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from datetime import datetime
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
 
-from gpuplan.models.schema import Budget, Policy, checks, fields
+from gpuplan.api.ended import EndedRun
+from gpuplan.models.schema import Booking, Budget, Limit, Maintenance, Policy, checks, fields
 from gpuplan.models.schema.fields import Record
-from gpuplan.models.schema.snapshot import Budgets, Jobs, Nodes
+from gpuplan.models.schema.limits import JOBS, WINDOWS
+from gpuplan.models.schema.snapshot import Bookings, Budgets, Jobs, Limits, Nodes
 
 
 class _SnapshotPart(Record):
@@ -20,8 +23,11 @@ class _SnapshotPart(Record):
     def _as_a_whole(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(data, dict):
             return handler(data)
+        # A booking's budget may be in the stored settings, so it is looked for once those are at hand.
+        found = checks.faults_between_records(data)
+        found = [fault for fault in found if (fault["loc"][0], fault["loc"][-1]) != ("bookings", "budget")]
         with fields.snapshot_scope(data.get("now")):
-            return checks.validate_beside(checks.faults_between_records(data), handler, data)
+            return checks.validate_beside(found, handler, data)
 
 
 class ClusterState(_SnapshotPart):
@@ -33,26 +39,49 @@ class ClusterState(_SnapshotPart):
     """Every node, whatever its state."""
     jobs: Jobs = Field(default_factory=list)
     """Every running and pending job."""
+    ended: Annotated[list[EndedRun], checks.at_most(JOBS, "ended runs")] = Field(default_factory=list)
+    """Runs that are over. A run that goes without a word is charged to the last epoch that showed it."""
+    limits: Limits = Field(default_factory=list)
+    """The cluster's own, for this epoch. Where the settings have the same id, the tighter cap holds."""
+    bookings: Bookings = Field(default_factory=list)
+    """The cluster's own, for this epoch. One that clashes with the settings is left out, with a warning."""
+    prices: fields.Prices = Field(default_factory=dict)
+    """The cluster's own, for this epoch. A price in the settings' policy stands."""
 
 
 class Question(_SnapshotPart):
-    """For a dry run only: jobs to try beside those of the last epoch."""
+    """For a dry run only: jobs to try beside those of the last epoch, once its plan is carried out."""
 
     jobs: Jobs
     """Each is added, or takes the place of the job with its id."""
+
+
+class PlannedMaintenance(Maintenance):
+    """A time in which some nodes are `draining`."""
+
+    nodes: fields.NodeList
+    """Host ranges may be used."""
 
 
 class SettingsChange(_SnapshotPart):
     """A cluster's settings. A part that is left out keeps its value."""
 
     budgets: Budgets = Field(default_factory=list)
-    """The whole tree. `used_gpu_hours` is an opening balance, spread over the lookback before the first epoch."""
+    """The whole tree, with its boosts. `used_gpu_hours` is an opening balance, which is kept if it is left out."""
     policy: Policy = Field(default_factory=Policy)
     """The whole policy: `{}` restores the defaults."""
     capacity_gpu_hours: fields.Amount | None = None
     """What the budgets share. Null restores the default, all listed GPUs times the lookback."""
+    limits: Limits = Field(default_factory=list)
+    """All caps across the tree."""
+    bookings: Bookings = Field(default_factory=list)
+    """All bookings."""
+    maintenance: Annotated[list[PlannedMaintenance], Field(max_length=WINDOWS)] = Field(default_factory=list)
+    """All maintenance windows."""
+    from_cluster: fields.Flag = False
+    """An adapter read `budgets` from the cluster. Old ids then stand for the new ones, and boosts are kept."""
     renamed: dict[fields.Id, fields.Id] = Field(default_factory=dict)
-    """Old ids to new ones. Each budget's hours, runs and reservations follow it."""
+    """Old ids to new ones. Each budget's hours, runs and reservations follow it, as do jobs that name the old id."""
 
     meaningful_nulls = frozenset({"capacity_gpu_hours"})
 
@@ -74,7 +103,9 @@ class PastUsage(Record):
     end: fields.Time
     """When it ended."""
     gpu_hours: fields.Amount
-    """How much it was."""
+    """How much it was, in priced hours."""
+    user: fields.OptionalId = None
+    """Whose use it was."""
 
     @field_validator("end")
     @classmethod
@@ -98,6 +129,23 @@ class Imported(BaseModel):
     gpu_hours: float
 
 
+class OpeningBalance(BaseModel):
+    """Hours from before the first epoch, spread over the lookback that ends there."""
+
+    used_gpu_hours: float = 0.0
+    used_by_user: dict[str, float] = {}
+
+    @classmethod
+    def of(cls, budget: Budget) -> OpeningBalance:
+        """The balance that was typed for a budget."""
+        return cls(used_gpu_hours=budget.used_gpu_hours, used_by_user=budget.used_by_user)
+
+    def __add__(self, other: OpeningBalance) -> OpeningBalance:
+        by_user = {user: hours + other.used_by_user.get(user, 0) for user, hours in self.used_by_user.items()}
+        total = self.used_gpu_hours + other.used_gpu_hours
+        return OpeningBalance(used_gpu_hours=total, used_by_user=other.used_by_user | by_user)
+
+
 class Settings(BaseModel):
     """One version of a cluster's settings."""
 
@@ -107,10 +155,31 @@ class Settings(BaseModel):
     policy: Policy = Policy()
     capacity_gpu_hours: float | None = None
     retired: dict[str, str | None] = Field(default={}, description="Budgets that were removed, with their parents.")
+    limits: list[Limit] = []
+    bookings: list[Booking] = []
+    maintenance: list[PlannedMaintenance] = []
+    aliases: dict[str, str] = Field(default={}, description="The old ids of renamed budgets, with their new ones.")
+    former_balances: dict[str, OpeningBalance] = Field(
+        default={}, description="The opening balances of removed or merged budgets, by the id that holds them."
+    )
 
     @property
     def leaves(self) -> set[str]:
+        """The budgets that jobs may belong to."""
         return {budget.id for budget in self.budgets} - {budget.parent for budget in self.budgets}
+
+    def family(self, top: str) -> set[str]:
+        """A budget with all that are or were under it, by their present ids. Empty if there never was such a budget."""
+        parents = self.retired | {budget.id: budget.parent for budget in self.budgets}
+        children: dict[str | None, list[str]] = defaultdict(list)
+        for name, parent in parents.items():
+            children[parent].append(name)
+        found: set[str] = set()
+        unvisited = list({self.aliases.get(top, top)} & parents.keys())
+        while unvisited:
+            found.add(name := unvisited.pop())
+            unvisited += children[name]
+        return found
 
     def heir(self, budget: str | None) -> str | None:
         """The budget that answers for these hours: itself or, once it is removed, its nearest ancestor that is not."""
@@ -125,6 +194,7 @@ class ClusterInfo(Settings):
     name: str
     last_epoch: int = Field(description="0 before the first.")
     last_epoch_at: datetime | None
+    change_pending: bool = Field(description="The settings or an import have changed since the last epoch.")
 
 
 class EpochSummary(BaseModel):
@@ -138,7 +208,7 @@ class EpochSummary(BaseModel):
     gap: float | None
     seconds: float
     gpus: int = Field(description="On nodes that are not down.")
-    busy_gpus: int = Field(description="Held by running jobs, before the plan.")
+    busy_gpus: int = Field(description="Those of them that running jobs hold, before the plan.")
     starts: int
     preemptions: int
     moves: int

@@ -8,30 +8,38 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from gpuplan.api.service import promises, settings
+from gpuplan.api.service import events, hours, merging, occupancy, promises, settings
 from gpuplan.api.service.bodies import ClusterState, EpochSummary, Question, Settings
 from gpuplan.api.service.errors import Refusal
-from gpuplan.api.store import clusters, epochs, usage
+from gpuplan.api.service.hours import Window
+from gpuplan.api.service.merging import Merger
+from gpuplan.api.service.tree import with_new_names
+from gpuplan.api.store import balances, clusters, epochs, pruning, runs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Database
-from gpuplan.api.store.ledger import Accountant, Entry
+from gpuplan.api.store.holdings import PriceList
+from gpuplan.api.store.ledger import Accountant, Entry, Terms
 from gpuplan.api.store.memory import Memory
-from gpuplan.api.store.tables import micros, moment
+from gpuplan.api.store.tables import HOUR, micros, moment
 from gpuplan.models.reading import format_time
-from gpuplan.models.schema import Budget, Plan, Snapshot, limits
-from gpuplan.models.schema.hosts import count_hosts
+from gpuplan.models.schema import Plan, Policy, Snapshot
+from gpuplan.models.schema.hosts import expand_hosts, is_range
+from gpuplan.planner.advance import advance
 
 _LONGEST_LEAP = timedelta(days=366)
+_TIDY_EVERY = HOUR // 4
+"""The first epoch of each such period samples the balances and prunes."""
 
 
 @dataclass(frozen=True)
 class Stored:
+    """An epoch that is in the database, with its plan as JSON."""
+
     number: int
     plan: bytes
 
@@ -46,18 +54,22 @@ class Draft:
     digest: str
     snapshot: Snapshot
     document: bytes
+    warnings: tuple[str, ...]
+    """The service's own, for the plan."""
 
 
 class Bookkeeper:
-    def __init__(self, database: Database, keep_epochs: int) -> None:
+    """Drafts and stores the epochs of every cluster in one database."""
+
+    def __init__(self, database: Database, keep_epochs: int, keep_runs: int) -> None:
         self._database = database
         self._keep_epochs = keep_epochs
+        self._keep_runs = keep_runs
 
-    def draft(self, name: str, asked: ClusterState | Question, engine: str) -> Draft | Stored:
+    def draft(self, name: str, state: ClusterState, engine: str) -> Draft | Stored:
         """The epoch to plan, or the last one if this request repeats it."""
         with self._database.reading() as connection:
             cluster = settings.existing(connection, name)
-            state = _with_question(connection, cluster, asked) if isinstance(asked, Question) else asked
             digest = _digest(state, engine)
             if digest == cluster.last_digest and (
                 plan := epochs.document(connection, cluster, cluster.last_epoch, "plan")
@@ -66,37 +78,55 @@ class Bookkeeper:
             _check_order(cluster, state.now)
             return _draft(connection, cluster, state, digest)
 
+    def draft_question(self, name: str, question: Question) -> Draft:
+        """The next epoch, if the last plan is carried out, these jobs arrive and nothing else happens."""
+        with self._database.reading() as connection:
+            cluster = settings.existing(connection, name)
+            last = epochs.parsed(connection, cluster, cluster.last_epoch)
+            if last is None:
+                raise Refusal(409, f"{name} has no epoch yet to add these jobs to. Send `now` and `nodes` with them.")
+            planned_with = settings.version(connection, cluster, cluster.recall().settings_version)
+            state = merging.as_reported(advance(*last), planned_with)
+            jobs = {job.id: job for job in (*state.jobs, *question.jobs)}
+            return _draft(connection, cluster, state.model_copy(update={"jobs": list(jobs.values())}), digest="")
+
     def store(self, draft: Draft, document: bytes, time_limit: float) -> Stored | None:
         """None if the cluster changed during the solve, so that the epoch must be drafted again."""
-        cluster, plan, now = draft.cluster, Plan.model_validate_json(document), micros(draft.snapshot.now)
-        number, first_at = cluster.last_epoch + 1, now if cluster.first_at is None else cluster.first_at
-        memory = promises.remember(draft.snapshot, plan, draft.memory).model_dump_json()
-        summary = _summary(number, draft, plan, time_limit).model_dump_json()
+        cluster, snapshot, plan = draft.cluster, draft.snapshot, Plan.model_validate_json(document)
+        number, now = cluster.last_epoch + 1, micros(snapshot.now)
+        chronicle = events.chronicle(number, snapshot, plan, draft.entry, draft.memory)
+        memory = promises.remember(snapshot, plan, draft.entry, draft.memory)
+        memory.settings_version, memory.noted, memory.stops = cluster.settings_version, chronicle.noted, chronicle.stops
+        moved_on = {
+            "last_epoch": number,
+            "first_at": now if cluster.first_at is None else cluster.first_at,
+            "last_at": now,
+            "memory": memory.model_dump_json(),
+        }
+        summary = _summary(number, snapshot, plan, time_limit).model_dump_json()
         packed = epochs.packed(draft.document), epochs.packed(document)
         with self._database.writing() as connection:
-            moved_on = {"last_epoch": number, "first_at": first_at, "last_at": now, "memory": memory}
             if not clusters.revise(connection, cluster, draft.digest, **moved_on):
                 return None
-            usage.record(connection, cluster, draft.entry)
-            usage.sample_balances(connection, cluster, now, plan.budgets)
+            runs.record(connection, cluster, draft.entry, chronicle.events)
             epochs.append(connection, cluster, now, summary, *packed, keep=self._keep_epochs)
+            if cluster.last_at is None or cluster.last_at // _TIDY_EVERY < now // _TIDY_EVERY:
+                balances.sample(connection, cluster, now, plan.budgets)
+                pruning.prune(connection, cluster, self._keep_runs, Window.ending(now, snapshot.policy.lookback).start)
         return Stored(number, document)
-
-
-def _with_question(connection: sa.Connection, cluster: Cluster, question: Question) -> ClusterState:
-    stored = epochs.document(connection, cluster, cluster.last_epoch, "snapshot")
-    if stored is None:
-        raise Refusal(409, f"{cluster.name} has no epoch yet to add these jobs to. Send `now` and `nodes` with them.")
-    last = Snapshot.model_validate_json(stored)
-    jobs = {job.id: job for job in (*last.jobs, *question.jobs)}
-    return ClusterState.model_construct(now=last.now, nodes=last.nodes, jobs=list(jobs.values()))
 
 
 def _digest(state: ClusterState, engine: str) -> str:
     """The same for two requests that differ only in their format and the order of their lists."""
-    nodes, jobs = sorted(state.nodes, key=lambda node: node.id), sorted(state.jobs, key=lambda job: job.id)
-    ordered = state.model_copy(update={"nodes": nodes, "jobs": jobs}).model_dump(mode="json", exclude_defaults=True)
-    return hashlib.sha256(json.dumps([engine, ordered], sort_keys=True).encode()).hexdigest()
+    ordered = {
+        "nodes": sorted(state.nodes, key=lambda node: node.id),
+        "jobs": sorted(state.jobs, key=lambda job: job.id),
+        "limits": sorted(state.limits, key=lambda limit: limit.id),
+        "bookings": sorted(state.bookings, key=lambda booking: booking.id),
+        "ended": sorted(state.ended, key=lambda run: (run.job, run.ended_at)),
+    }
+    content = state.model_copy(update=ordered).model_dump(mode="json", exclude_defaults=True)
+    return hashlib.sha256(json.dumps([engine, content], sort_keys=True).encode()).hexdigest()
 
 
 def _check_order(cluster: Cluster, now: datetime) -> None:
@@ -112,45 +142,72 @@ def _check_order(cluster: Cluster, now: datetime) -> None:
 
 
 def _draft(connection: sa.Connection, cluster: Cluster, state: ClusterState, digest: str) -> Draft:
-    current, memory, now = settings.current(connection, cluster), cluster.recall(), micros(state.now)
-    starts = {job.id: micros(job.run.started_at) for job in state.jobs if job.run is not None}
-    known = usage.last_stretches(connection, cluster, starts)
-    accountant = Accountant(known, memory, current.leaves, cluster.last_at, now)
-    entry = accountant.enter(state.jobs, current.policy.max_min_runtime)
+    current, memory = settings.current(connection, cluster), cluster.recall()
+    given, state = state, _spelled_out(state, current)
+    merger = Merger(current, state)
+    policy = merger.policy()
+    window = Window.ending(micros(state.now), policy.lookback)
+    entry = _entry(connection, cluster, state, memory, current, policy, window)
     snapshot = Snapshot.model_construct(
         now=state.now,
-        nodes=state.nodes,
-        budgets=_budgets_with_usage(connection, cluster, current, entry, now),
-        jobs=[promises.completed(job, entry.runs.get(job.id), memory) for job in state.jobs],
-        policy=current.policy,
+        nodes=merger.nodes(),
+        budgets=hours.budgets_with_usage(connection, cluster, current, entry, window),
+        jobs=[promises.completed(job, entry, memory, state.now) for job in state.jobs],
+        limits=merger.limits(),
+        bookings=merger.bookings(),
+        policy=policy,
         capacity_gpu_hours=current.capacity_gpu_hours,
     )
-    document = snapshot.model_dump_json(exclude_defaults=True).encode()
-    return Draft(cluster, memory, entry, digest, snapshot, document)
+    # Host ranges keep the stored snapshot short, so they stay unless maintenance sets some of their nodes apart.
+    written = snapshot.model_copy(update={"nodes": given.nodes}) if snapshot.nodes == state.nodes else snapshot
+    document = written.model_dump_json(exclude_defaults=True).encode()
+    return Draft(cluster, memory, entry, digest, snapshot, document, tuple(merger.warnings))
 
 
-def _budgets_with_usage(
-    connection: sa.Connection, cluster: Cluster, current: Settings, entry: Entry, now: int
-) -> list[Budget]:
-    start = now - round(current.policy.lookback * 1e6)
-    used: dict[str | None, float] = defaultdict(float)
-    for charges in (usage.settled_gpu_hours(connection, cluster, start, now), entry.gpu_hours(start, now)):
-        for budget, hours in charges.items():
-            used[current.heir(budget)] += hours
-    opening = opening_share(cluster, start, now)
-    totals = (min(used[one.id] + opening * one.used_gpu_hours, limits.AMOUNT) for one in current.budgets)
-    return [
-        budget.model_copy(update={"used_gpu_hours": round(float(total), 9)})
-        for budget, total in zip(current.budgets, totals, strict=True)
-    ]
+def _spelled_out(state: ClusterState, current: Settings) -> ClusterState:
+    """With one record for each node, and every budget under its present id."""
+    nodes = []
+    for node in state.nodes:
+        nodes += (
+            [node.model_copy(update={"id": name}) for name in expand_hosts(node.id)] if is_range(node.id) else [node]
+        )
+    renamed = {part: with_new_names(getattr(state, part), current.aliases) for part in ("jobs", "ended", "bookings")}
+    return state.model_copy(update={"nodes": nodes, **renamed})
 
 
-def opening_share(cluster: Cluster, start: int, now: int) -> float:
-    """How much of the opening balances is still inside the window."""
-    return 1.0 if cluster.first_at is None else max(0, cluster.first_at - start) / max(1, now - start)
+def _entry(
+    connection: sa.Connection,
+    cluster: Cluster,
+    state: ClusterState,
+    memory: Memory,
+    current: Settings,
+    policy: Policy,
+    window: Window,
+) -> Entry:
+    """Charge what has run since the last epoch, at the prices that held then."""
+    last_at = window.now if cluster.last_at is None else cluster.last_at
+    first_at = window.now if cluster.first_at is None else cluster.first_at
+    terms = Terms(
+        memory=memory,
+        prices=PriceList(policy.prices if cluster.last_at is None else memory.prices, state.nodes),
+        leaves=current.leaves,
+        max_min_runtime=policy.max_min_runtime,
+        last_at=last_at,
+        now=window.now,
+        earliest_report=max(first_at, min(last_at, window.start)),
+    )
+    # The past matters for a run that is back after going missing or has ended, and for a job that waits anew.
+    running = runs.running(connection, cluster)
+    starts = {job.id: micros(job.run.started_at) for job in state.jobs if job.run and job.id not in running}
+    returned = {job: start for job, start in starts.items() if start <= last_at}
+    arrived = {job.id for job in state.jobs if job.run is None and job.id not in memory.waiting}
+    concerned = arrived | returned.keys() | {run.job for run in state.ended}
+    reported_starts = [micros(run.started_at) for run in state.ended if run.started_at]
+    reaching = min([window.start, last_at, *returned.values(), *reported_starts])
+    return Accountant(runs.timelines(connection, cluster, concerned, reaching), terms).enter(state.jobs, state.ended)
 
 
-def _summary(number: int, draft: Draft, plan: Plan, time_limit: float) -> EpochSummary:
+def _summary(number: int, snapshot: Snapshot, plan: Plan, time_limit: float) -> EpochSummary:
     return EpochSummary(
         number=number,
         now=plan.now,
@@ -159,8 +216,8 @@ def _summary(number: int, draft: Draft, plan: Plan, time_limit: float) -> EpochS
         status=plan.solver.status,
         gap=plan.solver.gap,
         seconds=plan.solver.seconds,
-        gpus=sum(node.gpus * count_hosts(node.id) for node in draft.snapshot.nodes if node.state != "down"),
-        busy_gpus=sum(stretch.gpus for stretch in draft.entry.runs.values()),
+        gpus=occupancy.working_gpus(snapshot),
+        busy_gpus=sum(holding.gpus for holding in occupancy.holdings(snapshot)),
         starts=len(plan.start),
         preemptions=len(plan.preempt),
         moves=len(plan.migrate),

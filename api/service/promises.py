@@ -1,43 +1,114 @@
-"""Carrying a plan's protection and reservations into the next snapshot, without assuming that it was carried out."""
+"""Carrying a plan's protection, dates and warnings into the next snapshot, without assuming that it was carried out."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+import zlib
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from gpuplan.api.store.ledger import Stretch
-from gpuplan.api.store.memory import Grant, Memory, Promise
-from gpuplan.api.store.tables import micros, moment
-from gpuplan.models.schema import Job, Plan, Reservation, Snapshot
+from gpuplan.api.service.events import warned_jobs
+from gpuplan.api.store.holdings import hosts_text, request_text
+from gpuplan.api.store.ledger import Entry, Stretch, protection_seconds
+from gpuplan.api.store.memory import Grant, Memory, Promise, Waiting, Warned
+from gpuplan.api.store.tables import HOUR, SECOND, micros, moment
+from gpuplan.models.schema import Job, Plan, Reservation, Run, Snapshot
+
+_GRANT_OUTLIVES_JOB = HOUR
+"""How long the end of a run that no snapshot showed may take to be reported."""
 
 
-def completed(job: Job, stretch: Stretch | None, memory: Memory) -> Job:
-    """The job with what the records add to it. The caller's own protection or reservation stands."""
-    if job.run is not None and stretch is not None:
-        run = job.run
-        if run.protected_until is None and stretch.protected_until is not None:
-            run = run.model_copy(update={"protected_until": moment(stretch.protected_until)})
-        return job.model_copy(update={"run": run, "budget": stretch.budget})
+def completed(job: Job, entry: Entry, memory: Memory, now: datetime) -> Job:
+    """The job with what the records add to it. What the caller says itself stands."""
+    if job.run is not None:
+        stretch = entry.runs[job.id]
+        return job.model_copy(update={"run": _completed_run(job, job.run, stretch, memory), "budget": stretch.budget})
+    added: dict[str, object] = {}
+    if job.queued_at is None:
+        added["queued_at"] = moment(_queued_at(job, entry, memory, micros(now)))
     promise = memory.promises.get(job.id)
     if job.reservation is None and promise is not None and (promise.budget, promise.shape) == (job.budget, _shape(job)):
-        reservation = Reservation.model_construct(start_by=moment(promise.start_by), nodes=promise.nodes)
-        return job.model_copy(update={"reservation": reservation})
-    return job
+        added["reservation"] = Reservation.model_construct(start_by=moment(promise.start_by), nodes=promise.nodes)
+    return job.model_copy(update=added)
 
 
-def remember(snapshot: Snapshot, plan: Plan, before: Memory) -> Memory:
+def _completed_run(job: Job, run: Run, stretch: Stretch, memory: Memory) -> Run:
+    added = {}
+    if run.protected_until is None and stretch.protected_until is not None:
+        added["protected_until"] = moment(stretch.protected_until)
+    warned = memory.warned.get(job.id)
+    if run.notified_at is None and warned is not None and warned == _warning(run, warned.notified_at):
+        added["notified_at"] = moment(warned.notified_at)
+    return run.model_copy(update=added) if added else run
+
+
+def _queued_at(job: Job, entry: Entry, memory: Memory, now: int) -> int:
+    """When a waiting job last joined the queue: at its submission, or at the end of its last run."""
+    submitted_at = _submitted_at(job)
+    last = entry.timelines[job.id][-1] if job.id in entry.timelines else None
+    ran_until = None
+    # A run from before its submission was another job's, under the same id.
+    if last is not None and (submitted_at is None or submitted_at <= last.started_at):
+        just_gone = last.outcome is None and (last.id is None or last.id in entry.were_open)
+        ran_until = now if just_gone else last.until
+    waiting = memory.waiting.get(job.id)
+    if waiting is not None and (waiting.submitted_at, waiting.restarts) == (submitted_at, job.restarts):
+        return max(waiting.queued_at, ran_until or waiting.queued_at)
+    if job.restarts == 0 and submitted_at is not None:
+        return ran_until or submitted_at
+    # Nothing says whether a job with no `submitted_at` and no restart is the one that ran before.
+    return ran_until if ran_until and job.restarts and waiting is None else now
+
+
+def remember(snapshot: Snapshot, plan: Plan, entry: Entry, before: Memory) -> Memory:
+    """What the next epoch needs of this plan."""
     jobs = {job.id: job for job in snapshot.jobs}
-    spent = {budget.id for budget in plan.budgets if budget.solvent is False}
+    charged = sorted(_charged(snapshot, plan))
     return Memory(
-        charged=sorted(_charged(snapshot, plan, spent)),
-        spent=sorted(spent),
-        grants=dict(_grants(snapshot, jobs, plan, before)),
+        prices=snapshot.policy.prices,
+        spent=sorted(budget.id for budget in plan.budgets if budget.solvent is False),
+        charged=charged,
+        costs={job: plan.costs[job] for job in charged if job in plan.costs},
+        grants=dict(_grants(snapshot, jobs, plan, entry, before)),
         promises=dict(_promises(jobs, plan)),
+        waiting={job.id: _waiting(job, snapshot.now) for job in snapshot.jobs if job.run is None},
+        warned=dict(_warned(snapshot, plan)),
     )
 
 
+def protected_until(job: Job, snapshot: Snapshot) -> int:
+    """The end of a run's protection, as the snapshot gives it or by default."""
+    assert job.run is not None
+    if job.run.protected_until is not None:
+        return micros(job.run.protected_until)
+    return micros(job.run.started_at) + round(protection_seconds(job, snapshot.policy.max_min_runtime) * SECOND)
+
+
+def _submitted_at(job: Job) -> int | None:
+    return None if job.submitted_at is None else micros(job.submitted_at)
+
+
 def _shape(job: Job) -> tuple[int, int, int | None]:
-    return job.instances, job.gpus_per_instance, None if job.submitted_at is None else micros(job.submitted_at)
+    return job.instance_count, job.gpus if job.roles else job.gpus_per_instance, _submitted_at(job)
+
+
+def _waiting(job: Job, now: datetime) -> Waiting:
+    return Waiting(micros(job.queued_at or now), _submitted_at(job), job.restarts)
+
+
+def _warning(run: Run, notified_at: int) -> Warned:
+    return Warned(notified_at, micros(run.started_at), zlib.crc32(" ".join(sorted(run.nodes)).encode()))
+
+
+def _warned(snapshot: Snapshot, plan: Plan) -> Iterator[tuple[str, Warned]]:
+    """A warning that stands keeps its time, so that a job's notice runs out."""
+    warned_now = warned_jobs(plan)
+    for job in snapshot.jobs:
+        if job.run is None:
+            continue
+        if job.run.notified_at and snapshot.policy.warning_stands(job.run.notified_at, plan.now):
+            yield job.id, _warning(job.run, micros(job.run.notified_at))
+        elif job.id in warned_now:
+            yield job.id, _warning(job.run, micros(plan.now))
 
 
 def _promises(jobs: Mapping[str, Job], plan: Plan) -> Iterator[tuple[str, Promise]]:
@@ -54,39 +125,48 @@ def _promises(jobs: Mapping[str, Job], plan: Plan) -> Iterator[tuple[str, Promis
             yield promise(job, min(plan.now, job.reservation.start_by) if job.reservation else plan.now, start.nodes)
 
 
-def _grants(snapshot: Snapshot, jobs: Mapping[str, Job], plan: Plan, before: Memory) -> Iterator[tuple[str, Grant]]:
+def _grants(
+    snapshot: Snapshot, jobs: Mapping[str, Job], plan: Plan, entry: Entry, before: Memory
+) -> Iterator[tuple[str, Grant]]:
     now, charged = micros(plan.now), set(plan.charged)
-    # A snapshot may lag behind a start, so an earlier plan's grant outlives a plan in which the job waits.
-    for wait in plan.wait:
-        if grant := before.grants.get(wait.job):
-            yield wait.job, grant.model_copy(update={"withdrawn_at": grant.withdrawn_at or now})
-    for start in plan.start:
-        until = micros(start.protected_until)
-        yield start.job, Grant(budget=jobs[start.job].budget, protected_until=until, charged=until > now)
-    # A move may show as a new start, which must not earn new protection.
-    for move in plan.migrate:
-        job = jobs[move.job]
-        yield (
-            job.id,
-            Grant(budget=job.budget, protected_until=_protected_until(job, snapshot), charged=job.id in charged),
+
+    def granted(job: Job, nodes: list[str], until: int) -> Grant:
+        return Grant(
+            budget=job.budget,
+            protected_until=until,
+            charged=job.id in charged,
+            started_at=None if job.run else now,
+            user=job.user,
+            gpus=job.gpus,
+            cost=plan.costs.get(job.id),
+            hosts=hosts_text(nodes),
+            request=request_text(job),
         )
 
+    # A snapshot may lag behind a start, and a report behind an end. So a grant that no run has used outlives its plan.
+    seen = {stretch.job for stretch in entry.unsettled if stretch.id is None}
+    for name, grant in before.grants.items():
+        withdrawn_at = grant.withdrawn_at or now
+        still_wanted = jobs[name].run is None if name in jobs else now - withdrawn_at < _GRANT_OUTLIVES_JOB
+        if still_wanted and name not in seen:
+            yield name, grant.model_copy(update={"withdrawn_at": withdrawn_at})
+    for start in plan.start:
+        yield start.job, granted(jobs[start.job], start.nodes, micros(start.protected_until))
+    # A move may show as a new start, which must not earn new protection.
+    for move in plan.migrate:
+        yield move.job, granted(jobs[move.job], move.nodes, protected_until(jobs[move.job], snapshot))
 
-def _charged(snapshot: Snapshot, plan: Plan, spent: Collection[str]) -> Iterator[str]:
-    """The running jobs that pay for the time until the next epoch, if it shows them still running."""
+
+def _charged(snapshot: Snapshot, plan: Plan) -> Iterator[str]:
+    """The running jobs that pay for the time until the next epoch, for as long as they run."""
     charged, victims = set(plan.charged), {victim.job for victim in plan.preempt}
     for job in snapshot.jobs:
         if job.run is None:
             continue
-        # The plan takes these as gone. If they are not, they go on paying as before.
-        leaving = job.id in victims or job.run.stopping
-        funded = min(job.min_runtime, snapshot.policy.max_min_runtime) > 0 and job.budget not in spent
-        if job.id in charged or (leaving and (funded or _protected_until(job, snapshot) > micros(snapshot.now))):
+        if job.id in charged:
             yield job.id
-
-
-def _protected_until(job: Job, snapshot: Snapshot) -> int:
-    assert job.run is not None
-    if job.run.protected_until is not None:
-        return micros(job.run.protected_until)
-    return micros(job.run.started_at) + round(min(job.min_runtime, snapshot.policy.max_min_runtime) * 1e6)
+        elif job.id in victims or job.exiting(snapshot.now):
+            # The plan takes these as gone. While they are not, they pay as their class and protection say.
+            protected = protected_until(job, snapshot) > micros(snapshot.now)
+            if protected or plan.classes.get(job.id) == "funded":
+                yield job.id

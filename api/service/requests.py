@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request
@@ -13,6 +14,7 @@ from gpuplan.api.service.core import Service
 from gpuplan.api.service.errors import Refusal
 
 _BODY_SECONDS = 60
+_BODY_IN_MEMORY = 2**20
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
 
 
@@ -26,6 +28,7 @@ Name = Annotated[str, Path(pattern=_NAME, description="Up to 63 letters, digits,
 
 
 def require(request: Request, right: Right) -> None:
+    """Refuses a caller who does not have this right."""
     tokens = request.app.state.service.options.tokens
     tokens.require(right, request.method, request.headers.get("Authorization", ""))
     # Nothing else keeps a web site from posting to its reader's loopback. The service's own pages never post.
@@ -34,6 +37,8 @@ def require(request: Request, right: Right) -> None:
 
 
 def needs(right: Right) -> Any:
+    """`require`, as a route's dependency."""
+
     async def check(request: Request) -> None:
         require(request, right)
 
@@ -41,19 +46,22 @@ def needs(right: Right) -> Any:
 
 
 async def read_body(request: Request) -> bytes:
+    """The whole body. While it arrives it holds no place in any queue, and little memory: a large one waits on disk."""
     most = request.app.state.service.options.max_body_bytes
     too_large = Refusal(413, f"The body is larger than {most >> 20} MiB. Send it gzipped, or raise --max-body-mib.")
     if int(request.headers.get("Content-Length", 0)) > most:
         raise too_large
-    body = bytearray()
-    try:
-        async with asyncio.timeout(_BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > most:
-                    raise too_large
-    except TimeoutError:
-        raise Refusal(408, f"The body did not arrive within {_BODY_SECONDS} s.") from None
-    except ClientDisconnect:
-        raise Refusal(400, "The caller hung up before the body's end.") from None
-    return bytes(body)
+    with SpooledTemporaryFile(_BODY_IN_MEMORY) as body:
+        try:
+            async with asyncio.timeout(_BODY_SECONDS):
+                async for chunk in request.stream():
+                    if body.tell() + len(chunk) > most:
+                        raise too_large
+                    body.write(chunk)
+        except TimeoutError:
+            message = f"The body did not arrive within {_BODY_SECONDS} s."
+            raise Refusal(408, message, headers={"Connection": "close"}) from None
+        except ClientDisconnect:
+            raise Refusal(400, "The caller hung up before the body's end.") from None
+        body.seek(0)
+        return body.read()

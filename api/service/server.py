@@ -17,6 +17,7 @@ import uvicorn
 from gpuplan.api.service import logs
 from gpuplan.api.service.access import Right, Tokens
 from gpuplan.api.service.app import create_app
+from gpuplan.api.service.connections import TimedConnection
 from gpuplan.api.service.core import Options, Service
 from gpuplan.api.store.database import Database, DatabaseError
 
@@ -53,6 +54,7 @@ def serve(
             fill(service)
         config = uvicorn.Config(
             create_app(service),
+            http=TimedConnection,
             log_config=None,
             access_log=False,
             server_header=False,
@@ -74,6 +76,7 @@ def _tokens() -> Tokens:
 
 
 def check_exposure(address: str, guarded: bool) -> None:
+    """Refuses an address that others can reach, unless tokens or the operator's word guard it."""
     if not guarded and not ipaddress.ip_address(address).is_loopback:
         raise StartError(
             f"{address} is not a loopback address, and with no tokens anyone who reaches it could change budgets. "

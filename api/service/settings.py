@@ -1,23 +1,32 @@
-"""Changing a cluster's budgets and policy, and importing its past."""
+"""Reading and changing a cluster's settings, and importing its past."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 
 import sqlalchemy as sa
 
+from gpuplan.api.service import tree
 from gpuplan.api.service.bodies import ClusterInfo, Imported, Settings, SettingsChange, UsageImport
 from gpuplan.api.service.errors import Refusal
+from gpuplan.api.service.tree import with_new_names
 from gpuplan.api.store import clusters, usage
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Database
 from gpuplan.api.store.tables import micros, moment
-from gpuplan.models.reading import InputFault, parse_document
+from gpuplan.api.store.usage import Spread
+from gpuplan.models.reading import Document, InputFault, parse_document
 from gpuplan.models.reading.errors import show
+from gpuplan.models.schema import checks
+
+_BEFORE_THE_FIRST = Settings(version=0, changed_at=moment(0))
+_STORED_AS_GIVEN = {"policy", "capacity_gpu_hours", "limits", "bookings", "maintenance"}
+_MOST_FAULTS = 100
 
 
 def existing(connection: sa.Connection, name: str, lock: bool = False) -> Cluster:
+    """The cluster of this name, or a refusal."""
     cluster = clusters.find(connection, name, lock)
     if cluster is None:
         raise Refusal(404, f"There is no cluster named {name}. Create it with PUT /v1/clusters/{name}.")
@@ -25,78 +34,113 @@ def existing(connection: sa.Connection, name: str, lock: bool = False) -> Cluste
 
 
 def history(connection: sa.Connection, cluster: Cluster, limit: int, before: int | None = None) -> list[Settings]:
+    """Versions of the settings, newest first."""
     return [
         Settings(version=version, changed_at=moment(changed_at), **document)
         for version, changed_at, document in clusters.history(connection, cluster, limit, before)
     ]
 
 
+def version(connection: sa.Connection, cluster: Cluster, number: int) -> Settings:
+    """One version of the settings. Version 0 is empty."""
+    return next(iter(history(connection, cluster, limit=1, before=number + 1)), _BEFORE_THE_FIRST)
+
+
 def current(connection: sa.Connection, cluster: Cluster) -> Settings:
-    return history(connection, cluster, limit=1)[0]
+    """The settings that the next epoch is planned with."""
+    return version(connection, cluster, cluster.settings_version)
 
 
 def info(connection: sa.Connection, cluster: Cluster) -> ClusterInfo:
-    last_at = None if cluster.last_at is None else moment(cluster.last_at)
-    settings = dict(current(connection, cluster))
-    return ClusterInfo(**settings, name=cluster.name, last_epoch=cluster.last_epoch, last_epoch_at=last_at)
+    """The present settings, and how far the epochs have come."""
+    return ClusterInfo(
+        **dict(current(connection, cluster)),
+        name=cluster.name,
+        last_epoch=cluster.last_epoch,
+        last_epoch_at=None if cluster.last_at is None else moment(cluster.last_at),
+        change_pending=cluster.change_pending,
+    )
 
 
 def change(database: Database, name: str, body: bytes) -> ClusterInfo:
     """Create the cluster if need be. Settings that are as they were make no new version."""
     document = parse_document(body)
     wanted = document.validate(SettingsChange)
-    given = wanted.model_fields_set - {"renamed"}
     with database.writing() as connection:
         cluster = clusters.create_and_lock(connection, name)
-        before = clusters.settings(connection, cluster)
-        after = {key: part for key, part in before.items() if key not in given}
-        after |= wanted.model_dump(mode="json", include=given, exclude_defaults=True)
-        if faults := list(_bad_renames(wanted.renamed, _parents(before) | before.get("retired", {}), _parents(after))):
+        before = current(connection, cluster)
+        budgets = wanted.budgets if "budgets" in wanted.model_fields_set else before.budgets
+        if wanted.from_cluster:
+            reported = {"budgets": tree.as_the_operator_has_it(budgets, before)}
+            budgets = Document(reported).validate(SettingsChange).budgets
+        if faults := list(_bad_renames(wanted.renamed, before, {budget.id for budget in budgets})):
             raise document.refuse(faults)
-        after["retired"] = _retired(before, _parents(after), wanted.renamed)
-        if after != before:
-            clusters.change_settings(connection, cluster, after, wanted.renamed)
+        renamed = tree.renamed_back(budgets, before, wanted.renamed) | wanted.renamed
+        after = tree.changed(before, budgets, renamed)
+        after = after.model_copy(
+            update={part: getattr(wanted, part) for part in wanted.model_fields_set & _STORED_AS_GIVEN}
+        )
+        after = after.model_copy(update={"bookings": with_new_names(after.bookings, after.aliases)})
+        if faults := list(_bad_bookings(wanted, after, cluster)):
+            raise document.refuse(faults[:_MOST_FAULTS])
+        if before.version == 0 or _as_stored(after) != _as_stored(before):
+            clusters.change_settings(connection, cluster, _as_stored(after), renamed)
         return info(connection, existing(connection, name))
 
 
 def import_usage(database: Database, name: str, label: str, body: bytes) -> Imported:
+    """Put past usage in the ledger, in place of an earlier import with this label."""
     document = parse_document(body)
-    records = document.validate(UsageImport).usage
+    given = document.validate(UsageImport).usage
     with database.writing(create=False) as connection:
         cluster = existing(connection, name, lock=True)
         settings = current(connection, cluster)
+        records = with_new_names(given, settings.aliases)
         known = {budget.id for budget in settings.budgets} | settings.retired.keys()
         strangers = [(index, record.budget) for index, record in enumerate(records) if record.budget not in known]
         if strangers:
-            raise document.refuse([_unknown(("usage", at, "budget"), budget, known) for at, budget in strangers[:100]])
+            raise document.refuse(
+                [_unknown(("usage", index, "budget"), budget, known) for index, budget in strangers[:_MOST_FAULTS]]
+            )
         rows = [
-            {"budget": one.budget, "gpu_hours": one.gpu_hours, "since": micros(one.start), "until": micros(one.end)}
-            for one in records
+            Spread(label, one.budget, one.user, micros(one.start), micros(one.end), one.gpu_hours) for one in records
         ]
-        usage.replace_import(connection, cluster, label, rows)
+        usage.replace_spreads(connection, cluster, label, rows)
         clusters.revise(connection, cluster)
     return Imported(records=len(records), gpu_hours=sum(record.gpu_hours for record in records))
 
 
-def _parents(document: clusters.Document) -> dict[str, str | None]:
-    return {budget["id"]: budget.get("parent") for budget in document.get("budgets", [])}
+def _as_stored(settings: Settings) -> clusters.Document:
+    return settings.model_dump(mode="json", exclude={"version", "changed_at"}, exclude_defaults=True)
 
 
-def _retired(before: clusters.Document, kept: Collection[str], renamed: dict[str, str]) -> dict[str, str | None]:
-    """Each budget that has ever been removed, with the parent that answers for its hours."""
-    known = before.get("retired", {}) | _parents(before)
-    return {name: renamed.get(up, up) for name, up in known.items() if name not in kept and name not in renamed}
-
-
-def _bad_renames(renamed: dict[str, str], before: Collection[str], after: Collection[str]) -> Iterator[InputFault]:
+def _bad_renames(renamed: Mapping[str, str], before: Settings, after: Collection[str]) -> Iterator[InputFault]:
+    known = {budget.id for budget in before.budgets} | before.retired.keys()
     for old, new in renamed.items():
         if new not in after:
             yield _unknown(("renamed", old), new, after)
         elif old in after:
             yield InputFault("is still in budgets; remove the old id there", ("renamed", old), show(old))
         # A rename that is done already may be sent again.
-        elif old not in before and new not in before:
-            yield _unknown(("renamed", old), old, before)
+        elif old not in known and new not in known:
+            yield _unknown(("renamed", old), old, known)
+
+
+def _bad_bookings(wanted: SettingsChange, after: Settings, cluster: Cluster) -> Iterator[InputFault]:
+    """An adapter's tree is never refused for a booking, and a booking that is over may outlive its budget."""
+    budgets = {budget.id for budget in after.budgets}
+    given = "bookings" in wanted.model_fields_set
+    for index, booking in enumerate(after.bookings):
+        over = cluster.last_at is not None and micros(booking.end) <= cluster.last_at
+        if booking.budget in budgets or (over and booking.budget in after.retired):
+            continue
+        if given:
+            yield _unknown(("bookings", index, "budget"), booking.budget, budgets)
+        elif "budgets" in wanted.model_fields_set and not wanted.from_cluster:
+            message = f"leaves out {booking.budget}, which has the booking {booking.id}; send bookings without it too"
+            yield InputFault(message, ("budgets",))
+    for fault in checks.double_bookings(after.bookings) if given else ():
+        yield InputFault(str(fault["ctx"]["error"]), fault["loc"], show(fault["input"]))
 
 
 def _unknown(location: tuple[str | int, ...], budget: str, known: Collection[str]) -> InputFault:

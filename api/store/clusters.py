@@ -20,6 +20,8 @@ _CLUSTERS, _SETTINGS = tables.clusters.c, tables.settings.c
 
 @dataclass(frozen=True)
 class Cluster:
+    """A row of `clusters`."""
+
     id: int
     name: str
     revision: int
@@ -30,21 +32,30 @@ class Cluster:
     last_digest: str | None
     memory: str | None
 
+    @property
+    def change_pending(self) -> bool:
+        """Whether the settings or an import have changed since the last epoch."""
+        return self.last_epoch > 0 and self.last_digest is None
+
     def recall(self) -> Memory:
+        """What the last plan left for the next epoch."""
         return Memory.model_validate_json(self.memory) if self.memory else Memory()
 
 
 def every(connection: sa.Connection) -> list[Cluster]:
+    """All clusters, by name."""
     return [Cluster(*row) for row in connection.execute(sa.select(tables.clusters).order_by(_CLUSTERS.name))]
 
 
 def find(connection: sa.Connection, name: str, lock: bool = False) -> Cluster | None:
+    """With `lock`, nobody else changes the cluster until the transaction ends."""
     query = sa.select(tables.clusters).where(_CLUSTERS.name == name)
     row = connection.execute(query.with_for_update() if lock else query).first()
     return None if row is None else Cluster(*row)
 
 
 def create_and_lock(connection: sa.Connection, name: str) -> Cluster:
+    """The cluster of this name, made now if there is none."""
     insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(tables.clusters)
     while (cluster := find(connection, name, lock=True)) is None:
         connection.execute(
@@ -54,6 +65,7 @@ def create_and_lock(connection: sa.Connection, name: str) -> Cluster:
 
 
 def delete(connection: sa.Connection, cluster: Cluster) -> None:
+    """The rows of every other table go with it."""
     connection.execute(sa.delete(tables.clusters).where(_CLUSTERS.id == cluster.id))
 
 
@@ -65,11 +77,6 @@ def revise(connection: sa.Connection, cluster: Cluster, last_digest: str | None 
     unchanged = sa.update(tables.clusters).where(_CLUSTERS.id == cluster.id, _CLUSTERS.revision == cluster.revision)
     change = unchanged.values(revision=cluster.revision + 1, last_digest=last_digest, **values)
     return connection.execute(change).rowcount == 1
-
-
-def settings(connection: sa.Connection, cluster: Cluster) -> Document:
-    latest = history(connection, cluster, limit=1)
-    return latest[0][2] if latest else {}
 
 
 def history(

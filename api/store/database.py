@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -22,6 +23,10 @@ class DatabaseError(Exception):
     """The database cannot be used just now."""
 
 
+class FileLost(DatabaseError):
+    """The SQLite file was deleted or replaced while it was open. The message is fit to show to a caller."""
+
+
 class Absent(Exception):
     """The SQLite file has not been made yet, so it holds nothing."""
 
@@ -35,9 +40,15 @@ class Database:
         self._engine = _sqlite_engine(self._url) if self._sqlite else _postgres_engine(self._url)
         self._opening = threading.Lock()
         self._opened = False
+        self._file: os.stat_result | None = None
 
     def __str__(self) -> str:
         return self._url.set(query={}).render_as_string(hide_password=True)
+
+    @property
+    def address(self) -> str:
+        """With its password, for another process of this service."""
+        return self._url.render_as_string(hide_password=False)
 
     def open(self) -> None:
         """Create the tables, or migrate those of an earlier release."""
@@ -48,6 +59,8 @@ class Database:
                 if not self._sqlite:
                     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
                 self._migrate(connection)
+            if self._sqlite:
+                self._file = os.stat(str(self._url.database))
             self._opened = True
 
     def close(self) -> None:
@@ -62,6 +75,7 @@ class Database:
 
     @contextmanager
     def writing(self, create: bool = True) -> Iterator[sa.Connection]:
+        """One transaction. Unless `create` is set, a SQLite file that is not there yet raises `Absent`."""
         (self.open if create else self._open_existing)()
         with self._transaction(writing=True) as connection:
             yield connection
@@ -73,6 +87,8 @@ class Database:
 
     @contextmanager
     def _transaction(self, writing: bool) -> Iterator[sa.Connection]:
+        # Looked for before a new connection can make an empty file in its place.
+        self._check_file()
         try:
             with self._engine.begin() as connection:
                 if self._sqlite:
@@ -80,10 +96,28 @@ class Database:
                 elif not writing:
                     connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
                 yield connection
+                self._check_file(connected=writing)
         except sa.exc.DBAPIError as error:
             raise DatabaseError(f"The database {self} cannot be used: {str(error.orig).strip()}") from error
         except sa.exc.TimeoutError as error:
             raise DatabaseError(f"Every connection to the database {self} is busy.") from error
+
+    def _check_file(self, connected: bool = False) -> None:
+        """SQLite goes on writing to a file that has lost its name, and all of that is gone at the next start."""
+        if self._file is None:
+            return
+        path = Path(str(self._url.database))
+        if not path.exists() or not os.path.samestat(path.stat(), self._file):
+            raise FileLost(
+                f"The database file {path.name} was deleted or replaced while the service ran, so nothing can be "
+                "stored. Move it back, or stop the service, restore a backup and start it again."
+            )
+        # The log lies beside the true file for as long as any connection is open.
+        if connected and not Path(f"{path.resolve()}-wal").exists():
+            raise FileLost(
+                f"The database's log, {path.name}-wal, was deleted while the service ran, so a crash would lose "
+                "what is stored. Stop the service with SIGTERM, which saves what the log held, and start it again."
+            )
 
     def _migrate(self, connection: sa.Connection) -> None:
         config = Config(attributes={"connection": connection})

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import gzip
 import json
+from functools import lru_cache
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from gpuplan.api.store import tables
 from gpuplan.api.store.clusters import Cluster
+from gpuplan.models.schema import Plan, Snapshot
 
 _EPOCHS = tables.epochs.c
 
 
 def packed(document: bytes) -> bytes:
+    """A snapshot or a plan, as it is stored."""
     return gzip.compress(document, compresslevel=4, mtime=0)
 
 
@@ -36,10 +39,23 @@ def append(
 def document(
     connection: sa.Connection, cluster: Cluster, number: int, part: Literal["snapshot", "plan"]
 ) -> bytes | None:
+    """An epoch's snapshot or plan as JSON, or None if that epoch is not kept."""
     stored = connection.scalar(
         sa.select(_EPOCHS[part]).where(_EPOCHS.cluster_id == cluster.id, _EPOCHS.number == number)
     )
     return None if stored is None else gzip.decompress(stored)
+
+
+def parsed(connection: sa.Connection, cluster: Cluster, number: int) -> tuple[Snapshot, Plan] | None:
+    """An epoch's snapshot and plan, or None if that epoch is not kept."""
+    query = sa.select(_EPOCHS.snapshot, _EPOCHS.plan).where(_EPOCHS.cluster_id == cluster.id, _EPOCHS.number == number)
+    row = connection.execute(query).first()
+    return None if row is None else _parse(row.snapshot, row.plan)
+
+
+@lru_cache(maxsize=4)
+def _parse(snapshot: bytes, plan: bytes) -> tuple[Snapshot, Plan]:
+    return Snapshot.model_validate_json(gzip.decompress(snapshot)), Plan.model_validate_json(gzip.decompress(plan))
 
 
 def summaries(

@@ -1,126 +1,285 @@
-"""The rule for charging: what a snapshot shows to have run since the last one, cut into stretches."""
+"""The rule for charging: what has run since the last epoch, cut into stretches.
+
+The last plan says who pays, and how much. The snapshot and the reports of ended runs say for how long.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from gpuplan.api.ended import EndedRun
+from gpuplan.api.store.holdings import PriceList, gpus_held, hosts_text, request_text
 from gpuplan.api.store.memory import Grant, Memory
-from gpuplan.api.store.tables import HOUR, micros
+from gpuplan.api.store.tables import HOUR, SECOND, micros
 from gpuplan.models.schema import Job
+
+Payer = tuple[str, str | None]
+"""A budget, and the user if there is one."""
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Part of a run during which its GPUs, budget and class held still. With no `until` it is still open."""
+    """Part of a run during which its GPUs, payer and price held still. With no `until` it is still open."""
 
     job: str
     started_at: int
     budget: str | None
-    protected_until: int | None
+    user: str | None
     gpus: int
-    charged: bool
+    cost: float
+    """The hours that an hour of it counts for: priced if it is charged, and otherwise its GPUs."""
     since: int
     until: int | None = None
+    charged: bool = False
+    protected_until: int | None = None
+    hosts: str | None = field(default=None, compare=False)
+    request: str | None = field(default=None, compare=False)
+    outcome: str | None = None
+    """Not None once the caller has said that the run ended at `until`."""
     id: int | None = None
 
+    def at_cost(self, cost: float | None) -> Stretch:
+        """Charged at so much an hour, or free for None."""
+        return replace(self, charged=cost is not None, cost=self.gpus if cost is None else cost)
 
-@dataclass
+    def hours(self, start: int, now: int) -> float:
+        """What it counts for between two times."""
+        end = now if self.until is None else min(self.until, now)
+        return self.cost * max(0, end - max(self.since, start)) / HOUR
+
+
+@dataclass(frozen=True)
 class Entry:
-    """One epoch's changes to the ledger. `runs` has the open stretch of every running job."""
+    """The ledger as one epoch leaves it, for the jobs that the epoch concerns."""
 
-    closed: list[Stretch] = field(default_factory=list)
-    opened: list[Stretch] = field(default_factory=list)
-    runs: dict[str, Stretch] = field(default_factory=dict)
+    timelines: Mapping[str, Sequence[Stretch]]
+    """Each job's recent stretches, in order. Those with no id are new."""
+    were_open: Collection[int | None]
+    """The ids of the stretches that were open before this epoch."""
 
-    def gpu_hours(self, start: int, now: int) -> dict[str, float]:
-        """What these stretches charge to each budget between two times."""
-        hours: dict[str, float] = defaultdict(float)
-        finished = [stretch for stretch in self.opened if stretch.until is not None]
-        for stretch in (*self.closed, *finished, *self.runs.values()):
+    @cached_property
+    def unsettled(self) -> list[Stretch]:
+        """The stretches that the database does not yet hold as closed."""
+        stretches = (stretch for timeline in self.timelines.values() for stretch in timeline)
+        return [stretch for stretch in stretches if stretch.id is None or stretch.id in self.were_open]
+
+    @cached_property
+    def runs(self) -> dict[str, Stretch]:
+        """The open stretch of every running job."""
+        return {stretch.job: stretch for stretch in self.unsettled if stretch.until is None}
+
+    def charges(self, start: int, now: int) -> dict[Payer, float]:
+        """What the unsettled stretches charge between two times."""
+        hours: dict[Payer, float] = defaultdict(float)
+        for stretch in self.unsettled:
             if stretch.charged and stretch.budget is not None:
-                end = now if stretch.until is None else stretch.until
-                hours[stretch.budget] += stretch.gpus * max(0, end - max(stretch.since, start)) / HOUR
+                hours[stretch.budget, stretch.user] += stretch.hours(start, now)
         return hours
 
 
+@dataclass(frozen=True)
+class Terms:
+    """What one epoch's charges are reckoned by."""
+
+    memory: Memory
+    prices: PriceList
+    leaves: Collection[str]
+    max_min_runtime: float
+    last_at: int
+    now: int
+    earliest_report: int
+    """A run that ended before this is not taken in, as an import or a daily total may hold it already."""
+
+
 class Accountant:
-    """Compares a snapshot with the last stretch known of each job id."""
+    """Compares a snapshot with the stretches that are known of each job id."""
 
-    def __init__(
-        self, known: Mapping[str, Stretch], memory: Memory, leaves: Collection[str], last_at: int | None, now: int
-    ) -> None:
-        self._known = known
-        self._grants = memory.grants
-        self._charged = set(memory.charged)
-        self._spent = set(memory.spent)
-        self._leaves = leaves
-        self._last_at = now if last_at is None else last_at
-        self._now = now
+    def __init__(self, known: Mapping[str, Sequence[Stretch]], terms: Terms) -> None:
+        self._timelines = defaultdict(list, {job: list(stretches) for job, stretches in known.items()})
+        self._were_open = {stretch.id for stretches in known.values() for stretch in stretches if stretch.until is None}
+        self._terms = terms
+        self._charged = set(terms.memory.charged)
+        self._spent = set(terms.memory.spent)
 
-    def enter(self, jobs: Iterable[Job], max_min_runtime: float) -> Entry:
-        entry = Entry()
-        for job in jobs:
-            if job.run is not None:
-                stretches = list(self._stretches(job, max_min_runtime))
-                entry.runs[job.id] = stretches[-1]
-                entry.opened += [stretch for stretch in stretches if stretch.id is None]
-        # A run that has gone is charged to the last snapshot that showed it, as nothing says when it ended.
-        entry.closed = [
-            replace(stretch, until=self._seen_until(stretch))
-            for job, stretch in self._known.items()
-            if stretch.until is None and entry.runs.get(job) is not stretch
-        ]
-        return entry
+    def enter(self, jobs: Iterable[Job], ended: Iterable[EndedRun]) -> Entry:
+        """Take in one epoch."""
+        running = {job.id: job for job in jobs if job.run is not None}
+        for name in self._timelines.keys() - running.keys():
+            self._close(self._timelines[name])
+        for job in running.values():
+            self._see(job, self._timelines[job.id])
+        for report in sorted(ended, key=lambda report: report.ended_at):
+            self._end(report, self._timelines[report.job])
+        return Entry({job: timeline for job, timeline in self._timelines.items() if timeline}, self._were_open)
 
-    def _stretches(self, job: Job, max_min_runtime: float) -> Iterator[Stretch]:
+    def _close(self, timeline: list[Stretch]) -> None:
+        """A run that has gone is charged to the last snapshot that showed it, until its end is reported."""
+        if not timeline or timeline[-1].until is not None:
+            return
+        last = timeline[-1]
+        until = self._seen_until(last)
+        timeline[-1] = replace(last, until=until)
+        # Should the run turn out to have lasted longer, that time is charged as the last plan said.
+        repriced = last.at_cost(self._planned_cost(last, last.cost))
+        if repriced != last:
+            timeline.append(replace(repriced, since=until, until=until, id=None))
+
+    def _see(self, job: Job, timeline: list[Stretch]) -> None:
+        """Bring a running job's timeline up to now."""
         assert job.run is not None
-        started_at, before = micros(job.run.started_at), self._known.get(job.id)
+        started_at, gpus = micros(job.run.started_at), gpus_held(job)
+        before = timeline[-1] if timeline else None
         # However its start is reported, a job id is never charged twice for one instant.
         since = started_at if before is None else max(started_at, self._seen_until(before))
-        seen = Stretch(job.id, started_at, job.budget, None, len(job.run.nodes) * job.gpus_per_instance, False, since)
-        grant = self._grants.get(job.id)
-        if before is not None and self._same_run(before, seen):
-            yield self._continued(before, seen)
-        elif grant is not None and self._follows(grant, seen):
-            yield replace(seen, protected_until=grant.protected_until, charged=grant.charged and self._pays(seen))
-        else:
-            yield from self._unplanned(job, seen, min(job.min_runtime, max_min_runtime))
+        seen = Stretch(job.id, started_at, job.budget, job.user, gpus, gpus, since)
+        if before is None or not self._same_run(before, seen):
+            self._close(timeline)
+            timeline += self._new_run(job, _described(seen, job))
+            return
+        after = self._continued(job, before, seen)
+        if replace(before, since=after.since, id=None) != after:
+            timeline[-1] = replace(before, until=self._seen_until(before))
+            timeline.append(_described(after, job))
 
     def _same_run(self, before: Stretch, seen: Stretch) -> bool:
         """A start that lies before the last sighting of this id corrects that run's start."""
         overlaps = seen.started_at < self._seen_until(before) and seen.budget == before.budget
         return seen.started_at == before.started_at or overlaps
 
-    def _continued(self, before: Stretch, seen: Stretch) -> Stretch:
-        budget = before.budget if before.budget in self._leaves else seen.budget
+    def _continued(self, job: Job, before: Stretch, seen: Stretch) -> Stretch:
+        """The run since the last epoch. It stays with the budget that it started under."""
+        budget = before.budget if before.budget in self._terms.leaves else seen.budget
         after = replace(seen, budget=budget, protected_until=before.protected_until)
-        charged = seen.job in self._charged if before.until is None else before.charged
-        after = replace(after, charged=charged and self._pays(after))
-        unchanged = replace(before, since=after.since, id=None) == after
-        return before if unchanged else after
+        cost = self._planned_cost(replace(before, budget=budget), None)
+        pays = self._pays(after) and (job.id in self._charged if before.until is None else before.charged)
+        if pays and (cost is None or seen.gpus != before.gpus):
+            cost = self._terms.prices.of_run(job)
+        return after.at_cost(cost)
 
-    def _follows(self, grant: Grant, seen: Stretch) -> bool:
-        in_time = grant.withdrawn_at is None or seen.started_at <= grant.withdrawn_at
-        return in_time and grant.budget == seen.budget
+    def _planned_cost(self, last: Stretch, otherwise: float | None) -> float | None:
+        """What an hour costs from the end of a run's last stretch on, or None if it is free."""
+        as_before = last.cost if last.charged else otherwise
+        if not self._pays(last):
+            return None
+        if last.until is not None:
+            return as_before
+        return self._terms.memory.costs.get(last.job, as_before) if last.job in self._charged else None
 
-    def _unplanned(self, job: Job, seen: Stretch, min_runtime: float) -> Iterator[Stretch]:
-        """A run that no stored plan started is charged throughout if it is funded, else while it is protected."""
+    def _new_run(self, job: Job, seen: Stretch) -> list[Stretch]:
         assert job.run is not None
-        given = job.run.protected_until
-        protected_until = seen.started_at + round(min_runtime * 1e6) if given is None else micros(given)
-        funded = min_runtime > 0 and seen.budget not in self._spent
+        grant = self._terms.memory.grants.get(job.id)
+        if grant is not None and _follows(grant, seen):
+            as_planned = grant.cost is not None and (grant.hosts, grant.gpus) == (seen.hosts, seen.gpus)
+            return [self._granted(seen, grant, grant.cost if as_planned else self._terms.prices.of_run(job))]
+        min_runtime = protection_seconds(job, self._terms.max_min_runtime)
+        protected_until = seen.started_at + round(min_runtime * SECOND)
+        if job.run.protected_until is not None:
+            protected_until = micros(job.run.protected_until)
+        funded = min_runtime > 0 and (job.expedite or seen.budget not in self._spent)
+        return list(self._unplanned(seen, self._terms.prices.of_run(job), funded, protected_until))
+
+    def _granted(self, seen: Stretch, grant: Grant, cost: float | None) -> Stretch:
+        pays = grant.charged and self._pays(seen)
+        return replace(seen, protected_until=grant.protected_until).at_cost(cost if pays else None)
+
+    def _unplanned(self, seen: Stretch, cost: float, funded: bool, protected_until: int) -> Iterator[Stretch]:
+        """A run that no stored plan started is charged throughout if it is funded, else while it is protected."""
+        end = self._terms.now if seen.until is None else seen.until
         if not self._pays(seen) or (not funded and protected_until <= seen.since):
             yield seen
-        elif funded or protected_until >= self._now:
-            yield replace(seen, charged=True)
+        elif funded or protected_until >= end:
+            yield seen.at_cost(cost)
         else:
-            yield replace(seen, charged=True, until=protected_until)
+            yield replace(seen, until=protected_until, outcome=None).at_cost(cost)
             yield replace(seen, since=protected_until)
 
+    def _end(self, report: EndedRun, timeline: list[Stretch]) -> None:
+        """Charge a run to its reported end. A report takes no hour back, and a run that is still shown goes on."""
+        ended_at = min(micros(report.ended_at), self._terms.now)
+        if ended_at < self._terms.earliest_report:
+            return
+        started_at = self._start_of(report, timeline, ended_at)
+        if started_at is None:
+            return
+        index = _last_of_run(timeline, started_at, ended_at)
+        if index is None:
+            self._add_unseen(report, timeline, started_at, ended_at)
+            return
+        last = timeline[index]
+        if last.until is None:
+            return
+        later = [stretch.since for stretch in timeline[index + 1 :]]
+        until = max(last.until, min([ended_at, *later]))
+        outcome = report.outcome or last.outcome or ""
+        if last.id is None or last.id in self._were_open:
+            timeline[index] = replace(last, until=until, outcome=outcome)
+        elif (until, outcome) != (last.until, last.outcome):
+            timeline.insert(index + 1, replace(last, since=last.until, until=until, outcome=outcome, id=None))
+
+    def _start_of(self, report: EndedRun, timeline: Sequence[Stretch], ended_at: int) -> int | None:
+        """If the report does not say: the last start before its end, whether that was seen or only planned."""
+        if report.started_at is not None:
+            return micros(report.started_at)
+        earlier = [stretch for stretch in timeline if stretch.started_at < ended_at]
+        grant = self._terms.memory.grants.get(report.job)
+        planned_at = grant.started_at if grant else None
+        if planned_at is not None and planned_at <= ended_at:
+            ran_since = any(stretch.until is None or stretch.until > planned_at for stretch in earlier)
+            if not ran_since:
+                return planned_at
+        return earlier[-1].started_at if earlier else None
+
+    def _add_unseen(self, report: EndedRun, timeline: list[Stretch], started_at: int, ended_at: int) -> None:
+        """Charge a run that began and ended between two epochs."""
+        if started_at > ended_at:
+            return
+        gpus = report.gpus or 0
+        run = Stretch(report.job, started_at, report.budget, report.user, gpus, gpus, started_at, ended_at)
+        run = replace(run, outcome=report.outcome or "")
+        grant = self._terms.memory.grants.get(report.job)
+        if grant and grant.started_at is not None and _follows(grant, replace(run, budget=run.budget or grant.budget)):
+            run = replace(run, budget=grant.budget, user=grant.user, gpus=grant.gpus)
+            stretches = [self._granted(replace(run, hosts=grant.hosts, request=grant.request), grant, grant.cost)]
+        elif report.gpus is not None:
+            min_runtime = min(report.min_runtime, self._terms.max_min_runtime)
+            funded = min_runtime > 0 and run.budget not in self._spent
+            cost = gpus * self._terms.prices.of_gpu(report.gpu_type)
+            stretches = list(self._unplanned(run, cost, funded, started_at + round(min_runtime * SECOND)))
+        else:
+            return
+        place = sum(stretch.since < started_at for stretch in timeline)
+        timeline[place:place] = stretches
+
     def _pays(self, stretch: Stretch) -> bool:
-        return stretch.budget in self._leaves
+        return stretch.budget in self._terms.leaves
 
     def _seen_until(self, stretch: Stretch) -> int:
-        return max(stretch.since, self._last_at) if stretch.until is None else stretch.until
+        return max(stretch.since, self._terms.last_at) if stretch.until is None else stretch.until
+
+
+def protection_seconds(job: Job, max_min_runtime: float) -> float:
+    """The protection that a job asks for, as the policy and its time limit cut it."""
+    return min(job.min_runtime, max_min_runtime, job.time_limit or max_min_runtime)
+
+
+def _described(stretch: Stretch, job: Job) -> Stretch:
+    return replace(stretch, hosts=hosts_text(job.run.nodes if job.run else ()), request=request_text(job))
+
+
+def _follows(grant: Grant, seen: Stretch) -> bool:
+    in_time = grant.withdrawn_at is None or seen.started_at <= grant.withdrawn_at
+    return in_time and grant.budget == seen.budget
+
+
+def _last_of_run(timeline: Sequence[Stretch], started_at: int, ended_at: int) -> int | None:
+    """The place of a run's last stretch. Failing a run with this start, one that overlaps it is taken for it."""
+    same = [index for index, stretch in enumerate(timeline) if stretch.started_at == started_at]
+    overlapping = [
+        index
+        for index, stretch in enumerate(timeline)
+        if stretch.since < ended_at and (stretch.until is None or stretch.until > started_at)
+    ]
+    return max(same or overlapping, default=None)

@@ -1,21 +1,28 @@
-"""What one epoch's plan promised, kept for the next epoch. It is stored as JSON: add fields only with defaults."""
+"""What one epoch's plan said, kept for the next epoch. It is stored as JSON: add fields only with defaults."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
 
 class Grant(BaseModel):
-    """The protection that a plan gave a job that it started or moved."""
+    """The protection and the price that a plan gave a job that it started or moved."""
 
     budget: str | None
     protected_until: int
     charged: bool
-    # The first later plan that did not start the job. A run that began after it is not this plan's doing.
     withdrawn_at: int | None = None
+    """The first later plan that did not start the job. A run that began after it is not this plan's doing."""
+    started_at: int | None = None
+    """The time of the plan, if it started the job. With the fields below it describes a run that no snapshot shows."""
+    user: str | None = None
+    gpus: int = 0
+    cost: float | None = None
+    hosts: str | None = None
+    request: str | None = None
 
 
 class Promise(BaseModel):
@@ -27,14 +34,56 @@ class Promise(BaseModel):
     nodes: list[str]
 
 
+class Waiting(NamedTuple):
+    """When a job joined the queue, and what tells this wait from a later one under the same id."""
+
+    queued_at: int
+    submitted_at: int | None
+    restarts: int
+
+
+class Warned(NamedTuple):
+    """When a run was warned of a stop, and where it ran then: a move uses the warning up."""
+
+    notified_at: int
+    started_at: int
+    place: int
+
+
+class Event(NamedTuple):
+    """Something that a plan did to a job, or said of it. `started_at` names the run, if it had one."""
+
+    job: str
+    started_at: int | None
+    epoch: int
+    at: int
+    kind: str
+    message: str
+
+
 class Memory(BaseModel):
+    """All that the next epoch takes from the last plan. The keys are job ids, except in `spent` and `prices`."""
+
     format: Literal[1] = 1
-    charged: list[str] = []
+    settings_version: int = 0
+    """That of the settings which the plan was made with."""
+    prices: dict[str, float] = {}
     spent: list[str] = []
+    """The budgets that were not solvent."""
+    charged: list[str] = []
+    """The running jobs that pay until the next epoch."""
+    costs: dict[str, float] = {}
     grants: dict[str, Grant] = {}
     promises: dict[str, Promise] = {}
+    waiting: dict[str, Waiting] = {}
+    warned: dict[str, Warned] = {}
+    stops: dict[str, Event] = {}
+    """Why each run that is to leave must do so."""
+    noted: dict[str, list[str]] = {}
+    """What the plan said of each job, so that a plan that says it again adds nothing to the job's history."""
 
     def rename(self, names: Mapping[str, str]) -> None:
+        """Follow budgets to their new ids."""
         self.spent = [names.get(budget, budget) for budget in self.spent]
         entries: list[Grant | Promise] = [*self.grants.values(), *self.promises.values()]
         for entry in entries:

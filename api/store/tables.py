@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-HOUR = 3_600_000_000
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
 _ORIGIN = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def micros(time: datetime) -> int:
+    """A time as it is stored."""
     return (time - _ORIGIN) // timedelta(microseconds=1)
 
 
 def moment(time: int) -> datetime:
+    """A stored time, in UTC."""
     return _ORIGIN + timedelta(microseconds=time)
 
 
@@ -28,6 +33,16 @@ def _cluster_id(primary_key: bool = False) -> sa.Column[int]:
     return sa.Column(
         "cluster_id", sa.ForeignKey("clusters.id", ondelete="CASCADE"), nullable=False, primary_key=primary_key
     )
+
+
+def _by_job(table: str) -> sa.Index:
+    """PostgreSQL's default kind of index refuses an entry as long as an id may be."""
+    return sa.Index(f"{table}_by_job", "job", postgresql_using="hash")
+
+
+def of_jobs(table: sa.Table, cluster_id: int, jobs: Sequence[str]) -> sa.ColumnElement[bool]:
+    """Selects these jobs' rows. The `+ 0` keeps SQLite from walking the whole cluster by another index."""
+    return sa.and_(table.c.job.in_(jobs), table.c.cluster_id + 0 == cluster_id)
 
 
 clusters = sa.Table(
@@ -81,7 +96,32 @@ stretches = sa.Table(
     sa.Column("since", sa.BigInteger, nullable=False),
     # Null reaches to the cluster's last epoch, so a run that goes on unchanged costs no write.
     sa.Column("until", sa.BigInteger),
+    sa.Column("user", sa.Text),
+    # The hours that an hour of it counts for: priced if it is charged, and otherwise its GPUs.
+    sa.Column("cost", sa.Double, nullable=False),
+    sa.Column("hosts", sa.Text),
+    # What the job asked for, as JSON with the fields of a snapshot's job.
+    sa.Column("request", sa.Text),
+    # Set once the caller has said that the run ended at `until`: its word for how, or empty.
+    sa.Column("outcome", sa.Text),
     sa.Index("stretches_by_end", "cluster_id", "until"),
+    _by_job("stretches"),
+)
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("id", _SERIAL, primary_key=True),
+    _cluster_id(),
+    sa.Column("job", sa.Text, nullable=False),
+    # The start of the run that it concerns, or null for a waiting job.
+    sa.Column("started_at", sa.BigInteger),
+    sa.Column("epoch", sa.BigInteger, nullable=False),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Index("events_by_time", "cluster_id", "at"),
+    _by_job("events"),
 )
 
 imports = sa.Table(
@@ -94,6 +134,9 @@ imports = sa.Table(
     sa.Column("gpu_hours", sa.Double, nullable=False),
     sa.Column("since", sa.BigInteger, nullable=False),
     sa.Column("until", sa.BigInteger, nullable=False),
+    sa.Column("user", sa.Text),
+    # Runs that are no longer kept one by one are held here as daily totals, and those may be free.
+    sa.Column("charged", sa.Boolean, nullable=False),
     sa.Index("imports_by_end", "cluster_id", "until"),
 )
 

@@ -1,161 +1,121 @@
-"""Reading and writing the ledger: stretches of runs, imported usage, and balances over time."""
+"""Hours in the ledger between two times: those of runs, and those that are spread over a period."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from gpuplan.api.store import tables
+from gpuplan.api.store import runs, tables
 from gpuplan.api.store.clusters import Cluster
-from gpuplan.api.store.ledger import Entry, Stretch
+from gpuplan.api.store.ledger import Stretch
 from gpuplan.api.store.tables import HOUR
-from gpuplan.models.schema import BudgetReport
 
-_STRETCHES, _IMPORTS, _BALANCES = tables.stretches.c, tables.imports.c, tables.balances.c
-_STRETCH = [_STRETCHES[field.name] for field in fields(Stretch)]
-_BALANCE_EVERY = HOUR // 4
-_BALANCES_KEPT = 90 * 24 * HOUR
+_STRETCHES, _IMPORTS = tables.stretches.c, tables.imports.c
+
+
+class Spread(NamedTuple):
+    """Hours that lie evenly between two times: a record of an import, an opening balance, or a daily total."""
+
+    label: str
+    budget: str
+    """Empty for work that had none."""
+    user: str | None
+    since: int
+    until: int
+    gpu_hours: float
+    charged: bool = True
+
+    def cut(self, start: int, end: int) -> Spread:
+        """The part between two times, which may be empty."""
+        since, until = max(self.since, start), min(self.until, end)
+        hours = self.gpu_hours * (until - since) / (self.until - self.since) if since < until else 0.0
+        return self._replace(since=since, until=until, gpu_hours=hours)
 
 
 class Spending(NamedTuple):
-    """Hours that one job, or one import, put on one budget."""
+    """The hours of one group of the ledger's rows. `name` is a job's id or a label, if the rows are grouped by it."""
 
     budget: str | None
-    name: str
-    charged: bool
-    gpu_hours: float
+    user: str | None
+    charged: float
+    free: float
+    name: str = ""
 
 
-class Line(NamedTuple):
-    """A stretch of a job's run, or a record of a labelled import."""
-
-    budget: str | None
-    job: str | None
-    label: str | None
-    since: int
-    until: int
-    gpus: int | None
-    gpu_hours: float
-    charged: bool
+def by_payer(connection: sa.Connection, cluster: Cluster, start: int, now: int, with_open: bool) -> list[Spending]:
+    """The hours of runs, for each budget and user."""
+    keys = (_STRETCHES.budget, _STRETCHES.user)
+    parts = _reaching(cluster, start)[: 2 if with_open else 1]
+    queries = [sa.select(*keys, *_ran(start, now)).where(part).group_by(*keys) for part in parts]
+    return [Spending(*row) for query in queries for row in connection.execute(query)]
 
 
-class Balance(NamedTuple):
-    at: int
-    budget: str
-    entitled_gpu_hours: float
-    used_gpu_hours: float
-
-
-def last_stretches(connection: sa.Connection, cluster: Cluster, starts: Mapping[str, int]) -> dict[str, Stretch]:
-    """Every open stretch, and the last closed one of each job in `starts` that is back after going missing."""
-    mine = sa.select(*_STRETCH).where(_STRETCHES.cluster_id == cluster.id)
-    known = {row.job: Stretch(*row) for row in connection.execute(mine.where(_STRETCHES.until.is_(None)))}
-    if cluster.last_at is None:
-        return known
-    returned = [job for job, start in starts.items() if job not in known and start <= cluster.last_at]
-    for offset in range(0, len(returned), 5000):
-        batch = returned[offset : offset + 5000]
-        query = mine.where(_STRETCHES.until >= min(starts[job] for job in batch), _STRETCHES.job.in_(batch))
-        known.update({row.job: Stretch(*row) for row in connection.execute(query.order_by(_STRETCHES.id))})
-    return known
-
-
-def settled_gpu_hours(connection: sa.Connection, cluster: Cluster, start: int, now: int) -> dict[str, float]:
-    """What closed stretches and imports charge to each budget between two times."""
-    hours: dict[str, float] = defaultdict(float)
-    ran = sa.select(_STRETCHES.budget, sa.func.sum(_ran(start, now))).where(
-        _STRETCHES.cluster_id == cluster.id, _STRETCHES.until > start, _STRETCHES.charged
+def by_job(
+    connection: sa.Connection, cluster: Cluster, budgets: Collection[str], start: int, now: int, most: int
+) -> list[Spending]:
+    """The hours of the jobs that used most under some budgets."""
+    charged, free = _ran(start, now)
+    query = sa.select(_STRETCHES.budget, sa.func.max(_STRETCHES.user), charged, free, _STRETCHES.job).where(
+        sa.or_(*_reaching(cluster, start)), _STRETCHES.budget.in_(budgets)
     )
-    for budget, amount in connection.execute(ran.group_by(_STRETCHES.budget)):
-        hours[budget] += amount
-    for spending in imported(connection, cluster, start, now):
-        hours[str(spending.budget)] += spending.gpu_hours
-    return hours
+    ranked = query.group_by(_STRETCHES.budget, _STRETCHES.job).order_by(charged.desc(), free.desc(), _STRETCHES.job)
+    return [Spending(*row) for row in connection.execute(ranked.limit(most))]
 
 
-def record(connection: sa.Connection, cluster: Cluster, entry: Entry) -> None:
-    if entry.closed:
-        close = sa.update(tables.stretches).where(_STRETCHES.id == sa.bindparam("row"))
-        connection.execute(close, [{"row": stretch.id, "until": stretch.until} for stretch in entry.closed])
-    if entry.opened:
-        rows = [{**vars(stretch), "cluster_id": cluster.id} for stretch in entry.opened]
-        connection.execute(sa.insert(tables.stretches), [{k: v for k, v in row.items() if k != "id"} for row in rows])
-
-
-def lines(connection: sa.Connection, cluster: Cluster, start: int, now: int) -> Iterator[Line]:
-    """Everything in the ledger between two times, cut to them."""
-    mine = sa.select(tables.imports).where(_IMPORTS.cluster_id == cluster.id, _IMPORTS.until > start)
-    for row in connection.execute(mine.where(_IMPORTS.since < now).order_by(_IMPORTS.id)):
-        since, until = max(row.since, start), min(row.until, now)
-        hours = row.gpu_hours * (until - since) / (row.until - row.since)
-        yield Line(row.budget, None, row.label, since, until, None, hours, True)
-    for row in connection.execute(sa.select(*_STRETCH).where(_reaching(cluster, start)).order_by(_STRETCHES.id)):
-        since, until = max(row.since, start), now if row.until is None else min(row.until, now)
-        if since < until:
-            yield Line(
-                row.budget, row.job, None, since, until, row.gpus, row.gpus * (until - since) / HOUR, row.charged
-            )
-
-
-def by_job(connection: sa.Connection, cluster: Cluster, budgets: Sequence[str], start: int, now: int) -> list[Spending]:
-    keys = (_STRETCHES.budget, _STRETCHES.job, _STRETCHES.charged)
-    query = sa.select(*keys, sa.func.sum(_ran(start, now))).where(
-        _reaching(cluster, start), _STRETCHES.budget.in_(budgets)
-    )
-    return [Spending(*row) for row in connection.execute(query.group_by(*keys))]
-
-
-def imported(connection: sa.Connection, cluster: Cluster, start: int, now: int) -> list[Spending]:
-    """An import's hours are spread evenly between its start and its end."""
+def by_label(connection: sa.Connection, cluster: Cluster, start: int, now: int) -> list[Spending]:
+    """The hours of imports and daily totals, for each budget, user and label."""
     inside = _overlap(_IMPORTS.since, _IMPORTS.until, start, now) / sa.cast(_IMPORTS.until - _IMPORTS.since, sa.Double)
-    keys = (_IMPORTS.budget, _IMPORTS.label)
-    query = sa.select(*keys, sa.func.sum(_IMPORTS.gpu_hours * inside)).where(
+    sums = _charged_and_free(_IMPORTS.charged, _IMPORTS.gpu_hours * inside)
+    query = sa.select(_IMPORTS.budget, _IMPORTS.user, *sums, _IMPORTS.label).where(
         _IMPORTS.cluster_id == cluster.id, _IMPORTS.until > start
     )
-    return [Spending(budget, label, True, hours) for budget, label, hours in connection.execute(query.group_by(*keys))]
+    return [
+        Spending(*row) for row in connection.execute(query.group_by(_IMPORTS.budget, _IMPORTS.user, _IMPORTS.label))
+    ]
 
 
-def replace_import(connection: sa.Connection, cluster: Cluster, label: str, rows: Iterable[Mapping[str, Any]]) -> None:
-    connection.execute(sa.delete(tables.imports).where(_IMPORTS.cluster_id == cluster.id, _IMPORTS.label == label))
-    if labelled := [{**row, "cluster_id": cluster.id, "label": label} for row in rows]:
-        connection.execute(sa.insert(tables.imports), labelled)
+def stretches(connection: sa.Connection, cluster: Cluster, start: int) -> Iterator[Stretch]:
+    """Every stretch that reaches past a time, in the order in which they were stored."""
+    query = runs.STRETCH.where(sa.or_(*_reaching(cluster, start))).order_by(_STRETCHES.id)
+    return (Stretch(*row) for row in connection.execute(query.execution_options(yield_per=5000)))
 
 
-def sample_balances(connection: sa.Connection, cluster: Cluster, now: int, budgets: Sequence[BudgetReport]) -> None:
-    """Keep the first epoch's balances of each quarter of an hour, for the charts."""
-    mine = _BALANCES.cluster_id == cluster.id
-    last = connection.scalar(sa.select(sa.func.max(_BALANCES.at)).where(mine))
-    if not budgets or (last is not None and last // _BALANCE_EVERY == now // _BALANCE_EVERY):
-        return
-    samples = [Balance(now, report.id, report.entitled_gpu_hours, report.used_gpu_hours) for report in budgets]
-    connection.execute(sa.insert(tables.balances).values(cluster_id=cluster.id), [one._asdict() for one in samples])
-    connection.execute(sa.delete(tables.balances).where(mine, _BALANCES.at < now - _BALANCES_KEPT))
+def spreads(connection: sa.Connection, cluster: Cluster, start: int) -> Iterator[Spread]:
+    """Every record of an import, and every daily total, that reaches past a time."""
+    query = sa.select(*(_IMPORTS[name] for name in Spread._fields))
+    mine = query.where(_IMPORTS.cluster_id == cluster.id, _IMPORTS.until > start)
+    return (Spread(*row) for row in connection.execute(mine.order_by(_IMPORTS.id)))
 
 
-def balances(
-    connection: sa.Connection, cluster: Cluster, budgets: Sequence[str], start: int, points: int
-) -> list[Balance]:
-    """The budgets' balances at up to `points` times. Budgets that were merged by renaming are added up."""
-    mine = _BALANCES.cluster_id == cluster.id
-    times = sorted(connection.scalars(sa.select(_BALANCES.at).distinct().where(mine, _BALANCES.at >= start)))
-    keys = (_BALANCES.at, _BALANCES.budget)
-    query = sa.select(*keys, sa.func.sum(_BALANCES.entitled_gpu_hours), sa.func.sum(_BALANCES.used_gpu_hours)).where(
-        mine, _BALANCES.at.in_(times[:: len(times) // points + 1]), _BALANCES.budget.in_(budgets)
-    )
-    return [Balance(*row) for row in connection.execute(query.group_by(*keys).order_by(_BALANCES.at))]
+def replace_spreads(
+    connection: sa.Connection, cluster: Cluster, label: str, records: Iterable[Spread], after: int | None = None
+) -> None:
+    """Put records in place of all with this label, or of those that reach past `after`."""
+    old = sa.delete(tables.imports).where(_IMPORTS.cluster_id == cluster.id, _IMPORTS.label == label)
+    connection.execute(old if after is None else old.where(_IMPORTS.until > after))
+    if rows := [record._asdict() for record in records]:
+        connection.execute(sa.insert(tables.imports).values(cluster_id=cluster.id), rows)
 
 
-def _reaching(cluster: Cluster, start: int) -> sa.ColumnElement[bool]:
-    return sa.and_(_STRETCHES.cluster_id == cluster.id, sa.or_(_STRETCHES.until.is_(None), _STRETCHES.until > start))
+def _reaching(cluster: Cluster, start: int) -> list[sa.ColumnElement[bool]]:
+    """The closed stretches that reach past a time, and the open ones. Each is one range of the index."""
+    mine = _STRETCHES.cluster_id == cluster.id
+    return [sa.and_(mine, _STRETCHES.until > start), sa.and_(mine, _STRETCHES.until.is_(None))]
 
 
-def _ran(start: int, now: int) -> sa.ColumnElement[float]:
+def _ran(start: int, now: int) -> tuple[sa.Label[float], sa.Label[float]]:
     until = sa.func.coalesce(_STRETCHES.until, sa.literal(now, sa.BigInteger))
-    return _overlap(_STRETCHES.since, until, start, now) * _STRETCHES.gpus / float(HOUR)
+    hours = _overlap(_STRETCHES.since, until, start, now) * _STRETCHES.cost / float(HOUR)
+    return _charged_and_free(_STRETCHES.charged, hours)
+
+
+def _charged_and_free(
+    charged: sa.ColumnElement[bool], hours: sa.ColumnElement[float]
+) -> tuple[sa.Label[float], sa.Label[float]]:
+    paid, free = sa.case((charged, hours), else_=0.0), sa.case((charged, 0.0), else_=hours)
+    return sa.func.sum(paid).label("paid"), sa.func.sum(free).label("free")
 
 
 def _overlap(since: sa.ColumnElement[int], until: sa.ColumnElement[int], start: int, end: int) -> sa.Cast[float]:

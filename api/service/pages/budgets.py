@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
 from gpuplan.api.service.bodies import Settings
-from gpuplan.api.service.bookkeeper import opening_share
+from gpuplan.api.service.hours import Window, spread_spending
 from gpuplan.api.service.pages.charts import Chart
 from gpuplan.api.service.pages.latest import Latest
-from gpuplan.api.store import usage
+from gpuplan.api.store import balances, usage
+from gpuplan.api.store.balances import Balance
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.tables import HOUR, micros
-from gpuplan.api.store.usage import Balance
 from gpuplan.models.schema import Budget, BudgetReport
 
 _POINTS = 120
@@ -63,7 +62,7 @@ def _standing(report: BudgetReport, spent: Collection[str], is_leaf: bool) -> st
 
 def add_history(connection: sa.Connection, cluster: Cluster, latest: Latest, shown: Sequence[Row], days: int) -> None:
     now, by_id = micros(latest.plan.now), {row.budget.id: row for row in shown}
-    for balance in usage.balances(connection, cluster, list(by_id), now - days * 24 * HOUR, _POINTS):
+    for balance in balances.since(connection, cluster, list(by_id), now - days * 24 * HOUR, _POINTS):
         if balance.at < now:
             by_id[balance.budget].history.append(balance)
     for name, row in by_id.items():
@@ -76,12 +75,11 @@ def outlays(connection: sa.Connection, cluster: Cluster, latest: Latest, setting
     start = now - round(latest.snapshot.policy.lookback * 1e6)
     names = {top, *(budget.id for _, budget in latest.under(top))}
     names |= {name for name in settings.retired if settings.heir(name) in names}
-    hours: dict[tuple[str, str | None, bool], list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for one in usage.by_job(connection, cluster, sorted(names), start, now):
-        hours[one.name, one.budget, True][not one.charged] += one.gpu_hours
-    for one in usage.imported(connection, cluster, start, now):
-        hours[f"Import {one.name}", one.budget, False][0] += one.gpu_hours
-    for budget in settings.budgets:
-        hours["Opening balance", budget.id, False][0] += budget.used_gpu_hours * opening_share(cluster, start, now)
-    found = [Outlay(*key, *amounts) for key, amounts in hours.items() if key[1] in names and any(amounts)]
+    found = [
+        Outlay(one.name, one.budget, True, one.charged, one.free)
+        for one in usage.by_job(connection, cluster, sorted(names), start, now, 1000)
+    ]
+    for one in spread_spending(connection, cluster, settings, Window(start, now, now - start)):
+        if one.budget in names and one.charged:
+            found.append(Outlay(one.name, one.budget, False, one.charged))
     return sorted(found, key=lambda outlay: (-outlay.charged, -outlay.free, outlay.name))

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from gpuplan.api.service.pages.rendering import amount, when
+from gpuplan.api.store.balances import Balance
 from gpuplan.api.store.tables import HOUR, moment
-from gpuplan.api.store.usage import Balance
 
 _TICK_HOURS = (0.25, 0.5, 1, 2, 3, 6, 12, 24, 48, 96, 168, 336, 720, 2160)
 _LEFT, _RIGHT, _TOP, _BOTTOM = 40, 8, 8, 20

@@ -48,7 +48,9 @@ def get_a_cluster(service: TheService, name: Name) -> ClusterInfo:
 def delete_a_cluster(service: TheService, name: Name) -> None:
     """Its settings, epochs and ledger go with it, for good. Needs the admin token."""
     with service.database.writing(create=False) as connection:
-        clusters.delete(connection, settings.existing(connection, name, lock=True))
+        cluster = settings.existing(connection, name, lock=True)
+        clusters.delete(connection, cluster)
+    service.forecaster.forget(cluster)
     with suppress(KeyError):
         service.metrics.epoch_stored.remove(name)
     logs.info("cluster deleted", cluster=name)

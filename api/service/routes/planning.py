@@ -35,8 +35,9 @@ class SolveEpoch(Solve):
 @router.post("/v1/plan", response_model=Plan, openapi_extra=takes(Snapshot), dependencies=[needs(Right.PLAN)])
 async def plan_a_snapshot(request: Request, service: TheService, solve: Annotated[Solve, Query()]) -> Response:
     """What `gpuplan solve` does. Nothing is kept. Needs the plan token."""
+    body = await read_body(request)
     with service.pool.place():
-        return _json(await service.plan(await read_body(request), solve.engine, solve.time_limit))
+        return _json(await service.plan(body, solve.engine, solve.time_limit))
 
 
 @router.post(
@@ -52,11 +53,12 @@ async def take_an_epoch(
     """Charge what has run, add usage, protection and reservations, plan, and store the epoch. Needs the plan token.
 
     The last request, sent again, gives the same plan and charges nothing. `Content-Location` names the stored epoch.
-    A dry run may send `jobs` alone, to try them beside those of the last epoch.
+    A dry run may send `jobs` alone, to try them beside those of the last epoch once its plan is carried out.
     """
     require(request, Right.READ if solve.dry_run else Right.PLAN)
+    body = await read_body(request)
     with service.pool.place():
-        asked = await run_in_threadpool(_read, await read_body(request), solve.dry_run)
+        asked = await run_in_threadpool(_read, body, solve.dry_run)
         if solve.dry_run or isinstance(asked, Question):
             return _json(await service.dry_run(name, asked, solve.engine, solve.time_limit))
         stored = await service.take_epoch(name, asked, solve.engine, solve.time_limit)

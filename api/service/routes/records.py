@@ -10,17 +10,18 @@ from typing import Annotated, Literal
 import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query, Response
 
-from gpuplan.api.service import settings
+from gpuplan.api.service import hours, settings
 from gpuplan.api.service.access import Right
 from gpuplan.api.service.bodies import EpochSummary
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.errors import Refusal
+from gpuplan.api.service.hours import Window
 from gpuplan.api.service.openapi import refusals
 from gpuplan.api.service.requests import Name, TheService, needs
 from gpuplan.api.service.routes.clusters import Before, Limit
-from gpuplan.api.store import epochs, usage
+from gpuplan.api.store import epochs
 from gpuplan.api.store.clusters import Cluster
-from gpuplan.api.store.tables import HOUR, moment
+from gpuplan.api.store.tables import DAY, micros, moment
 from gpuplan.models.reading import format_time
 from gpuplan.models.schema import Plan
 
@@ -31,7 +32,9 @@ router = APIRouter(
     dependencies=[needs(Right.READ)],
 )
 Number = Annotated[str, Path(pattern=r"^(latest|[1-9][0-9]{0,15})$", description="An epoch's number, or `latest`.")]
-Days = Annotated[int, Query(ge=1, le=36_500, description="How far to go back from the last epoch.")]
+Days = Annotated[int | None, Query(ge=1, le=36_500, description="Back from the last epoch. By default the lookback.")]
+Top = Annotated[str | None, Query(description="Only this budget and those under it.")]
+_COLUMNS = ("budget", "job", "import", "start", "end", "gpus", "gpu_hours", "charged", "user", "counts_for")
 _SNAPSHOT = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Snapshot"}}}}
 
 
@@ -56,17 +59,18 @@ def download_a_plan(service: TheService, name: Name, number: Number) -> Response
 
 
 @router.get("/usage.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
-def export_the_ledger(service: TheService, name: Name, days: Days = 7) -> Response:
-    """A row for each stretch of a run and each imported record, cut to the period."""
-    table = io.StringIO()
-    writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(["budget", "job", "import", "start", "end", "gpus", "gpu_hours", "charged"])
-    with service.database.reading() as connection:
-        writer.writerows(_ledger_rows(connection, settings.existing(connection, name), days))
+def export_the_ledger(service: TheService, name: Name, days: Days = None, budget: Top = None) -> Response:
+    """A row for each stretch of a run, imported record and opening balance, cut to the period.
+
+    Over the lookback, the charged rows add up to the hours that the pages show as used.
+    """
     # The mark makes spreadsheets read names as UTF-8.
-    return Response(
-        table.getvalue().encode("utf-8-sig"), media_type="text/csv", headers=_attachment(f"{name}-usage.csv")
-    )
+    with io.TextIOWrapper(table := io.BytesIO(), encoding="utf-8-sig", newline="", write_through=True) as text:
+        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(_COLUMNS)
+        with service.database.reading() as connection:
+            writer.writerows(_ledger_rows(connection, settings.existing(connection, name), days, budget))
+        return Response(table.getvalue(), media_type="text/csv", headers=_attachment(f"{name}-usage.csv"))
 
 
 def _download(service: Service, name: str, number: str, part: Literal["snapshot", "plan"]) -> Response:
@@ -84,14 +88,25 @@ def _attachment(filename: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{filename}"'}
 
 
-def _ledger_rows(connection: sa.Connection, cluster: Cluster, days: int) -> Iterator[list[object]]:
-    if cluster.last_at is None:
+def _ledger_rows(
+    connection: sa.Connection, cluster: Cluster, days: int | None, top: str | None
+) -> Iterator[list[object]]:
+    current = settings.current(connection, cluster)
+    wanted = None if top is None else current.family(top)
+    if top is not None and not wanted:
+        raise Refusal(404, f"{cluster.name} has no budget {top}.")
+    last = epochs.parsed(connection, cluster, cluster.last_epoch)
+    if last is None:
         return
-    start, now = cluster.last_at - days * 24 * HOUR, cluster.last_at
-    for line in usage.lines(connection, cluster, start, now):
-        times = [format_time(moment(time)) for time in (line.since, line.until)]
-        names = [_inert(text or "") for text in (line.budget, line.job, line.label)]
-        yield [*names, *times, line.gpus, round(line.gpu_hours, 9), str(line.charged).lower()]
+    window = Window.ending(micros(last[0].now), last[0].policy.lookback)
+    if days is not None:
+        window = window._replace(start=window.now - days * DAY)
+    for line in hours.lines(connection, cluster, current, window):
+        if wanted is None or line.budget in wanted:
+            times = [format_time(moment(time)) for time in (line.since, line.until)]
+            names = [_inert(text or "") for text in (line.budget, line.job, line.label)]
+            amounts = [line.gpus, round(line.gpu_hours, 9), str(line.charged).lower()]
+            yield [*names, *times, *amounts, _inert(line.user or ""), _inert(line.counts_for or "")]
 
 
 def _inert(text: str) -> str:

@@ -1,0 +1,96 @@
+"""What a plan adds to the history of single jobs: warnings, stops, moves and promised dates."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from gpuplan.api.store.holdings import hosts_text
+from gpuplan.api.store.ledger import Entry
+from gpuplan.api.store.memory import Event, Memory
+from gpuplan.api.store.tables import micros
+from gpuplan.models.schema import Job, Plan, Snapshot
+
+STOPPED = "stopped"
+"""The kind of event that gives the cause of a run's end, once the run has gone."""
+_LEAVING = ("warned", "preempted", "moved")
+# A name in a warning stands after a word or mark that leads to one. A number that is followed by its unit does not.
+_NAME = re.compile(r"(?:(?<=[Jj]ob )|(?<=for )|(?<=of )|(?<=and )|(?<=[:,] ))(\S+?)(?=[.,:;]?(?: (\w+)|$| ))")
+_UNITS = {"more", "GPU", "GPUs", "nodes", "instances", "hours", "s"}
+
+
+@dataclass(frozen=True)
+class Chronicle:
+    """One epoch's new events, and what the next epoch must remember in order to go on."""
+
+    events: list[Event]
+    noted: dict[str, list[str]]
+    stops: dict[str, Event]
+
+
+def chronicle(number: int, snapshot: Snapshot, plan: Plan, entry: Entry, before: Memory) -> Chronicle:
+    """A plan that says the same as the last adds nothing."""
+    jobs = {job.id: job for job in snapshot.jobs}
+    events: list[Event] = []
+    stops: dict[str, Event] = {}
+    for name, stop in before.stops.items():
+        run = jobs[name].run if name in jobs else None
+        # A cluster may forget the start of a run that is exiting, so such a run is taken for the same.
+        if run is not None and run.stopping:
+            stops[name] = stop
+        elif name not in entry.runs or entry.runs[name].started_at != stop.started_at:
+            events.append(stop._replace(kind=STOPPED))
+    noted: dict[str, list[str]] = defaultdict(list)
+    for name, kind, detail, message in _said(plan, jobs):
+        run = jobs[name].run
+        event = Event(name, micros(run.started_at) if run else None, number, micros(plan.now), kind, message)
+        key = f"{kind} {detail}"
+        if key not in noted[name] and key not in before.noted.get(name, ()):
+            events.append(event)
+        noted[name].append(key)
+        if kind in _LEAVING:
+            stops[name] = event
+    return Chronicle(events, noted, stops)
+
+
+def warned_jobs(plan: Plan) -> dict[str, datetime]:
+    """The jobs that a plan only warns for now, each with the time of its stop."""
+    stops = [(one.job, one.stop_at) for one in plan.notify]
+    stops += [(one.job, one.stop_at) for one in plan.preempt if one.stop_at and one.stop_at > plan.now]
+    stops += [(one.job, one.stop_at) for one in plan.migrate if one.stop_at and one.stop_at > plan.now]
+    return dict(stops)
+
+
+def named_in(warning: str, jobs: Container[str]) -> set[str]:
+    """The jobs that a plan's warning names."""
+    return {name for name, following in _NAME.findall(warning) if name in jobs and following not in _UNITS}
+
+
+def _said(plan: Plan, jobs: Mapping[str, Job]) -> Iterator[tuple[str, str, str, str]]:
+    """Each job that the plan speaks of, the kind of event, what tells it from others of its kind, and the message."""
+    warned = warned_jobs(plan)
+    causes = [(notice.job, "warned", notice.message) for notice in plan.notify]
+    causes += [(victim.job, "preempted", victim.message or victim.reason) for victim in plan.preempt]
+    causes += [(move.job, "moved", f"It moves to {hosts_text(move.nodes)}.") for move in plan.migrate]
+    for name, kind, message in causes:
+        run = jobs[name].run
+        started_at = run.started_at.isoformat() if run else ""
+        if name in warned:
+            yield name, "warned", started_at, f"It must leave at {_clock(warned[name])}. {message}"
+        else:
+            yield name, kind, started_at, message
+    for wait in plan.wait:
+        if date := wait.reservation:
+            message = f"It is promised {hosts_text(date.nodes)} by {_clock(date.start_by)}."
+            yield wait.job, "promised", date.start_by.isoformat(), message
+    for warning in plan.warnings:
+        for name in sorted(named_in(warning, jobs)):
+            # The other jobs that it lists change from plan to plan, and its first words do not.
+            yield name, "warning", " ".join(warning.split()[:3]), warning
+
+
+def _clock(time: datetime) -> str:
+    return f"{time:%H:%M} UTC on {time.day} {time:%b %Y}"

@@ -1,0 +1,44 @@
+"""The work of the forecasts' process. It reads the database for itself, so that the server's threads stay free."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from gpuplan.api.service import past
+from gpuplan.api.service.errors import Error, describe
+from gpuplan.api.store import clusters, epochs
+from gpuplan.api.store.database import Database
+from gpuplan.models.reading import InputError, parse_snapshot
+from gpuplan.models.schema import Plan, Snapshot
+from gpuplan.planner.forecast import forecast
+
+_database = cache(Database)
+
+
+def of_snapshot(body: bytes, horizon: float) -> bytes | Error:
+    """The forecast of a snapshot as it was sent, as JSON."""
+    try:
+        snapshot = parse_snapshot(body)
+    except InputError as error:
+        return describe(error)
+    return forecast(snapshot, horizon=horizon).model_dump_json().encode()
+
+
+def of_cluster(address: str, name: str, trial: tuple[bytes, bytes] | None = None) -> tuple[int, bytes] | None:
+    """The number of a cluster's last epoch and its forecast as JSON, or None if it has no epoch.
+
+    `trial` is the snapshot and the plan of a dry run, to be forecast in place of that epoch's.
+    """
+    with _database(address).reading() as connection:
+        cluster = clusters.find(connection, name)
+        if cluster is None:
+            return None
+        if trial is None:
+            epoch = epochs.parsed(connection, cluster, cluster.last_epoch)
+        else:
+            epoch = Snapshot.model_validate_json(trial[0]), Plan.model_validate_json(trial[1])
+        if epoch is None:
+            return None
+        snapshot, plan = epoch
+        history = past.history(connection, cluster, snapshot)
+    return cluster.last_epoch, forecast(snapshot, history, plan=plan).model_dump_json().encode()

@@ -1,0 +1,74 @@
+"""A cluster's history as the forecast takes it: the jobs that have ended, and when each budget was charged."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+
+import sqlalchemy as sa
+
+from gpuplan.api.service import hours, settings
+from gpuplan.api.service.bodies import Settings
+from gpuplan.api.service.hours import Window
+from gpuplan.api.store import runs
+from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.holdings import read_request
+from gpuplan.api.store.ledger import Stretch
+from gpuplan.api.store.tables import DAY, SECOND, micros, moment
+from gpuplan.models.schema import Snapshot
+from gpuplan.models.schema.forecast import Charge, History, PastJob
+
+_JOBS_SINCE = 14 * DAY
+_MOST_STRETCHES = 20_000
+_PARTS_OF_A_WINDOW = 336
+"""Half hours, for a lookback of a week."""
+
+
+def history(connection: sa.Connection, cluster: Cluster, snapshot: Snapshot) -> History:
+    """What the ledger knows of the time before this snapshot."""
+    current, now = settings.current(connection, cluster), micros(snapshot.now)
+    recent = runs.last_closed(connection, cluster, now - _JOBS_SINCE, _MOST_STRETCHES)
+    window = Window.ending(now, snapshot.policy.lookback)
+    return History.model_construct(
+        jobs=list(_past_jobs(recent, present={job.id for job in snapshot.jobs})),
+        charges=list(_charges(connection, cluster, current, window)),
+    )
+
+
+def _past_jobs(stretches: Iterable[Stretch], present: Container[str]) -> Iterator[PastJob]:
+    """The stretches of one id and one request are one job."""
+    jobs: dict[tuple[str, str], list[Stretch]] = defaultdict(list)
+    for stretch in stretches:
+        if stretch.request is not None and stretch.job not in present:
+            jobs[stretch.job, stretch.request].append(stretch)
+    for (name, request), parts in jobs.items():
+        job = read_request(name, request)
+        largest = max(job.parts, key=lambda part: part.instances * part.gpus_per_instance)
+        yield PastJob.model_construct(
+            submitted_at=job.submitted_at or moment(min(part.started_at for part in parts)),
+            ran_for=sum((part.until or part.since) - part.since for part in parts) / SECOND,
+            gpus_per_instance=largest.gpus_per_instance,
+            instances=largest.instances,
+            budget=parts[0].budget,
+            user=parts[0].user,
+            min_runtime=job.min_runtime,
+            time_limit=job.time_limit,
+            segment=largest.segment,
+            gpu_types=largest.gpu_types or job.gpu_types,
+        )
+
+
+def _charges(connection: sa.Connection, cluster: Cluster, current: Settings, window: Window) -> Iterator[Charge]:
+    """The hours of each budget in each part of the window."""
+    step = max(SECOND, (window.now - window.start) // _PARTS_OF_A_WINDOW)
+    parts: dict[tuple[str | None, int], float] = defaultdict(float)
+    for line in hours.lines(connection, cluster, current, window):
+        if not line.charged:
+            continue
+        for start in range(line.since - (line.since - window.start) % step, line.until, step):
+            inside = min(line.until, start + step) - max(line.since, start)
+            parts[line.counts_for, start] += line.gpu_hours * inside / (line.until - line.since)
+    for (budget, start), gpu_hours in parts.items():
+        if budget is not None:
+            end = min(start + step, window.now)
+            yield Charge.model_construct(budget=budget, start=moment(start), end=moment(end), gpu_hours=gpu_hours)

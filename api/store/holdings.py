@@ -1,0 +1,70 @@
+"""What a run holds, and how the ledger describes it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
+
+from gpuplan.models.reading import compress_hosts
+from gpuplan.models.schema import Instances, Job, Node
+
+_LONGEST_HOSTS = 120
+_REQUEST = {
+    *("instances", "gpus_per_instance", "roles", "resources_per_instance", "gpu_types"),
+    *("segment", "within", "prefer_within", "distinct_domains"),
+    *("min_runtime", "time_limit", "notice", "resumable", "priority", "submitted_at"),
+}
+
+
+def instances_on(job: Job, nodes: Sequence[str]) -> Iterator[tuple[str, Instances]]:
+    """Each entry of a list of the job's nodes, with the role of the instance that lies there."""
+    roles = (role for part in job.parts for role in repeat(part, part.instances))
+    return zip(nodes, roles, strict=False)
+
+
+def gpus_held(job: Job) -> int:
+    """Fewer than the job asks for, if its gang has lost instances."""
+    nodes = job.run.nodes if job.run else []
+    if not job.roles:
+        return len(nodes) * job.gpus_per_instance
+    return sum(role.gpus_per_instance for _, role in instances_on(job, nodes))
+
+
+def hosts_text(nodes: Iterable[str]) -> str:
+    """As host ranges, or as a count where those would be too long to read."""
+    names = sorted(set(nodes))
+    text = compress_hosts(names)
+    return text if 0 < len(text) <= _LONGEST_HOSTS else f"{len(names):,} nodes"
+
+
+def request_text(job: Job) -> str:
+    """What a job's page and the forecast need to know of the job once it has gone."""
+    return job.model_dump_json(include=_REQUEST, exclude_defaults=True)
+
+
+def read_request(job: str, text: str) -> Job:
+    """The job, as far as `request_text` kept it."""
+    asked = json.loads(text)
+    return Job.model_validate({"id": job} | ({} if "roles" in asked else {"gpus_per_instance": 0}) | asked)
+
+
+class PriceList:
+    """Prices the time that no plan has priced: a run before the first plan that sees it as it is."""
+
+    def __init__(self, prices: Mapping[str, float], nodes: Iterable[Node]) -> None:
+        self._prices = {name.lower(): price for name, price in prices.items()}
+        self._by_node = {node.id: self.of_gpu(node.gpu_type) for node in nodes} if prices else {}
+
+    def of_gpu(self, gpu_type: str) -> float:
+        """The price of one GPU for an hour."""
+        return self._prices.get(gpu_type.lower(), 1.0)
+
+    def of_run(self, job: Job) -> float:
+        """The price of all that a job holds, for an hour."""
+        cost = 0.0
+        for node, role in instances_on(job, job.run.nodes if job.run else []):
+            cost += role.gpus_per_instance * self._by_node.get(node, 1.0)
+            for name, amount in role.resources_per_instance.items():
+                cost += amount * self._prices.get(name.lower(), 0.0)
+        return cost
