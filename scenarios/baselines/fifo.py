@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpuplan.scenarios.baselines.fitting import best_fit, fit_part, free_gpus, instances_that_fit, places_by_type
-from gpuplan.scenarios.baselines.placement import has_free_gpus, oldest_first, open_room
+from gpuplan.scenarios.baselines.placement import oldest_first, open_room
 from gpuplan.scenarios.simulator.cluster import Cluster
 from gpuplan.scenarios.simulator.hardware import Counts, Room
 from gpuplan.scenarios.simulator.scheduler import Scheduler
@@ -102,7 +102,7 @@ class PodByPod(Scheduler):
     def _place(self, queue: Sequence[Task]) -> None:
         cluster = self.cluster
         for task in queue:
-            if task.spec.gpus and not has_free_gpus(cluster):
+            if task.spec.gpus and not cluster.meter.idle:
                 continue
             room = open_room(cluster, task)
             if not _divisible(task.spec):

@@ -6,16 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuplan.scenarios.baselines.fitting import best_fit, free_gpus, only
+from gpuplan.scenarios.baselines.fitting import best_fit, only
 from gpuplan.scenarios.simulator.cluster import Cluster
 from gpuplan.scenarios.simulator.hardware import GPUS, Room
 from gpuplan.scenarios.simulator.task import Task
 from gpuplan.scenarios.simulator.workload import JobSpec
-
-
-def has_free_gpus(cluster: Cluster) -> bool:
-    """Whether any node that takes new work has one."""
-    return bool(cluster.free[cluster.up].any())
 
 
 def open_room(cluster: Cluster, task: Task, room: Room | None = None, start: float | None = None) -> Room:
@@ -55,9 +50,10 @@ class Evictions:
     def start(self, task: Task, at_most: Room | None = None) -> bool:
         """Start the job if it can be done. `at_most` caps what it may take of each node."""
         cluster, spec = self._cluster, task.spec
-        room = open_room(cluster, task, self.room() if at_most is None else np.minimum(self.room(), at_most))
-        if free_gpus(room).sum() < spec.gpus:
+        room = self.room() if at_most is None else np.minimum(self.room(), at_most)
+        if room[GPUS].sum() < spec.gpus:
             return False
+        room = open_room(cluster, task, room)
         free = np.minimum(cluster.room, room)
         nodes = best_fit(cluster.hardware, spec, free)
         if nodes is None and self._victims:
@@ -98,6 +94,8 @@ def _cost(victim: JobSpec) -> int:
 
 def start_on_free(cluster: Cluster, task: Task) -> bool:
     """Start the job if there is free room for it."""
+    if cluster.meter.idle < task.spec.gpus:
+        return False
     nodes = best_fit(cluster.hardware, task.spec, open_room(cluster, task))
     if nodes is not None:
         cluster.start(task, nodes)

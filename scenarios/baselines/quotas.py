@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from gpuplan.scenarios.baselines.placement import (
     Evictions,
     empty_draining_nodes,
-    has_free_gpus,
     spare_work,
     start_on_free,
 )
@@ -134,5 +133,5 @@ class Priorities(_Quotas):
             for task in borrowers[team]:
                 evictions.start(task)
         for task in self.queue():
-            if task.spec.spare and (has_free_gpus(cluster) or not task.spec.gpus):
+            if task.spec.spare:
                 start_on_free(cluster, task)

@@ -109,7 +109,7 @@ class Cluster:
 
     def warn(self, task: Task) -> None:
         """Tell a running job that it will be stopped or moved."""
-        task.notified_at = self.now
+        task.notified_at, task.record = self.now, None
         self.meter.count("notices", self.now)
 
     def preempt(self, task: Task, *, failure: bool = False) -> None:
@@ -189,6 +189,7 @@ class Cluster:
                     self._pools.count(node, part.gpus_per_instance, change * nodes.count(node))
         self.meter.in_service(node, int(state != "down") - int(self.nodes[node].state != "down"))
         self.up[node] = state == "up"
+        self._pools.node_changed()
         self.nodes[node] = self.nodes[node].model_copy(update={"state": state})
 
     def _begin_run(self, task: Task, price: float) -> None:
@@ -230,14 +231,13 @@ class Cluster:
             self._take_room(part, own, 1)
             for node in own:
                 self.tenants[node][task] += part.gpus_per_instance
-        overbooked = self.room[:, nodes].min(axis=0) < 0
-        for node, over in zip(nodes, overbooked, strict=True):
-            if over or not (self.up[node] or node in staying):
+        for node in nodes:
+            if min(self.room[:, node].tolist()) < 0 or not (self.up[node] or node in staying):
                 raise IllegalAction(f"{self.nodes[node].id} cannot take an instance of {task.spec.id}")
-        task.nodes = [*task.nodes, *nodes]
+        task.nodes, task.record = [*task.nodes, *nodes], None
 
     def _vacate(self, task: Task) -> list[int]:
-        nodes, task.nodes = task.nodes, []
+        nodes, task.nodes, task.record = task.nodes, [], None
         for part, own in task.spec.split(nodes):
             self._take_room(part, own, -1)
         for node in nodes:

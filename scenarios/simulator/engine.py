@@ -89,7 +89,8 @@ class Planner(Scheduler):
             old, new = task.reservation, wait.reservation
             if old and (new is None or new.start_by > old.start_by or old.start_by <= plan.now):
                 cluster.meter.count("promises_broken", cluster.now)
-            task.reservation = new
+            if new != old:
+                task.reservation, task.record = new, None
         for start in plan.start:
             if (promise := cluster.pending[start.job].reservation) and start.job not in put_off:
                 on_time = self._camera.seconds(promise.start_by) > self._planned_at
@@ -122,7 +123,9 @@ class Planner(Scheduler):
     def _charge(self, plan: Plan) -> None:
         charged = set(plan.charged)
         for name, task in self.cluster.running.items():
-            self.cluster.charge(task, plan.costs.get(name, task.price) if name in charged else 0.0)
+            cost = plan.costs.get(name, task.price) if name in charged else 0.0
+            if cost != task.charged:
+                self.cluster.charge(task, cost)
 
 
 def _under_notice(plan: Plan) -> list[str]:

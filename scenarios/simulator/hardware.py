@@ -71,10 +71,15 @@ class Hardware:
 
     def add(self, room: Room, part: Part, nodes: Sequence[int], times: int = 1) -> None:
         """Add to `room`, in place, what instances of a part take on these nodes; with -1, take it away."""
-        np.add.at(room.T, list(nodes), times * self.need(part).T)
+        if len(nodes) == 1:  # the usual case, and several times as fast
+            room[:, nodes[0]] += times * self.need(part)[:, 0]
+        else:
+            np.add.at(room.T, list(nodes), times * self.need(part).T)
 
     def price(self, spec: JobSpec, nodes: Sequence[int]) -> float:
         """The priced hours that a job uses in an hour on these nodes."""
+        if not self._prices:
+            return spec.gpus
         return sum(self._part_price(part, self._gpu_price[own[0]]) for part, own in spec.split(nodes))
 
     def least_price(self, spec: JobSpec) -> float:

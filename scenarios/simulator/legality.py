@@ -25,14 +25,17 @@ def check_gang(hardware: Hardware, spec: JobSpec, nodes: Sequence[int]) -> None:
 
 
 def _fault_of_part(hardware: Hardware, part: Part, nodes: list[int]) -> str | None:
-    if not hardware.allowed(part)[nodes].all():
+    allowed, types = hardware.allowed(part), hardware.of_type.values()
+    if not all(allowed[node] for node in nodes):
         return "is on a node that it may not use"
-    if part.gpus and not any(of_type[nodes].all() for of_type in hardware.of_type.values()):
+    if part.gpus and len(types) > 1 and not any(of_type[nodes].all() for of_type in types):
         return "is on two types of GPU"
     if part.distinct_nodes and len(set(nodes)) < len(nodes):
         return "has two instances on a node"
     if not _lies_within(hardware, part.within, nodes):
         return f"is not within one {part.within}"
+    if part.segment == 1 and not part.distinct_domains:
+        return None
     segments = hardware.domain[nodes].reshape(-1, part.segment)
     if (segments != segments[:, :1]).any():
         return "has a segment across domains"

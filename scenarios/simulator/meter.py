@@ -71,6 +71,11 @@ class Meter:
         self._step = HOUR
         self._midnight = begin + DAY
 
+    @property
+    def idle(self) -> int:
+        """The GPUs of the nodes that are not down which no job holds."""
+        return self.capacity - self.busy - self.half_started
+
     def elapse(self, start: float, stop: float) -> None:
         """Let time pass with nothing changed."""
         start, stop = max(start, self.begin), min(stop, self.end)

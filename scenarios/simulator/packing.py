@@ -25,14 +25,25 @@ class Pools:
         self._size = np.array([node.gpus for node in nodes])
         self._pools = [(size, Counter[int]()) for _, size in numbers]
         self._instances = [self._pools[numbers[key]][1] for key in keys]
+        self._last: Packing | None = None
+
+    def node_changed(self) -> None:
+        """Note that a node has gone down or come up."""
+        self._last = None
 
     def count(self, node: int, gpus: int, change: int) -> None:
         """Note that a node has gained or lost instances of this size."""
+        self._last = None
         if gpus:
             self._instances[node][gpus] += change
 
     def measure(self, free: NDArray[np.int64], up: NDArray[np.bool_]) -> Packing:
         """How well the cluster is packed, given each node's free GPUs."""
+        if self._last is None:
+            self._last = self._measure(free, up)
+        return self._last
+
+    def _measure(self, free: NDArray[np.int64], up: NDArray[np.bool_]) -> Packing:
         partial = np.bincount(self._pool[up & (free > 0) & (free < self._size)], minlength=len(self._pools))
         nodes = np.bincount(self._pool[up], minlength=len(self._pools))
         total, wcc, breach = 0, True, False

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
-from gpuplan.models.schema import Budget, Job, Reservation, Role, Run, Snapshot
+from gpuplan.models.schema import Budget, Job, Role, Run, Snapshot
 from gpuplan.scenarios.simulator.cluster import Cluster
 from gpuplan.scenarios.simulator.task import Task
 from gpuplan.scenarios.simulator.workload import JobSpec, Part
@@ -14,15 +14,6 @@ from gpuplan.scenarios.simulator.world import World
 # Copying a record is several times as fast as constructing one.
 _JOB = Job.model_construct(id="")
 _RUN = Run.model_construct(started_at=datetime.min, nodes=[])
-
-_State = tuple[int, list[int], float | None, float | None, Reservation | None]
-
-
-class _Picture(NamedTuple):
-    """A job's record, and the state of the job that it shows."""
-
-    state: _State | None
-    job: Job
 
 
 class Camera:
@@ -34,7 +25,8 @@ class Camera:
         self._blank = Snapshot.model_construct(
             now=world.origin, nodes=[], policy=world.policy, limits=world.limits, bookings=world.bookings
         )
-        self._pictures: dict[Task, _Picture] = {}
+        self._submitted: dict[Task, Job] = {}
+        self._saved_at: dict[Task, float | None] = {}  # the checkpoint that each job's record shows
         cluster.on_leave.append(self._forget)
 
     def moment(self, seconds: float) -> datetime:
@@ -48,16 +40,20 @@ class Camera:
     def take(self) -> Snapshot:
         """The cluster now."""
         cluster = self._cluster
+        tasks = [*cluster.running.values(), *cluster.pending.values()]
         present = {
             "now": self.moment(cluster.now),
             "nodes": list(cluster.nodes),
             "budgets": [self._budget(budget) for budget in cluster.teams.budgets],
-            "jobs": [*map(self._job, cluster.running.values()), *map(self._job, cluster.pending.values())],
+            "jobs": [
+                task.record if task.record and not task.spec.checkpoint_every else self._job(task) for task in tasks
+            ],
         }
         return self._blank.model_copy(update=present)
 
     def _forget(self, task: Task) -> None:
-        self._pictures.pop(task, None)
+        self._submitted.pop(task, None)
+        self._saved_at.pop(task, None)
 
     def _budget(self, budget: Budget) -> Budget:
         ledger, now = self._cluster.ledger, self._cluster.now
@@ -69,17 +65,18 @@ class Camera:
     def _job(self, task: Task) -> Job:
         checkpoints = task.spec.checkpoint_every and self._show_checkpoints
         saved_at = task.saved_at(self._cluster.now) if checkpoints else None
-        state = task.restarts, task.nodes, task.notified_at, saved_at, task.reservation
-        picture = self._pictures.get(task) or _Picture(None, self._as_submitted(task.spec))
-        if picture.state != state:
-            changes = {
-                "restarts": task.restarts,
-                "queued_at": self.moment(task.queued_at),
-                "reservation": task.reservation,
-                "run": self._run(task, saved_at) if task.running else None,
-            }
-            picture = self._pictures[task] = _Picture(state, picture.job.model_copy(update=changes))
-        return picture.job
+        if task.record and saved_at == self._saved_at[task]:
+            return task.record
+        if task not in self._submitted:
+            self._submitted[task] = self._as_submitted(task.spec)
+        changes = {
+            "restarts": task.restarts,
+            "queued_at": self.moment(task.queued_at),
+            "reservation": task.reservation,
+            "run": self._run(task, saved_at) if task.running else None,
+        }
+        task.record, self._saved_at[task] = self._submitted[task].model_copy(update=changes), saved_at
+        return task.record
 
     def _as_submitted(self, spec: JobSpec) -> Job:
         if spec.parts[0].name:

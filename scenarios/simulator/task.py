@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
-from gpuplan.models.schema import Reservation
+from gpuplan.models.schema import Job, Reservation
 from gpuplan.scenarios.simulator.workload import JobSpec
 
 
@@ -29,6 +29,7 @@ class Task:
     charged: float = 0.0  # what its team pays an hour
     plans_seen: int = 0  # how many plans had been made when it arrived
     reservation: Reservation | None = None
+    record: Job | None = None  # as the last snapshot showed it; whoever changes what a snapshot shows clears it
 
     @property
     def running(self) -> bool:

@@ -1,6 +1,8 @@
 """Small runs from a few lines of CSV."""
 
+from collections import defaultdict
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 from click.testing import CliRunner
@@ -23,6 +25,24 @@ def simulation(rows=None, header="id,team,submit,duration,gpus", **options):
     return Simulation(settings, build_world(settings, inputs))
 
 
+def scenario(text, **options):
+    """A run of a snapshot whose jobs have durations. It begins at midnight, 2026-01-01."""
+    settings = settings_from({"workload": "scenario.yaml", "epoch": "events"} | options)
+    trace = parse_trace("now: 2026-01-01T00:00:00Z\n" + dedent(text))
+    return Simulation(settings, build_world(settings, Inputs(trace, trace.cluster)))
+
+
+def runs_of(sim):
+    """Runs to the end. Returns the figures, and for each job the hour and the nodes of each of its starts."""
+    starts = defaultdict(list)
+
+    def note(task):
+        starts[task.spec.id].append((sim.cluster.now / 3600, [sim.cluster.nodes[node].id for node in task.nodes]))
+
+    sim.cluster.on_start.append(note)
+    return sim.run().figures, starts
+
+
 def run(rows=None, **options):
     return simulation(rows, **options).run().figures
 
@@ -30,13 +50,7 @@ def run(rows=None, **options):
 def first_starts(rows, **options):
     """When each job first held all its GPUs."""
     sim, seen = simulation(rows, **{"epoch": "events"} | options), {}
-    start = sim.cluster.start
-
-    def noting(task, *where):
-        seen.setdefault(task.spec.id, sim.cluster.now)
-        start(task, *where)
-
-    sim.cluster.start = noting
+    sim.cluster.on_start.append(lambda task: seen.setdefault(task.spec.id, sim.cluster.now))
     sim.run()
     return seen
 
