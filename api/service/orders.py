@@ -1,14 +1,8 @@
-"""What the server and a worker say to each other, over the worker's standard input and output."""
+"""What the server asks of a worker, and the answers."""
 
 from __future__ import annotations
 
-import pickle
-import struct
 from dataclasses import dataclass
-
-from gpuplan.api.service.errors import Error
-
-LENGTH = struct.Struct("!Q")
 
 
 @dataclass(frozen=True)
@@ -22,21 +16,15 @@ class Order:
     rescue: str | None = None
     timed_out: bool = False
 
-
-@dataclass(frozen=True)
-class Ready:
-    """The worker has imported the solver."""
-
-
-@dataclass(frozen=True)
-class Solving:
-    """The snapshot is read, and the time limit runs from here. `size` counts its nodes and jobs."""
-
-    size: int
+    @property
+    def engine_to_run(self) -> str:
+        return "greedy" if self.rescue else self.engine
 
 
 @dataclass(frozen=True)
 class Planned:
+    """The plan as JSON, with what the metrics need of it."""
+
     plan: bytes
     status: str
     seconds: float
@@ -48,11 +36,3 @@ class Failed:
 
     reason: str
     timed_out: bool = False
-
-
-Reply = Ready | Solving | Planned | Failed | Error
-
-
-def framed(message: Order | Reply) -> bytes:
-    content = pickle.dumps(message)
-    return LENGTH.pack(len(content)) + content

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -57,7 +57,12 @@ class Server:
             self.process.kill()
 
     def workers(self):
-        return psutil.Process(self.process.pid).children()
+        """Without Python's tracker of semaphores, which is a child of the server too."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                found += [child] * ("--multiprocessing-fork" in child.cmdline())
+        return found
 
     def metric(self, name):
         lines = self.http.get("/metrics").text.splitlines()

@@ -17,7 +17,7 @@ from tests.service.servers import GPUPLAN, environment, serve, wait_until
 SABOTAGE = """
 import os, signal, sys
 
-if "gpuplan.api.service.worker" in sys.orig_argv:
+if "--multiprocessing-fork" in sys.orig_argv:
     from gpuplan.planner import epoch
 
     def plan(snapshot, engine, time_limit, honest=epoch.plan):
