@@ -42,7 +42,6 @@ class Tick(NamedTuple):
 class Series:
     """A line through points in the order of x."""
 
-    name: str
     points: Sequence[tuple[float, float]]
     style: str = ""
     """Its CSS classes."""
@@ -109,7 +108,7 @@ def line_chart(
     ]
     if axes:
         parts += _axes(x_ticks(across.low, across.high), [Tick(level, write(level)) for level in levels], across, down)
-    parts.append(Markup('<svg viewBox="0 0 100 100" preserveAspectRatio="none" overflow="visible">'))
+    parts.append(Markup('<svg viewBox="0 0 100 100" preserveAspectRatio="none" overflow="visible" aria-hidden="true">'))
     for one in series:
         parts += _shapes(one, across, down)
     parts += [Markup("</svg>"), *_strips(readings, across), Markup("</svg>")]
@@ -148,9 +147,7 @@ def _shapes(series: Series, across: _Scale, down: _Scale) -> Iterator[Markup]:
         floor = min(100.0, down.percent(0))
         outline = f"{places[0][0]},{floor} {line} {places[-1][0]},{floor}"
         yield Markup('<polygon class="area" points="{}"{}/>').format(outline, _paint("fill", series.colour))
-    yield Markup('<polyline class="{}" points="{}"{}><title>{}</title></polyline>').format(
-        series.style, line, _paint("stroke", series.colour), series.name
-    )
+    yield Markup('<polyline class="{}" points="{}"{}/>').format(series.style, line, _paint("stroke", series.colour))
 
 
 def _paint(part: str, colour: str | None) -> Markup:

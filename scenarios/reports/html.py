@@ -44,8 +44,8 @@ def _team_charts(result: Result) -> list[_TeamChart]:
     history = result.history
 
     def chart(team: str) -> Markup:
-        delivered = Series("delivered", _means(history.days, history.delivered_gpus[team], 54), area=True)
-        owed = Series("owed", _means(history.days, history.owed_gpus[team], 54), "owed")
+        delivered = Series(_means(history.days, history.delivered_gpus[team], 54), area=True)
+        owed = Series(_means(history.days, history.owed_gpus[team], 54), "owed")
         return charts.line_chart([delivered, owed], label=f"GPUs held by {team}", height=100, x_ticks=charts.elapsed)
 
     return [_TeamChart(team, chart(team)) for team in _by_share(result.figures)[:MOST_TEAM_CHARTS]]
@@ -53,8 +53,8 @@ def _team_charts(result: Result) -> list[_TeamChart]:
 
 def _over_time(results: Mapping[str, Result], name: str) -> list[Series]:
     return [
-        Series(policy, _means(result.history.days, getattr(result.history, name), 114), f"line p{index}")
-        for index, (policy, result) in enumerate(results.items())
+        Series(_means(result.history.days, getattr(result.history, name), 114), f"line p{index}")
+        for index, result in enumerate(results.values())
     ]
 
 

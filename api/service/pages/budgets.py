@@ -6,10 +6,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
+from markupsafe import Markup
 
 from gpuplan.api.service.bodies import Settings
 from gpuplan.api.service.hours import Window, spread_spending
-from gpuplan.api.service.pages.charts import Chart
+from gpuplan.api.service.pages.charts import budget_chart
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.store import balances, usage
 from gpuplan.api.store.balances import Balance
@@ -29,8 +30,8 @@ class Row:
     standing: str
     history: list[Balance] = field(default_factory=list)
 
-    def chart(self, width: int, height: int, axes: bool = True) -> Chart:
-        return Chart(self.history, width, height, axes)
+    def chart(self, colour: str, height: int, axes: bool = True) -> Markup:
+        return budget_chart(self.history, colour, height, axes)
 
 
 @dataclass

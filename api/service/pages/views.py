@@ -26,6 +26,7 @@ from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Absent
 from gpuplan.models.reading import Document, InputError
 from gpuplan.models.schema import Plan
+from gpuplan.scenarios.reports import charts
 
 router = APIRouter(include_in_schema=False)
 _READ = [needs(Right.READ)]
@@ -60,7 +61,9 @@ def _visit(request: Request, name: str) -> Iterator[_Visit]:
 
 
 @router.get("/static/{file}")
-def static(file: Literal["style.css", "icon.svg"]) -> Response:
+def static(file: Literal["style.css", "charts.css", "icon.svg"]) -> Response:
+    if file == "charts.css":
+        return Response(charts.STYLE, media_type="text/css")
     return FileResponse(_STATIC / file)
 
 
