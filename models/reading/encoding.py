@@ -1,65 +1,97 @@
-"""From a file's bytes to its text: gzip, byte-order marks, UTF-16 and line ends."""
+"""From a file's bytes to its text, for snapshots, plans and traces alike."""
 
 from __future__ import annotations
 
+import bz2
+import codecs
 import gzip
 import io
 import json
+import lzma
+import re
 import sys
 import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from gpuplan.models.reading.errors import InputError, InputFault
 from gpuplan.models.schema import limits
 
-_OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive or a spreadsheet",
-    b"BZh9": "packed with bzip2",
-    b"\xfd7zXZ": "packed with xz",
+_PACKED: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
+    rb"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
+    rb"BZh\d1AY&SY": bz2.BZ2File,
+    rb"\xfd7zXZ": lzma.LZMAFile,
+}
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or a workbook",
+    b"\xd0\xcf\x11\xe0": "a workbook",
     b"\x28\xb5\x2f\xfd": "packed with zstd",
 }
 
 
-def read_bytes(path: str | Path) -> bytes:
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("gpuplan.cp1252", _as_windows)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How a kind of file is read."""
+
+    most_bytes: int
+    if_too_large: str
+    if_not_text: str
+    errors: str = "strict"
+    """The codec's handler for bytes that are not Unicode."""
+
+
+DOCUMENT = Kind(limits.BYTES, "leave out jobs from the queue's end", "give JSON or YAML, plain or gzipped")
+TABLE = Kind(
+    2**30, "export fewer months or fewer columns", "save the sheet as CSV, or unpack the file", errors="gpuplan.cp1252"
+)
+"""Spreadsheets save tables as Windows-1252, and a scheduler's log holds whatever bytes its users typed."""
+
+
+def read_bytes(path: str | Path, kind: Kind = DOCUMENT) -> bytes:
     """A file, or standard input for `-`. Reads no more than it takes to know that the limit is passed."""
     try:
         if str(path) == "-":
-            return sys.stdin.buffer.read(limits.BYTES + 1)
+            return sys.stdin.buffer.read(kind.most_bytes + 1)
         with open(path, "rb") as file:
-            return file.read(limits.BYTES + 1)
+            return file.read(kind.most_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {(error.strerror or str(error)).lower()}") from None
 
 
-def decode(data: bytes) -> str:
-    data = _unzip(data) if _bounded(data).startswith(b"\x1f\x8b") else data
-    for magic, kind in _OTHER_FORMATS.items():
-        if data.startswith(magic):
-            raise InputError(f"the input is {kind}; give JSON or YAML, plain or gzipped")
-    # JSON's rule, by the mark or by where the zero bytes lie, is YAML's too.
-    encoding = json.detect_encoding(data)
+def decode(data: bytes, kind: Kind = DOCUMENT) -> str:
+    """The text of bytes that may be packed, with `\\n` at the end of each line."""
+    data = _unpacked(data, kind)
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data), kind.errors)
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
-        name = encoding.upper().removesuffix("-SIG")
-        message = f"byte 0x{error.object[error.start]:02x} is not {name}; save the file as UTF-8"
+        message = f"byte 0x{error.object[error.start]:02x} is not {error.encoding.upper()}; save the file as UTF-8"
         raise InputError([InputFault(message, line=line)]) from None
     # DOS tools end a file with Ctrl-Z.
     return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _bounded(data: bytes, when: str = "") -> bytes:
-    if len(data) > limits.BYTES:
-        raise InputError(
-            f"the input is larger than {limits.BYTES >> 20} MiB{when}; leave out jobs from the queue's end"
-        )
+def _unpacked(data: bytes, kind: Kind) -> bytes:
+    too_large = f"the input is larger than {kind.most_bytes >> 20:,} MiB"
+    if len(data) > kind.most_bytes:
+        raise InputError(f"{too_large}; {kind.if_too_large}")
+    if unpack := next((unpack for magic, unpack in _PACKED.items() if re.match(magic, data)), None):
+        try:
+            data = unpack(io.BytesIO(data)).read(kind.most_bytes + 1)
+        except (OSError, EOFError, zlib.error, lzma.LZMAError):
+            raise InputError("the packed data is damaged or cut short; pack the file again") from None
+        if len(data) > kind.most_bytes:
+            raise InputError(f"{too_large} once unzipped; {kind.if_too_large}")
+    for magic, name in _NOT_TEXT.items():
+        if data.startswith(magic):
+            raise InputError(f"the input is {name}; {kind.if_not_text}")
     return data
-
-
-def _unzip(data: bytes) -> bytes:
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            return _bounded(file.read(limits.BYTES + 1), " once unzipped")
-    except (OSError, EOFError, zlib.error):
-        raise InputError("the gzip data is damaged or cut short; pack the file again") from None

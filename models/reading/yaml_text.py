@@ -1,183 +1,185 @@
 """YAML without its guesses: every scalar but null stays text, and the field that it lands in gives it a type.
 
-So `no`, `010`, `1e3` and `1.10` are ids as typed, and `08:00:00` is no number in base 60. The value is built from the
-parser's events, without recursion, so that nesting and aliases can be bounded while it grows.
+So `no`, `010`, `1e3` and `1.10` are ids as typed, and `08:00:00` is no number in base 60.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+import gc
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import yaml
+from yaml.composer import Composer
+from yaml.constructor import SafeConstructor
 
 from gpuplan.models.reading.errors import InputError, InputFault, Location
 from gpuplan.models.reading.json_text import REPEATED, TOO_DEEP, TOO_MANY
 from gpuplan.models.schema import limits
 
-_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
-_STANDARD = "tag:yaml.org,2002:"
-_TAGS = {None, "!", *(_STANDARD + name for name in ("str", "int", "float", "bool", "null", "timestamp", "map", "seq"))}
-_MERGE = "<<"
+if TYPE_CHECKING or yaml.__with_libyaml__:
+    from yaml import CBaseLoader as _Parser
+else:
+    from yaml import BaseLoader as _Parser
+
+_TAG = "tag:yaml.org,2002:"
+_AS_TEXT = {_TAG + name for name in ("str", "int", "float", "bool", "timestamp")}
+_KNOWN_TAGS = {None, "!", *_AS_TEXT, *(_TAG + name for name in ("null", "map", "seq"))}
+_MOST_RECORDS = max(limits.NODES, limits.JOBS, limits.LIMITS)
+_MOST_LISTED = 2 * limits.INSTANCES
+"""Plain values in all lists together. The long lists of a snapshot are those of its jobs' nodes."""
 
 
 def load(text: str) -> tuple[Any, list[InputFault]]:
     """The value and its repeated keys."""
-    # Parsing that many takes seconds, and counting their separators none.
-    if text.count(",") + text.count("\n") > limits.VALUES:
+    # Parsing millions of values takes many seconds, and counting their separators none.
+    commas = text.count(",")
+    if commas + text.count("\n") > limits.VALUES:
         raise InputError(TOO_MANY)
-    builder = _Builder()
-    builder.read(text)
-    return builder.documents[0] if builder.documents else None, builder.repeats[: limits.FAULTS]
+    if commas + text.count("- ") + text.count("-\n") - text.count(":") > _MOST_LISTED:
+        raise InputError(f"the input lists more than {_MOST_LISTED:,} plain values; write nodes as host ranges")
+    with _loading(text) as loader:
+        return loader.only_document(), loader.repeats[: limits.FAULTS]
 
 
 def lines(text: str, locations: Iterable[Location]) -> dict[Location, int]:
     """The line of each location that exists, and of all that lead to it."""
-    builder = _Builder({location[:end] for location in locations for end in range(len(location) + 1)})
-    builder.read(text)
-    return builder.lines
+    with _loading(text, {location[:end] for location in locations for end in range(len(location) + 1)}) as loader:
+        while loader.check_node():
+            loader.get_node()
+        return loader.lines
 
 
-@dataclass(slots=True)
-class _Open:
-    """A list or mapping that is still being read."""
+@contextmanager
+def _loading(text: str, wanted: Collection[Location] = ()) -> Iterator[_Loader]:
+    # The collector would walk PyYAML's growing tree again and again, for two thirds of the time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield _Loader(text, wanted)
+    except yaml.YAMLError as error:
+        raise InputError([_syntax_fault(error, text)]) from None
+    finally:
+        if collecting:
+            gc.enable()
 
-    value: Any
-    location: Location
-    anchor: str | None
-    values_before: int
-    key: str | None = None
-    merged: dict[str, Any] = field(default_factory=dict)
-    height: int = 1
+
+class _Extent(NamedTuple):
+    """What an anchor stands for."""
+
+    values: int
+    height: int
 
 
-class _Builder:
-    def __init__(self, wanted: set[Location] | None = None) -> None:
-        self.documents: list[Any] = []
+class _Loader(SafeConstructor, Composer, _Parser):  # type: ignore[misc]
+    """PyYAML's loader, with limits and line numbers.
+
+    It takes PyYAML's composer in Python, since the one in C has no place at which to count aliases.
+    """
+
+    def __init__(self, text: str, wanted: Collection[Location]) -> None:
+        _Parser.__init__(self, text)
+        Composer.__init__(self)
         self.repeats: list[InputFault] = []
         self.lines: dict[Location, int] = {}
         self._wanted = wanted
-        self._open: list[_Open] = []
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._values = self._aliased = 0
+        self._here: Location = ()
+        self._extents: dict[str, _Extent] = {}
+        self._values = self._aliased = self._deepest = 0
 
-    def read(self, text: str) -> None:
-        handlers = {
-            yaml.ScalarEvent: self._scalar,
-            yaml.AliasEvent: self._alias,
-            yaml.MappingStartEvent: self._begin,
-            yaml.SequenceStartEvent: self._begin,
-            yaml.MappingEndEvent: self._end,
-            yaml.SequenceEndEvent: self._end,
-        }
-        try:
-            for event in yaml.parse(text, _PARSER):
-                if handler := handlers.get(type(event)):
-                    handler(event)
-        except yaml.YAMLError as error:
-            raise InputError([_syntax_fault(error, text)]) from None
+    def only_document(self) -> Any:
+        """Empty documents, as after a closing `---`, do not count."""
+        found = None
+        while self.check_node():
+            node: Any = self.get_node()
+            if node.tag != _TAG + "null":
+                if found is not None:
+                    raise self._refusal("a second document begins; keep one in a file", node)
+                found = node
+        return found and self.construct_document(found)
 
-    def _scalar(self, event: Any) -> None:
-        self._count(event)
-        null = (event.implicit[0] and event.value in _NULLS) or event.tag == f"{_STANDARD}null"
-        value = None if null and not self._expects_key() else event.value
-        if event.anchor:
-            self._anchors[event.anchor] = value, 1, 0
-        self._note_line(event, value)
-        self._add(value, event)
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """`index` is a place in a list, the key of a mapping's value, or None for a key or a whole document."""
+        event, outer = self.peek_event(), self._here
+        if index is None and parent is not None:
+            return self._key(parent, event)
+        if index is not None:
+            in_list = type(index) is int
+            self._here = (*outer, index if in_list else index.value)
+            self._count(parent)
+            if self._here in self._wanted:
+                self.lines[self._here] = (event if in_list else index).start_mark.line + 1
+        node = self._node(parent, index, event)
+        self._here = outer
+        return node
 
-    def _alias(self, event: Any) -> None:
-        if event.anchor not in self._anchors:
-            raise self._refuse(f"*{event.anchor} names no finished anchor; define it above, or quote the text", event)
-        value, size, height = self._anchors[event.anchor]
-        self._aliased += size
-        self._values += size
-        if self._aliased > limits.ALIASED_VALUES:
-            raise self._refuse(f"aliases stand for more than {limits.ALIASED_VALUES:,} values; use fewer", event)
-        if len(self._open) + height > limits.DEPTH:
-            raise self._refuse(TOO_DEEP, event)
-        self._note_line(event, value)
-        self._add(value, event, height)
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        """Notes the keys that are given twice, of which PyYAML would keep the last without a word."""
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if key.value in seen and key.tag != _TAG + "merge":
+                self.repeats.append(InputFault(REPEATED, (*self._here, key.value), line=key.start_mark.line + 1))
+            seen.add(key.value)
+        return node
 
-    def _begin(self, event: Any) -> None:
-        self._count(event)
-        if len(self._open) >= limits.DEPTH:
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        return node.value if node.tag in _AS_TEXT and node.id == "scalar" else super().construct_object(node, deep)
+
+    def _key(self, parent: Any, event: Any) -> Any:
+        """A key is text, even `null`."""
+        node = None if isinstance(event, yaml.CollectionStartEvent) else self._node(parent, None, event)
+        if not isinstance(node, yaml.ScalarNode):
+            raise self._refusal("a key is not text; quote a value that holds brackets, as in 'gb[01-18]'", event)
+        if node.value == "<<" or node.tag == _TAG + "null":
+            return yaml.ScalarNode(_TAG + ("merge" if node.value == "<<" else "str"), node.value, event.start_mark)
+        return node
+
+    def _node(self, parent: Any, index: Any, event: Any) -> Any:
+        depth, deepest, values = len(self._here), self._deepest, self._values
+        is_alias = type(event) is yaml.AliasEvent
+        self._deepest = depth + (self._alias(event).height if is_alias else type(event) is not yaml.ScalarEvent)
+        if self._deepest > limits.DEPTH:
             raise InputError([InputFault(TOO_DEEP, line=event.start_mark.line + 1)])
-        self._note_line(event, None)
-        value: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
-        self._open.append(_Open(value, self._here(), event.anchor, self._values - 1))
+        if not is_alias and event.tag not in _KNOWN_TAGS:
+            raise self._refusal(f"the tag {event.tag.replace(_TAG, '!!')[:60]} is not read; remove it", event)
+        if anchor := None if is_alias else event.anchor:
+            # YAML lets an anchor's name be used again, and PyYAML does not.
+            self.anchors.pop(anchor, None)
+            self._extents.pop(anchor, None)
+        node: Any = super().compose_node(parent, index)
+        node.end_mark = None  # a sixth of the tree's memory
+        if anchor:
+            self._extents[anchor] = _Extent(self._values - values + 1, self._deepest - depth)
+        self._deepest = max(deepest, self._deepest)
+        return node
 
-    def _end(self, event: Any) -> None:
-        done = self._open.pop()
-        value = done.merged | done.value if done.merged else done.value
-        if done.anchor:
-            self._anchors[done.anchor] = value, self._values - done.values_before, done.height
-        self._add(value, event, done.height)
+    def _alias(self, event: Any) -> _Extent:
+        extent = self._extents.get(event.anchor)
+        if extent is None:
+            raise self._refusal(f"*{event.anchor} names no finished anchor; define it above, or quote the text", event)
+        self._values += extent.values - 1
+        self._aliased += extent.values
+        if self._aliased > limits.ALIASED_VALUES:
+            raise self._refusal(f"aliases stand for more than {limits.ALIASED_VALUES:,} values; use fewer", event)
+        return extent
 
-    def _add(self, value: Any, event: Any, height: int = 0) -> None:
-        if not self._open:
-            if value is not None:
-                self.documents.append(value)
-            return
-        top = self._open[-1]
-        top.height = max(top.height, height + 1)
-        if type(top.value) is list:
-            top.value.append(value)
-        elif top.key is None:
-            self._key(top, value, event)
-        else:
-            if top.key == _MERGE:
-                self._merge(top, value, event)
-            else:
-                top.value[top.key] = value
-            top.key = None
-
-    def _key(self, top: _Open, key: object, event: Any) -> None:
-        if not isinstance(key, str):
-            raise self._refuse("a key is not text; quote a value that holds brackets, as in 'gb[01-18]'", event)
-        if key in top.value:
-            self.repeats.append(InputFault(REPEATED, (*top.location, key), line=event.start_mark.line + 1))
-        top.key = key
-
-    def _merge(self, top: _Open, value: object, event: Any) -> None:
-        for mapping in value if isinstance(value, list) else [value]:
-            if not isinstance(mapping, dict):
-                raise self._refuse("only mappings can be merged; write <<: *anchor", event)
-            for key, inner in mapping.items():
-                top.merged.setdefault(key, inner)
-
-    def _count(self, event: Any) -> None:
-        self._values += not self._expects_key()
+    def _count(self, parent: Any) -> None:
+        """A list or mapping that is longer than any field may be is refused before the rest of it is parsed."""
+        self._values += 1
         if self._values > limits.VALUES:
             raise InputError(TOO_MANY)
-        if event.tag not in _TAGS:
-            raise self._refuse(f"the tag {event.tag.replace(_STANDARD, '!!')[:60]} is not read; remove it", event)
-        if self.documents and not (isinstance(event, yaml.ScalarEvent) and not event.value):
-            raise self._refuse("a second document begins; keep one in a file", event)
+        most = limits.INSTANCES if len(self._here) > 2 and parent.id == "sequence" else _MOST_RECORDS
+        if len(parent.value) >= most:
+            self._here = self._here[:-1]
+            raise self._refusal(f"has too many entries; give at most {most:,}", parent)
 
-    def _expects_key(self) -> bool:
-        return bool(self._open) and (top := self._open[-1]).key is None and type(top.value) is dict
+    def _refusal(self, message: str, at: Any) -> InputError:
+        return InputError([InputFault(message, self._here, line=at.start_mark.line + 1)])
 
-    def _here(self) -> Location:
-        if not self._open:
-            return ()
-        top = self._open[-1]
-        if type(top.value) is list:
-            return (*top.location, len(top.value))
-        return top.location if top.key is None else (*top.location, top.key)
 
-    def _note_line(self, event: Any, value: object) -> None:
-        """A mapping's entry is on the line of its key, and a list's entry where it begins."""
-        if self._wanted is None or not self._open or self._open[-1].key is not None:
-            return
-        location = (*self._here(), str(value)) if self._expects_key() else self._here()
-        if location in self._wanted:
-            self.lines[location] = event.start_mark.line + 1
-
-    def _refuse(self, message: str, event: Any) -> InputError:
-        return InputError([InputFault(message, self._here(), line=event.start_mark.line + 1)])
+_Loader.add_implicit_resolver(_TAG + "null", re.compile(r"(?:~|null|Null|NULL|)\Z"), ["~", "n", "N", ""])
 
 
 def _syntax_fault(error: yaml.YAMLError, text: str) -> InputFault:

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from gpuplan.models.reading import InputError
+from gpuplan.models.reading.encoding import TABLE, decode, read_bytes
 from gpuplan.scenarios.traces.pbs import is_pbs, read_pbs
 from gpuplan.scenarios.traces.philly import read_philly
 from gpuplan.scenarios.traces.records import Stretch, Trace, TraceJob, same_names
@@ -15,7 +16,6 @@ from gpuplan.scenarios.traces.sacct_text import is_sacct
 from gpuplan.scenarios.traces.sheet import find_sheet, read_sheet
 from gpuplan.scenarios.traces.snapshot import is_snapshot, read_snapshot_jobs
 from gpuplan.scenarios.traces.swf import is_swf, read_swf
-from gpuplan.scenarios.traces.text import read_text
 
 __all__ = ["Stretch", "Trace", "TraceJob", "parse_trace", "read_trace", "same_names"]
 
@@ -31,7 +31,7 @@ def read_trace(
     `timezone` is that of the times which have no offset.
     """
     try:
-        return parse_trace(read_text(path), columns, dates, timezone)
+        return parse_trace(decode(read_bytes(path, TABLE), TABLE), columns, dates, timezone)
     except InputError as error:
         raise InputError(error.faults, str(path)) from None
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from gpuplan.models.reading import Document, InputError, parse_document
+from gpuplan.models.reading.encoding import TABLE, decode, read_bytes
 from gpuplan.models.reading.errors import show
 from gpuplan.models.schema import Snapshot
 from gpuplan.scenarios.traces.table import Table, column_name, find_table, is_total
-from gpuplan.scenarios.traces.text import read_text
 from gpuplan.scenarios.traces.values import Numbers
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ _ANY_TIME = "2026-01-01T00:00:00Z"
 
 def _from_file(path: str, read: Callable[[str], T]) -> T:
     try:
-        return read(read_text(path))
+        return read(decode(read_bytes(path, TABLE), TABLE))
     except InputError as error:
         raise InputError(error.faults, path) from None
 

@@ -1,7 +1,9 @@
 """Files as people and programs save them."""
 
+import bz2
 import gzip
 import json
+import lzma
 
 import pytest
 import yaml
@@ -68,6 +70,27 @@ def test_anchors_and_merges():
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("a: &x 1\nb: *x\nc: &x 2\nd: *x", {"a": "1", "b": "1", "c": "2", "d": "2"}),
+        ("null: ~\n~: 'null'\nb:\nc: nulls", {"null": None, "~": "null", "b": None, "c": "nulls"}),
+        ("a: !!int 010\nb: !!null x\nc: !!str null\nd: <<", {"a": "010", "b": None, "c": "null", "d": "<<"}),
+        ("a: &k key\n*k : 1", {"a": "key", "key": "1"}),
+        ("a: {<<: {b: 1}, <<: {c: 2}}", {"a": {"b": "1", "c": "2"}}),
+        ("---\n---\na: 1\n---\n", {"a": "1"}),
+    ],
+)
+def test_corners_of_yaml(text, value):
+    document = parse_document(text)
+    assert (document.value, document.repeats) == (value, [])
+
+
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress])
+def test_other_packers(pack):
+    assert read(pack(JSON.encode())) == CLEAN
+
+
 @pytest.mark.parametrize("text", [JSON, YAML], ids=["json", "yaml"])
 def test_every_field_is_found_on_its_line(text):
     document, fields = parse_document(text), [place for place in places() if isinstance(place[-1], str)]
@@ -115,6 +138,7 @@ def test_a_missing_field_is_on_the_line_of_its_record():
         (HEAD + "nodes: &loop [*loop]", 2, "no finished anchor"),
         (HEAD + "nodes: !!python/tuple []", 2, "tag !!python/tuple is not read"),
         (HEAD + "nodes: [a\x07]", 2, "U+0007"),
+        (HEAD + "nodes: {<<: 1}", 2, "for merging"),
         (HEAD + "[a]: b", 2, "key is not text"),
     ],
 )

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from gpuplan.models.reading import InputError
+from gpuplan.models.reading import InputError, yaml_text
 from gpuplan.models.schema import limits
 from tests.input.samples import HEAD, changed, fault, faults, read
 
@@ -25,6 +25,20 @@ def test_aliases_that_multiply_or_pile_up():
 
     assert "aliases stand for more than" in fault(chain(10, 12)).message
     assert "nested more than" in fault(chain(1, 50)).message
+
+
+@pytest.mark.parametrize("entry", ["- a\n", "-\n", "a,"])
+def test_millions_of_yaml_scalars_are_refused_without_being_parsed(entry, monkeypatch):
+    monkeypatch.delattr(yaml_text, "_Loader")
+    text = "nodes:\n" + (" [" if entry == "a," else "") + entry * 4_900_000
+    assert "more than 2,000,000 plain values" in fault(gzip.compress(text.encode(), 1)).message
+
+
+@pytest.mark.parametrize("entry", [" - a: 0\n", " a: 0\n"])
+def test_yaml_stops_at_the_first_entry_too_many(entry, monkeypatch):
+    monkeypatch.setattr(yaml_text, "_MOST_RECORDS", 50)
+    found = fault("jobs:\n" + entry * 51 + "\n" * 2000 + "@ what follows is never parsed")
+    assert str(found) == "line 2: jobs: has too many entries; give at most 50"
 
 
 def test_values():
