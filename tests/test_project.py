@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from gpuplan.models.schema import Weights
+from gpuplan.scenarios.sweep import store
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
@@ -67,3 +68,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_an_edit_to_any_module_that_a_run_could_use_makes_kept_runs_stale(tmp_path, monkeypatch):
+    copy_layers(tmp_path)
+    monkeypatch.setattr(store, "files", lambda package: tmp_path / package.removeprefix("gpuplan."))
+    digests = [store._code.__wrapped__()]
+    for layer in LAYERS[1:]:
+        with max((tmp_path / layer).rglob("*.py")).open("a") as module:
+            module.write("# edited\n")
+        digests.append(store._code.__wrapped__())
+    assert len(set(digests)) == len(digests)

@@ -119,7 +119,7 @@ class _Loader(SafeConstructor, Composer, _Parser):  # type: ignore[misc]
         """Notes the keys that are given twice, of which PyYAML would keep the last without a word."""
         node, seen = super().compose_mapping_node(anchor), set()
         for key, _ in node.value:
-            if key.value in seen and key.tag != _TAG + "merge":
+            if key.value in seen:
                 self.repeats.append(InputFault(REPEATED, (*self._here, key.value), line=key.start_mark.line + 1))
             seen.add(key.value)
         return node
@@ -132,9 +132,10 @@ class _Loader(SafeConstructor, Composer, _Parser):  # type: ignore[misc]
         node = None if isinstance(event, yaml.CollectionStartEvent) else self._node(parent, None, event)
         if not isinstance(node, yaml.ScalarNode):
             raise self._refusal("a key is not text; quote a value that holds brackets, as in 'gb[01-18]'", event)
-        if node.value == "<<" or node.tag == _TAG + "null":
-            return yaml.ScalarNode(_TAG + ("merge" if node.value == "<<" else "str"), node.value, event.start_mark)
-        return node
+        if node.value == "<<":
+            # Of several merges with one name, PyYAML would keep only the last.
+            return yaml.ScalarNode(_TAG + "merge", f"<<{len(parent.value)}", event.start_mark)
+        return node if node.tag in _AS_TEXT else yaml.ScalarNode(_TAG + "str", node.value, event.start_mark)
 
     def _node(self, parent: Any, index: Any, event: Any) -> Any:
         depth, deepest, values = len(self._here), self._deepest, self._values
@@ -151,6 +152,7 @@ class _Loader(SafeConstructor, Composer, _Parser):  # type: ignore[misc]
         node: Any = super().compose_node(parent, index)
         node.end_mark = None  # a sixth of the tree's memory
         if anchor:
+            self.anchors[anchor] = node
             self._extents[anchor] = _Extent(self._values - values + 1, self._deepest - depth)
         self._deepest = max(deepest, self._deepest)
         return node

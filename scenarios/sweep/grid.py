@@ -12,7 +12,7 @@ from gpuplan.models.reading import InputError
 from gpuplan.scenarios.simulator.settings import Settings, settings_from
 
 MAX_RUNS = 100_000
-_FIXED = ("workload", "cluster", "quotas", "columns", "dates")
+_FIXED = ("workload", "cluster", "quotas", "columns", "dates", "timezone")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -19,15 +20,8 @@ from gpuplan.scenarios.simulator.settings import ENGINES, Settings
 
 _PATHS = {"cluster", "quotas"}
 _PLANNER_ONLY = {"weights", "work_limit", "reclaim", "migrate_protected", "max_min_runtime"}
-_SIMULATOR = ("scenarios/simulator",)
-_PLANNER = (
-    "planner",
-    "models/problem",
-    "models/objective",
-    "models/programme",
-    "models/backends",
-    "models/schema/weights",
-)
+_LAYERS = ("models", "planner", "scenarios")
+_SOLVERS = ("ortools", "highspy")
 
 
 class _Kept(BaseModel):
@@ -42,11 +36,11 @@ def default_folder() -> Path:
 
 
 @cache
-def _code(engine: bool) -> str:
-    """A digest of the source that decides a run, so that an upgrade or an edit does not show old results."""
-    root, digest = Path(str(files("gpuplan"))), hashlib.sha256()
-    for part in _SIMULATOR + (_PLANNER if engine else ("scenarios/baselines",)):
-        for path in sorted([*(root / part).glob("**/*.py"), *root.glob(f"{part.removesuffix('.py')}*.py")]):
+def _code() -> str:
+    """A digest of all the source that a run could use, so that an upgrade or an edit does not show old results."""
+    digest = hashlib.sha256(" ".join(map(version, _SOLVERS)).encode())
+    for layer in _LAYERS:
+        for path in sorted(Path(str(files(f"gpuplan.{layer}"))).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -56,7 +50,7 @@ class Store:
 
     def __init__(self, folder: Path, inputs: str) -> None:
         self.folder, self._inputs = folder, inputs
-        self._code = {engine: _code(engine) for engine in (False, True)}
+        self._code = _code()
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -68,10 +62,10 @@ class Store:
             kept = _Kept.model_validate_json(self._path(settings).read_bytes())
         except (OSError, ValidationError):
             return None
-        return kept.result if any_code or kept.code == self._code[settings.policy in ENGINES] else None
+        return kept.result if any_code or kept.code == self._code else None
 
     def put(self, settings: Settings, result: Result) -> None:
-        kept = _Kept(code=self._code[settings.policy in ENGINES], settings=self._essence(settings), result=result)
+        kept = _Kept(code=self._code, settings=self._essence(settings), result=result)
         path = self._path(settings)
         partial = path.with_suffix(f".{os.getpid()}.partial")
         partial.write_text(kept.model_dump_json(), encoding="utf-8")

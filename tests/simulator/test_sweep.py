@@ -108,7 +108,7 @@ def test_a_run_is_made_again_if_its_trace_or_its_code_changed_or_its_file_is_dam
     assert (kept(), kept()) == (False, True)
     trace.write_text("submit,duration,gpus\n0,2h,8\n")
     assert (kept(), kept()) == (False, True)
-    monkeypatch.setattr(store, "_code", lambda engine: "next release")
+    monkeypatch.setattr(store, "_code", lambda: "next release")
     assert (kept(), kept()) == (False, True)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from gpuplan.api.service.pages.rendering import amount, when
-from gpuplan.api.store.tables import HOUR, moment
 from gpuplan.api.store.balances import Balance
+from gpuplan.api.store.tables import HOUR, moment
 from gpuplan.scenarios.reports.charts import Series, line_chart
 
 
