@@ -89,15 +89,18 @@ def line_chart(
     x_ticks: Callable[[float, float], list[Tick]] = dates,
     write: Callable[[float], str] = short,
     covering: Sequence[float] = (0.0,),
+    until: float | None = None,
     axes: bool = True,
     readings: Sequence[tuple[float, str]] = (),
 ) -> Markup:
     """The chart as an `<svg>` element. All text in it is escaped.
 
-    Its vertical axis takes in the values `covering` as well, which gives several charts one scale. With no `axes` it
-    is a sparkline. Each of `readings` is an x, and what to say when the pointer is near it.
+    Its vertical axis takes in the values `covering` as well, and its other axis the x `until`, which gives several
+    charts one scale. With no `axes` it is a sparkline. Each of `readings` is an x, and what to say when the
+    pointer is near it.
     """
     xs = [x for one in series for x, _ in one.points] or [0.0]
+    xs.append(xs[-1] if until is None else until)
     ys = [*covering, *(y for one in series for _, y in one.points)] or [0.0]
     levels = _round_values(min(ys), max(ys), max(2, height // 36))
     across = _Scale(min(xs) if min(xs) < max(xs) else max(xs) - _HOUR, max(xs))
