@@ -31,7 +31,10 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[object]], indent: str = 
         return len(indent) + sum(widths[:-1]) + len(_GAP) * (len(heads) - 1)
 
     if before_last() + (widths[-1] if right[-1] else min(widths[-1], _NARROWEST_TEXT)) > width():
-        widths = [_narrowest(column) if figures else each for column, each, figures in zip(columns, widths, right, strict=True)]
+        widths = [
+            _narrowest(column) if figures else each
+            for column, each, figures in zip(columns, widths, right, strict=True)
+        ]
     if not right[-1]:
         widths[-1] = max(_NARROWEST_TEXT, width() - before_last())
 
@@ -50,9 +53,10 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[object]], indent: str = 
 
 
 def figure_table(cells: Sequence[Sequence[str]]) -> Iterator[str]:
-    """The first row is the heads, and the first column names the rows. All others are figures."""
-    (name, *heads), *rows = cells
-    return table([name, *(f"{head}>" for head in heads)], rows)
+    """The first row is the heads, and the first column names the rows. Any other with a figure goes to the right."""
+    names, *columns = zip(*cells, strict=True)
+    heads = [head + ">" * any(cell[:1].isdigit() or cell == "-" for cell in column) for head, *column in columns]
+    return table([names[0], *heads], cells[1:])
 
 
 def paragraph(text: str, indent: str = "") -> list[str]:

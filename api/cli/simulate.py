@@ -43,6 +43,7 @@ def command(
     if report and not os.access(report.parent, os.W_OK):
         raise click.BadParameter(f"{report.parent} is not a folder that can be written to", param_hint="--report")
 
+    from gpuplan.api.cli._table import figure_table
     from gpuplan.scenarios.reports import html, labels, tables
     from gpuplan.scenarios.reports.comparison import compare_policies
     from gpuplan.scenarios.reports.progress import progress_bars
@@ -55,13 +56,14 @@ def command(
                 runs, save_epoch, save_to, bars, with_history=bool(report) or not for_programs
             )
         figures = {policy: result.figures for policy, result in comparison.results.items()}
+        # First, so that a pipe that closes early does not cost the report.
+        if report:
+            report.write_text(html.render(comparison), encoding="utf-8")
         if as_json:
             shared.echo_json({run.policy: comparison.as_json()[run.policy] for run in runs})
         elif as_csv:
             print_data(tables.to_csv([{"policy": run.policy} | tables.flat(figures[run.policy]) for run in runs]))
         else:
-            print_lines(tables.to_lines(labels.side_by_side(figures)))
+            print_lines(figure_table(labels.side_by_side(figures)))
             if by_team:
-                print_lines(["", *tables.to_lines(labels.team_by_team(figures))])
-        if report:
-            report.write_text(html.render(comparison), encoding="utf-8")
+                print_lines(["", *figure_table(labels.team_by_team(figures))])

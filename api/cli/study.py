@@ -52,6 +52,7 @@ def command(
     """
     shared.one_form(as_json, as_csv, markdown)
 
+    from gpuplan.api.cli._table import figure_table
     from gpuplan.scenarios.reports import tables
     from gpuplan.scenarios.reports.progress import progress_bars
     from gpuplan.scenarios.studies import STUDIES
@@ -68,5 +69,5 @@ def command(
     elif markdown:
         print_lines(tables.to_markdown(study.cells(rows)))
     else:
-        print_lines(tables.to_lines(study.cells(rows)))
+        print_lines(figure_table(study.cells(rows)))
     shared.finish(harvest)

@@ -41,6 +41,7 @@ def command(
     """
     shared.one_form(as_json, as_csv)
 
+    from gpuplan.api.cli._table import figure_table
     from gpuplan.scenarios.reports import labels, tables
     from gpuplan.scenarios.reports.progress import progress_bars
     from gpuplan.scenarios.sweep.grid import parse_axes
@@ -55,5 +56,5 @@ def command(
     elif as_csv:
         print_data(tables.to_csv([varied | tables.flat(figures) for varied, figures in runs]))
     elif runs:
-        print_lines(tables.to_lines(labels.run_by_run(runs)))
+        print_lines(figure_table(labels.run_by_run(runs)))
     shared.finish(harvest)

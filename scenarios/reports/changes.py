@@ -61,7 +61,9 @@ class Changes:
         if stops.verdict != "same":
             sentences.append(f"Preemptions would have gone from {stops.was} to {stops.would_be}.")
         if self.not_run:
-            sentences.append(f"Of the jobs that really ran, {whole(self.not_run)} would not have.")
+            sentences.append(
+                f"Another {whole(self.not_run)} of the jobs would have been refused, or not have started by the end."
+            )
         return " ".join(sentences)
 
 

@@ -102,7 +102,7 @@ def line_chart(
     xs = [x for one in series for x, _ in one.points] or [0.0]
     xs.append(xs[-1] if until is None else until)
     ys = [*covering, *(y for one in series for _, y in one.points)] or [0.0]
-    levels = _round_values(min(ys), max(ys), max(2, height // 36))
+    levels = _round_values(min(ys), max(ys), max(4, height // 36))
     across = _Scale(min(xs) if min(xs) < max(xs) else max(xs) - _HOUR, max(xs))
     down = _Scale(levels[-1], levels[0])
 

@@ -43,6 +43,7 @@ def render(comparison: Comparison) -> str:
         figures=figures,
         colours=colours,
         changes={policy: changes(figures[HISTORY], figures[policy]) for policy in others if HISTORY in figures},
+        real_peak=max(results[HISTORY].history.occupancy, default=0) if HISTORY in results else 0,
         measures={name: labels.LABELS[name].title for name in MEASURES},
         generated=comparison.settings.generated,
         made_up=[note for note in comparison.notes if _MADE_UP in note],

@@ -7,7 +7,6 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-
 from gpuplan.scenarios.simulator.figures import Figures
 
 Row = Mapping[str, Any]

@@ -37,8 +37,9 @@ class _Event:
     fields: dict[str, str]
 
     def time(self, name: str) -> float | None:
+        """A field in Unix seconds. PBS writes 0 for a time that has not come."""
         text = self.fields.get(name, "")
-        return float(text) or None if text.isdecimal() else None
+        return (float(text) or None) if text.isdecimal() and len(text) <= 11 else None
 
 
 @dataclass
@@ -106,7 +107,9 @@ def read_pbs(text: str) -> Trace:
     histories: dict[str, _History] = {}
     for event in events:
         try:
-            histories.setdefault(event.job, _History(event.where)).follow(event)
+            history = histories.get(event.job) or _History(event.where)
+            history.follow(event)
+            histories[event.job] = history
         except ValueError:
             trace.skip(event.where, Unusable("an unreadable field"))
     running = 0

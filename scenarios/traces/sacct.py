@@ -80,7 +80,7 @@ def _job(name: str, account: str | None, user: str | None, requested: Tres, allo
 
 def _count(tres: Tres, name: str) -> int | None:
     text = tres.get(name, "")
-    return int(text) or None if text.isdecimal() else None
+    return (int(text) or None) if text.isdecimal() else None
 
 
 def _gpus(tres: Tres) -> int:

@@ -31,6 +31,17 @@ SWF = """\
 3 60 -1 -1 4 -1 -1 4 600 -1 5 7 2 -1 1 1 -1 -1
 4 70 5
 """
+PBS = """\
+03/14/2026 09:00:00;S;1.s;user=a etime=1773478000 start=1773478800 Resource_List.select=2:ngpus=4 Resource_List.mem=1gb
+03/14/2026 09:10:00;z;1.s;
+03/14/2026 09:20:00;r;1.s;
+03/14/2026 09:30:00;E;2.s;start=1773478800 end=1773480600 Resource_List.ngpus=1 resources_used.walltime=00:10:00
+"""
+NIGHT = """\
+submit,start,end,gpus
+2025-10-26 02:44,2025-10-26 02:45,2025-10-26 02:15,1
+2025-10-26 00:00,2025-10-26 01:00,2025-10-26 06:00,1
+"""
 
 
 def brief(trace):
@@ -161,7 +172,7 @@ def test_phillys_job_log():
     assert (brief(trace), sum(skipped(trace).values())) == ([("j", "v", 0, 120, 2)], 1)
 
 
-@pytest.mark.parametrize("text", [PLAIN, SACCT, SWF], ids=["csv", "sacct", "swf"])
+@pytest.mark.parametrize("text", [PLAIN, SACCT, SWF, PBS, NIGHT], ids=["csv", "sacct", "swf", "pbs", "night"])
 def test_damage_gives_sound_jobs_or_a_refusal(text):
     rng, read = random.Random(1), 0
     for _ in range(400):
