@@ -29,6 +29,8 @@ class Ended(NamedTuple):
     job: Job
     """As it was while it ran, with its `run`."""
     at: datetime
+    outcome: str | None = None
+    """The cluster's own word for how it ended."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,16 @@ class Observation:
     """Those of `launching` that `start` can finish. That is tried first, while their plan is fresh."""
     delays: Mapping[str, str] = field(default_factory=dict)
     """The cluster's own reason why a job in `launching` is not running, where it gives one."""
+    refused: frozenset[str] = frozenset()
+    """Those of `launching` whose delay is one of the site's limits. They are tried again seldom."""
+    slow_starts: Mapping[str, float] = field(default_factory=dict)
+    """The seconds that some of `launching` may take beyond the usual."""
     unplannable: Mapping[str, str] = field(default_factory=dict)
     """Waiting jobs that are left out of `jobs`, each with the reason to show its owner."""
+    wait_reasons: Mapping[str, str] = field(default_factory=dict)
+    """For some of those, a better word than `unplannable`."""
+    grouped: frozenset[str] = frozenset()
+    """Waiting jobs that show another's reason, as the tasks of an array do. Only a date is written on them."""
     budgets: Sequence[Budget] = ()
     """The budget tree, if the cluster keeps one."""
     warnings: Sequence[str] = ()
@@ -76,14 +86,18 @@ class Observation:
     def snapshot(self, budgets: Sequence[Budget] | None = None, policy: Policy | None = None) -> Snapshot:
         """The reading as a whole snapshot. `budgets` replaces the cluster's own tree."""
         policy = policy or Policy()
+        budgets = self.budgets if budgets is None else budgets
+        own = {name.lower() for name in policy.prices}
+        prices = {name: price for name, price in self.prices.items() if name.lower() not in own} | policy.prices
+        known = {budget.id for budget in budgets}
         return Snapshot(
             now=self.now,
             nodes=list(self.nodes),
-            budgets=list(self.budgets if budgets is None else budgets),
+            budgets=list(budgets),
             jobs=self.planner_jobs(),
             limits=list(self.limits),
-            bookings=list(self.bookings),
-            policy=policy.model_copy(update={"prices": {**self.prices, **policy.prices}}),
+            bookings=[booking for booking in self.bookings if booking.budget in known],
+            policy=policy.model_copy(update={"prices": prices}),
         )
 
 

@@ -105,7 +105,7 @@ class Arrivals:
         for job_id, (claim, deadline) in list(self._launched.items()):
             job = seen.by_id.get(job_id)
             if job and (job.run is None or job_id in seen.launching):
-                if time.monotonic() < deadline:
+                if time.monotonic() < deadline + seen.slow_starts.get(job_id, 0):
                     continue
                 why = f"it was not running after {self._steps.settings.start_wait:g} s"
                 self._steps.give_up(seen, job_id, f"{why}: {seen.delays[job_id]}" if job_id in seen.delays else why)

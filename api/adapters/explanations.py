@@ -25,10 +25,10 @@ def explanations(
     for job_id, why in seen.unplannable.items():
         old = seen.mark(job_id)
         pause = old.not_before if old.phase == "waiting" else None
-        marks[job_id] = old.afresh(reason="unplannable", message=why, not_before=pause)
+        marks[job_id] = old.afresh(reason=seen.wait_reasons.get(job_id, "unplannable"), message=why, not_before=pause)
     for wait in plan.wait:
         job = seen.by_id.get(wait.job)
-        if job is not None and job.run is None:
+        if job is not None and job.run is None and (wait.reservation or wait.job not in seen.grouped):
             marks[wait.job] = _waiting(seen, job, wait, expected or {})
     return _rationed({job_id: mark for job_id, mark in marks.items() if not _same(mark, seen.mark(job_id))}, seen)
 

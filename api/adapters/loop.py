@@ -99,9 +99,8 @@ class Loop:
             # A service that hangs has used up the time for which the reading was good.
             read_at, planned = time.monotonic(), self._steps.read()
             plan = self._standalone.plan(planned, self._service.stored)
-        else:
-            if self._cluster_was_taken_back(planned):
-                return plan
+        if self._cluster_was_taken_back(planned):
+            return plan
         if self._standalone:
             self._standalone.follow(plan, planned, self._service.stored)
         return plan if self._carry_out(plan, planned, read_at) else None
@@ -121,7 +120,7 @@ class Loop:
         stored = self._service.stored
         policy = stored.policy if stored else self._settings.policy or Policy()
         carry_out(self._steps, seen, plan, intents(plan, planned, seen), policy)
-        expected = self._service.expected_starts() if plan.wait and self._away_since is None else {}
+        expected = self._service.expected_starts(plan) if self._away_since is None else {}
         self._steps.record(explanations(plan, seen, expected))
         return True
 

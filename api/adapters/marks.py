@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 from gpuplan.models.schema import Job, Reservation
 
 FIRST_BACK_OFF = timedelta(seconds=30)
+FIRST_PAUSE_AT_A_LIMIT = timedelta(minutes=15)
 LONGEST_BACK_OFF = timedelta(hours=1)
 # A promise that nobody collected, because the job was held or the adapter was away, lapses.
 OLDEST_PROMISE = timedelta(hours=1)
@@ -36,6 +37,8 @@ class Mark(BaseModel):
     failures: int = 0
     not_before: AwareDatetime | None = None
     """No start, or for a running job no stop, is tried again until then."""
+    refused: str = ""
+    """The limit, in the cluster's words, for which its last start was refused."""
     queued_at: AwareDatetime | None = None
     """When the job last came back to the queue, or was told to."""
     expected_start: AwareDatetime | None = None
@@ -62,7 +65,7 @@ class Mark(BaseModel):
 
     def afresh(self, **fields: Any) -> Mark:
         """A new mark that keeps only what a job carries through its wait: its failures and its time in the queue."""
-        return Mark(**{"failures": self.failures, "queued_at": self.queued_at} | fields)
+        return Mark(**{"failures": self.failures, "refused": self.refused, "queued_at": self.queued_at} | fields)
 
     def running_on(self) -> Mark:
         """The mark of a run that is not stopped after all. It keeps its protection, and stays warned."""
@@ -70,9 +73,9 @@ class Mark(BaseModel):
             phase="running", since=self.since, protected_until=self.protected_until, notified_at=self.notified_at
         )
 
-    def backed_off(self, now: datetime) -> Mark:
+    def backed_off(self, now: datetime, first: timedelta = FIRST_BACK_OFF) -> Mark:
         """This mark after one more failure: the pause doubles each time."""
-        pause = min(FIRST_BACK_OFF * 2 ** min(self.failures, 10), LONGEST_BACK_OFF)
+        pause = min(first * 2 ** min(self.failures, 10), LONGEST_BACK_OFF)
         return self.but(failures=self.failures + 1, not_before=now + pause)
 
     def stops(self, job: Job) -> bool:
@@ -90,6 +93,8 @@ def with_mark(job: Job, mark: Mark | None, now: datetime) -> Job:
     if mark is None:
         return job
     if job.run is None:
+        if not (mark.not_before or mark.queued_at or mark.nodes):
+            return job
         times = {
             "not_before": _latest(job.not_before, mark.not_before),
             "queued_at": _latest(job.queued_at, mark.queued_at),

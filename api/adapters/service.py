@@ -14,13 +14,20 @@ from pydantic import BaseModel, Field, ValidationError
 
 from gpuplan.api.adapters.cluster import Ended, Observation
 from gpuplan.api.adapters.settings import Settings
-from gpuplan.api.client import Client, ServiceError
-from gpuplan.models.schema import Booking, Budget, Limit, Plan, Policy
+from gpuplan.api.client import Client, EndedRun, ServiceError
+from gpuplan.models.schema import Booking, Budget, Limit, Maintenance, Plan, Policy
+from gpuplan.models.schema.fields import NodeList
 
 log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 60.0
 """How long the service's settings and its forecast are used before they are asked for again."""
+
+
+class StoredMaintenance(Maintenance):
+    """A window that an operator has entered at the service."""
+
+    nodes: NodeList
 
 
 class StoredSettings(BaseModel):
@@ -30,6 +37,7 @@ class StoredSettings(BaseModel):
     policy: Policy = Field(default_factory=Policy)
     limits: list[Limit] = Field(default_factory=list)
     bookings: list[Booking] = Field(default_factory=list)
+    maintenance: list[StoredMaintenance] = Field(default_factory=list)
     capacity_gpu_hours: float | None = None
     aliases: dict[str, str] = Field(default_factory=dict)
     """The old names of renamed budgets, with their new ones."""
@@ -43,7 +51,9 @@ class Service:
         self._settings = settings
         self._budgets_sent: Sequence[Budget] | None = None
         self._stored_until = self._forecast_until = -math.inf
-        self._expected: Mapping[str, datetime | None] = {}
+        self._eager_until = -math.inf
+        self._expected: Mapping[str, datetime] = {}
+        self._waiting: set[str] = set()
         self.stored: StoredSettings | None = None
         """As last read. None until the service has answered."""
 
@@ -59,6 +69,10 @@ class Service:
                 now=seen.now,
                 nodes=list(seen.nodes),
                 jobs=seen.planner_jobs(),
+                ended=_reports(ended, seen),
+                limits=seen.limits,
+                bookings=seen.bookings,
+                prices=seen.prices,
                 engine=settings.engine,
                 time_limit=settings.time_limit,
                 dry_run=not settings.apply,
@@ -68,8 +82,20 @@ class Service:
             self._budgets_sent = None
             raise
 
-    def expected_starts(self) -> Mapping[str, datetime | None]:
+    def expected_starts(self, plan: Plan) -> Mapping[str, datetime]:
         """The forecast's start for each waiting job. It only informs, so a failure leaves the last one in use."""
+        now, waiting = time.monotonic(), {wait.job for wait in plan.wait}
+        # The service makes a forecast only when it is asked for one, so a newcomer's comes with a later answer.
+        if waiting - self._waiting:
+            self._eager_until = now + REFRESH_SECONDS
+        self._waiting = waiting
+        eager = now < self._eager_until and waiting - self._expected.keys()
+        if waiting and (eager or now > self._forecast_until):
+            self._forecast_until = now + REFRESH_SECONDS
+            try:
+                self._expected = self._client.expected_starts(self._settings.name)
+            except ServiceError as error:
+                log.warning("no forecast, so expected starts stay as they are: %s", error)
         return self._expected
 
     def _read_settings(self) -> None:
@@ -88,7 +114,9 @@ class Service:
         try:
             # A watcher must not change what another adapter applies.
             if settings.apply or not self._cluster().get("last_epoch"):
-                self._client.put_cluster(settings.name, budgets=budgets or None, policy=settings.policy)
+                self._client.put_cluster(
+                    settings.name, budgets=budgets or None, policy=settings.policy, from_cluster=True
+                )
         except ServiceError as error:
             if error.status != HTTPStatus.FORBIDDEN:
                 raise
@@ -103,3 +131,23 @@ class Service:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
             return {}
+
+
+def _reports(ended: Sequence[Ended], seen: Observation) -> list[EndedRun]:
+    """Each has all that the service needs to charge a run that it never saw."""
+    gpu_types = {node.id: node.gpu_type for node in seen.nodes}
+    return [
+        EndedRun(
+            job=job.id,
+            started_at=job.run.started_at,
+            ended_at=max(at, job.run.started_at),
+            outcome=outcome,
+            budget=job.budget,
+            user=job.user,
+            gpus=job.gpus,
+            gpu_type=next(filter(None, map(gpu_types.get, job.run.nodes)), ""),
+            min_runtime=job.min_runtime,
+        )
+        for job, at, outcome in ended
+        if job.run
+    ]

@@ -8,9 +8,9 @@ from dataclasses import replace
 from datetime import datetime
 
 from gpuplan.api.adapters.cluster import Observation
-from gpuplan.api.adapters.service import StoredSettings
+from gpuplan.api.adapters.service import StoredMaintenance, StoredSettings
 from gpuplan.api.adapters.settings import Settings
-from gpuplan.models.schema import Budget, Plan, Policy, Snapshot
+from gpuplan.models.schema import Booking, Budget, Limit, Maintenance, Node, Plan, Policy, Snapshot
 
 Planner = Callable[[Snapshot, str, float], Plan]
 """Takes a snapshot, an engine and a time limit, as `gpuplan.plan` does."""
@@ -46,8 +46,12 @@ class Standalone:
         seen = replace(
             seen,
             jobs=jobs,
-            limits=list({limit.id: limit for limit in (*seen.limits, *known.limits)}.values()),
-            bookings=list({booking.id: booking for booking in (*seen.bookings, *known.bookings)}.values()),
+            nodes=_with_maintenance(seen.nodes, known.maintenance),
+            limits=_tightest([*seen.limits, *known.limits]),
+            bookings=[
+                *known.bookings,
+                *(own for own in seen.bookings if not any(_clash(own, one) for one in known.bookings)),
+            ],
         )
         snapshot = seen.snapshot(self._with_use(known.budgets, known.policy, seen.now), known.policy)
         snapshot = snapshot.model_copy(update={"capacity_gpu_hours": known.capacity_gpu_hours})
@@ -75,3 +79,29 @@ class Standalone:
                 own[budget.parent] -= self._used.get(budget.id, 0)
         hours = {one.id: max(own.get(one.id, 0), 0) * kept + self._costs[one.id] * seconds / 3600 for one in budgets}
         return [one.model_copy(update={"used_gpu_hours": hours[one.id], "used_by_user": {}}) for one in budgets]
+
+
+def _with_maintenance(nodes: Sequence[Node], planned: Sequence[StoredMaintenance]) -> list[Node]:
+    windows = defaultdict(list)
+    for window in planned:
+        for name in window.nodes:
+            windows[name].append(Maintenance(start=window.start, end=window.end, by_limit=window.by_limit))
+    return [node.model_copy(update={"maintenance": [*node.maintenance, *windows[node.id]]}) for node in nodes]
+
+
+def _tightest(limits: Sequence[Limit]) -> list[Limit]:
+    """Where the cluster and the service state the same limit, as the service would take them."""
+    merged: dict[str, Limit] = {}
+    for limit in limits:
+        both = limit, merged.get(limit.id, limit)
+        merged[limit.id] = Limit(
+            id=limit.id,
+            max_gpus=min((one.max_gpus for one in both if one.max_gpus is not None), default=None),
+            max_jobs=min((one.max_jobs for one in both if one.max_jobs is not None), default=None),
+        )
+    return list(merged.values())
+
+
+def _clash(one: Booking, other: Booking) -> bool:
+    overlap = one.start < other.end and other.start < one.end and not set(one.nodes).isdisjoint(other.nodes)
+    return overlap or one.id == other.id

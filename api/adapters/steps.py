@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from gpuplan.api.adapters.cluster import Cluster, ClusterBusy, ClusterError, Observation
 from gpuplan.api.adapters.endings import Endings
-from gpuplan.api.adapters.marks import Mark, clock
+from gpuplan.api.adapters.marks import FIRST_PAUSE_AT_A_LIMIT, Mark, clock
 from gpuplan.api.adapters.settings import Settings
 from gpuplan.models.schema import Job
 
@@ -74,7 +74,7 @@ class Steps:
     def give_up(self, seen: Observation, job_id: str, why: str) -> None:
         """Take back a start that did not come off, and back the job off."""
         self.undo_start(job_id)
-        self.record({job_id: self.failed(seen, job_id, why)})
+        self.record({job_id: _at_a_limit(seen, job_id) if job_id in seen.refused else self.failed(seen, job_id, why)})
 
     def undo_start(self, job_id: str) -> None:
         try:
@@ -100,6 +100,15 @@ class Steps:
             protected_until=claim.protected_until,
             failures=claim.failures,
         )
+
+
+def _at_a_limit(seen: Observation, job_id: str) -> Mark:
+    """The mark of a job that the cluster holds back for a limit of which the snapshot knew nothing."""
+    limit = seen.delays[job_id]
+    mark = seen.mark(job_id).afresh(reason="limit", refused=limit).backed_off(seen.now, FIRST_PAUSE_AT_A_LIMIT)
+    message = f"{job_id} is held back by the limit {limit}. It is tried in free room after {clock(mark.not_before)}."
+    log.warning("%s", message)
+    return mark.but(message=message)
 
 
 def spared(seen: Observation, job_id: str, mark: Mark, why: str) -> Mark:

@@ -15,6 +15,7 @@ import click
 
 if TYPE_CHECKING:
     from gpuplan.api.adapters.cluster import Cluster, Observation
+    from gpuplan.api.client import Client
     from gpuplan.models.schema import Plan, Snapshot
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -52,6 +53,26 @@ def print_snapshot(seen: Observation, config: Path | None) -> None:
     click.echo(snapshot.model_dump_json(indent=1, exclude_defaults=True))
 
 
+def service_options(default_name: str) -> Callable[[Command], Command]:
+    """`--service`, and `--cluster` as `name`."""
+    address = click.option(
+        "--service",
+        default="http://127.0.0.1:8000",
+        show_default=True,
+        metavar="URL",
+        help="Where `gpuplan serve` listens. A token is read from GPUPLAN_TOKEN.",
+    )
+    name = click.option("--cluster", "name", default=default_name, show_default=True, help="Its name at the service.")
+    return lambda command: address(name(command))
+
+
+def connect_to_service(url: str, timeout: float = 120.0) -> Client:
+    """A client with the token from the environment."""
+    from gpuplan.api.client import Client
+
+    return Client(url, os.environ.get("GPUPLAN_TOKEN"), timeout=timeout)
+
+
 def run_options(default_name: str, *, hands_over: bool = False) -> Callable[[Command], Command]:
     """The options of `run`. Pass their values on to `run_loop`.
 
@@ -64,14 +85,7 @@ def run_options(default_name: str, *, hands_over: bool = False) -> Callable[[Com
     options: list[Callable[[Command], Command]] = [
         click.option("--apply", is_flag=True, help="Start and stop jobs. Without it, only report what would be done."),
         click.option("--once", is_flag=True, help="Take one epoch, and exit with 2 if it gave no usable plan."),
-        click.option(
-            "--service",
-            default="http://127.0.0.1:8000",
-            show_default=True,
-            metavar="URL",
-            help="Where `gpuplan serve` listens. A token is read from GPUPLAN_TOKEN.",
-        ),
-        click.option("--cluster", "name", default=default_name, show_default=True, help="Its name at the service."),
+        service_options(default_name),
         config_option,
         click.option("--engine", type=click.Choice(["cpsat", "milp", "greedy"]), default="cpsat", show_default=True),
         seconds("--time-limit", 2.0, "For each plan."),
@@ -111,12 +125,11 @@ def run_loop(cluster: Cluster, *, once: bool, service: str, config: Path | None,
     from gpuplan.api.adapters.config import read_config
     from gpuplan.api.adapters.loop import Loop
     from gpuplan.api.adapters.settings import Settings
-    from gpuplan.api.client import Client
 
     with refusing_bad_input():
         budgets, policy = read_config(config)
         settings = Settings(budgets=budgets, policy=policy, **options)
-        client = Client(service, os.environ.get("GPUPLAN_TOKEN"), timeout=settings.time_limit + 30)
+        client = connect_to_service(service, settings.time_limit + 30)
     _log_to_stderr().info("%s", "applying plans" if settings.apply else "watching only: --apply carries plans out")
     halt = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,11 +13,19 @@ from gpuplan.api.cli._adapter import (
     FILE,
     BadInput,
     config_option,
+    connect_to_service,
     print_snapshot,
     refusing_bad_input,
     run_loop,
     run_options,
+    service_options,
 )
+
+if TYPE_CHECKING:
+    from gpuplan.api.adapters.slurm.orders import Outcome
+
+LEASE_SECONDS = 120
+"""How long an adapter that has died on another host keeps the next one out, beyond the time of an epoch."""
 
 _SAVED = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 
@@ -28,6 +37,23 @@ def _words(context: click.Context, parameter: click.Parameter, text: str) -> lis
         raise click.BadParameter(str(error)) from None
 
 
+def _duration(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    from gpuplan.models.reading import parse_duration
+
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(f"{text!r} {error}") from None
+
+
+_min_runtime = click.option(
+    "--min-runtime",
+    default="0",
+    show_default=True,
+    callback=_duration,
+    metavar="DURATION",
+    help="The protection of jobs that set no min_runtime in their comment. With 0 they are spare work, and uncharged.",
+)
 _prefix = click.option(
     "--prefix",
     default="",
@@ -57,10 +83,16 @@ def command() -> None:
 @_topology
 @click.option("--accounts", type=FILE, help="Saved `sacctmgr -P show associations`.")
 @click.option("--partitions", type=FILE, help="Saved `scontrol show partitions`.")
+@click.option("--qos", type=FILE, help="Saved `sacctmgr -P show qos`.")
+@click.option("--reservations", type=FILE, help="Saved `scontrol show reservations --json`.")
+@click.option("--licenses", type=FILE, help="Saved `scontrol show licenses`.")
 @config_option
+@_min_runtime
 @_adopt
 @_prefix
-def snapshot(config: Path | None, adopt: bool | None, prefix: list[str], **files: Path | None) -> None:
+def snapshot(
+    config: Path | None, min_runtime: float, adopt: bool | None, prefix: list[str], **files: Path | None
+) -> None:
     """Print the cluster as a snapshot, ready for `gpuplan solve -`.
 
     Reads the saved files if --nodes or --jobs is given, and the live cluster if not.
@@ -68,23 +100,64 @@ def snapshot(config: Path | None, adopt: bool | None, prefix: list[str], **files
     from gpuplan.api.adapters.slurm.report import report
 
     with refusing_bad_input():
-        seen = report(files, prefix=prefix, config=config, adopt=adopt)
+        seen = report(files, prefix=prefix, config=config, adopt=adopt, min_runtime=min_runtime)
     print_snapshot(seen, config)
 
 
 @command.command()
-@run_options("slurm")
+@run_options("slurm", hands_over=True)
+@_min_runtime
 @_topology
 @_adopt
 @_prefix
-def run(prefix: list[str], topology: Path | None, adopt: bool | None, **options: Any) -> None:
+def run(prefix: list[str], topology: Path | None, min_runtime: float, adopt: bool | None, **options: Any) -> None:
     """Plan epoch after epoch, and with --apply start and preempt jobs."""
     from gpuplan.api.adapters.slurm.control import SlurmCluster
+    from gpuplan.api.adapters.slurm.lease import Lease
     from gpuplan.api.adapters.slurm.report import connect
 
     with refusing_bad_input():
         slurm = connect(prefix, topology, options["config"])
-    run_loop(SlurmCluster(slurm, bool(adopt) if options["apply"] else adopt), **options)
+    if not options["apply"]:
+        run_loop(SlurmCluster(slurm, adopt, min_runtime), **options)
+        return
+    lease = Lease(slurm, LEASE_SECONDS + options["interval"] + options["time_limit"])
+    try:
+        with refusing_bad_input():
+            lease.acquire()
+        run_loop(SlurmCluster(slurm, bool(adopt), min_runtime, lease), **options)
+    finally:
+        lease.release()
+
+
+@command.command("import-usage")
+@service_options("slurm")
+@config_option
+@click.option(
+    "--since", callback=_duration, metavar="DURATION", help="How far back to go.  [default: the policy's lookback]"
+)
+@click.option("--adopt", is_flag=True, help="Leave out the runs that go on: `run --adopt` charges those itself.")
+@_prefix
+def import_usage(
+    service: str, name: str, config: Path | None, since: float | None, adopt: bool, prefix: list[str]
+) -> None:
+    """Put past usage from `sacct` in the ledger, in place of what this command put there before."""
+    from gpuplan.api.adapters.config import read_config
+    from gpuplan.api.adapters.slurm.report import connect
+    from gpuplan.api.adapters.slurm.usage import import_past
+
+    with refusing_bad_input(), connect_to_service(service) as client:
+        usage = import_past(
+            connect(prefix, None, config), client, name, *read_config(config), seconds=since, adopt=adopt
+        )
+    for account, hours in sorted(usage.without_budget.items()):
+        click.echo(
+            f"warning: {account or 'no account'} has no budget, so its {hours:,.1f} hours are left out.", err=True
+        )
+    if not usage.runs:
+        click.echo("warning: no run with GPUs was found. Is gres/gpu in AccountingStorageTRES?", err=True)
+    hours = sum(record["gpu_hours"] for record in usage.records)
+    click.echo(f"Imported {hours:,.1f} GPU hours from {usage.runs:,} run{'s' * (usage.runs != 1)} into {name}.")
 
 
 @command.command("site-files")
@@ -97,17 +170,36 @@ def site_files(folder: Path) -> None:
         click.echo("\n".join(map(str, write_site_files(folder))))
 
 
-@command.command("hand-back")
+@command.command()
+@click.argument("jobs", nargs=-1, required=True)
 @_prefix
-def hand_back(prefix: list[str]) -> None:
-    """Return the planner's jobs to Slurm's own scheduler. Stop `run` first."""
-    from gpuplan.api.adapters.slurm import handback
+def start(jobs: tuple[str, ...], prefix: list[str]) -> None:
+    """Expedite JOBS: the next plan starts them ahead of all others, and stops unprotected work for them."""
+    from gpuplan.api.adapters.slurm import orders
     from gpuplan.api.adapters.slurm.commands import Slurm
 
-    left = 0
     with refusing_bad_input():
-        for outcome in handback.hand_back(Slurm(prefix, use_accounts=False)):
-            click.echo(f"{outcome.job}: {outcome.words}", err=not outcome.done)
-            left += not outcome.done
-    if left:
-        raise BadInput(f"{left} could not be handed back. Run this again.")
+        if left := _tell(orders.expedite(Slurm(prefix), jobs)):
+            raise BadInput(f"{left} could not be expedited.")
+
+
+@command.command("hand-back")
+@click.argument("jobs", nargs=-1)
+@_prefix
+def hand_back(jobs: tuple[str, ...], prefix: list[str]) -> None:
+    """Return JOBS to Slurm's own scheduler. With none, return all the planner's jobs: stop `run` first."""
+    from gpuplan.api.adapters.slurm import orders
+    from gpuplan.api.adapters.slurm.commands import Slurm
+
+    with refusing_bad_input():
+        if left := _tell(orders.hand_back(Slurm(prefix), jobs)):
+            raise BadInput(f"{left} could not be handed back.{'' if jobs else ' Run this again.'}")
+
+
+def _tell(outcomes: Iterable[Outcome]) -> int:
+    """Print each, and return how many orders were not carried out."""
+    left = 0
+    for outcome in outcomes:
+        click.echo(f"{outcome.job}: {outcome.words}", err=not outcome.done)
+        left += not outcome.done
+    return left

@@ -5,6 +5,7 @@ Needs root, and the Debian tree that .ci/slurm.sh installs and names in GPUPLAN_
 
 import json
 import os
+import re
 import shlex
 import stat
 import subprocess
@@ -39,7 +40,8 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 DefMemPerCPU=1000
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
-GresTypes=gpu
+GresTypes=gpu,shard,tmp
+Licenses=solver:2
 TopologyPlugin=topology/block
 """
 
@@ -47,7 +49,7 @@ ACCOUNTING = """\
 AccountingStorageType=accounting_storage/slurmdbd
 AccountingStorageHost=127.0.0.1
 AccountingStorageTRES=gres/gpu
-AccountingStorageEnforce=associations
+AccountingStorageEnforce=associations,limits
 """
 
 SLURMDBD_CONF = """\
@@ -97,14 +99,17 @@ def until(condition, seconds=60, pause=0.1):
 
 
 class Lab:
-    """`blocks` racks of `size` four-GPU nodes, n1 and on, in the partition nvl; h1 and h2 have eight, in hgx."""
+    """`blocks` racks of `size` four-GPU nodes, n1 and on, in the partition nvl; h1 and h2 have eight, in hgx.
 
-    def __init__(self, folder, *, blocks, size, block_sizes, accounting=False, planner=True, threads=1):
+    h1 and h2 also have scratch space and four shards a GPU. c1 has no GPU, and is in the partition cpu.
+    """
+
+    def __init__(self, folder, *, blocks, size, block_sizes, accounting=False, planner=True, threads=1, settings=""):
         self.folder = Path(folder)
         self.blocks = {f"b{b + 1}": [f"n{b * size + i + 1}" for i in range(size)] for b in range(blocks)}
-        self._configure(blocks * size, block_sizes, accounting, planner, threads)
+        self._configure(blocks * size, block_sizes, accounting, planner, threads, settings)
 
-    def _configure(self, count, block_sizes, accounting, planner, threads):
+    def _configure(self, count, block_sizes, accounting, planner, threads, settings):
         etc = self.folder / "etc"
         for name in ("etc", "state", "spool", "log", "gpu"):
             (self.folder / name).mkdir(parents=True)
@@ -112,7 +117,7 @@ class Lab:
             folder.chmod(0o755)
         for index in range(8):
             os.mknod(self.folder / f"gpu/g{index}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
-        lines = [SLURM_CONF, ACCOUNTING * accounting]
+        lines = [SLURM_CONF, ACCOUNTING * accounting, settings]
         gres = []
         for names, total, port, kind, gpus, partition in (
             (f"n[1-{count}]", count, 17001, "gb200", 4, "nvl Default=YES"),
@@ -121,10 +126,12 @@ class Lab:
             lines += [
                 f"NodeName={names} NodeAddr={','.join(['127.0.0.1'] * total)} Port=[{port}-{port + total - 1}] "
                 f"CoresPerSocket={16 // threads} ThreadsPerCore={threads} CPUs=16 RealMemory=64000 "
-                f"Gres=gpu:{kind}:{gpus} Features={kind}",
+                f"Gres=gpu:{kind}:{gpus}{',shard:32,tmp:100G' * (gpus == 8)} Features={kind}",
                 f"PartitionName={partition} Nodes={names} MaxTime=INFINITE",
             ]
             gres.append(f"NodeName={names} Name=gpu Type={kind} File=/lab/gpu/g[0-{gpus - 1}]")
+        lines += ["NodeName=c1 NodeAddr=127.0.0.1 Port=16003 CPUs=16 RealMemory=64000", "PartitionName=cpu Nodes=c1"]
+        gres += ["NodeName=h[1-2] Name=shard Count=32", "NodeName=h[1-2] Name=tmp Count=100G Flags=CountOnly"]
         if planner:
             write_site_files(etc)
             lines.append("Include gpuplan.conf")
@@ -198,9 +205,11 @@ class Lab:
         return sorted(count for block in self.blocks.values() if (count := len(nodes.intersection(block))))
 
     def clear(self):
-        """No job is left, and every node is idle."""
+        """No job or reservation is left, and every node is idle."""
         self.run("scancel --user=alice")
         until(lambda: not self.run("squeue -h"))
+        for name in re.findall(r"ReservationName=(\S+)", self.run("scontrol show reservations")):
+            self.run(f"scontrol delete ReservationName={name}")
         if closed := self.run("sinfo -hN -t drain,down -o %N").split():
             self.run(f"scontrol update NodeName={','.join(closed)} State=RESUME")
         until(lambda: set(self.run("sinfo -hN -o %T").split()) == {"idle"})

@@ -39,7 +39,7 @@ def cases(state, rng):
     """Jobs of every size, among drained nodes and funded work that differ each time."""
     while True:
         closed, busy = rng.sample(sorted(ALL), rng.randrange(5)), rng.sample(sorted(ALL), rng.choice((0, 6, 20)))
-        nodes = [node.model_copy(update={"state": ("DRAIN",)}) if node.name in closed else node for node in state.nodes]
+        nodes = [node._replace(state=("DRAIN",)) if node.name in closed else node for node in state.nodes]
         common = {"partition": "nvl", "account": "red", "tres_per_node": "gres/gpu:4", "comment": "min_runtime=1"}
         running = [
             JobRecord(job_id=100 + n, job_state=["RUNNING"], nodes=node, **common) for n, node in enumerate(busy)

@@ -67,8 +67,8 @@ def test_killed_before_each_change_in_turn_the_next_adapter_strands_nothing(lab,
             epoch()
             epoch()
         assert_settled(lab, victim, gang)
-    # The claim, the victim's mark, its requeue, the pin, the release and the read-back.
-    assert changes == 6
+    # The claim, the victim's mark, its requeue, the pin, the release, its priority and the read-back.
+    assert changes == 7
 
 
 def test_the_command_survives_kill_9_while_its_victim_exits(lab, epoch, service, settings, tmp_path):

@@ -226,17 +226,19 @@ def test_waiting_jobs_say_why_and_held_ones_are_left_alone(lab, epoch):
 
 def test_a_job_that_slurm_will_not_launch_backs_off(lab, epoch):
     keep_only(lab, 1)
-    lab.run("scontrol update PartitionName=nvl MaxTime=10")
+    refused = lab.submit(f"{WHOLE} {funded()}")
+    slurm = Slurm(lab.prefix)
+    slurm.site()
+    lab.run("scontrol update PartitionName=nvl State=DOWN")
     try:
-        refused = lab.submit(f"{WHOLE} -t 60 {funded()}")
-        epoch(start_wait=1)
-        other = lab.submit(f"{WHOLE} -t 5")
-        epoch()
+        epoch(slurm, start_wait=2)
     finally:
-        lab.run("scontrol update PartitionName=nvl MaxTime=INFINITE")
+        lab.run("scontrol update PartitionName=nvl State=UP")
+    other = lab.submit(WHOLE)
+    epoch()
     assert (lab.job(refused)["state_reason"], lab.job(refused)["excluded_nodes"]) == ("JobHeldUser", "")
     assert (mark(lab, refused).reason, mark(lab, refused).failures) == ("launch_failed", 1)
-    assert "PartitionTimeLimit" in mark(lab, refused).message
+    assert "PartitionDown" in mark(lab, refused).message
     assert lab.state(other) == "RUNNING"
 
 

@@ -57,10 +57,9 @@ def test_the_comment_gives_settings_but_never_the_budget(tmp_path, comment, expe
     ("asked", "words"),
     [
         ({"comment": "min_runtime=soon"}, "min_runtime='soon'"),
-        ({"tres_per_node": "gres/gpu:1,gres/gpumem:10G"}, "gpumem"),
-        ({"tres_per_node": "gres/gpu:a:1,gres/gpu:b:1"}, "several types"),
-        ({"het_job_id": number(1)}, "heterogeneous"),
-        ({"licenses": "matlab:1"}, "licences"),
+        ({"tres_per_node": "", "tres_per_job": "gres/gpu:a:1,gres/gpu:b:1"}, "several types"),
+        ({"shared": ["topo"]}, "--exclusive=topo"),
+        ({"exclusive": "TOPO"}, "--exclusive=topo"),
         ({"required_switches": 1}, "--switches"),
         ({"minimum_switches": 1}, "--switches"),
         ({"features": "[a*1&b*1]"}, "--constraint"),

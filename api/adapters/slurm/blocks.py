@@ -9,16 +9,15 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from math import ceil
 from typing import Literal
 
-from gpuplan.api.adapters.slurm.demand import Demand
 from gpuplan.api.adapters.slurm.inventory import Inventory
 from gpuplan.api.adapters.slurm.records import JobRecord
 from gpuplan.api.adapters.slurm.topology import Layout
-from gpuplan.api.adapters.slurm.wishes import Unplannable
+from gpuplan.api.adapters.slurm.unplannable import Unplannable
 
 Segment = int | Literal["auto"] | None
 
@@ -30,21 +29,54 @@ UNPROTECTED = 2.0
 
 @dataclass(frozen=True)
 class Confinement:
+    """What the topology adds to a job's request."""
+
     segment: Segment = None
     sets: dict[str, frozenset[str]] = field(default_factory=dict)
+    distinct_domains: bool = False
+    within: str | None = None
 
 
 class Blocks:
+    """`obstacles` says for each busy node how hard it is to get."""
+
     def __init__(self, inventory: Inventory, obstacles: Mapping[str, float]) -> None:
         self._inventory = inventory
         self._obstacles = obstacles
         self._confine = cache(self._work_out)
 
-    def confine(self, job: JobRecord, demand: Demand, wished: Segment, promised: Sequence[str]) -> Confinement:
-        """`wished` is the segment in the job's comment, and `promised` are nodes that a plan has named."""
-        segment = job.segment if job.segment <= demand.instances else 0
+    def confine(
+        self, job: JobRecord, size: int, usable: frozenset[str], in_comment: Segment, promised: Sequence[str]
+    ) -> Confinement:
+        """`in_comment` is the segment in the job's comment, and `promised` are nodes that a plan has named."""
+        segment = job.segment if job.segment <= size else 0
         # The releases that report a job's segment are those that let it exceed the block size.
-        return self._confine(demand.instances, demand.usable, segment, bool(job.segment_size), wished, tuple(promised))
+        confined = self._confine(size, usable, segment, bool(job.segment_size), in_comment, tuple(promised))
+        if not 0 < segment < size:
+            return confined
+        spread = "SPREAD_SEGMENTS" in job.flags
+        within = (
+            self._aggregates(usable, size, size // segment * spread) if "CONSOLIDATE_SEGMENTS" in job.flags else None
+        )
+        return replace(confined, distinct_domains=spread, within=within)
+
+    def _aggregates(self, usable: frozenset[str], size: int, least_blocks: int) -> str | None:
+        """The label of the smallest aggregates that hold a job. None if that is the whole cluster."""
+        topology = self._inventory.topology
+        layout = next(filter(None, map(topology.blocks_of, sorted(usable))), None)
+        if layout is None:
+            return None
+        blocks = max(ceil(size / layout.base), least_blocks)
+        width = next((width for width in _widths(layout) if width >= blocks), None)
+        if width is None:
+            return None
+        aggregates = {
+            names[0]: [node for name in names for node in layout.racks[name]]
+            for names in _chunks(list(layout.racks), width)
+        }
+        return self._inventory.level(
+            f"aggregate:{layout.name}{':' * bool(layout.name)}{width * layout.base}", aggregates
+        )
 
     def _work_out(
         self,
@@ -52,7 +84,7 @@ class Blocks:
         usable: frozenset[str],
         segment: int,
         wide_segments: bool,
-        wished: Segment,
+        in_comment: Segment,
         promised: Sequence[str],
     ) -> Confinement:
         topology = self._inventory.topology
@@ -70,11 +102,11 @@ class Blocks:
                 raise Unplannable(f"The planner cannot place a --segment larger than a block of {largest} nodes.")
             if size <= largest or 0 < segment < size:
                 return Confinement(segment or size, sets)
-            if isinstance(wished, int) and wished < size:
+            if isinstance(in_comment, int) and in_comment < size:
                 raise Unplannable("Slurm's block rules do not see a segment in the comment. Submit it with --segment.")
             return self._span(layout, inside, size, promised)
         outside = self._inventory.where("no-block", lambda node: not topology.blocks_of(node.record.name))
-        return Confinement(segment or wished, {} if usable <= outside else {"no-block": outside})
+        return Confinement(segment or in_comment, {} if usable <= outside else {"no-block": outside})
 
     def _all_of(self, layout: Layout) -> frozenset[str]:
         return frozenset(
@@ -115,7 +147,7 @@ class _Span:
         self._racks, self._size = layout.racks, size
         blocks = list(layout.racks)
         base = layout.base
-        widths = [each // base for each in layout.sizes] or [2**power for power in range(len(blocks).bit_length() + 1)]
+        widths = _widths(layout)
         inner = max((width for width in widths if width * base < size), default=1)
         outer = next((width for width in widths if width * base >= size), None)
         if outer is None:
@@ -145,6 +177,12 @@ class _Span:
             if not rest and sum(count // segment for count in counts) >= pieces:
                 return segment
         return None
+
+
+def _widths(layout: Layout) -> list[int]:
+    """How many blocks each size of aggregate has. With no `BlockSizes`, every power of two is one."""
+    powers = [2**power for power in range(len(layout.racks).bit_length() + 1)]
+    return [size // layout.base for size in layout.sizes] or powers
 
 
 def _chunks(items: Sequence[str], width: int) -> list[Sequence[str]]:

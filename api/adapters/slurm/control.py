@@ -3,63 +3,91 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
+from itertools import islice
 
 from gpuplan.api.adapters.cluster import ClusterError, Observation
-from gpuplan.api.adapters.marks import Mark
-from gpuplan.api.adapters.slurm import ownership, tres
+from gpuplan.api.adapters.marks import Mark, clock
+from gpuplan.api.adapters.slurm import chores, signals, terms
 from gpuplan.api.adapters.slurm.commands import Slurm
-from gpuplan.api.adapters.slurm.demand import total_gpus
-from gpuplan.api.adapters.slurm.observe import observe
-from gpuplan.api.adapters.slurm.records import JobRecord
+from gpuplan.api.adapters.slurm.lease import Lease
+from gpuplan.api.adapters.slurm.observe import observe_queue
+from gpuplan.api.adapters.slurm.pinning import pin_fields
 from gpuplan.api.adapters.slurm.stamp import Stamp, read_stamp
-from gpuplan.models.reading import compress_hosts
+from gpuplan.api.adapters.slurm.state import State
+from gpuplan.api.adapters.slurm.submissions import Submission, submissions
+from gpuplan.api.adapters.slurm.terms import moment
 from gpuplan.models.schema import Job
 
 log = logging.getLogger(__name__)
 
 PARALLEL_CALLS = 4
+CHORES_PER_EPOCH = 300
+TOP_PRIORITY = 2**32 - 3
+"""The highest that Slurm takes. A released job gets it, so that no job that Slurm ranks higher keeps it pending."""
 
 
 class SlurmCluster:
-    def __init__(self, slurm: Slurm, adopt: bool | None = False) -> None:
+    """A `Cluster` that `HasOwnScheduler`."""
+
+    def __init__(
+        self, slurm: Slurm, adopt: bool | None = False, min_runtime: float = 0.0, lease: Lease | None = None
+    ) -> None:
+        """`adopt` and `min_runtime` are as for `observe`. With a `lease`, it acts only while it holds that."""
         self._slurm = slurm
         self._adopt = adopt
-        self._records: dict[str, JobRecord] = {}
-        self._arrays: dict[str, JobRecord] = {}
+        self._min_runtime = min_runtime
+        self._lease = lease
+        self._state = State(moment(0), [], [])
+        self._jobs: dict[str, Submission] = {}
+        self._arrays: dict[str, Submission] = {}
+        # What has been done since the last reading: stamps by the handles of records, and holds by those of jobs.
         self._written: dict[str, Stamp] = {}
-        self._partitions: dict[str, Sequence[str]] = {}
+        self._held: dict[str, bool] = {}
 
     def read(self) -> Observation:
-        state = self._slurm.state()
-        self._records = {ownership.handle_of(job): job for job in state.jobs}
-        self._arrays = {str(job.array_job_id): job for job in state.jobs if job.array_task_string}
-        self._partitions = {node.name: node.partitions for node in state.nodes}
-        self._written = {}
-        return observe(state, self._adopt)
+        self._state = self._slurm.state()
+        queue = submissions(self._state.jobs, self._adopt)
+        self._jobs = {job.handle: job for job in queue if job.managed}
+        self._arrays = {str(job.lead.array_job_id): job for job in self._jobs.values() if job.lead.array_task_string}
+        self._written, self._held = {}, {}
+        return observe_queue(self._state, queue, self._min_runtime)
 
     def leading(self) -> bool:
-        return True
+        return self._lease is None or self._lease.held()
 
     def tend(self) -> bool:
-        return False
+        lost = [job.handle for job in self._jobs.values() if chores.left_when_warned(job)]
+        for handle in lost:
+            log.info("%s exited when it was warned: putting it back in the queue", handle)
+        failed = self._each(partial(self._slurm.run, "scontrol", "requeuehold"), lost)
+        due = ((job.handle, change) for job in self._jobs.values() if (change := chores.restamp(job, self._state.now)))
+        changes = dict(islice(due, CHORES_PER_EPOCH))
+        failed |= self._each(lambda handle: self._write(handle, changes[handle]), changes)
+        return len(failed) < len(lost) + len(changes)
 
     def objection(self, job: Job, mark: Mark) -> str | None:
         """Slurm has no dry run for these steps. What it would refuse is kept out of the snapshot instead."""
         return None
 
     def record(self, marks: Mapping[str, Mark]) -> set[str]:
-        own = {job_id: mark for job_id, mark in marks.items() if job_id in self._records or _is_personal(mark)}
-        with ThreadPoolExecutor(PARALLEL_CALLS) as pool:
-            written = list(pool.map(self._try_to_write, own, own.values()))
-        self._explain_arrays({job_id: mark for job_id, mark in marks.items() if job_id not in own})
-        return {job_id for job_id, done in zip(own, written, strict=True) if not done}
+        own = [job_id for job_id, mark in marks.items() if job_id in self._jobs or _is_personal(mark)]
+        unwritten = self._each(lambda job_id: self._write_mark(job_id, marks[job_id]), own)
+        self._explain_arrays({job_id: marks[job_id] for job_id in marks.keys() - set(own)})
+        return unwritten
 
     def notify(self, job: Job, *, stop_at: datetime, message: str) -> None:
-        self._slurm.run("scontrol", "notify", job.id, f"This job stops at {stop_at:%F %T %Z}. {message}")
+        lead = self._job(job.id).lead
+        for command in signals.warning_commands(lead, job.id, terms.grace(lead, self._state.site)):
+            self._slurm.run(*command)
+        # This reaches the job's output or terminal, where it has one that listens.
+        with suppress(ClusterError):
+            self._slurm.run("scontrol", "notify", str(lead.job_id), f"This job stops at {clock(stop_at)}. {message}")
 
     def stop(self, job: Job, *, requeue: bool, message: str) -> None:
         if requeue:
@@ -68,74 +96,108 @@ class SlurmCluster:
             self._slurm.run("scancel", job.id)
 
     def start(self, job: Job, nodes: Sequence[str]) -> None:
-        # Block topology refuses a list of required nodes for a job with segments, but takes a list of excluded ones.
-        record, stamp, chosen = self._record(job.id), self._stamp(job.id), set(nodes)
-        partitions = set(record.partition.split(","))
-        others = [name for name, own in self._partitions.items() if name not in chosen and partitions & set(own)]
-        if stamp.excluded is None:
-            stamp = replace(stamp, excluded=record.excluded_nodes)
-        self._update(job.id, stamp, f"ExcNodeList={compress_hosts(others)}", *_even_spread(record, job))
+        submission, left = self._job(job.id), iter(nodes)
+        for part, shape in zip(submission.parts, job.parts, strict=True):
+            handle = part.id if part.het_job_id else job.id
+            stamp = self._stamp(submission, handle)
+            if stamp.excluded is None:
+                stamp = replace(stamp, excluded=part.excluded_nodes)
+            self._update(handle, stamp, *pin_fields(part, list(islice(left, shape.instances)), self._state.nodes))
+        self._held[job.id] = False
         self._slurm.run("scontrol", "release", job.id)
+        # Slurm takes no priority for a held job. By now this one may have started, or even finished.
+        with suppress(ClusterError):
+            self._slurm.run("scontrol", "update", f"JobId={job.id}", f"Priority={TOP_PRIORITY}")
 
     def undo_start(self, job_id: str) -> None:
-        record = self._record(job_id)
+        job = self._job(job_id)
         self._slurm.run("scontrol", "uhold", job_id)
-        if not read_stamp(record.admin_comment) and job_id not in self._written:
-            self._update(job_id, self._stamp(job_id))
+        self._held[job_id] = True
+        if job.stamp is None:
+            self._write(job_id, lambda stamp: stamp)
 
-    def _record(self, job_id: str) -> JobRecord:
-        record = self._records.get(job_id) or self._arrays.get(job_id.partition("_")[0])
-        if record is None:
+    def hand_over(self) -> None:
+        """The stamp comes first, so that the release is never taken for an operator's."""
+
+        def release(handle: str) -> None:
+            self._write(handle, lambda stamp: replace(stamp, mark=_for_slurm(stamp.mark), handed_over=True))
+            self._slurm.run("scontrol", "release", handle)
+
+        waiting = (job for job in self._jobs.values() if job.lead.pending and not job.holds_nodes)
+        self._each(release, [job.handle for job in waiting if not (job.held_by_person or job.released)])
+
+    def take_back(self) -> None:
+        def hold(handle: str) -> None:
+            if not self._jobs[handle].held_by_person:
+                self.undo_start(handle)
+            self._write(handle, lambda stamp: replace(stamp, mark=stamp.mark.afresh(), handed_over=False))
+
+        waiting = (job for job in self._jobs.values() if job.lead.pending)
+        self._each(hold, [job.handle for job in waiting if job.stamp and job.stamp.handed_over])
+
+    def _each(self, step: Callable[[str], object], handles: Iterable[str]) -> set[str]:
+        """Take a step for each of some jobs. Returns those for which it failed."""
+
+        def failure(handle: str) -> str | None:
+            try:
+                step(handle)
+            except ClusterError as error:
+                log.warning("%s: %s", handle, error)
+                return handle
+            return None
+
+        with ThreadPoolExecutor(PARALLEL_CALLS) as pool:
+            return set(filter(None, pool.map(failure, handles)))
+
+    def _job(self, job_id: str) -> Submission:
+        """A task that has no record of its own is known by its array's."""
+        job = self._jobs.get(job_id) or self._arrays.get(job_id.partition("_")[0])
+        if job is None:
             raise ClusterError(f"{job_id} has left the queue")
-        return record
+        return job
 
-    def _stamp(self, job_id: str) -> Stamp:
-        record = self._record(job_id)
-        stamp = self._written.get(job_id) or read_stamp(record.admin_comment) or Stamp(earlier=record.admin_comment)
-        return replace(stamp, submitted=stamp.submitted or record.submit_time)
+    def _stamp(self, job: Submission, handle: str) -> Stamp:
+        """That of one record. All the components of a job have the same mark, and each its own list of nodes."""
+        if handle in self._written:
+            return self._written[handle]
+        part = next((part for part in job.parts if part.id == handle), job.lead)
+        shared = job.stamp or Stamp()
+        stamp = read_stamp(part.admin_comment) or replace(shared, excluded=None, earlier=part.admin_comment)
+        return replace(stamp, submitted=stamp.submitted or part.submit_time)
 
-    def _update(self, job_id: str, stamp: Stamp, *fields: str) -> None:
-        self._slurm.run("scontrol", "update", f"JobId={job_id}", *fields, f"AdminComment={stamp.encode()}")
-        self._written[job_id] = stamp
+    def _update(self, handle: str, stamp: Stamp, *fields: str) -> None:
+        self._slurm.run("scontrol", "update", f"JobId={handle}", *fields, f"AdminComment={stamp.encode()}")
+        self._written[handle] = stamp
 
-    def _try_to_write(self, job_id: str, mark: Mark) -> bool:
-        try:
-            record, stamp = self._record(job_id), replace(self._stamp(job_id), mark=mark)
-            if mark.phase == "waiting" and stamp.excluded is not None and not record.holds_nodes:
+    def _write(self, job_id: str, change: Callable[[Stamp], Stamp]) -> None:
+        """Change the stamp on each of a job's records."""
+        job = self._job(job_id)
+        held = self._held.get(job_id, not job.released) and not job.holds_nodes
+        for part in job.parts:
+            handle = part.id if part.het_job_id else job_id
+            stamp = change(self._stamp(job, handle))
+            if held and stamp.mark.phase == "waiting" and stamp.excluded is not None:
                 # The owner may edit the list again, and Slurm would not be bound by an old plan if it took over.
-                self._update(job_id, replace(stamp, excluded=None), f"ExcNodeList={stamp.excluded}")
+                self._update(handle, replace(stamp, excluded=None), f"ExcNodeList={stamp.excluded}")
             else:
-                self._update(job_id, stamp)
-        except ClusterError as error:
-            log.warning("%s: %s", job_id, error)
-            return False
-        return True
+                self._update(handle, stamp)
+
+    def _write_mark(self, job_id: str, mark: Mark) -> None:
+        self._write(job_id, lambda stamp: replace(stamp, mark=mark, handed_over=False, ineligible=False))
 
     def _explain_arrays(self, marks: Mapping[str, Mark]) -> None:
-        """Writing to one task would give it a record of its own, so waiting tasks share the reason of one."""
-        for array, mark in {job_id.partition("_")[0]: mark for job_id, mark in marks.items()}.items():
-            record = self._arrays.get(array)
-            if record is None or any(job_id.startswith(f"{array}_") for job_id in self._written):
-                continue
-            handle = ownership.handle_of(record)
-            if self._stamp(handle).mark.reason != mark.reason:
-                self._try_to_write(handle, mark)
+        """Writing to one task would give it a record of its own, so waiting tasks share the mark of their first."""
+        split = {handle.partition("_")[0] for handle in self._written if handle not in self._jobs}
+        by_array = {job_id.partition("_")[0]: mark for job_id, mark in marks.items()}
+        shared = {
+            self._arrays[array].handle: by_array[array] for array in by_array.keys() & self._arrays.keys() - split
+        }
+        self._each(lambda handle: self._write_mark(handle, shared[handle]), shared)
 
 
 def _is_personal(mark: Mark) -> bool:
     return bool(mark.phase != "waiting" or mark.nodes or mark.failures)
 
 
-def _even_spread(record: JobRecord, job: Job) -> list[str]:
-    """Left to itself, Slurm splits 6 GPUs as 4 and 2 where the plan has 3 and 3, and tasks likewise."""
-    fields = []
-    each, odd = divmod(total_gpus(record), job.instances)
-    if each and not odd:
-        if not tres.gpus(record.tres_per_node):
-            fields.append(f"TresPerNode=gres/gpu:{':'.join([*job.gpu_types, str(each)])}")
-        if record.tres_per_job and 0 < record.segment < job.instances:
-            # Slurm 24.11 looks for the whole total in each segment, and so never places the job.
-            fields.append("TresPerJob=")
-    if record.tasks > job.instances and record.tasks % job.instances == 0 and not record.tasks_per_node:
-        fields.append(f"TasksPerNode={record.tasks // job.instances}")
-    return [f"NumNodes={job.instances}", *fields] if fields and job.instances > 1 else []
+def _for_slurm(mark: Mark) -> Mark:
+    return mark.afresh(reason="handed_over", message="The planner is away, so Slurm's own scheduler starts this job.")

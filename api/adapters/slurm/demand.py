@@ -7,49 +7,100 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
+from operator import attrgetter
 
 from gpuplan.api.adapters.slurm import text as plain
 from gpuplan.api.adapters.slurm import tres
-from gpuplan.api.adapters.slurm.inventory import Inventory
+from gpuplan.api.adapters.slurm.inventory import Inventory, Machine
 from gpuplan.api.adapters.slurm.records import JobRecord
-from gpuplan.api.adapters.slurm.state import Partition
-from gpuplan.api.adapters.slurm.wishes import Unplannable
+from gpuplan.api.adapters.slurm.tres import Gres
+from gpuplan.api.adapters.slurm.unplannable import Unplannable
+
+_NO_PART_OF_A_DEMAND = {
+    *("job_id", "job_state", "state_reason", "state_description", "priority", "nice", "dependency", "restart_cnt"),
+    *("account", "user_name", "qos", "comment", "admin_comment", "submit_line", "licenses", "job_resources"),
+    *("array_job_id", "array_task_id", "array_task_string", "array_max_tasks", "het_job_id", "het_job_offset"),
+    *("submit_time", "eligible_time", "start_time", "end_time", "time_limit", "time_minimum", "excluded_nodes"),
+}
+request_of = attrgetter(*(name for name in JobRecord._fields if name not in _NO_PART_OF_A_DEMAND))
+"""Two jobs with the same request, and the same excluded nodes, have the same demand."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Demand:
+    """What a job, or one component of it, asks of one partition."""
+
     instances: int
     gpus: int
     """These amounts are for each instance."""
     cpus: int
     memory_mib: int
-    gpu_type: str
+    gres: tuple[Gres, ...]
+    """Its other generic resources, and its GPUs by type where it names one."""
     sets: dict[str, frozenset[str]]
     """Named sets of nodes. The job must lie in all of them."""
     usable: frozenset[str]
     """The nodes, whatever their state, that could hold an instance."""
 
+    @property
+    def gpu_types(self) -> tuple[str, ...]:
+        """As Slurm names them."""
+        return tuple(sorted(gres.kind for gres in self.gres if gres.name == "gpu"))
+
+    @property
+    def size(self) -> tuple[object, ...]:
+        """Equal for demands that differ only in their nodes."""
+        return self.instances, self.gpus, self.cpus, self.memory_mib, self.gres
+
 
 def asks_for_gpus(job: JobRecord) -> bool:
+    """In any of Slurm's ways."""
     return bool(job.tasks_per_tres or any(map(tres.gpus, (*_requests(job), job.tres_req_str, *job.gres_detail))))
 
 
-def demand_of(job: JobRecord, excluded: str, inventory: Inventory) -> Demand:
-    """Slurm runs a job in one partition, so a gang that names several is planned in the first that can hold it."""
-    _refuse_the_inexpressible(job)
-    named = job.partition.split(",")
-    partitions = [name for name in named if inventory.site.partitions.get(name, Partition()).runs_jobs]
-    if not partitions:
-        raise Unplannable(f"Its partition {job.partition} is down.")
-    choices = [_demand_in([name], job, excluded, inventory) for name in partitions]
-    if len(choices) > 1 and {(choice.instances, choice.gpus) for choice in choices} == {(1, choices[0].gpus)}:
-        return _demand_in(partitions, job, excluded, inventory)
-    return next((choice for choice in choices if len(choice.usable) >= choice.instances), choices[0])
+def asks_for_shards(job: JobRecord) -> bool:
+    """Parts of a GPU."""
+    return any(tres.amount_of("shard", text) for text in _requests(job))
+
+
+def demand_of(job: JobRecord, partition: str, excluded: str, inventory: Inventory) -> Demand:
+    """`excluded` is the owner's own `--exclude`. Raises `Unplannable`."""
+    keeps_out = {job.keeps_out, inventory.site.partition(partition).keeps_out} - {""}
+    _refuse_the_inexpressible(job, keeps_out)
+    sets = dict(_allowed(partition, job, excluded, inventory))
+    wanted = [Gres("gpu", kind, 1) for kind in types_asked(job) or [""] * asks_for_gpus(job)]
+    typed = inventory.where(tuple(wanted), lambda node: all(map(node.has, wanted)))
+    usable = inventory.common(typed, *sets.values())
+    # If a full node's GPUs would need more CPUs or memory than it has, Slurm takes more nodes where the job allows.
+    largest = max(inventory.sizes(usable), default=0)
+    open_count = total_gpus(job) > 1 and not tres.gpus(job.tres_per_node)
+    sized = partial(_sized, job, inventory, sets=sets, usable=usable, exclusive=bool(keeps_out))
+    demand = sized(largest)
+    if open_count and not demand.usable:
+        demand = next((wider for wider in map(sized, range(largest - 1, 0, -1)) if wider.usable), demand)
+    _refuse_the_unplaceable(job, demand.instances)
+    return demand
+
+
+def gres_on_a_node(job: JobRecord, instances: int, gpus: int) -> tuple[Gres, ...]:
+    """Whichever way the job asks for each generic resource. GPUs are listed only by type."""
+    tasks = job.tasks_per_node or ceil(max(job.tasks, 1) / instances)
+    scales = 1 / instances, 1, max(job.sockets_per_node, 1), tasks
+    most: dict[tuple[str, str], int] = {}
+    for text, scale in zip(_requests(job), scales, strict=True):
+        for name, kind, amount, _ in tres.entries(text):
+            if amount and (name != "gpu" or kind):
+                most[name, kind] = max(most.get((name, kind), 0), ceil(round(amount * scale, 6)))
+    if len(types := types_asked(job)) == 1:
+        most["gpu", types[0]] = gpus
+    return tuple(Gres(name, kind, amount) for (name, kind), amount in sorted(most.items()))
 
 
 def spread(job: JobRecord, largest_node: int) -> tuple[int, int]:
     """Nodes and GPUs on each. A job that leaves this open gets the fewest nodes; an odd remainder is rounded up."""
     nodes, total = max(job.node_count, 1), total_gpus(job)
+    if not asks_for_gpus(job):
+        return nodes, 0
     per_task = tres.gpus(job.tres_per_task)
     fixed = (
         tres.gpus(job.tres_per_node)
@@ -83,44 +134,23 @@ def _requests(job: JobRecord) -> tuple[str, ...]:
     return job.tres_per_job, job.tres_per_node, job.tres_per_socket, job.tres_per_task
 
 
-def _types(job: JobRecord) -> list[str]:
+def types_asked(job: JobRecord) -> list[str]:
+    """The types of GPU that a job names."""
     return sorted({kind for text in _requests(job) for kind in tres.gpus_by_type(text) if kind})
 
 
-def _refuse_the_inexpressible(job: JobRecord) -> None:
-    others = sorted({name for text in _requests(job) for name in tres.other_resources(text)})
+def _refuse_the_inexpressible(job: JobRecord, keeps_out: Collection[str]) -> None:
     for asked, what in (
-        (job.het_job_id, "a heterogeneous job"),
-        (len(_types(job)) > 1, "several types of GPU in one job"),
-        (others, f"the resource {', '.join(others)}"),
-        (job.licenses, "licences"),
+        (len(types_asked(job)) > 1 and total_gpus(job), "several types of GPU, unless each is asked for by the node"),
+        (any(tres.amount_of("mps", text) for text in _requests(job)), "a job that uses MPS beside whole GPUs"),
         (job.resv_name, "a job in a Slurm reservation"),
         (job.contiguous, "--contiguous"),
         (job.required_switches or job.minimum_switches, "--switches"),
-        ("topo" in job.shared, "--exclusive=topo"),
+        ("TOPO" in keeps_out, "--exclusive=topo"),
         (re.search(r"[\[*!]", job.features), "a --constraint with counts or brackets"),
     ):
         if asked:
             raise Unplannable(f"The planner cannot place {what}. Submit it without, or ask an operator to release it.")
-
-
-def _demand_in(partitions: list[str], job: JobRecord, excluded: str, inventory: Inventory) -> Demand:
-    gpu_type = next(iter(_types(job)), "")
-    sets = dict(_allowed(partitions, job, excluded, inventory))
-    typed = inventory.where(f"type:{gpu_type}", lambda node: gpu_type in ("", node.gpu_type))
-    usable = inventory.common(typed, *sets.values())
-    exclusive = bool({"none", "user", "mcs"} & set(job.shared)) or any(
-        inventory.site.partitions.get(name, Partition()).exclusive for name in partitions
-    )
-    # If a full node's GPUs would need more CPUs or memory than it has, Slurm takes more nodes where the job allows.
-    largest = max(inventory.sizes(usable), default=0)
-    open_count = total_gpus(job) > 1 and not job.tres_per_node
-    sized = partial(_sized, job, inventory, gpu_type=gpu_type, sets=sets, usable=usable, exclusive=exclusive)
-    demand = sized(largest)
-    if open_count and not demand.usable:
-        demand = next((wider for wider in map(sized, range(largest - 1, 0, -1)) if wider.usable), demand)
-    _refuse_the_unplaceable(job, demand.instances)
-    return demand
 
 
 def _sized(
@@ -128,28 +158,38 @@ def _sized(
     inventory: Inventory,
     largest_node: int,
     *,
-    gpu_type: str,
     sets: dict[str, frozenset[str]],
     usable: frozenset[str],
     exclusive: bool,
 ) -> Demand:
-    """Spread the job, add the CPUs and memory of an instance, and keep the nodes that could hold it."""
+    """Spread the job, add all that an instance needs, and keep the nodes that could hold it."""
     instances, gpus = spread(job, largest_node)
+    gres = gres_on_a_node(job, instances, gpus)
+    sets = sets | dict(_having(gres, inventory))
     sizes = inventory.sizes(usable)
-    whole = next((size for size in sorted(sizes) if size >= gpus and sizes[size] >= instances), 0) if exclusive else 0
-    if whole:
+    fitting = (size for size in sorted(sizes) if size >= gpus and sizes[size] >= instances)
+    whole = next(fitting, None) if exclusive else None
+    if whole is not None:
         name = f"gpus:{whole}"
-        sets = sets | {name: inventory.where(name, lambda node: node.gpus == whole)}
-        usable = inventory.common(usable, sets[name])
+        sets[name] = inventory.where(name, lambda node: node.size.gpus == whole)
+    usable = inventory.common(usable, *sets.values())
     least = inventory.smallest(usable)
     cpus, memory = _cpus_and_memory(job, instances, gpus, least.threads)
-    if whole:
+    if whole is not None:
         cpus = max(cpus, least.cpus)
     if not memory and inventory.site.counts_memory:
         memory = least.memory_mib
-    name = f"holds:{gpus}:{cpus}:{memory}"
-    usable = inventory.common(usable, inventory.where(name, lambda node: node.holds(gpus, cpus, memory)))
-    return Demand(instances, whole or gpus, cpus, memory, gpu_type, sets, usable)
+    usable = inventory.common(usable, inventory.holding(gpus, cpus, memory))
+    return Demand(instances, whole or gpus, cpus, memory, gres, sets, usable)
+
+
+def _having(wanted: Collection[Gres], inventory: Inventory) -> Iterator[tuple[str, frozenset[str]]]:
+    """The nodes with each resource. Amounts are left to the planner, unless a job uses none of the resource up."""
+    for gres in wanted:
+        if gres.name != "gpu":
+            least = gres._replace(amount=1) if inventory.resources.taken([gres]) else gres
+            name = ":".join(filter(None, ("gres", least.name, least.kind, str(least.amount) * (least.amount > 1))))
+            yield name, inventory.where(name, partial(Machine.has, wanted=least))
 
 
 def _refuse_the_unplaceable(job: JobRecord, instances: int) -> None:
@@ -162,11 +202,11 @@ def _refuse_the_unplaceable(job: JobRecord, instances: int) -> None:
 
 
 def _allowed(
-    partitions: list[str], job: JobRecord, excluded: str, inventory: Inventory
+    partition: str, job: JobRecord, excluded: str, inventory: Inventory
 ) -> Iterator[tuple[str, frozenset[str]]]:
-    if any(partitions):
-        name = f"partition:{','.join(partitions)}"
-        yield name, inventory.where(name, lambda node: not set(partitions).isdisjoint(node.record.partitions))
+    if partition:
+        name = f"partition:{partition}"
+        yield name, inventory.where(name, lambda node: partition in node.record.partitions)
     if job.features:
         name = f"constraint:{job.features}"
         yield name, inventory.where(name, lambda node: _satisfies(job.features, node.record.features))

@@ -1,226 +1,164 @@
-"""From one reading of Slurm to what the planner sees."""
+"""From one reading of Slurm to what the planner sees: first what is held, then what waits, and last the nodes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from itertools import islice
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
 
-from pydantic import ValidationError
-
-from gpuplan.api.adapters.cluster import FAR_OFF, Observation
-from gpuplan.api.adapters.marks import Mark, with_mark
-from gpuplan.api.adapters.slurm import blocks, ownership, tres
-from gpuplan.api.adapters.slurm.demand import demand_of
-from gpuplan.api.adapters.slurm.holdings import Gang, Share, Usage, as_gang, holdings_of
+from gpuplan.api.adapters.cluster import Observation
+from gpuplan.api.adapters.marks import Mark
+from gpuplan.api.adapters.slurm import tres
+from gpuplan.api.adapters.slurm.demand import asks_for_gpus, asks_for_shards
+from gpuplan.api.adapters.slurm.headroom import Headroom
+from gpuplan.api.adapters.slurm.holdings import Holding
 from gpuplan.api.adapters.slurm.inventory import Inventory
-from gpuplan.api.adapters.slurm.records import JobRecord
-from gpuplan.api.adapters.slurm.stamp import Stamp, read_stamp
+from gpuplan.api.adapters.slurm.requests import Requests
+from gpuplan.api.adapters.slurm.reservations import Reservations
+from gpuplan.api.adapters.slurm.rules import is_limit
+from gpuplan.api.adapters.slurm.running import Running
+from gpuplan.api.adapters.slurm.shards import SHARD, Shards
 from gpuplan.api.adapters.slurm.state import State
-from gpuplan.api.adapters.slurm.wishes import Unplannable, Wishes, read_wishes
-from gpuplan.models.schema import Job, Run
+from gpuplan.api.adapters.slurm.submissions import Submission, submissions
+from gpuplan.api.adapters.slurm.unplannable import Unplannable
+from gpuplan.api.adapters.slurm.waiting import COMPONENT, Waiting
+from gpuplan.models.schema import Job, Node
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+def observe(state: State, adopt: bool | None, min_runtime: float = 0.0) -> Observation:
+    """`adopt` is as for `submissions`. `min_runtime` is the protection of a job that asks for none in its comment."""
+    return observe_queue(state, submissions(state.jobs, adopt), min_runtime)
 
 
-def observe(state: State, adopt: bool | None) -> Observation:
-    """With `adopt` every GPU job is the planner's. None decides by the queue: yes until some job is stamped."""
-    if adopt is None:
-        adopt = not any(read_stamp(job.admin_comment) for job in state.jobs)
-    return _Observer(state, adopt).observation()
+def observe_queue(state: State, queue: Sequence[Submission], min_runtime: float) -> Observation:
+    """`queue` is the state's jobs."""
+    return _Observer(state, queue, min_runtime).observation()
 
 
 class _Observer:
-    def __init__(self, state: State, adopt: bool) -> None:
+    def __init__(self, state: State, queue: Sequence[Submission], min_runtime: float) -> None:
         self._state = state
-        self._inventory = Inventory(state)
-        self._managed = {job.job_id for job in state.jobs if ownership.is_managed(job, adopt)}
+        self._managed = [job for job in queue if job.managed]
+        self._pending = [job for job in self._managed if job.lead.pending]
+        self._inventory = inventory = Inventory(state, _cpu_partitions(self._managed))
+        self._headroom = Headroom(state)
+        self._running = running = Running(state, inventory, self._headroom, min_runtime)
+        for job in queue:
+            if job.holds_nodes:
+                running.add(job)
+            elif job.managed and job.lead.finished:
+                running.add_ended(job)
+        running.add_unlisted()
+        ready = (job for job in self._pending if not (job.holds_nodes or job.ineligible or job.with_slurm))
+        self._ready = sorted(ready, key=_order)
+        self._reservations = Reservations(state, inventory, running.busy_until)
+        whole_gpus_wanted = any(asks_for_gpus(part) for job in self._ready for part in job.parts)
+        self._shards = Shards(inventory, running.held, whole_gpus_wanted=whole_gpus_wanted)
+        requests = Requests(inventory, self._headroom, running, self._reservations)
+        self._waiting = Waiting(state, inventory, self._headroom, requests, self._shards, min_runtime)
         self._jobs: list[Job] = []
-        self._foreign: list[Job] = []
         self._marks: dict[str, Mark] = {}
-        self._unplannable: dict[str, str] = {}
-        self._held = Usage()
-        self._in_snapshot = Usage()
-        self._obstacles: dict[str, float] = {}
-        self._blocks = blocks.Blocks(self._inventory, self._obstacles)
+        self._unplannable: dict[str, Unplannable] = {}
+        self._grouped: set[str] = set()
 
     def observation(self) -> Observation:
-        state = self._state
-        for record in state.jobs:
-            if record.holds_nodes:
-                self._add_running(record)
-        self._add_unlisted_use()
-        waiting = [job for job in state.jobs if job.pending and job.job_id in self._managed]
-        throttles = ownership.Throttles(state.jobs)
-        # Tasks with a record of their own come first: they may hold a promise.
-        for record in sorted(waiting, key=lambda job: (bool(job.array_task_string), job.job_id)):
-            if not record.holds_nodes and not ownership.left_alone(record):
-                self._add_waiting(record, throttles)
-        outside = self._held.cpus - self._in_snapshot.cpus, self._held.memory_mib - self._in_snapshot.memory_mib
-        released = {
-            ownership.handle_of(job): job.state_reason for job in waiting if ownership.could_start_unplanned(job)
-        }
+        state, running, inventory = self._state, self._running, self._inventory
+        for job in self._managed:
+            if job.handle in running.jobs:
+                self._add(job, [self._waiting.movable(job, running.jobs[job.handle])])
+        self._waiting.note_refusals(self._pending)
+        for job in self._ready:
+            self._add_waiting(job)
+        if self._shards.total and any(asks_for_shards(part) for job in self._ready for part in job.parts):
+            for node, shards in self._shards.withheld():
+                running.add_stand_in(f"shards@{node}", node, Holding(0, resources={SHARD: shards}))
+        released = {job.handle: job for job in self._pending if job.released and not job.with_slurm}
+        delays = {handle: _delay(job) for handle, job in released.items()}
+        # Only the backfill scheduler starts a heterogeneous job, or one behind a partition of a higher tier.
+        slow = (handle for handle, job in released.items() if job.lead.het_job_id or delays[handle] == "Priority")
         return Observation(
             now=state.now,
-            nodes=self._inventory.nodes(*outside),
+            nodes=self._nodes(),
             jobs=self._jobs,
-            foreign=self._foreign,
+            foreign=running.foreign,
             marks=self._marks,
             launching=frozenset(released),
-            delays=released,
-            unplannable=self._unplannable,
+            delays=delays,
+            refused=frozenset(handle for handle, reason in delays.items() if is_limit(reason)),
+            slow_starts=dict.fromkeys(slow, 2 * state.site.backfill_interval),
+            unplannable={job_id: str(why) for job_id, why in self._unplannable.items()},
+            wait_reasons={job_id: why.reason for job_id, why in self._unplannable.items()},
+            grouped=frozenset(self._grouped),
             budgets=state.site.accounts.budgets,
-            warnings=[*state.site.warnings, *self._warnings()],
+            limits=self._headroom.limits(),
+            bookings=self._reservations.bookings,
+            prices=inventory.resources.priced(inventory.prices.by_name()),
+            ended=running.ended,
+            handed_over=any(job.stamp and job.stamp.handed_over for job in self._pending),
+            warnings=[
+                *state.site.warnings,
+                *inventory.warnings(),
+                *self._reservations.warnings,
+                *sorted(self._waiting.warnings),
+            ],
         )
 
-    def _add_running(self, record: JobRecord) -> None:
-        holdings = holdings_of(record)
-        self._held.add(holdings.items())
-        machines, managed = self._inventory.machines, record.job_id in self._managed and not record.het_job_id
-        # With a node down, other people's work would count as a broken gang, whose room may be handed on.
-        nodes = [node for node in holdings if managed or node not in machines or machines[node].state != "down"]
-        gang = as_gang(holdings, self._inventory.in_order(nodes))
-        if gang is None:
-            return
-        self._in_snapshot.add((node, gang.each) for node in gang.nodes)
-        started_at = _time(record.start_time or record.submit_time)
-        if not managed:
-            self._add_foreign(record.id, gang, started_at, record.completing)
-            return
-        job = self._running_job(record, gang, started_at)
-        self._jobs.append(job)
-        self._note_obstacle(job)
-
-    def _running_job(self, record: JobRecord, gang: Gang, started_at: datetime) -> Job:
-        stamp, wishes = self._stamp(record, record.id), Wishes()
-        with suppress(Unplannable):
-            wishes = read_wishes(record.comment)
-        fields = self._common(record, stamp, wishes) | _gang_fields(gang)
-        if record.segment and len(gang.nodes) % record.segment == 0:
-            fields["segment"] = record.segment
-        if wishes.migratable and fields["resumable"]:
-            fields |= self._movable(record, stamp, wishes, gang)
-        if record.pending:
-            # Slurm has already forgotten when a requeued run began, and the ledger would take it for a new one.
-            fields["budget"] = None
-        return Job(id=record.id, run=Run(started_at=started_at, nodes=gang.nodes, stopping=record.completing), **fields)
-
-    def _movable(self, record: JobRecord, stamp: Stamp, wishes: Wishes, gang: Gang) -> dict[str, Any]:
-        """A job may move if asking afresh gives the gang that it has, in one block or by its own segments."""
-        with suppress(Unplannable):
-            if len(gang.nodes) == 1 or record.segment or len(set(map(self._domain_in_blocks, gang.nodes))) == 1:
-                asked = self._request(record, stamp, wishes)
-                if (asked["instances"], asked["gpus_per_instance"]) == (len(gang.nodes), gang.each.gpus):
-                    return asked | _gang_fields(gang) | {"migratable": True}
-        return {}
-
-    def _domain_in_blocks(self, node: str) -> str | None:
-        topology = self._inventory.topology
-        return topology.domain(node) if topology.blocks_of(node) else None
-
-    def _add_foreign(self, job_id: str, gang: Gang, started_at: datetime, stopping: bool = False) -> None:
-        run = Run(started_at=started_at, nodes=gang.nodes, protected_until=FAR_OFF, stopping=stopping)
-        self._foreign.append(Job(id=job_id, run=run, resumable=False, **_gang_fields(gang)))
-        self._note_obstacle(self._foreign[-1])
-
-    def _add_unlisted_use(self) -> None:
-        """GPUs shared out as shards, and whatever a node reports in use beyond the jobs that could be read."""
-        for name, machine in self._inventory.machines.items():
-            record, gpus = machine.record, tres.shared_gpus(machine.record.gres_used)
-            if not self._state.site.lists_every_job:
-                gpus += max(tres.gpus(record.gres_used) - self._held.gpus[name], 0)
-                self._held.cpus[name] = max(self._held.cpus[name], record.alloc_cpus)
-                self._held.memory_mib[name] = max(self._held.memory_mib[name], record.alloc_memory)
-            if gpus and machine.state != "down":
-                self._add_foreign(f"unlisted@{name}", Gang(Share(gpus, 0, 0), [name]), _EPOCH)
-
-    def _note_obstacle(self, job: Job) -> None:
-        now, run = self._state.now, with_mark(job, self._marks.get(job.id), self._state.now).run
-        if run is None or run.stopping:
-            return
-        funded = bool(job.budget and job.min_runtime)
-        until = run.protected_until or run.started_at + timedelta(seconds=min(job.min_runtime * funded, 1e9))
-        level = until.timestamp() if until > now else blocks.UNPROTECTED if funded else blocks.SPARE
-        for node in run.nodes:
-            self._obstacles[node] = max(self._obstacles.get(node, blocks.IDLE), level)
-
-    def _add_waiting(self, record: JobRecord, throttles: ownership.Throttles) -> None:
+    def _add_waiting(self, job: Submission) -> None:
         try:
-            job = self._waiting_job(record)
-        except Unplannable as error:
-            first = next(ownership.ids_of(record), record.id)
-            self._stamp(record, first)
-            self._unplannable[first] = str(error)
+            jobs = self._waiting.jobs_of(job)
+        except Unplannable as why:
+            first = next(job.ids(), job.handle)
+            self._unplannable[first] = why
+            self._marks |= {first: job.stamp.mark} if job.stamp else {}
             return
-        # More tasks than the cluster could run at once add nothing to a plan.
-        most = self._inventory.total_gpus // (job.instances * job.gpus_per_instance) + 1
-        for job_id in islice(ownership.ids_of(record), max(most, 16)):
-            if not throttles.admit(record):
-                break
-            self._stamp(record, job_id)
-            self._jobs.append(job.model_copy(update={"id": job_id}))
+        self._add(job, jobs)
+        self._grouped.update(task.id for task in jobs[1:])
 
-    def _waiting_job(self, record: JobRecord) -> Job:
-        stamp, wishes = read_stamp(record.admin_comment) or Stamp(), read_wishes(record.comment)
-        fields = self._common(record, stamp, wishes) | self._request(record, stamp, wishes)
-        eligible = _time(record.eligible_time)
-        try:
-            return Job(id=record.id, not_before=eligible if eligible > self._state.now else None, **fields)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise Unplannable(f"Its {fault['loc'][0]} is beyond what the planner takes: {fault['msg']}.") from None
+    def _add(self, job: Submission, jobs: Sequence[Job]) -> None:
+        self._jobs += jobs
+        if job.stamp:
+            self._marks.update((one.id, job.stamp.mark) for one in jobs)
 
-    def _request(self, record: JobRecord, stamp: Stamp, wishes: Wishes) -> dict[str, Any]:
-        excluded = record.excluded_nodes if stamp.excluded is None else stamp.excluded
-        demand = demand_of(record, excluded, self._inventory)
-        confined = self._blocks.confine(record, demand, wishes.segment, stamp.mark.nodes)
-        return _gang_fields(Gang(Share(demand.gpus, demand.cpus, demand.memory_mib), [])) | {
-            "instances": demand.instances,
-            "distinct_nodes": demand.instances > 1,
-            "segment": confined.segment,
-            "gpu_types": [demand.gpu_type] if demand.gpu_type else [],
-            "node_selector": self._inventory.selector(demand.sets | confined.sets),
-        }
-
-    def _common(self, record: JobRecord, stamp: Stamp, wishes: Wishes) -> dict[str, Any]:
-        submitted = stamp.submitted or record.submit_time
-        return {
-            "budget": self._state.site.accounts.budget_of(record.account),
-            "min_runtime": min(wishes.min_runtime, record.time_limit * 60 or wishes.min_runtime),
-            "resumable": wishes.resumable and record.requeue and record.batch_flag,
-            "priority": -record.nice if wishes.priority is None else wishes.priority,
-            "submitted_at": _time(submitted) if submitted else None,
-            "restarts": record.restart_cnt,
-        }
-
-    def _stamp(self, record: JobRecord, job_id: str) -> Stamp:
-        """Also reports the job's mark."""
-        if stamp := read_stamp(record.admin_comment):
-            self._marks[job_id] = stamp.mark
-        return stamp or Stamp()
-
-    def _warnings(self) -> Iterator[str]:
-        machines, topology = self._inventory.machines, self._inventory.topology
-        if not machines:
-            yield "No node has GPUs among its Gres."
-        elif topology.given and not any(map(topology.domain, machines)):
-            yield "The topology names none of the GPU nodes, so each is a domain alone."
-        for label in self._inventory.unmatched():
-            yield f"A job asks for {label}, which no GPU node matches."
-        for gpu_type in sorted({machine.gpu_type for machine in machines.values() if "+" in machine.gpu_type}):
-            yield f"Nodes that mix GPU types ({gpu_type}) take only jobs that ask for no type."
+    def _nodes(self) -> list[Node]:
+        """Each less what is held on it that the snapshot's jobs do not show."""
+        inventory, held, shown = self._inventory, self._running.held, self._running.in_snapshot
+        labels = inventory.labels()
+        components = {COMPONENT: 1} if any(job.lead.het_job_id for job in self._ready) else {}
+        counts_memory = inventory.site.counts_memory is not False
+        nodes = []
+        for name, machine in inventory.machines.items():
+            size, offered = machine.size, inventory.resources.offered(tres.entries(machine.record.gres))
+            outside: Counter[str] = held.resources[name] - shown.resources[name]
+            cpus = max(size.cpus - held.cpus[name], 0) + shown.cpus[name]
+            memory_mib = max(size.memory_mib - held.memory_mib[name], 0) + shown.memory_mib[name]
+            node = Node(
+                id=name,
+                gpus=size.gpus,
+                gpu_type=machine.gpu_type,
+                domain=inventory.topology.domain(name),
+                state=machine.state,
+                cpus=cpus if size.cpus else None,
+                memory_gib=memory_mib / 1024 if size.memory_mib and counts_memory else None,
+                labels=labels.get(name, {}),
+                resources={key: max(amount - outside[key], 0) for key, amount in offered.items()} | components,
+                maintenance=self._reservations.windows.get(name, []),
+            )
+            nodes.append(node)
+        return nodes
 
 
-def _gang_fields(gang: Gang) -> dict[str, Any]:
-    return {
-        "instances": len(gang.nodes),
-        "gpus_per_instance": gang.each.gpus,
-        "cpus_per_instance": gang.each.cpus,
-        "memory_gib_per_instance": gang.each.memory_mib / 1024,
-    }
+def _cpu_partitions(managed: Sequence[Submission]) -> set[str]:
+    """Those of the components that ask for no GPU."""
+    parts = (part for job in managed if job.lead.het_job_id for part in job.parts if not part.finished)
+    return {name for part in parts if not asks_for_gpus(part) for name in part.partition.split(",")}
 
 
-def _time(seconds: int) -> datetime:
-    return _EPOCH + timedelta(seconds=seconds)
+def _order(job: Submission) -> tuple[int, bool, int]:
+    """An array's tasks in their order. Those with a record of their own come first: they may hold a promise."""
+    lead = job.lead
+    return lead.array_job_id or lead.job_id, bool(lead.array_task_string), lead.array_task_id or 0
+
+
+def _delay(job: Submission) -> str:
+    """Slurm's reason why a released job has not started: a limit, if any component meets one."""
+    reasons = [part.state_reason for part in job.parts]
+    return next(filter(is_limit, reasons), reasons[0])

@@ -1,29 +1,25 @@
-"""Jobs and nodes as Slurm reports them, in one shape whatever its version."""
+"""Jobs, nodes and reservations as Slurm reports them, in one shape whatever its version.
+
+Each field's annotation says how its JSON is read; `documents` applies them.
+"""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterator
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    TypeAdapter,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from gpuplan.api.adapters.slurm import text as plain
-from gpuplan.models.reading import parse_document
+
+NO_TIME_LIMIT = 525_600
+"""The minutes that Slurm gives a running job that has no limit: a year."""
 
 # Slurm writes "no value" and "infinite" as the top two numbers of the field's width.
 _SENTINELS = (2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1)
 _LAST_TIME = 7_000_000_000
+_PENDING = frozenset({"PENDING", "REQUEUED", "REQUEUE_HOLD"})
+_ACTIVE = frozenset({"RUNNING", "CONFIGURING", "COMPLETING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING"})
 
 
 def _words(value: object) -> object:
@@ -46,24 +42,40 @@ Number = Annotated[int, BeforeValidator(_number)]
 """0 also stands for unset and for infinite."""
 Count = Annotated[Number, AfterValidator(lambda number: max(number, 0))]
 Time = Annotated[Number, AfterValidator(lambda seconds: min(max(seconds, 0), _LAST_TIME))]
-_TIME: TypeAdapter[int] = TypeAdapter(Time)
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 States = Annotated[Words, AfterValidator(lambda words: tuple(word.strip().upper() for word in words))]
 Hosts = Annotated[str, AfterValidator(_checked_hosts)]
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="ignore", coerce_numbers_to_str=True)
+class Allocated(NamedTuple):
+    """What a job was given on one node."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _known_fields(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return {key: value for key in cls.model_fields if (value := data.get(key)) is not None}
+    cpus: int | None
+    memory_mib: int
 
 
-class JobRecord(_Record):
+def _allocation(resources: Any) -> dict[str, Allocated]:
+    """From 24.05 Slurm gives CPUs and memory by node. 23.02 and 23.11 give memory, and cores but not CPUs."""
+    try:
+        if "allocated_nodes" in resources:
+            older = resources["allocated_nodes"]
+            return {str(node["nodename"]): Allocated(None, max(int(node["memory_allocated"]), 0)) for node in older}
+        return {
+            str(node["name"]): Allocated(max(int(node["cpus"]["count"]), 0), max(int(node["memory"]["allocated"]), 0))
+            for node in resources["nodes"]["allocation"]
+        }
+    except (KeyError, TypeError, ValueError):
+        return {}
+
+
+def _task(value: Any) -> Any:
+    """Task 0 is a task, so here "no value" is None."""
+    if isinstance(value, dict):
+        value = value.get("number") if str(value.get("set")).lower() == "true" else None
+    return None if value in _SENTINELS else value
+
+
+class JobRecord(NamedTuple):
     """Fields are named as in `squeue --json`. Memory is in MiB, and `time_limit` in minutes."""
 
     job_id: int
@@ -73,23 +85,30 @@ class JobRecord(_Record):
     priority: Number = 1
     nice: Number = 0
     account: str = ""
+    user_name: str = ""
+    qos: str = ""
     partition: str = ""
     comment: str = ""
     admin_comment: str = ""
     extra: str = ""
+    submit_line: str = ""
     dependency: str = ""
     array_job_id: Count = 0
-    array_task_id: int | None = None
+    array_task_id: Annotated[int | None, BeforeValidator(_task)] = None
     array_task_string: str = ""
     array_max_tasks: Count = 0
     het_job_id: Count = 0
+    het_job_offset: Count = 0
     batch_flag: bool = True
     requeue: bool = True
     restart_cnt: Count = 0
     submit_time: Time = 0
     eligible_time: Time = 0
     start_time: Time = 0
+    end_time: Time = 0
+    pre_sus_time: Count = 0
     time_limit: Count = 0
+    time_minimum: Count = 0
     nodes: Hosts = ""
     required_nodes: Hosts = ""
     excluded_nodes: Hosts = ""
@@ -117,9 +136,11 @@ class JobRecord(_Record):
     tres_req_str: str = ""
     tres_alloc_str: str = ""
     gres_detail: tuple[str, ...] = ()
-    job_resources: dict[str, Any] = Field(default_factory=dict)
+    job_resources: Annotated[dict[str, Allocated] | None, BeforeValidator(_allocation)] = None
     features: str = ""
-    shared: Words = ()
+    shared: States = ()
+    exclusive: States = ()
+    """Takes the place of `shared` from 26.05."""
     licenses: str = ""
     resv_name: str = ""
     contiguous: bool = False
@@ -127,31 +148,23 @@ class JobRecord(_Record):
     minimum_switches: Count = 0
     """The name of `required_switches` before 24.11."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _tell_task_zero_from_no_task(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        task = data.get("array_task_id")
-        if isinstance(task, dict):
-            task = task.get("number") if str(task.get("set")).lower() == "true" else None
-        return data | {"array_task_id": None if task in _SENTINELS else task}
-
     @property
     def id(self) -> str:
         """As `scontrol` takes it. An array's task keeps this id from the queue to its end."""
+        if self.het_job_id:
+            return f"{self.het_job_id}+{self.het_job_offset}"
         in_array = self.array_job_id and self.array_task_id is not None
         return f"{self.array_job_id}_{self.array_task_id}" if in_array else str(self.job_id)
 
     @property
     def segment(self) -> int:
         """Before 25.05 Slurm does not report it, and the site's `cli_filter.lua` copies it to `Extra`."""
-        copied = re.search(r"(?:^|\s)segment=(\d{1,6})(?:\s|$)", self.extra)
+        copied = self.extra and re.search(r"(?:^|\s)segment=(\d{1,6})(?:\s|$)", self.extra)
         return self.segment_size or (int(copied[1]) if copied else 0)
 
     @property
     def pending(self) -> bool:
-        return not {"PENDING", "REQUEUED", "REQUEUE_HOLD"}.isdisjoint(self.job_state)
+        return not _PENDING.isdisjoint(self.job_state)
 
     @property
     def completing(self) -> bool:
@@ -159,17 +172,29 @@ class JobRecord(_Record):
 
     @property
     def holds_nodes(self) -> bool:
-        active = {"RUNNING", "CONFIGURING", "COMPLETING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING"}
-        return bool(self.nodes) and not active.isdisjoint(self.job_state)
+        return bool(self.nodes) and not _ACTIVE.isdisjoint(self.job_state)
+
+    @property
+    def finished(self) -> bool:
+        """It ran, and is over for good. Slurm lists it for `MinJobAge` more."""
+        ran = bool(self.nodes) and 0 < self.start_time <= self.end_time
+        return ran and not self.pending and not self.holds_nodes
+
+    @property
+    def keeps_out(self) -> str:
+        """What its `--exclusive` closes to other jobs: NODE, USER, MCS, TOPO, or nothing."""
+        words = {*self.exclusive, *("NODE" if word == "NONE" else word for word in self.shared)}
+        return next((word for word in ("TOPO", "NODE", "USER", "MCS") if word in words), "")
 
 
-class NodeRecord(_Record):
+class NodeRecord(NamedTuple):
     """Fields are named as in `scontrol show nodes --json`."""
 
     name: Annotated[str, Field(min_length=1)]
     state: States
     state_flags: States = ()
     reason: str = ""
+    comment: str = ""
     partitions: Words = ()
     features: Words = ()
     topology: str = ""
@@ -183,131 +208,18 @@ class NodeRecord(_Record):
     real_memory: Count = 0
     specialized_memory: Count = 0
     alloc_memory: Count = 0
+    uneven: bool = False
+    """It comes from a group of `sinfo`'s whose nodes differ, and has the group's least CPUs and memory."""
 
 
-Record = TypeVar("Record", bound=_Record)
+class ReservationRecord(NamedTuple):
+    """Fields are named as in `scontrol show reservations --json`."""
 
-
-def parse_jobs(text: str) -> tuple[list[JobRecord], int]:
-    """The jobs, and the time when Slurm last changed one (0 if it does not say)."""
-    remedy = "save the output of `squeue --all --json`"
-    if not _is_document(text, "jobs"):
-        raise ValueError(f"is not Slurm's JSON, and its text forms leave out what a job asks for; {remedy}")
-    document = _load(text)
-    rows = _rows(document, "jobs", "job_id", remedy)
-    if any(isinstance(row, dict) and "job_state" not in row and "steps" in row for row in rows):
-        raise ValueError(f"is `sacct` output, which lists past jobs; {remedy}")
-    jobs = list(_validated(JobRecord, rows, "jobs"))
-    return list({job.job_id: job for job in jobs}.values()), _last_update(document)
-
-
-def parse_nodes(text: str) -> tuple[list[NodeRecord], int]:
-    """From `scontrol show nodes` or `sinfo`, as JSON or as text. Also gives the time, as `parse_jobs` does."""
-    remedy = "save the output of `scontrol --all show nodes --json`"
-    document = _load(text) if _is_document(text, "nodes|sinfo") else None
-    if document is None:
-        rows = _text_nodes(text, remedy)
-    elif isinstance(document, dict) and "sinfo" in document:
-        rows = list(_grouped_nodes(document["sinfo"]))
-    else:
-        rows = _rows(document, "nodes", "name", remedy)
-    nodes: dict[str, NodeRecord] = {}
-    for node in _validated(NodeRecord, rows, "nodes"):
-        # sinfo repeats a node for each of its partitions.
-        earlier = nodes.get(node.name, node).partitions
-        nodes[node.name] = node.model_copy(update={"partitions": tuple(dict.fromkeys(earlier + node.partitions))})
-    return list(nodes.values()), _last_update(document)
-
-
-def _is_document(text: str, keys: str) -> bool:
-    return bool(re.match(r"\s*[{\[]", text) or re.search(rf"^({keys}):", text, re.MULTILINE))
-
-
-def _load(text: str) -> Any:
-    try:
-        # A large queue is beyond the limits on a snapshot's size, and a job's name may hold anything.
-        return json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        return parse_document(text).value
-
-
-def _rows(document: Any, key: str, required: str, remedy: str) -> list[Any]:
-    if isinstance(document, dict):
-        if document.get("errors") and not document.get(key):
-            raise ValueError(f"holds an error from Slurm and no {key}: {str(document['errors'])[:200]}")
-        document = [document] if required in document else document.get(key)
-    if not isinstance(document, list):
-        raise ValueError(f"has no list of {key}; {remedy}")
-    return document
-
-
-def _validated(model: type[Record], rows: list[Any], key: str) -> Iterator[Record]:
-    for position, row in enumerate(rows):
-        try:
-            yield model.model_validate(row)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            path = "".join(f".{step}" for step in fault["loc"])
-            value = "" if fault["type"] == "missing" else f" (it is {str(fault['input'])[:60]!r})"
-            raise ValueError(f"{key}[{position}]{path}: {fault['msg'].lower()}{value}") from None
-
-
-def _last_update(document: Any) -> int:
-    try:
-        return _TIME.validate_python(document["last_update"])
-    except (KeyError, TypeError, ValidationError):
-        return 0
-
-
-def _grouped_nodes(groups: Any) -> Iterator[dict[str, Any]]:
-    try:
-        for group in groups:
-            for name in group["nodes"]["nodes"]:
-                yield {
-                    "name": name,
-                    "state": group["node"]["state"],
-                    "reason": group.get("reason", {}).get("description"),
-                    "partitions": group["partition"]["name"],
-                    "features": group.get("features", {}).get("total"),
-                    "gres": group["gres"]["total"],
-                    "gres_used": group["gres"].get("used"),
-                    "cpus": group["cpus"]["minimum"],
-                    "real_memory": group["memory"]["minimum"],
-                }
-    except (KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"is not as `sinfo --json` writes it: {error!r}") from None
-
-
-def _text_nodes(text: str, remedy: str) -> list[Any]:
-    if (listed := plain.table(text, "nodelist", "state", "gres")) is not None:
-        names = {"partition": "partitions", "memory": "real_memory", "avail_features": "features"}
-        return [
-            {names.get(key, key): value.rstrip("*+") for key, value in row.items()}
-            | {"name": name, "state": _sinfo_state(row["state"])}
-            for row in listed
-            for name in plain.hosts(row["nodelist"])
-        ]
-    shown = plain.records(text, "nodename")
-    if not shown or not all("state" in row for row in shown):
-        raise ValueError(f"does not list Slurm's nodes with their states; {remedy}")
-    names = {
-        "nodename": "name",
-        "availablefeatures": "features",
-        "cputot": "cpus",
-        "cpualloc": "alloc_cpus",
-        "threadspercore": "threads",
-        "realmemory": "real_memory",
-        "allocmem": "alloc_memory",
-        "alloctres": "gres_used",
-    }
-    return [
-        {names.get(key, key): value for key, value in row.items()} | {"state": _sinfo_state(row["state"])}
-        for row in shown
-    ]
-
-
-def _sinfo_state(text: str) -> list[str]:
-    """`drained*` is DRAIN and NOT_RESPONDING."""
-    words = re.findall("[A-Z_]+", text.upper())
-    words = ["DRAIN" if word in ("DRAINED", "DRAINING", "DRNG") else word for word in words]
-    return words + ["NOT_RESPONDING"] * ("*" in text)
+    name: str
+    start_time: Time
+    end_time: Time
+    node_list: Hosts = ""
+    flags: States = ()
+    accounts: Words = ()
+    core_specializations: Annotated[bool, BeforeValidator(bool)] = False
+    """It takes only some cores of its nodes."""

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.config import read_config
-from gpuplan.api.adapters.slurm.accounts import Accounts
 from gpuplan.api.adapters.slurm.commands import Slurm
 from gpuplan.api.adapters.slurm.observe import observe
 from gpuplan.api.adapters.slurm.state import parse_file, saved_state
@@ -17,25 +16,32 @@ from gpuplan.models.schema import Budget
 
 
 def connect(prefix: Sequence[str], topology: Path | None, config: Path | None) -> Slurm:
-    """Budgets in the configuration are named after accounts, and Slurm's own tree is then not read."""
+    """Budgets in the configuration are named after accounts, and Slurm's own tree then gives only limits."""
     if topology:
         parse_file(topology, parse_topology)
     return Slurm(prefix, topology, use_accounts=read_config(config)[0] is None)
 
 
 def report(
-    files: Mapping[str, Path | None], *, prefix: Sequence[str], config: Path | None, adopt: bool | None
+    files: Mapping[str, Path | None],
+    *,
+    prefix: Sequence[str],
+    config: Path | None,
+    adopt: bool | None,
+    min_runtime: float,
 ) -> Observation:
+    """From the files if they hold nodes or jobs, and else from the live cluster."""
     if files["nodes"] or files["jobs"]:
-        state = saved_state(**files)
-    elif files["accounts"] or files["partitions"]:
-        raise ValueError("--accounts and --partitions go with --nodes and --jobs; a live cluster is asked for its own.")
+        state = saved_state(files)
+    elif stray := [f"--{name}" for name, path in files.items() if path and name != "topology"]:
+        raise ValueError(f"{' and '.join(stray)} go with --nodes and --jobs; a live cluster is asked for its own.")
     else:
         state = connect(prefix, files["topology"], config).state()
     if read_config(config)[0] is not None:
-        return observe(replace(state, site=replace(state.site, accounts=Accounts())), adopt)
-    seen = observe(state, adopt)
-    accounts = sorted({job.budget for job in seen.jobs if job.budget})
+        site = replace(state.site, accounts=state.site.accounts.without_budgets())
+        return observe(replace(state, site=site), adopt, min_runtime)
+    seen = observe(state, adopt, min_runtime)
+    accounts = sorted({job.budget for job in seen.jobs if job.budget} | {booking.budget for booking in seen.bookings})
     if seen.budgets or not accounts:
         return seen
     warning = "No shares are known, so the accounts in the queue share evenly. Give --accounts or --config."

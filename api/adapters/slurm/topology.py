@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 from gpuplan.api.adapters.slurm import text as plain
 from gpuplan.api.adapters.slurm.records import NodeRecord
 from gpuplan.models.reading import parse_document
+
+_NO_KINDS = ("topology", "cluster_default", "flat")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Layout:
     sizes: tuple[int, ...] = ()
     """`BlockSizes`, in nodes."""
     name: str = ""
+    unmodelled: str = ""
+    """Its kind, such as `ring`, if its rules for placing a job of several nodes are not known here."""
 
     @property
     def base(self) -> int:
@@ -47,7 +51,19 @@ class Topology:
         return homes
 
     def domain(self, node: str) -> str | None:
-        return self._homes[node][1] if node in self._homes else None
+        """The node's block or leaf switch."""
+        return home[1] if (home := self._homes.get(node)) and not home[0].unmodelled else None
+
+    def unmodelled_at(self, node: str, name: str = "") -> str:
+        """The kind of unmodelled topology that binds a node, if one does. `name` is its partition's topology."""
+        named = next((layout for layout in self.layouts if name and layout.name == name), None)
+        layout = named or (self._homes[node][0] if node in self._homes else None)
+        return layout.unmodelled if layout else ""
+
+    def warnings(self) -> Iterator[str]:
+        """What is not modelled."""
+        for kind in sorted({layout.unmodelled for layout in self.layouts if layout.unmodelled}):
+            yield f"A {kind} topology is not modelled. On its nodes only one-node jobs are planned; the others wait."
 
     def blocks_of(self, node: str) -> Layout | None:
         """The block topology whose rules bind this node."""
@@ -64,8 +80,12 @@ class Topology:
 
 
 def parse_topology(text: str) -> Topology:
+    """Any of the three forms. A kind that is not modelled is read too, so that it can be warned of."""
     if re.search(r"^[\s\-{\[]*[\"']?topology[\"']?\s*:", text, re.MULTILINE):
         return _from_yaml(parse_document(text).value)
+    other = re.search(r"(?im)^\s*(?!block|switch|node|partition|cluster)([a-z0-9]+)name\s*=", text)
+    if other and (units := plain.records(text, key := f"{other[1].lower()}name")):
+        return Topology([Layout(_racks(units, key), is_block=False, unmodelled=other[1].lower())])
     found = plain.records(text, "blockname", "aggregatedblock", "blocksizes", "blocklevels", "switchname")
     if not found and re.sub("#.*", "", text).strip():
         raise ValueError("is no topology; give topology.conf, topology.yaml or the output of `scontrol show topology`")
@@ -111,6 +131,17 @@ def _from_yaml(document: Any) -> Topology:
             elif tree := entry.get("tree"):
                 leaves = [switch for switch in tree.get("switches") or () if not switch.get("children")]
                 ranked.append((1, not default, Layout(_racks(leaves, "switch"), False, name=name)))
+            elif kind := next((str(key) for key, part in entry.items() if key not in _NO_KINDS and part), None):
+                racks = _racks(({"unit": kind, "nodes": nodes} for nodes in _node_lists(entry[kind])), "unit")
+                ranked.append((2, not default, Layout(racks, False, name=name, unmodelled=kind)))
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"is not laid out as topology.yaml: {error!r}") from None
     return Topology([layout for *_, layout in sorted(ranked, key=lambda rank: rank[:2])])
+
+
+def _node_lists(part: Any) -> Iterator[Any]:
+    """Every `nodes`, however deep: a torus keeps them in its regions."""
+    if isinstance(part, dict) and "nodes" in part:
+        yield part["nodes"]
+    for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+        yield from _node_lists(inner)

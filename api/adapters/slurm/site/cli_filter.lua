@@ -1,4 +1,11 @@
--- gpuplan: before 25.05 Slurm reports no job's --segment, so copy it to the job's Extra field.
+-- gpuplan: Slurm reports no job's --signal, and before 25.05 no --segment, so copy them to the job's Extra field.
+
+local function note(options, text)
+  local extra = options["extra"] or ""
+  if not (" " .. extra .. " "):find(" " .. text .. " ", 1, true) then
+    options["extra"] = extra == "" and text or extra .. " " .. text
+  end
+end
 
 function slurm_cli_setup_defaults(options, early)
   return slurm.SUCCESS
@@ -6,10 +13,9 @@ end
 
 function slurm_cli_pre_submit(options, offset)
   local segment = tonumber(options["segment"] or "")
-  if segment and segment > 0 then
-    local extra = options["extra"] and options["extra"] .. " " or ""
-    options["extra"] = string.format("%ssegment=%d", extra, segment)
-  end
+  if segment and segment > 0 then note(options, string.format("segment=%d", segment)) end
+  local signal = options["signal"] or ""
+  if signal ~= "" and not signal:match("^0@") then note(options, "signal=" .. signal) end
   return slurm.SUCCESS
 end
 

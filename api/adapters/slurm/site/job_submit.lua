@@ -1,4 +1,4 @@
--- gpuplan: hold every GPU job for the planner, and keep its owner from releasing it.
+-- gpuplan: hold every job that asks for GPUs or shards for the planner, and keep its owner from releasing it.
 
 -- The partitions that the planner runs, as { gpu = true }. Empty: all of them.
 local PARTITIONS = {}
@@ -16,7 +16,8 @@ end
 local function asks_for_gpus(job)
   for _, field in ipairs({ "tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task" }) do
     for item in string.gmatch(job[field] or "", "[^,]+") do
-      local rest = item:gsub("^gres[:/]", ""):match("^gpu(.*)$")
+      local gres = item:gsub("^gres[:/]", "")
+      local rest = gres:match("^gpu(.*)$") or gres:match("^shard(.*)$")
       if rest and (rest == "" or rest:match("^[:=]")) and not rest:match("[:=]0$") then return true end
     end
   end

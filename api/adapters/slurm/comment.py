@@ -10,20 +10,22 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from gpuplan.api.adapters.slurm.unplannable import Unplannable
 from gpuplan.models.schema import Job
 
-# The budget is not among them: it comes from the account, so that nobody spends another team's.
-KEYS = ("min_runtime", "priority", "resumable", "migratable", "segment")
+# Neither the budget nor `expedite` is among them: nobody may spend another team's hours, or jump the queue.
+KEYS = ("min_runtime", "priority", "resumable", "migratable", "segment", "notice", "restart_cost", "preempts")
 _SETTING = re.compile(r"(?<![\w-])([A-Za-z_-]+)[\"']?\s*[=:]\s*[\"']?([^\s,;\"'}]*)")
 
 
-class Unplannable(Exception):
-    """A job asks for something that a snapshot cannot express. The message is for its owner."""
-
-
 @dataclass(frozen=True)
-class Wishes:
-    min_runtime: float = 0.0
+class Comment:
+    """The settings in a comment. None leaves one to Slurm's own fields, or to the site's default."""
+
+    min_runtime: float | None = None
+    notice: float | None = None
+    restart_cost: float = 0.0
+    preempts: bool = True
     priority: int | None = None
     resumable: bool = True
     migratable: bool = False
@@ -31,7 +33,8 @@ class Wishes:
 
 
 @lru_cache(maxsize=4096)
-def read_wishes(comment: str) -> Wishes:
+def read_comment(comment: str) -> Comment:
+    """Raises `Unplannable` for a setting with a bad value."""
     settings = settings_in(comment)
     try:
         job = Job.model_validate({"id": "job", "gpus_per_instance": 1, **settings})
@@ -40,7 +43,7 @@ def read_wishes(comment: str) -> Wishes:
         key, remedy = fault["loc"][0], fault["msg"].removeprefix("Value error, ")
         value = ascii(settings[str(key)])[:40]
         raise Unplannable(f"In its comment, {key}={value} {remedy}. Change it with scontrol update.") from None
-    return Wishes(**{key: getattr(job, key) for key in settings})
+    return Comment(**{key: getattr(job, key) for key in settings})
 
 
 def settings_in(comment: str) -> dict[str, Any]:

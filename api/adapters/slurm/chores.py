@@ -1,0 +1,45 @@
+"""What the adapter must do to jobs between plans, because Slurm does not keep it or does not do it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from gpuplan.api.adapters.marks import Mark
+from gpuplan.api.adapters.slurm.comment import read_comment
+from gpuplan.api.adapters.slurm.stamp import Stamp
+from gpuplan.api.adapters.slurm.submissions import Submission
+from gpuplan.api.adapters.slurm.terms import moment
+from gpuplan.api.adapters.slurm.unplannable import Unplannable
+
+
+def left_when_warned(job: Submission) -> bool:
+    """Whether a job exited between its warning and its stop. As under Slurm's own preemption, it is to run again."""
+    mark, lead = job.stamp.mark if job.stamp else Mark(), job.lead
+    if not (mark.stop_at and mark.notified_at and lead.finished) or job.holds_nodes:
+        return False
+    resumable = lead.requeue and lead.batch_flag
+    with suppress(Unplannable):
+        resumable = resumable and read_comment(lead.comment).resumable
+    by_itself = not {"COMPLETED", "FAILED"}.isdisjoint(lead.job_state)
+    # Slurm's times are whole seconds, and the warning is recorded just after it is given.
+    warned_in_this_run = lead.start_time <= mark.notified_at.timestamp() < lead.end_time + 5
+    return resumable and by_itself and warned_in_this_run
+
+
+def restamp(job: Submission, now: datetime) -> Callable[[Stamp], Stamp] | None:
+    """The change that a job's stamp is due, if any."""
+    if job.stamp is None:
+        return None
+    mark, lead = job.stamp.mark, job.lead
+    if lead.pending and not job.holds_nodes and not job.with_slurm and job.ineligible != job.stamp.ineligible:
+        # Its wait for a plan begins when its dependency or hold ends.
+        waiting = mark if job.ineligible else mark.but(queued_at=now)
+        return lambda stamp: replace(stamp, mark=waiting, ineligible=job.ineligible)
+    if mark.phase == "waiting" and "RUNNING" in lead.job_state and not lead.completing:
+        # With this mark it is held again if Slurm requeues it.
+        running = Mark(phase="running", reason="running", message="No plan started it.", since=moment(lead.start_time))
+        return lambda stamp: replace(stamp, mark=running, handed_over=False, ineligible=False)
+    return None

@@ -1,0 +1,63 @@
+"""The fields that a job has whether it runs or waits: whose it is, its protection, its time limit and its notice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from gpuplan.api.adapters.slurm.comment import Comment
+from gpuplan.api.adapters.slurm.records import NO_TIME_LIMIT, JobRecord
+from gpuplan.api.adapters.slurm.signals import signal_of
+from gpuplan.api.adapters.slurm.state import Site
+from gpuplan.api.adapters.slurm.submissions import Submission
+
+EXPEDITE_NICE = -2_000_000_000
+"""Only an operator can give a job a negative `Nice`. This one, or less, orders the planner to start it first."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def moment(seconds: int) -> datetime:
+    """From one of Slurm's times."""
+    return _EPOCH + timedelta(seconds=seconds)
+
+
+def time_limit(job: JobRecord, partition: str, site: Site) -> float | None:
+    """In seconds. None if the job has none."""
+    seconds = job.time_limit * 60 or site.partition(partition).longest
+    return seconds if seconds and seconds < NO_TIME_LIMIT * 60 else None
+
+
+def shortest(limits: Sequence[float | None]) -> float | None:
+    """The limit of a heterogeneous job, from those of its components."""
+    return min(filter(None, limits), default=None)
+
+
+def grace(job: JobRecord, site: Site) -> float:
+    """The longest `GraceTime` of the job's partition and of the QOSes that it runs under."""
+    partitions = [site.partition(name) for name in job.partition.split(",")]
+    qoses = (site.qos[name] for name in (job.qos, *(one.qos for one in partitions)) if name in site.qos)
+    return max([*(one.grace for one in partitions), *(qos.grace for qos in qoses)])
+
+
+def terms(job: Submission, comment: Comment, limit: float | None, site: Site, min_runtime: float) -> dict[str, Any]:
+    """`limit` is its time limit, and `min_runtime` the site's default protection."""
+    lead, signal = job.lead, signal_of(job.lead)
+    submitted = (job.stamp.submitted if job.stamp else 0) or lead.submit_time
+    protection = min_runtime if comment.min_runtime is None else comment.min_runtime
+    notice = max(grace(lead, site), signal.seconds if signal else 0) if comment.notice is None else comment.notice
+    return {
+        "budget": site.accounts.budget_of(lead.account),
+        "user": lead.user_name or None,
+        "min_runtime": float(min(protection, limit or protection)),
+        "time_limit": limit and float(limit),
+        "notice": float(notice),
+        "restart_cost": comment.restart_cost,
+        "resumable": comment.resumable and lead.requeue and lead.batch_flag,
+        "preempts": comment.preempts,
+        "expedite": lead.nice <= EXPEDITE_NICE,
+        "priority": -lead.nice if comment.priority is None else comment.priority,
+        "submitted_at": moment(submitted) if submitted else None,
+        "restarts": lead.restart_cnt,
+    }

@@ -1,0 +1,125 @@
+"""Past usage from `sacct`, as the records that the service's ledger imports."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from gpuplan.api.adapters.service import StoredSettings
+from gpuplan.api.adapters.slurm import text as plain
+from gpuplan.api.adapters.slurm import tres
+from gpuplan.api.adapters.slurm.commands import Slurm
+from gpuplan.api.adapters.slurm.prices import Prices
+from gpuplan.api.adapters.slurm.stamp import read_stamp
+from gpuplan.api.adapters.slurm.state import State
+from gpuplan.api.adapters.slurm.terms import moment
+from gpuplan.api.client import Client
+from gpuplan.models.schema import Budget, Policy
+
+LABEL = "sacct"
+PERIODS = 56
+"""The time is cut in so many, and each user's hours in one are one record: three hours each, for a week."""
+
+# The one free text comes last, where a `|` in it does no harm.
+_COLUMNS = "Account,User,Start,End,ElapsedRaw,AllocTRES,NodeList,AdminComment"
+
+
+class PastRun(NamedTuple):
+    """One row of `sacct`. Times are Unix seconds."""
+
+    account: str
+    user: str
+    start: int
+    end: int | None
+    """None if it goes on."""
+    seconds: int
+    """Without the time that it was suspended."""
+    gpus: int
+    nodes: str
+    planned: bool
+    """It bears the planner's stamp, so the ledger has it already."""
+
+
+@dataclass
+class PastUsage:
+    """What an import holds, and what it leaves out."""
+
+    records: list[dict[str, Any]] = field(default_factory=list)
+    runs: int = 0
+    without_budget: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """Hours by account."""
+
+
+def import_past(
+    slurm: Slurm,
+    client: Client,
+    name: str,
+    budgets: Sequence[Budget] | None,
+    policy: Policy | None,
+    *,
+    seconds: float | None,
+    adopt: bool,
+) -> PastUsage:
+    """Import into the cluster `name`, which gets the budgets and the policy as the adapter would send them.
+
+    `seconds` is how far back to go, by default the lookback. With `adopt`, the runs that go on are left out.
+    """
+    state = State(datetime.now(UTC), slurm.nodes(), [], slurm.site())
+    tree = list(state.site.accounts.budgets if budgets is None else budgets)
+    stored = StoredSettings.model_validate(
+        client.put_cluster(name, budgets=tree or None, policy=policy, from_cluster=True)
+    )
+    seconds = stored.policy.lookback if seconds is None else seconds
+    runs = (run for run in past_runs(slurm, seconds) if run.end or not adopt)
+    names = {budget.id: budget.id for budget in stored.budgets} | stored.aliases
+    usage = past_usage(runs, state, seconds, names, stored.policy.prices)
+    client.import_usage(name, LABEL, usage.records)
+    return usage
+
+
+def past_runs(slurm: Slurm, seconds: float) -> Iterator[PastRun]:
+    """Every run with GPUs in the last `seconds`. A job that was requeued has several."""
+    options = "--allusers", "--allocations", "--duplicates", "--parsable2", "--noheader", f"--format={_COLUMNS}"
+    window = f"--starttime=now-{seconds:.0f}seconds", "--endtime=now"
+    # Times with no zone would be read wrongly from another host, and when the clocks go back.
+    for line in slurm.run("env", "SLURM_TIME_FORMAT=%s", "sacct", *options, *window).splitlines():
+        cells = line.split("|", 7)
+        if len(cells) == 8 and cells[2].isdecimal() and cells[4].isdecimal() and (gpus := tres.gpus(cells[5])):
+            account, user, start, end, elapsed, _, nodes, comment = cells
+            ended = int(end) if end.isdecimal() else None
+            yield PastRun(account, user, int(start), ended, int(elapsed), gpus, nodes, bool(read_stamp(comment)))
+
+
+def past_usage(
+    runs: Iterable[PastRun], state: State, seconds: float, budgets: Mapping[str, str], prices: Mapping[str, float]
+) -> PastUsage:
+    """Priced hours in the last `seconds`. `budgets` has the ledger's name for each, and `prices` are the policy's."""
+    now = int(state.now.timestamp())
+    first, length = now - int(seconds), max(int(seconds) // PERIODS, 1)
+    pricing = Prices(state)
+    by_type = pricing.by_name() | {name.lower(): price for name, price in prices.items()}
+    by_node = {node.name: by_type.get(pricing.gpu_type(node), 1.0) for node in state.nodes}
+    usage = PastUsage()
+    hours: dict[tuple[str, str, int], float] = defaultdict(float)
+    for run in runs:
+        end, nodes = min(run.end or now, now), plain.hosts(run.nodes)
+        if run.planned or end <= max(run.start, first):
+            continue
+        price = sum(by_node.get(node, 1.0) for node in nodes) / len(nodes) if nodes else 1.0
+        each_second = run.gpus * price * min(run.seconds / (end - run.start), 1) / 3600
+        budget = budgets.get(state.site.accounts.budget_of(run.account) or "")
+        if budget is None:
+            usage.without_budget[run.account] += each_second * (end - max(run.start, first))
+            continue
+        usage.runs += 1
+        for begins in range(first + max(run.start - first, 0) // length * length, end, length):
+            hours[budget, run.user, begins] += each_second * (min(end, begins + length) - max(run.start, begins))
+    usage.records = [
+        {"budget": budget, "user": user or None, "gpu_hours": used}
+        | {"start": moment(begins), "end": moment(min(begins + length, now))}
+        for (budget, user, begins), used in hours.items()
+    ]
+    return usage
