@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 from gpuplan.api.cli._table import counted, percent, table
+from gpuplan.scenarios.reports import tables
 
 _HEADS = ["engine", "status", "objective>", "bound>", "gap>", "behind>", "busy>", "shortfall>", "starts>"]
 _HEADS += ["preempts>", "moves>", "SIF>", "seconds>"]
 _NAMED_JOBS = 6
-_FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def to_json(frame: pd.DataFrame) -> str:
@@ -23,9 +23,7 @@ def to_json(frame: pd.DataFrame) -> str:
 
 def to_csv(frame: pd.DataFrame) -> str:
     """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
-    names = frame["snapshot"].map(lambda name: f"'{name}" if name.lstrip(" ").startswith(_FORMULA_MARKS) else name)
-    flat = frame.assign(snapshot=names, differing=frame["differing"].map(json.dumps))
-    return flat.to_csv(index=False, lineterminator="\n").removesuffix("\n")
+    return tables.to_csv([row | {"differing": json.dumps(row["differing"])} for row in _records(frame)])
 
 
 def lines(frame: pd.DataFrame) -> Iterator[str]:

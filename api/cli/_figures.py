@@ -1,65 +1,127 @@
-"""The benchmark's results as tables or JSON."""
+"""The benchmark's results as tables, Markdown or JSON."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import groupby
+from typing import NamedTuple
 
-from gpuplan.api.cli._table import percent, table
-from gpuplan.scenarios.bench.suite import TIME_LIMITS, Results
+from gpuplan.api.cli._table import percent, shown, table
+from gpuplan.scenarios.bench.suite import TIME_LIMITS, Results, kind_of
 from gpuplan.scenarios.bench.targets import judge, speedup
-from gpuplan.scenarios.bench.trials import Deadline, Growth, Race, Solve
+from gpuplan.scenarios.bench.trials import Deadline, Foresight, Growth, Race, Rivalry, Solve, Solvers
+from gpuplan.scenarios.reports.tables import to_markdown
 
-_SOLVE = ["snapshot", "GPUs>", "jobs>", "limit>", "status", "seconds>", "gap>", "greedy s>", "greedy gap>", "peak MiB>"]
-_RACE = ["snapshot", "variables>", "status", "seconds>", "baseline variables>", "seconds>", "gap>", "sooner>"]
-_GROWTH = ["small", "seconds>", "large", "seconds>", "ratio>"]
-_DEADLINE = ["snapshot", "engine", "greedy alone>", *(f"{limit:g} s>" for limit in TIME_LIMITS)]
+Row = Sequence[object]
+
+_SOLVE = "snapshot|GPUs>|jobs>|limit>|optimal>|seconds>|gap>|greedy's seconds>|greedy's gap>|peak MiB>"
+_SOLVERS = "snapshot|milp|seconds>|gap>|cpsat|seconds>|bounds"
+_RACE = "snapshot|variables>|status|seconds>|baseline's variables>|baseline's seconds>|baseline's gap>|sooner>"
+_GROWTH = "small|seconds>|large|seconds>|ratio>|peak MiB>"
+_DEADLINE = "|".join(["snapshot|engine|greedy alone>", *(f"{limit:g} s>" for limit in TIME_LIMITS)])
+_FORESIGHT = "snapshot|GPUs>|seconds>|a plan's seconds>|in plans>|in greedy's plans>"
+_RIVALRY = "snapshot|seconds>|the other's seconds>|faster>|GPUs at work>|the other's>"
+
+
+class _Section(NamedTuple):
+    title: str
+    heads: str
+    rows: list[Row]
 
 
 def to_json(results: Results) -> str:
+    """Every measurement, and the verdicts."""
     return json.dumps(asdict(results) | {"targets": [asdict(verdict) for verdict in judge(results)]}, indent=1)
 
 
 def lines(results: Results) -> Iterator[str]:
+    """For the terminal."""
     yield results.machine
-    yield from _section("Plans", _SOLVE, [*map(_solve, results.files + results.seeds + results.huge)])
-    yield from _section("Beside the job x node baseline", _RACE, [*map(_race, results.baseline)])
-    yield from _section("Greedy at ten times the size", _GROWTH, [*map(_growth, results.growth)])
-    runs = groupby(results.limits, lambda run: (run.snapshot, run.engine))
-    yield from _section("Seconds taken under each limit (! is an overrun)", _DEADLINE, [_limits([*g]) for _, g in runs])
-    verdicts = [["met" if v.met else "MISSED", v.target, v.measured] for v in judge(results)]
-    yield from _section("Targets", ["", "", ""], verdicts)
+    for title, heads, rows in _sections(results):
+        yield from ("", title, *table(heads.split("|"), rows, "  "))
 
 
-def _section(title: str, heads: list[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    if rows:
-        yield from ("", title, *table(heads, rows, "  "))
+def markdown(results: Results) -> Iterator[str]:
+    """The last section of docs/benchmarks.md."""
+    yield from ("## Results", "", f"One run on {results.machine}.")
+    for title, heads, rows in _sections(results):
+        cells = [heads.replace(">", "").split("|"), *([*map(shown, row)] for row in rows)]
+        yield from ("", f"### {title}", "", *to_markdown(cells))
 
 
-def _solve(s: Solve) -> list[object]:
-    ours = [f"{s.time_limit:g}", s.status if s.legal else "ILLEGAL", f"{s.seconds:.3f}", percent(s.gap)]
-    return [s.snapshot, s.gpus, s.jobs, *ours, f"{s.greedy_seconds:.3f}", percent(s.greedy_gap), s.peak_mib]
+def _sections(results: Results) -> list[_Section]:
+    """Those that have rows."""
+    limits = groupby(results.limits, lambda run: (run.snapshot, run.engine))
+    verdicts: list[Row] = [["met" if v.met else "MISSED", v.target, v.measured] for v in judge(results)]
+    sections = [
+        _Section("Plans, each figure the worst of the seeds", _SOLVE, [*map(_solves, _by_kind(results.solves))]),
+        _Section("HiGHS beside CP-SAT", _SOLVERS, [*map(_solvers, results.milp)]),
+        _Section("Beside the job x node baseline", _RACE, [*map(_race, results.baseline)]),
+        _Section("Greedy at ten times the size", _GROWTH, [*map(_growth, results.growth)]),
+        _Section("Seconds under each limit (! is an overrun)", _DEADLINE, [_limits([*runs]) for _, runs in limits]),
+        _Section("Forecast", _FORESIGHT, [*map(_foresight, results.forecast)]),
+        _Section("Greedy beside another install's", _RIVALRY, [*map(_rivalry, results.against)]),
+        _Section("Targets", "verdict|target|measured", verdicts),
+    ]
+    return [section for section in sections if section.rows]
 
 
-def _race(r: Race) -> list[object]:
-    rival = [r.baseline_variables, f"{r.baseline_seconds:.1f}", percent(r.baseline_gap)]
+def _by_kind(solves: Iterable[Solve]) -> Iterable[list[Solve]]:
+    kinds = defaultdict(list)
+    for solve in solves:
+        kinds[kind_of(solve.snapshot), solve.gpus, solve.time_limit].append(solve)
+    return kinds.values()
+
+
+def _solves(seeds: list[Solve]) -> Row:
+    def worst_gap(gaps: list[float | None]) -> str | None:
+        return None if None in gaps else percent(max(gap or 0.0 for gap in gaps))
+
+    first = seeds[0]
+    optimal = sum(solve.status == "optimal" for solve in seeds)
     return [
-        r.snapshot,
-        r.variables,
-        r.status,
-        f"{r.seconds:.3f}",
-        *rival,
-        speedup(r) if r.status == "optimal" else None,
+        first.snapshot if len(seeds) == 1 else kind_of(first.snapshot),
+        first.gpus,
+        max(solve.jobs for solve in seeds),
+        f"{first.time_limit:g}",
+        f"{optimal}/{len(seeds)}" if all(solve.legal for solve in seeds) else "ILLEGAL",
+        f"{max(solve.seconds for solve in seeds):.3f}",
+        worst_gap([solve.gap for solve in seeds]),
+        f"{max(solve.greedy_seconds for solve in seeds):.3f}",
+        worst_gap([solve.greedy_gap for solve in seeds]),
+        max(solve.peak_mib for solve in seeds),
     ]
 
 
-def _growth(g: Growth) -> list[object]:
-    ratio = g.large_seconds / g.small_seconds
-    return [g.small, f"{g.small_seconds:.3f}", g.large, f"{g.large_seconds:.3f}", f"{ratio:.1f}x"]
+def _solvers(run: Solvers) -> Row:
+    cpsat = [run.cpsat_status, f"{run.cpsat_seconds:.2f}", "agree" if run.agree else "CONTRADICT"]
+    return [run.snapshot, run.status, f"{run.seconds:.2f}", percent(run.gap), *cpsat]
 
 
-def _limits(runs: list[Deadline]) -> list[object]:
+def _race(race: Race) -> Row:
+    rival = [race.baseline_variables, f"{race.baseline_seconds:.1f}", percent(race.baseline_gap)]
+    sooner = speedup(race) if race.status == "optimal" else None
+    return [race.snapshot, race.variables, race.status, f"{race.seconds:.3f}", *rival, sooner]
+
+
+def _growth(pair: Growth) -> Row:
+    large = [pair.large, f"{pair.large_seconds:.3f}", f"{pair.ratio:.1f}x", pair.peak_mib]
+    return [pair.small, f"{pair.small_seconds:.3f}", *large]
+
+
+def _limits(runs: list[Deadline]) -> Row:
     taken = [f"{'' if run.kept else '!'}{run.seconds:.3f}" for run in runs]
     return [runs[0].snapshot, runs[0].engine, f"{runs[0].greedy_seconds:.3f}", *taken]
+
+
+def _foresight(run: Foresight) -> Row:
+    ratios = [f"{run.plans:.1f}", f"{run.seconds / run.greedy_seconds:.1f}"]
+    return [run.snapshot, run.gpus, f"{run.seconds:.3f}", f"{run.plan_seconds:.3f}", *ratios]
+
+
+def _rivalry(run: Rivalry) -> Row:
+    times = [f"{run.seconds:.3f}", f"{run.other_seconds:.3f}", f"{run.speedup:.1f}x"]
+    return [run.snapshot, *times, run.at_work, run.other_at_work]

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.cells import cell_len
 
 from gpuplan.models.reading import printable
+from gpuplan.scenarios.reports.tables import holds_figures
 
 _GAP = "  "
 _NARROWEST_TEXT = 40
@@ -23,7 +24,7 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[object]], indent: str = 
     """
     right = [head.endswith(">") for head in heads]
     titles = [printable(head.removesuffix(">")) for head in heads]
-    body = [[_cell(value) for value in row] for row in rows]
+    body = [[shown(value) for value in row] for row in rows]
     columns = list(zip(titles, *body, strict=True))
     widths = [max(map(cell_len, column)) for column in columns]
 
@@ -55,7 +56,7 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[object]], indent: str = 
 def figure_table(cells: Sequence[Sequence[str]]) -> Iterator[str]:
     """The first row is the heads, and the first column names the rows. Any other with a figure goes to the right."""
     names, *columns = zip(*cells, strict=True)
-    heads = [head + ">" * any(cell[:1].isdigit() or cell == "-" for cell in column) for head, *column in columns]
+    heads = [head + ">" * holds_figures(column) for head, *column in columns]
     return table([names[0], *heads], cells[1:])
 
 
@@ -78,7 +79,8 @@ def percent(fraction: float | None) -> str | None:
     return None if fraction is None else f"{fraction:.2%}"
 
 
-def _cell(value: object) -> str:
+def shown(value: object) -> str:
+    """A value as a table's cell."""
     if value is None:
         return "-"
     return f"{value:,}" if isinstance(value, int) else printable(str(value))

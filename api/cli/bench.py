@@ -1,10 +1,25 @@
+"""`gpuplan bench`."""
+
 from __future__ import annotations
 
 import click
 
 from gpuplan.api.cli import _common
 
-_PARTS = ("files", "seeds", "baseline", "growth", "huge", "limits")
+_PARTS = (
+    "files",
+    "seeds",
+    "untidy",
+    "rules",
+    "roles",
+    "huge",
+    "milp",
+    "baseline",
+    "growth",
+    "limits",
+    "forecast",
+    "against",
+)
 
 
 @click.command("bench")
@@ -14,11 +29,26 @@ _PARTS = ("files", "seeds", "baseline", "growth", "huge", "limits")
 @click.option(
     "--baseline-limit", type=_common.Seconds(), default=30.0, show_default=True, help="Stop the baseline here."
 )
+@click.option(
+    "--against",
+    metavar="GPUPLAN",
+    type=click.Path(exists=True, dir_okay=False, executable=True, resolve_path=True),
+    help="Another install's command, to set greedy beside its greedy.",
+)
+@click.option("--markdown", is_flag=True, help="Print the tables as Markdown.")
 @_common.json_option
-def command(sources: tuple[str, ...], parts: tuple[str, ...], seeds: int, baseline_limit: float, as_json: bool) -> None:
+def command(
+    sources: tuple[str, ...],
+    parts: tuple[str, ...],
+    seeds: int,
+    baseline_limit: float,
+    against: str | None,
+    markdown: bool,
+    as_json: bool,
+) -> None:
     """Measure speed and memory, beside a job x node baseline.
 
-    It plans the given snapshots and generated ones, one at a time, and takes a few minutes on a quiet machine.
+    It plans the given snapshots and generated ones, one at a time. Run it on a quiet machine.
     """
     from gpuplan.api.cli import _figures
     from gpuplan.models.reading import printable
@@ -30,11 +60,15 @@ def command(sources: tuple[str, ...], parts: tuple[str, ...], seeds: int, baseli
 
     if "files" in parts and not sources:
         raise click.UsageError("--part files needs a file or a folder.")
+    if "against" in parts and not against:
+        raise click.UsageError("--part against needs --against.")
+    if markdown and as_json:
+        raise click.UsageError("give one form of output")
     with _common.refusing():
-        results = suite.run(library.find_sources(sources), parts or _PARTS, seeds, baseline_limit, note)
+        results = suite.run(library.find_sources(sources), parts or _PARTS, seeds, baseline_limit, note, against)
     if as_json:
         _common.print_data(_figures.to_json(results))
     else:
-        _common.print_lines(_figures.lines(results))
-    if not all(solve.legal for solve in (*results.files, *results.seeds, *results.huge)):
+        _common.print_lines(_figures.markdown(results) if markdown else _figures.lines(results))
+    if not all(solve.legal for solve in results.solves):
         raise SystemExit(1)

@@ -73,7 +73,7 @@ class _Extent(NamedTuple):
     height: int
 
 
-class _Loader(SafeConstructor, Composer, _Parser):  # type: ignore[misc]
+class _Loader(SafeConstructor, Composer, _Parser):
     """PyYAML's loader, with limits and line numbers.
 
     It takes PyYAML's composer in Python, since the one in C has no place at which to count aliases.
@@ -102,7 +102,8 @@ class _Loader(SafeConstructor, Composer, _Parser):  # type: ignore[misc]
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         """`index` is a place in a list, the key of a mapping's value, or None for a key or a whole document."""
-        event, outer = self.peek_event(), self._here
+        event: Any = self.peek_event()
+        outer = self._here
         if index is None and parent is not None:
             return self._key(parent, event)
         if index is not None:

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import json
 import re
 import resource
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gpuplan.models.objective import relative_gap
+from gpuplan.models.reading import InputError
 from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.planner import epoch
+from gpuplan.planner.forecast import forecast
 from gpuplan.planner.verify import verify
 from gpuplan.scenarios import library
 from gpuplan.scenarios.bench import baseline
 
 _REPEATS = 5
+_SLOW_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,11 @@ class Solve:
     greedy_gap: float | None
     legal: bool
     peak_mib: int
+
+    @property
+    def proved(self) -> bool:
+        """Whether the plan is legal and `optimal`, and came within its limit."""
+        return self.legal and self.status == "optimal" and self.seconds <= self.time_limit
 
 
 @dataclass(frozen=True)
@@ -60,6 +73,56 @@ class Growth:
     large: str
     small_seconds: float
     large_seconds: float
+    peak_mib: int
+
+    @property
+    def ratio(self) -> float:
+        return self.large_seconds / self.small_seconds
+
+
+@dataclass(frozen=True)
+class Solvers:
+    """HiGHS and CP-SAT on the same programme."""
+
+    snapshot: str
+    time_limit: float
+    status: str
+    seconds: float
+    gap: float | None
+    cpsat_status: str
+    cpsat_seconds: float
+    agree: bool
+    """Neither's plan is better than the other's bound."""
+
+
+@dataclass(frozen=True)
+class Foresight:
+    """A day's forecast, beside one plan of the same snapshot."""
+
+    snapshot: str
+    gpus: int
+    seconds: float
+    plan_seconds: float
+    greedy_seconds: float
+
+    @property
+    def plans(self) -> float:
+        return self.seconds / self.plan_seconds
+
+
+@dataclass(frozen=True)
+class Rivalry:
+    """Greedy beside that of another install. `at_work` counts the GPUs that are held after the plan."""
+
+    snapshot: str
+    seconds: float
+    at_work: int
+    other_seconds: float
+    other_at_work: int
+
+    @property
+    def speedup(self) -> float:
+        return self.other_seconds / self.seconds
 
 
 @dataclass(frozen=True)
@@ -84,6 +147,7 @@ class Deadline:
 
 
 def solve(source: str, time_limit: float) -> Solve:
+    """CP-SAT's is the first plan of the process."""
     snapshot = _read(source)
     plan, seconds = _timed(snapshot, "cpsat", time_limit)
     peak = _peak_mib()
@@ -105,6 +169,7 @@ def solve(source: str, time_limit: float) -> Solve:
 
 
 def race(source: str, time_limit: float) -> Race:
+    """Both models get the same limit."""
     snapshot = _read(source)
     plan, seconds = _timed(snapshot, "cpsat", time_limit)
     rival = baseline.solve(snapshot, time_limit)
@@ -122,10 +187,62 @@ def race(source: str, time_limit: float) -> Race:
 
 
 def growth(small: str, large: str) -> Growth:
-    return Growth(small, large, _greedy_seconds(_read(small)), _greedy_seconds(_read(large)))
+    """No solver is loaded, so the memory is greedy's alone."""
+    return Growth(small, large, _greedy_seconds(_read(small)), _greedy_seconds(_read(large)), _peak_mib())
+
+
+def solvers(source: str, time_limit: float) -> Solvers:
+    """Both solvers get the same limit."""
+    snapshot = _read(source)
+    (milp, seconds), (cpsat, cpsat_seconds) = (_timed(snapshot, engine, time_limit) for engine in ("milp", "cpsat"))
+    reports = milp.solver, cpsat.solver
+    best = max(report.objective for report in reports)
+    return Solvers(
+        snapshot=library.stem(source),
+        time_limit=time_limit,
+        status=milp.solver.status,
+        seconds=seconds,
+        gap=milp.solver.gap,
+        cpsat_status=cpsat.solver.status,
+        cpsat_seconds=cpsat_seconds,
+        agree=all(report.bound is None or best <= report.bound for report in reports),
+    )
+
+
+def foresight(source: str, time_limit: float, repeats: int = _SLOW_REPEATS) -> Foresight:
+    """The plan is CP-SAT's under this limit."""
+    snapshot = _read(source)
+    epoch.preload("cpsat")
+    return Foresight(
+        snapshot=library.stem(source),
+        gpus=_gpus(snapshot),
+        seconds=_median_seconds(lambda: forecast(snapshot, horizon="1d"), repeats),
+        plan_seconds=_median_seconds(lambda: epoch.plan(snapshot, "cpsat", time_limit), repeats),
+        greedy_seconds=_greedy_seconds(snapshot, repeats),
+    )
+
+
+def rivalry(source: str, other: str, repeats: int = _SLOW_REPEATS) -> Rivalry:
+    """`other` is the path of another install's `gpuplan`. The two take turns, and each plan tells its own time."""
+    ours = [sys.executable, "-P", "-c", "from gpuplan.api.cli import main; main()"]
+    document = library.open_source(source)
+    snapshot = document.validate(Snapshot)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "snapshot")
+        path.write_text(document.text or json.dumps(document.value), encoding="utf-8")
+        rounds = [(_greedy_by(ours, path), _greedy_by([other], path)) for _ in range(repeats)]
+    own_plans, other_plans = zip(*rounds, strict=True)
+    return Rivalry(
+        snapshot=library.stem(source),
+        seconds=statistics.median(plan["solver"]["seconds"] for plan in own_plans),
+        at_work=_at_work(snapshot, own_plans[0]),
+        other_seconds=statistics.median(plan["solver"]["seconds"] for plan in other_plans),
+        other_at_work=_at_work(snapshot, other_plans[0]),
+    )
 
 
 def deadlines(source: str, engine: str, time_limits: tuple[float, ...]) -> list[Deadline]:
+    """One plan under each limit."""
     snapshot = _read(source)
     timed = [(limit, *_timed(snapshot, engine, limit)) for limit in time_limits]
     greedy, name = _greedy_seconds(snapshot), library.stem(source)
@@ -148,8 +265,33 @@ def _timed(snapshot: Snapshot, engine: str, time_limit: float | None) -> tuple[P
     return plan, time.perf_counter() - began
 
 
-def _greedy_seconds(snapshot: Snapshot) -> float:
-    return statistics.median(_timed(snapshot, "greedy", None)[1] for _ in range(_REPEATS))
+def _greedy_seconds(snapshot: Snapshot, repeats: int = _REPEATS) -> float:
+    return _median_seconds(lambda: epoch.plan(snapshot, "greedy", None), repeats)
+
+
+def _median_seconds(work: Callable[[], object], repeats: int) -> float:
+    taken = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        taken.append(time.perf_counter() - began)
+    return statistics.median(taken)
+
+
+def _greedy_by(command: list[str], snapshot: Path) -> Any:
+    """The plan as plain data, since another release's may have other fields."""
+    ended = subprocess.run(
+        [*command, "solve", snapshot, "--engine", "greedy", "--json"], capture_output=True, text=True
+    )
+    if ended.returncode or not ended.stdout.startswith("{"):
+        raise InputError(f"gave no plan: {ended.stderr.strip()[-300:] or 'it printed none'}", command[0])
+    return json.loads(ended.stdout)
+
+
+def _at_work(snapshot: Snapshot, plan: Mapping[str, Any]) -> int:
+    started, stopped = ({action["job"] for action in plan[kind]} for kind in ("start", "preempt"))
+    staying = {job.id for job in snapshot.jobs if job.run and not job.exiting(snapshot.now)} - stopped
+    return sum(job.gpus for job in snapshot.jobs if job.id in started or job.id in staying)
 
 
 def _peak_mib() -> int:

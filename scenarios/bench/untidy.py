@@ -123,7 +123,7 @@ def generate(name: str, gpus: int, rng: random.Random) -> Record:
     jobs: list[Record] = []
     held = asked = 0
     while asked < _DEMAND * gpus:
-        job = kind.job(rng) | {
+        job: Record = kind.job(rng) | {
             "id": f"j{len(jobs)}",
             "budget": rng.choice(budgets)["id"],
             "min_runtime": 60 * _draw(rng, _MIN_RUNTIME_MINUTES),

@@ -1,15 +1,18 @@
-"""A run's figures for spreadsheets and for Markdown. A user's names stay text in both."""
+"""Tables for spreadsheets and for Markdown. A user's names stay text in both."""
 
 from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
-from typing import Any
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from gpuplan.scenarios.simulator.figures import Figures
+if TYPE_CHECKING:
+    from gpuplan.scenarios.simulator.figures import Figures
 
 Row = Mapping[str, Any]
+_FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def flat(figures: Figures) -> dict[str, Any]:
@@ -25,6 +28,7 @@ def flat(figures: Figures) -> dict[str, Any]:
 
 
 def to_csv(rows: Sequence[Row]) -> str:
+    """A column for each name in any row."""
     out = io.StringIO()
     writer = csv.DictWriter(out, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n")
     writer.writeheader()
@@ -34,9 +38,16 @@ def to_csv(rows: Sequence[Row]) -> str:
 
 def _inert(value: object) -> object:
     """A spreadsheet would run text that begins like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_MARKS) else value
+
+
+def holds_figures(cells: Iterable[str]) -> bool:
+    """Whether a column belongs at the right."""
+    return any(re.match(r"-$|[-+!> ]*\d", cell) for cell in cells)
 
 
 def to_markdown(cells: Sequence[Sequence[str]]) -> list[str]:
+    """The first row is the heads."""
     header, *body = ([cell.replace("|", "\\|") for cell in row] for row in cells)
-    return [f"| {' | '.join(row)} |" for row in (header, ["---"] + ["---:"] * (len(header) - 1), *body)]
+    rule = ["---:" if at and holds_figures(row[at] for row in body) else "---" for at in range(len(header))]
+    return [f"| {' | '.join(row)} |" for row in (header, rule, *body)]

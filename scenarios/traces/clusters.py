@@ -69,7 +69,8 @@ def _from_table(table: Table) -> dict[str, Any]:
     columns, rows = _node_columns(table.header), _rows(table)
     amounts = {field: at for field, at in columns.items() if field in _AMOUNTS}
     numbers = Numbers(((line, row[at]) for line, row in rows for at in amounts.values()), table.delimiter)
-    nodes, prices = [], {}
+    nodes = []
+    prices: dict[str, object] = {}
     for line, row in rows:
         node: dict[str, Any] = {field: row[at] or None for field, at in columns.items()}
         for field, at in amounts.items():

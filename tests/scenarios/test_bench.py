@@ -1,5 +1,7 @@
+import sys
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -15,7 +17,7 @@ from gpuplan.scenarios.bench import baseline, trials
 from gpuplan.scenarios.bench.generator import by_name
 from gpuplan.scenarios.bench.suite import TIME_LIMITS, Results
 from gpuplan.scenarios.bench.targets import judge
-from gpuplan.scenarios.bench.trials import Deadline, Growth, Race, Solve
+from gpuplan.scenarios.bench.trials import Deadline, Foresight, Growth, Race, Rivalry, Solve, Solvers
 from tests.backends.programmes import keeps
 from tests.cli.running import run_json
 
@@ -43,6 +45,21 @@ def test_a_generated_cluster_is_busy_legal_and_has_live_reservations(name, gpus)
     assert (len(problem.promised), problem.warnings) == (8, [])
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["pods-500", "partitions-500", "outage-500", "users-500", "pods-500-s2-rules"],
+)
+def test_the_other_kinds_are_as_full_as_they_say_and_hold_nothing_odd(name):
+    snapshot = as_snapshot(by_name(name))
+    gpus = sum(node.gpus for node in snapshot.nodes)
+    busy = sum(job.gpus for job in snapshot.jobs if job.run) / gpus
+    assert busy == 0 if name.startswith("outage") else 0.85 < busy < 0.97
+    assert sum(job.gpus for job in snapshot.jobs) >= 2 * gpus
+    plan = epoch.plan(snapshot, "greedy")
+    assert list(plan.warnings) == []
+    assert [stop for stop in plan.preempt if stop.reason != "reclaimed"] == []
+
+
 @pytest.mark.parametrize("name", [*SMALL, "hgx-32-s1-reserved", "starter", "mixed-fleet", *library.cases()])
 def test_the_baseline_has_the_counted_models_optimum_and_a_complete_hint(name):
     snapshot = library.open_source(name).validate(Snapshot)
@@ -53,10 +70,29 @@ def test_the_baseline_has_the_counted_models_optimum_and_a_complete_hint(name):
     assert rival.score(answer.values) == answer.bound == cpsat.solve(counted, None, Limits()).bound
 
 
-SOLVE = Solve("s", 20_016, 9, 2.0, "optimal", 1.0, 0.0, 0.4, 0.02, True, 900)
+SOLVE = Solve("s", 20_016, 9, 2.0, "optimal", 1.0, 0.0, 0.4, 0.02, True, 500)
 RACE = Race("s", 1024, 9, "optimal", 0.2, 99, False, 30.0, 0.5)
 LIMIT = Deadline("s", "milp", 1.0, "feasible", 1.15, 0.3)
-GOOD = Results("here", [SOLVE], [], [RACE], [Growth("a", "b", 0.1, 1.4)], [replace(SOLVE, peak_mib=5000)], [LIMIT])
+GROWTH = Growth("pods-2000-s1", "pods-20000-s1", 0.1, 1.1, 500)
+PLAIN, ROLES = replace(SOLVE, snapshot="nvl-5004-s1", seconds=0.4), replace(SOLVE, snapshot="spines-5004-s1")
+HUGE = replace(SOLVE, time_limit=20.0, seconds=19.0, peak_mib=5000)
+SOLVERS = Solvers("s", 30.0, "optimal", 3.0, 0.0, "optimal", 1.0, True)
+FORESIGHT = Foresight("s", 1024, 1.9, 0.1, 0.01)
+RIVALRY = Rivalry("pods-20000-s1", 1.0, 996, 5.1, 1000)
+GOOD = Results(
+    "here",
+    files=[SOLVE],
+    baseline=[RACE],
+    growth=[Growth("a", "b", 0.1, 1.4, 900), GROWTH],
+    huge=[replace(HUGE, time_limit=2.0, status="fallback"), HUGE],
+    limits=[LIMIT],
+    untidy=[replace(SOLVE, gpus=6_212), replace(SOLVE, gpus=20_000, time_limit=10.0, seconds=9.0)],
+    rules=[replace(SOLVE, time_limit=1.0)],
+    roles=[PLAIN, ROLES],
+    milp=[SOLVERS],
+    forecast=[FORESIGHT],
+    against=[RIVALRY, replace(RIVALRY, snapshot="users-20000-s1", other_seconds=2.1), Rivalry("s", 1.0, 9, 1.1, 9)],
+)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +107,22 @@ GOOD = Results("here", [SOLVE], [], [RACE], [Growth("a", "b", 0.1, 1.4)], [repla
         ({"files": [replace(SOLVE, peak_mib=1024)]}, ["peak memory"]),
         ({"baseline": [RACE, replace(RACE, seconds=0.31)]}, ["proof 100 times"]),
         ({"baseline": [RACE, replace(RACE, status="feasible")]}, ["proof 100 times"]),
-        ({"growth": [Growth("a", "b", 0.1, 1.6)]}, ["ten times"]),
+        ({"growth": [Growth("a", "b", 0.1, 1.6, 9)]}, ["ten times"]),
+        ({"growth": [replace(GROWTH, large_seconds=1.3)]}, ["ten times the size costs greedy at most 12"]),
+        ({"growth": [replace(GROWTH, peak_mib=512)]}, ["greedy on untidy kinds under"]),
+        ({"untidy": [replace(SOLVE, gpus=6_212, status="fallback")]}, ["untidy kinds at 6,212"]),
+        ({"untidy": [replace(SOLVE, peak_mib=1024)]}, ["peak memory"]),
+        ({"rules": [replace(SOLVE, time_limit=1.0, seconds=1.1)]}, ["nvl-5004 with every rule"]),
+        ({"roles": [PLAIN, replace(ROLES, seconds=1.3)]}, ["spines-5004 optimal"]),
+        ({"roles": [PLAIN, replace(ROLES, status="feasible", peak_mib=512)]}, ["spines-5004 opt", "spines-5004 under"]),
+        ({"huge": [replace(HUGE, status="feasible")]}, ["20,016 GPUs optimal"]),
+        ({"huge": [replace(SOLVE, gap=None)]}, ["a legal plan"]),
+        ({"milp": [replace(SOLVERS, agree=False)]}, ["milp"]),
+        ({"milp": [replace(SOLVERS, status="feasible")]}, ["milp"]),
+        ({"forecast": [replace(FORESIGHT, seconds=2.1)]}, ["a day's forecast"]),
+        ({"against": [replace(RIVALRY, other_seconds=4.9)]}, ["beside the other install, greedy is 5"]),
+        ({"against": [replace(RIVALRY, at_work=994)]}, ["beside the other install, greedy puts"]),
+        ({"against": [Rivalry("s", 1.0, 9, 0.9, 9)]}, ["beside the other install, greedy is no slower"]),
         ({"huge": [replace(SOLVE, legal=False)]}, ["a legal plan"]),
         ({"limits": [replace(LIMIT, seconds=1.25)]}, ["no limit overrun"]),
         ({"limits": [replace(LIMIT, time_limit=0.01, seconds=0.35)]}, []),
@@ -94,7 +145,23 @@ def test_the_command_measures_in_child_processes():
 def test_the_tables_mark_what_is_missed():
     late = [replace(LIMIT, time_limit=limit) for limit in TIME_LIMITS]
     printed = "\n".join(_figures.lines(replace(GOOD, limits=late)))
-    assert all(said in printed for said in ("20,016", "> 150x", "14.0x", "!1.150", "MISSED  no limit overrun"))
+    assert all(said in printed for said in ("20,016", "> 150x", "14.0x", "!1.150", "MISSED   no limit overrun"))
+    written = list(_figures.markdown(replace(GOOD, limits=late)))
+    assert written[0] == "## Results" and "| s | 1,024 | 1.900 | 0.100 | 19.0 | 190.0 |" in written
+
+
+def test_a_row_shows_the_worst_of_its_seeds():
+    seeds = [replace(SOLVE, snapshot="pods-9-s1"), replace(SOLVE, snapshot="pods-9-s2", status="feasible", gap=0.5)]
+    *_, row = (line for line in _figures.markdown(Results("here", untidy=seeds)) if "pods" in line)
+    assert row == "| pods-9 | 20,016 | 9 | 2 | 1/2 | 1.000 | 50.00% | 0.400 | 2.00% | 500 |"
+
+
+def test_the_solvers_the_forecast_and_another_install_are_measured_on_real_plans():
+    solvers = trials.solvers("starter", 60)
+    assert (solvers.status, solvers.cpsat_status, solvers.agree) == ("optimal", "optimal", True)
+    assert trials.foresight("starter", 60, 1).plans > 0
+    rivalry = trials.rivalry("users-64", str(Path(sys.executable).with_name("gpuplan")), repeats=1)
+    assert 56 < rivalry.at_work == rivalry.other_at_work <= 64
 
 
 def test_limits_and_growth_are_timed_on_real_plans():
