@@ -20,6 +20,7 @@ _NAMES = (
     "small-teams",
     "maintenance",
     "checkpoints",
+    "forecast",
     "fragmentation",
     "gangs",
 )
@@ -27,7 +28,9 @@ _NAMES = (
 
 @click.command("study")
 @click.argument("name", type=click.Choice(_NAMES))
-@click.option("--trace", metavar="FILE", help="The trace that `fragmentation` replays, such as Helios Venus.")
+@click.option("--trace", metavar="FILE", help="The trace that `fragmentation` or `forecast` replays.")
+@click.option("--nodes", metavar="N", help="The cluster's size, in place of the study's own.")
+@click.option("--reclaim/--no-reclaim", default=None, help="Whether the planner may preempt to make room.")
 @shared.run_options
 @shared.many_runs_options
 @shared.output_options

@@ -37,7 +37,10 @@ def forecast(
     snapshot = as_snapshot(snapshot)
     if not isinstance(history, History):
         history = Document(dict(history or {})).validate(History)
-    plan = plan or quick_plan(snapshot)
+    # A plan that an earlier release stored gives neither solvency nor costs.
+    if plan is None or any(report.solvent is None for report in plan.budgets):
+        plan = quick_plan(snapshot)
+    _check_that_it_belongs(plan, snapshot)
     clock = Clock(snapshot.now)
     play = Play(snapshot, plan, history)
     warnings = list(plan.warnings)
@@ -66,6 +69,12 @@ def read_horizon(given: object) -> float:
     if seconds > LONGEST_HORIZON:
         raise ValueError(f"the horizon {given!r} is too long; write at most {format_duration(LONGEST_HORIZON)}")
     return seconds
+
+
+def _check_that_it_belongs(plan: Plan, snapshot: Snapshot) -> None:
+    planned = {start.job for start in plan.start} | {wait.job for wait in plan.wait}
+    if plan.now != snapshot.now or planned != {job.id for job in snapshot.jobs if not job.run}:
+        raise ValueError("the plan was made for another snapshot; give this one's, or leave plan out")
 
 
 def _jobs(snapshot: Snapshot, plan: Plan, starts: Mapping[str, float], guessed: bool) -> list[JobForecast]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gpuplan.scenarios.studies import lab
 from gpuplan.scenarios.studies.calendar import CHECKPOINTS, MAINTENANCE
+from gpuplan.scenarios.studies.forecast import FORECAST
 from gpuplan.scenarios.studies.fragmentation import FRAGMENTATION
 from gpuplan.scenarios.studies.study import Study
 
@@ -17,6 +18,7 @@ STUDIES: dict[str, Study] = {
     "small-teams": lab.SMALL_TEAMS,
     "maintenance": MAINTENANCE,
     "checkpoints": CHECKPOINTS,
+    "forecast": FORECAST,
     "fragmentation": FRAGMENTATION,
     "gangs": lab.GANGS,
 }

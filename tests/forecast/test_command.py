@@ -1,0 +1,45 @@
+"""`gpuplan forecast`."""
+
+import json
+
+import pytest
+
+import gpuplan
+from gpuplan.scenarios import library
+from tests.cli.running import run, run_json, save
+
+
+def test_the_json_is_the_librarys_forecast():
+    found = gpuplan.forecast(gpuplan.read_snapshot(library.examples()["starter"]))
+    assert run_json("forecast", "starter") == json.loads(found.model_dump_json())
+
+
+def test_the_table_gives_the_three_times_and_the_spent_budgets():
+    rows = [line.split() for line in run("forecast", "starter").stdout.splitlines()]
+    assert ["pretrain", "language", "16", "15:00", "15:00", "15:00", "promised"] in rows
+    assert rows[-1][0] == "vision"
+
+
+def test_a_long_queue_is_cut_unless_all_is_asked_for():
+    short, whole = (run("forecast", "lab-1024", "--horizon", "10m", *more).stdout for more in ([], ["--all"]))
+    assert "--all lists them" in short
+    assert len(short.splitlines()) < 60 < len(whole.splitlines())
+
+
+def test_a_history_file_is_read(tmp_path):
+    past = "{submitted_at: 2026-10-01, ran_for: 2h30m, gpus_per_instance: 4, budget: language}"
+    history = save(tmp_path / "history.yaml", f"jobs: [{past}, {past}, {past}]")
+    sweeps = [run_json("forecast", "starter", *more)["jobs"][-1] for more in ([], ["--history", history])]
+    assert [sweep["expected_start"] is not None for sweep in sweeps] == [False, True]
+
+
+@pytest.mark.parametrize(("horizon", "remedy"), [("soon", "not a duration"), ("-1h", "negative"), ("900d", "366d")])
+def test_a_bad_horizon_is_refused(horizon, remedy):
+    assert remedy in run("forecast", "starter", "--horizon", horizon, code=2).stderr
+
+
+def test_a_bad_history_is_refused_by_line(tmp_path):
+    history = save(
+        tmp_path / "history.yaml", "jobs:\n- {submitted_at: 2026-10-01, ran_for: '1:30', gpus_per_instance: 4}"
+    )
+    assert "line 2: jobs[0].ran_for" in run("forecast", "starter", "--history", history, code=2).stderr
