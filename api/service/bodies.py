@@ -214,3 +214,10 @@ class EpochSummary(BaseModel):
     moves: int
     waits: int
     warnings: int
+    notices: int = Field(0, description="Running jobs that are warned of a later stop.")
+
+    @model_validator(mode="after")
+    def _no_more_than_there_are(self) -> Self:
+        """Format 1 of the database also counted what jobs held on nodes that were down or not listed."""
+        self.busy_gpus = min(self.busy_gpus, self.gpus)
+        return self

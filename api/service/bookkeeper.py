@@ -223,4 +223,5 @@ def _summary(number: int, snapshot: Snapshot, plan: Plan, time_limit: float) -> 
         moves=len(plan.migrate),
         waits=len(plan.wait),
         warnings=len(plan.warnings),
+        notices=len(events.warned_jobs(plan)),
     )

@@ -19,7 +19,7 @@ from pebble import ProcessExpired, ProcessPool
 from gpuplan.api.service import forecasting, logs
 from gpuplan.api.service.errors import Error, Refusal, unavailable
 from gpuplan.api.store.clusters import Cluster
-from gpuplan.models.schema.forecast import Forecast, JobForecast
+from gpuplan.models.schema.forecast import BudgetForecast, Forecast, JobForecast
 
 T = TypeVar("T")
 _LONGEST_SECONDS = 110.0
@@ -46,6 +46,11 @@ class Made:
     def jobs(self) -> dict[str, JobForecast]:
         """By id."""
         return {job.job: job for job in self.forecast.jobs}
+
+    @cached_property
+    def budgets(self) -> dict[str, BudgetForecast]:
+        """By id."""
+        return {budget.id: budget for budget in self.forecast.budgets}
 
 
 class Forecaster:

@@ -6,7 +6,7 @@ import asyncio
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Query, Request
 from starlette.requests import ClientDisconnect
 
 from gpuplan.api.service.access import Right
@@ -25,6 +25,8 @@ async def _service(request: Request) -> Service:
 
 TheService = Annotated[Service, Depends(_service)]
 Name = Annotated[str, Path(pattern=_NAME, description="Up to 63 letters, digits, `_`, `.` and `-`.")]
+Text = Annotated[str, Query(pattern=r"^[^\x00]*$")]
+"""What a person types. PostgreSQL cannot look for a text that holds NUL, and no name holds one."""
 
 
 def require(request: Request, right: Right) -> None:

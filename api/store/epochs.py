@@ -58,6 +58,12 @@ def _parse(snapshot: bytes, plan: bytes) -> tuple[Snapshot, Plan]:
     return Snapshot.model_validate_json(gzip.decompress(snapshot)), Plan.model_validate_json(gzip.decompress(plan))
 
 
+def why_missing(cluster: Cluster, number: int) -> str:
+    """The message for an epoch that is not kept."""
+    why = "was pruned" if 0 < number <= cluster.last_epoch else "has not been taken yet"
+    return f"Epoch {max(number, 1)} of {cluster.name} {why}."
+
+
 def summaries(
     connection: sa.Connection, cluster: Cluster, limit: int, before: int | None = None
 ) -> list[dict[str, Any]]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import fields
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -17,6 +18,13 @@ _STRETCHES, _EVENTS = tables.stretches.c, tables.events.c
 STRETCH = sa.select(*(_STRETCHES[field.name] for field in fields(Stretch)))
 """Selects rows that `Stretch(*row)` takes."""
 _IDS_A_QUERY = 5000
+
+
+class Owner(NamedTuple):
+    """Selects the runs of this user, and those of any of these budgets."""
+
+    user: str
+    budgets: Collection[str]
 
 
 def timelines(
@@ -70,14 +78,13 @@ def events_of(connection: sa.Connection, cluster: Cluster, job: str, most: int) 
 
 
 def last_closed(
-    connection: sa.Connection,
-    cluster: Cluster,
-    after: int,
-    most: int,
-    conditions: Sequence[sa.ColumnElement[bool]] = (),
+    connection: sa.Connection, cluster: Cluster, after: int, most: int, owner: Owner | None = None
 ) -> list[Stretch]:
     """The stretches that closed last, newest first."""
-    query = STRETCH.where(_STRETCHES.cluster_id == cluster.id, _STRETCHES.until > after, *conditions)
+    query = STRETCH.where(_STRETCHES.cluster_id == cluster.id, _STRETCHES.until > after)
+    if owner is not None:
+        is_user = sa.func.lower(_STRETCHES.user) == sa.func.lower(owner.user)
+        query = query.where(sa.or_(is_user, _STRETCHES.budget.in_(owner.budgets)))
     found = connection.execute(query.order_by(_STRETCHES.until.desc(), _STRETCHES.id.desc()).limit(most))
     return [Stretch(*row) for row in found]
 

@@ -15,7 +15,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from gpuplan.api.service.errors import Refusal
-from gpuplan.models.reading import compress_hosts, format_duration
+from gpuplan.api.store.tables import moment
+from gpuplan.models.reading import format_duration
 
 T = TypeVar("T")
 
@@ -31,17 +32,26 @@ class Slice(Generic[T]):
 
     @classmethod
     def of(cls, rows: Sequence[T], number: int, size: int) -> Slice[T]:
+        """The page of this number, or the last."""
         pages = max(1, -(-len(rows) // size))
         number = min(number, pages)
         return cls(rows[(number - 1) * size : number * size], number, pages, len(rows))
 
 
 def amount(number: float) -> str:
+    """With thousands separated, and one decimal only where that tells something."""
     digits = 1 if abs(number) < 100 and round(number, 1) != round(number) else 0
     return f"{round(number, digits) + 0:,.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
-def when(time: datetime) -> str:
+def counted(count: int, noun: str) -> str:
+    """`1 node`, `5,004 nodes`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def when(time: datetime | int) -> str:
+    """A time in UTC, or a stored one, to the minute."""
+    time = moment(time) if isinstance(time, int) else time
     return f"{time.day} {time:%b %Y, %H:%M}"
 
 
@@ -52,7 +62,9 @@ def _span(seconds: float) -> str:
 
 
 def _query(request: Request, **changes: object) -> str:
-    return "?" + urlencode({**request.query_params, **changes})
+    """This page's query with some parameters changed, or left out for None."""
+    parameters = {**request.query_params, **changes}
+    return "?" + urlencode({name: value for name, value in parameters.items() if value is not None})
 
 
 _TEMPLATES = jinja2.Environment(
@@ -62,15 +74,17 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(amount=amount, when=when, span=_span, hosts=compress_hosts)
+_TEMPLATES.filters.update(amount=amount, when=when, span=_span, counted=counted)
 _TEMPLATES.globals.update(query=_query)
 
 
 def page(request: Request, template: str, **values: object) -> HTMLResponse:
+    """A template of this name, rendered."""
     return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(request=request, **values))
 
 
 def refusal(request: Request, refused: Refusal) -> HTMLResponse:
+    """A refusal, for a browser."""
     response = page(request, "refusal", title=HTTPStatus(refused.status).phrase, error=refused.error)
     response.status_code = refused.status
     response.headers.update(refused.headers)

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
-import sqlalchemy as sa
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import Path as PathParameter
 from fastapi.responses import FileResponse
 from starlette.concurrency import run_in_threadpool
 
-from gpuplan.api.service import settings
 from gpuplan.api.service.access import Right
-from gpuplan.api.service.bodies import EpochSummary, Question
+from gpuplan.api.service.bodies import EpochSummary
 from gpuplan.api.service.errors import Refusal
-from gpuplan.api.service.pages import budgets, jobs, latest, nodes, reference
+from gpuplan.api.service.events import named_in
+from gpuplan.api.service.forecasts import Made
+from gpuplan.api.service.pages import ask, budgets, calendar, history, nodes, plans, queue, reference, shapes
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.rendering import Slice, page
-from gpuplan.api.service.requests import Name, TheService, needs
+from gpuplan.api.service.pages.visit import Visit, forecast_if, visiting
+from gpuplan.api.service.requests import Name, Text, TheService, needs
 from gpuplan.api.store import clusters, epochs
-from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Absent
-from gpuplan.models.reading import Document, InputError
-from gpuplan.models.schema import Plan
+from gpuplan.models.reading import InputError
 from gpuplan.scenarios.reports import charts
 
 router = APIRouter(include_in_schema=False)
@@ -33,124 +32,234 @@ _READ = [needs(Right.READ)]
 _STATIC = Path(__file__).parent / "static"
 _ROWS = 100
 _NODES_A_PAGE = 6000
-_ASKED = ("budget", "instances", "gpus_per_instance", "min_runtime", "segment", "gpu_types")
+_PATIENCE = 15.0
+"""Seconds that a page waits for the forecast that it is about. The queue, which has more to show, waits less."""
 
 Number = Annotated[int, Query(alias="page", ge=1, le=10**6)]
 Days = Annotated[int, Query(ge=1, le=90)]
 
 
-@dataclass(frozen=True)
-class _Visit:
-    request: Request
-    connection: sa.Connection
-    cluster: Cluster
-    latest: Latest
+async def _budget_forecast(request: Request, name: Name, id: Text) -> Made | None:
+    def spent(latest: Latest) -> bool:
+        return any(not latest.reports[one].solvent for one in latest.subtree(id) if one in latest.teams)
 
-    def page(self, template: str, **values: object) -> Response:
-        return page(self.request, template, cluster=self.cluster, latest=self.latest, **values)
+    return await forecast_if(request, name, spent, _PATIENCE)
 
 
-@contextmanager
-def _visit(request: Request, name: str) -> Iterator[_Visit]:
-    with request.app.state.service.database.reading() as connection:
-        cluster = settings.existing(connection, name)
-        last = latest.load(connection, cluster)
-        if last is None:
-            raise Refusal(404, f"{name} has no epoch yet. Its pages appear once /v1/clusters/{name}/plan is called.")
-        yield _Visit(request, connection, cluster, last)
+async def _job_forecast(request: Request, name: Name, id: Text) -> Made | None:
+    return await forecast_if(request, name, lambda latest: any(one.job == id for one in latest.plan.wait), _PATIENCE)
+
+
+async def _queue_forecast(request: Request, name: Name, running: bool = False, ended: bool = False) -> Made | None:
+    return None if running or ended else await forecast_if(request, name, lambda latest: bool(latest.plan.wait), 3.0)
 
 
 @router.get("/static/{file}")
 def static(file: Literal["style.css", "charts.css", "icon.svg"]) -> Response:
-    if file == "charts.css":
-        return Response(charts.STYLE, media_type="text/css")
-    return FileResponse(_STATIC / file)
+    """The files that every page loads."""
+    return Response(charts.STYLE, media_type="text/css") if file == "charts.css" else FileResponse(_STATIC / file)
 
 
 @router.get("/docs")
 def api_page(request: Request) -> Response:
+    """Every route and model."""
     return page(request, "api", **reference.contents(request.app.openapi()))
 
 
 @router.get("/", dependencies=_READ)
 def home_page(request: Request, service: TheService) -> Response:
+    """The clusters, each with its last epoch."""
     listed = []
     with suppress(Absent), service.database.reading() as connection:
         for cluster in clusters.every(connection):
             last = [EpochSummary(**summary) for summary in epochs.summaries(connection, cluster, limit=1)]
-            listed.append((cluster.name, last[0] if last else None))
+            listed.append((cluster, last[0] if last else None))
     return page(request, "home", clusters=listed)
 
 
 @router.get("/clusters/{name}", dependencies=_READ)
-def budgets_page(request: Request, name: Name, number: Number = 1, days: Days = 7, q: str = "") -> Response:
-    with _visit(request, name) as visit:
-        rows = budgets.rows(visit.latest, set(visit.cluster.recall().spent))
+def budgets_page(request: Request, name: Name, number: Number = 1, days: Days = 7, q: Text = "") -> Response:
+    """The budget tree."""
+    with visiting(request, name) as visit:
+        rows = budgets.rows(visit)
         shown = Slice.of([row for row in rows if q.strip().casefold() in row.budget.id.casefold()], number, _ROWS)
-        largest = [row for row in rows if row.depth == 0][:4]
-        budgets.add_history(visit.connection, visit.cluster, visit.latest, [*shown.rows, *largest], days)
-        return visit.page("budgets", shown=shown, largest=largest, days=days, q=q)
+        tops = [row for row in rows if row.depth == 0]
+        budgets.add_history(visit, [*shown.rows, *tops[:4]], days)
+        return visit.page("budgets", shown=shown, tops=tops, removed=budgets.removed(visit), days=days, q=q)
 
 
 @router.get("/clusters/{name}/budget", dependencies=_READ)
-def budget_page(request: Request, name: Name, id: str, number: Number = 1, days: Days = 7) -> Response:
-    with _visit(request, name) as visit:
-        rows = budgets.rows(visit.latest, set(visit.cluster.recall().spent))
-        row = next((row for row in rows if row.budget.id == id), None)
-        if row is None:
-            raise Refusal(404, f"The last epoch of {name} has no budget {id}.")
-        budgets.add_history(visit.connection, visit.cluster, visit.latest, [row], days)
-        current = settings.current(visit.connection, visit.cluster)
-        outlays = budgets.outlays(visit.connection, visit.cluster, visit.latest, current, id)
-        return visit.page("budget", row=row, outlays=outlays, shown=Slice.of(outlays, number, _ROWS), days=days)
+def budget_page(
+    request: Request,
+    name: Name,
+    id: Text,
+    made: Annotated[Made | None, Depends(_budget_forecast)],
+    number: Number = 1,
+    days: Days = 7,
+) -> Response:
+    """One budget, under its present id or an earlier one, or one that was removed."""
+    with visiting(request, name) as visit:
+        aliases = visit.settings.aliases
+        rows = {row.budget.id: row for row in budgets.rows(visit)}
+        present = aliases.get(id, id)
+        row = rows.get(id) or next((rows[one] for one in rows if aliases.get(one, one) == present), None)
+        if row is None and present not in visit.settings.retired:
+            pending = " It joins at the next epoch: a change is pending." * bool(visit.settings.family(id))
+            raise Refusal(404, f"The last epoch of {name} has no budget {id}.{pending}")
+        id = row.budget.id if row else present
+        below = [rows[child.id] for child in visit.latest.children.get(id, [])][:_ROWS]
+        budgets.add_history(visit, [row, *below] if row else [], days)
+        account = budgets.account(visit, id)
+        return visit.page(
+            "budget",
+            id=id,
+            row=row,
+            below=below,
+            heir=visit.settings.heir(present),
+            account=account,
+            shown=Slice.of(account.outlays, number, _ROWS),
+            items=calendar.items(visit, id),
+            made=made,
+            days=days,
+        )
+
+
+@router.get("/clusters/{name}/calendar", dependencies=_READ)
+def calendar_page(request: Request, name: Name, number: Number = 1) -> Response:
+    """Bookings, boosts and maintenance, and the limits and prices that hold now."""
+    with visiting(request, name) as visit:
+        return visit.page("calendar", shown=Slice.of(calendar.items(visit), number, _ROWS))
 
 
 @router.get("/clusters/{name}/nodes", dependencies=_READ)
 def nodes_page(
-    request: Request, name: Name, number: Number = 1, q: str = "", team: str | None = None, node: str = ""
+    request: Request, name: Name, number: Number = 1, q: Text = "", team: Text | None = None, node: Text = ""
 ) -> Response:
-    with _visit(request, name) as visit:
+    """The map of the nodes."""
+    with visiting(request, name) as visit:
         tiles = nodes.tiles(visit.latest, q, team)
         racks = [rack for rack in nodes.racks(tiles) if any(tile.matches for tile in rack.tiles)]
         shown = Slice.of(racks, number, _NODES_A_PAGE // max((len(rack.tiles) for rack in racks), default=1))
         found = sum(tile.matches for tile in tiles.values())
-        values = {"q": q, "team": team, "chosen": tiles.get(node), "legend": nodes.legend(visit.latest)}
-        return visit.page("nodes", shown=shown, found=found, **values)
+        return visit.page("nodes", shown=shown, found=found, q=q, team=team, chosen=tiles.get(node))
 
 
 @router.get("/clusters/{name}/queue", dependencies=_READ)
-def queue_page(request: Request, name: Name, number: Number = 1, q: str = "", running: bool = False) -> Response:
-    with _visit(request, name) as visit:
-        shown = Slice.of(jobs.rows(visit.latest, q, running), number, _ROWS)
-        elsewhere = len(jobs.rows(visit.latest, q, not running)) if q else 0
-        return visit.page("queue", shown=shown, q=q, running=running, elsewhere=elsewhere)
+def queue_page(
+    request: Request,
+    name: Name,
+    made: Annotated[Made | None, Depends(_queue_forecast)],
+    number: Number = 1,
+    q: Text = "",
+    running: bool | None = None,
+    ended: bool = False,
+) -> Response:
+    """The pending jobs, the running ones or those that have ended. A search looks among all, unless one is chosen."""
+    with visiting(request, name) as visit:
+        tab = "ended" if ended else "running" if running else "all" if running is None and q.strip() else "pending"
+        found = queue.search(visit.latest, queue.rows(visit.latest), q)
+        by_tab = {
+            "all": found,
+            "pending": [row for row in found if row.job.run is None],
+            "running": [row for row in found if row.job.run is not None],
+            "ended": [],
+        }
+        # The job of exactly this id comes first, wherever it is.
+        exact = [row for row in found[:1] if row.job.id == q.strip() and row not in by_tab[tab][:1]]
+        gone = history.last_runs(visit, [q.strip()])
+        past = history.ended_runs(visit, q) if tab in ("all", "ended") else []
+        values = {"tab": tab, "counts": {key: len(rows) for key, rows in by_tab.items()}, "gone": gone, "past": past}
+        return visit.page("queue", shown=Slice.of(exact + by_tab[tab], number, _ROWS), q=q, made=made, **values)
+
+
+@router.get("/clusters/{name}/job", dependencies=_READ)
+def job_page(request: Request, name: Name, id: Text, made: Annotated[Made | None, Depends(_job_forecast)]) -> Response:
+    """One job: where it stands, and all that has happened to it."""
+    with visiting(request, name) as visit:
+        row, past = queue.row_of(visit.latest, id), history.of_job(visit, id)
+        if row is None and not past.runs and not past.events:
+            why = "It may have come after the last epoch, have left without running, or be too old to be kept."
+            raise Refusal(404, f"{name} has no job {id}. {why}")
+        job = row.job if row else past.runs[0].request if past.runs else None
+        return visit.page(
+            "job",
+            id=id,
+            row=row,
+            job=job,
+            past=past,
+            shape=shapes.parts(job, visit.latest.snapshot.nodes) if job else [],
+            warnings=[warning for warning in visit.latest.plan.warnings if named_in(warning, {id})],
+            made=made,
+        )
 
 
 @router.get("/clusters/{name}/plans", dependencies=_READ)
 def plans_page(request: Request, name: Name, number: Number = 1) -> Response:
-    with _visit(request, name) as visit:
+    """The epochs that are kept."""
+    with visiting(request, name) as visit:
         shown = Slice.of(epochs.numbers(visit.connection, visit.cluster), number, _ROWS)
         found = epochs.summaries(visit.connection, visit.cluster, _ROWS, before=shown.rows[0] + 1)
         return visit.page("plans", shown=shown, epochs=[EpochSummary(**summary) for summary in found])
 
 
+@router.get("/clusters/{name}/epochs/{epoch}", dependencies=_READ)
+def epoch_page(
+    request: Request,
+    service: TheService,
+    name: Name,
+    epoch: Annotated[int, PathParameter(ge=1, lt=2**62)],
+    number: Number = 1,
+) -> Response:
+    """What one epoch did."""
+    with visiting(request, name) as visit:
+        stored = epochs.parsed(visit.connection, visit.cluster, epoch)
+        if stored is None:
+            raise Refusal(404, epochs.why_missing(visit.cluster, epoch))
+        then, summary = Latest(*stored), _summary(visit, epoch)
+        snapshot_url = f"{request.base_url}v1/clusters/{name}/epochs/{epoch}/snapshot"
+        return visit.page(
+            "epoch",
+            summary=summary,
+            then=then,
+            shown=Slice.of(plans.actions(then), number, _ROWS),
+            waits=plans.waits_by_reason(then),
+            replay=plans.replay(then, summary, snapshot_url, bool(service.options.tokens)),
+            kept=epochs.numbers(visit.connection, visit.cluster),
+        )
+
+
 @router.get("/clusters/{name}/ask", dependencies=_READ)
 async def ask_page(request: Request, service: TheService, name: Name) -> Response:
     """A dry run of one more job."""
-    form = {key: request.query_params.get(key, "").strip() for key in _ASKED}
-    values: dict[str, object] = {"form": form, "answer": None, "faults": []}
+    form = {key: request.query_params.get(key, "").strip() for key in ask.FIELDS}
+    answer, faults = None, []
+
+    def last_epoch() -> EpochSummary:
+        with visiting(request, name) as visit:
+            return _summary(visit, visit.cluster.last_epoch)
+
+    last = await run_in_threadpool(last_epoch)
     if any(form.values()):
         try:
-            job = {"id": "your job"} | {key: text for key, text in form.items() if text}
-            question = Document({"jobs": [job]}).validate(Question)
-            with service.pool.place():
-                plan = Plan.model_validate_json(await service.dry_run(name, question, "cpsat", 2.0))
-            values["answer"] = next(jobs.pending({job["id"]: question.jobs[0]}, plan))
+            answer = await ask.answer(service, name, form, last)
         except InputError as error:
-            values["faults"] = error.faults
+            faults = error.faults
 
     def render() -> Response:
-        with _visit(request, name) as visit:
-            return visit.page("ask", **values)
+        with visiting(request, name) as visit:
+            return visit.page(
+                "ask",
+                form=form,
+                answer=answer,
+                faults=faults,
+                gang=ask.as_a_gang(answer.row.job, visit.latest) if answer else None,
+                levels=ask.levels(visit.latest),
+                last=last,
+                age=(datetime.now(UTC) - last.now).total_seconds(),
+            )
 
     return await run_in_threadpool(render)
+
+
+def _summary(visit: Visit, number: int) -> EpochSummary:
+    return EpochSummary(**epochs.summaries(visit.connection, visit.cluster, limit=1, before=number + 1)[0])

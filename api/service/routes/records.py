@@ -79,8 +79,7 @@ def _download(service: Service, name: str, number: str, part: Literal["snapshot"
         wanted = cluster.last_epoch if number == "latest" else int(number)
         document = epochs.document(connection, cluster, wanted, part)
     if document is None:
-        why = "was pruned" if 0 < wanted <= cluster.last_epoch else "has not been taken yet"
-        raise Refusal(404, f"Epoch {max(wanted, 1)} of {name} {why}.")
+        raise Refusal(404, epochs.why_missing(cluster, wanted))
     return Response(document, media_type="application/json", headers=_attachment(f"{name}-{wanted}-{part}.json"))
 
 

@@ -1,0 +1,108 @@
+"""What has happened to jobs: their runs, why each ended, and what it cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from gpuplan.api.service.events import STOPPED
+from gpuplan.api.service.pages.queue import budgets_named
+from gpuplan.api.service.pages.visit import Visit
+from gpuplan.api.store import runs
+from gpuplan.api.store.holdings import read_request
+from gpuplan.api.store.ledger import Stretch
+from gpuplan.api.store.memory import Event
+from gpuplan.api.store.tables import SECOND
+from gpuplan.models.schema import Job
+
+MOST = 500
+"""The stretches, and the events, that a job's page shows."""
+_MOST_ENDED = 100
+
+
+@dataclass(frozen=True)
+class PastRun:
+    """One run of a job, which may still be going."""
+
+    stretches: Sequence[Stretch]
+    now: int
+    stop: Event | None
+    """The plan's word that ended it, if one did."""
+
+    @property
+    def last(self) -> Stretch:
+        """Its `until` is the run's end."""
+        return self.stretches[-1]
+
+    @cached_property
+    def request(self) -> Job | None:
+        """None for a run that was stored without it."""
+        return read_request(self.last.job, self.last.request) if self.last.request else None
+
+    def hours(self, charged: bool) -> float:
+        """Its priced hours, or the GPU hours that it was not charged for."""
+        return sum(one.hours(one.since, self.now) for one in self.stretches if one.charged == charged)
+
+    @property
+    def ending(self) -> str:
+        """Why it ended, as far as that is known."""
+        last = self.last
+        if last.until is None:
+            return "It is still running."
+        reported = f"The cluster reports {last.outcome}." if last.outcome else ""
+        if self.stop is not None:
+            return f"{self.stop.message} {reported}".strip()
+        limit = self.request.time_limit if self.request else None
+        if limit and last.until - last.started_at >= limit * SECOND:
+            return f"It reached its time limit. {reported}".strip()
+        if last.outcome is not None:
+            return f"{reported or 'It ended.'} No plan stopped it."
+        cause = "No plan stopped it." if self.request else "The cause was not recorded."
+        return f"It was last seen then, and its end was not reported. {cause}"
+
+
+@dataclass(frozen=True)
+class JobHistory:
+    """All that the ledger holds of one job id. The newest come first."""
+
+    runs: list[PastRun]
+    events: list[Event]
+    cut_short: bool
+
+    @property
+    def charges(self) -> list[Stretch]:
+        """The stretches that lasted any time."""
+        return [one for run in self.runs for one in reversed(run.stretches) if one.since != one.until]
+
+    def hours(self, charged: bool) -> float:
+        """Those of all its runs."""
+        return sum(run.hours(charged) for run in self.runs)
+
+
+def of_job(visit: Visit, job: str) -> JobHistory:
+    """Read by the job's id alone, so it is as quick in a large ledger as in a small one."""
+    stretches = runs.stretches_of(visit.connection, visit.cluster, job, MOST)
+    events = runs.events_of(visit.connection, visit.cluster, job, MOST)
+    stops = {event.started_at: event for event in reversed(events) if event.kind == STOPPED}
+    found = [
+        PastRun(list(parts), visit.latest.window.now, stops.get(started_at))
+        for started_at, parts in groupby(stretches, key=lambda stretch: stretch.started_at)
+    ]
+    shown = [event for event in events if event.kind != STOPPED]
+    return JobHistory(found[::-1], shown, MOST in (len(stretches), len(events)))
+
+
+def ended_runs(visit: Visit, text: str) -> list[PastRun]:
+    """The last run of each job that has most lately left the cluster. `text` names a job, a user or a budget."""
+    latest, name = visit.latest, text.strip()
+    budgets = {one for top in (name, *budgets_named(name.casefold(), latest)) for one in visit.settings.family(top)}
+    owner = runs.Owner(name, budgets) if name else None
+    recent = runs.last_closed(visit.connection, visit.cluster, latest.window.start, 10 * _MOST_ENDED, owner)
+    return last_runs(visit, list(dict.fromkeys(one.job for one in recent))[: 2 * _MOST_ENDED])[:_MOST_ENDED]
+
+
+def last_runs(visit: Visit, jobs: Iterable[str]) -> list[PastRun]:
+    """The last run of each of these jobs that the last epoch does not have."""
+    return [run for job in jobs if job not in visit.latest.jobs for run in of_job(visit, job).runs[:1]]
