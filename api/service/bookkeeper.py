@@ -95,8 +95,11 @@ class Bookkeeper:
         cluster, snapshot, plan = draft.cluster, draft.snapshot, Plan.model_validate_json(document)
         number, now = cluster.last_epoch + 1, micros(snapshot.now)
         chronicle = events.chronicle(number, snapshot, plan, draft.entry, draft.memory)
+        window = Window.ending(now, snapshot.policy.lookback)
         memory = promises.remember(snapshot, plan, draft.entry, draft.memory)
-        memory.settings_version, memory.noted, memory.stops = cluster.settings_version, chronicle.noted, chronicle.stops
+        memory.noted, memory.stops = chronicle.noted, chronicle.stops
+        memory.settings_version = cluster.settings_version
+        memory.window_start = max(window.start, draft.memory.window_start or window.start)
         moved_on = {
             "last_epoch": number,
             "first_at": now if cluster.first_at is None else cluster.first_at,
@@ -112,7 +115,7 @@ class Bookkeeper:
             epochs.append(connection, cluster, now, summary, *packed, keep=self._keep_epochs)
             if cluster.last_at is None or cluster.last_at // _TIDY_EVERY < now // _TIDY_EVERY:
                 balances.sample(connection, cluster, now, plan.budgets)
-                pruning.prune(connection, cluster, self._keep_runs, Window.ending(now, snapshot.policy.lookback).start)
+                pruning.prune(connection, cluster, self._keep_runs, window.start)
         return Stored(number, document)
 
 
@@ -187,6 +190,7 @@ def _entry(
     """Charge what has run since the last epoch, at the prices that held then."""
     last_at = window.now if cluster.last_at is None else cluster.last_at
     first_at = window.now if cluster.first_at is None else cluster.first_at
+    earliest_report = max(first_at, memory.window_start or min(last_at, window.start))
     terms = Terms(
         memory=memory,
         prices=PriceList(policy.prices if cluster.last_at is None else memory.prices, state.nodes),
@@ -194,7 +198,7 @@ def _entry(
         max_min_runtime=policy.max_min_runtime,
         last_at=last_at,
         now=window.now,
-        earliest_report=max(first_at, min(last_at, window.start)),
+        earliest_report=earliest_report,
     )
     # The past matters for a run that is back after going missing or has ended, and for a job that waits anew.
     running = runs.running(connection, cluster)
@@ -203,7 +207,7 @@ def _entry(
     arrived = {job.id for job in state.jobs if job.run is None and job.id not in memory.waiting}
     concerned = arrived | returned.keys() | {run.job for run in state.ended}
     reported_starts = [micros(run.started_at) for run in state.ended if run.started_at]
-    reaching = min([window.start, last_at, *returned.values(), *reported_starts])
+    reaching = min([window.start, earliest_report, *returned.values(), *reported_starts])
     return Accountant(runs.timelines(connection, cluster, concerned, reaching), terms).enter(state.jobs, state.ended)
 
 

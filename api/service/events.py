@@ -16,7 +16,7 @@ from gpuplan.models.schema import Job, Plan, Snapshot
 
 STOPPED = "stopped"
 """The kind of event that gives the cause of a run's end, once the run has gone."""
-_LEAVING = ("warned", "preempted", "moved")
+_CAUSES = {"warned": "Stopped after a warning.", "preempted": "Preempted.", "moved": "Moved."}
 # A name in a warning stands after a word or mark that leads to one. A number that is followed by its unit does not.
 _NAME = re.compile(r"(?:(?<=[Jj]ob )|(?<=for )|(?<=of )|(?<=and )|(?<=[:,] ))(\S+?)(?=[.,:;]?(?: (\w+)|$| ))")
 _UNITS = {"more", "GPU", "GPUs", "nodes", "instances", "hours", "s"}
@@ -42,7 +42,7 @@ def chronicle(number: int, snapshot: Snapshot, plan: Plan, entry: Entry, before:
         if run is not None and run.stopping:
             stops[name] = stop
         elif name not in entry.runs or entry.runs[name].started_at != stop.started_at:
-            events.append(stop._replace(kind=STOPPED))
+            events.append(stop._replace(kind=STOPPED, message=f"{_CAUSES[stop.kind]} {stop.message}"))
     noted: dict[str, list[str]] = defaultdict(list)
     for name, kind, detail, message in _said(plan, jobs):
         run = jobs[name].run
@@ -51,7 +51,7 @@ def chronicle(number: int, snapshot: Snapshot, plan: Plan, entry: Entry, before:
         if key not in noted[name] and key not in before.noted.get(name, ()):
             events.append(event)
         noted[name].append(key)
-        if kind in _LEAVING:
+        if kind in _CAUSES:
             stops[name] = event
     return Chronicle(events, noted, stops)
 

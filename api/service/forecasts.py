@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import multiprocessing
 import os
-import signal
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,15 +11,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from pebble import ProcessExpired, ProcessPool
-
 from gpuplan.api.service import forecasting, logs
 from gpuplan.api.service.errors import Error, Refusal, unavailable
+from gpuplan.api.service.processes import Lost, Process
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.models.schema.forecast import BudgetForecast, Forecast, JobForecast
 
 T = TypeVar("T")
 _LONGEST_SECONDS = 110.0
+_LOWEST_PRIORITY = 19
 _REST = 4
 """Unless somebody waits for it, a cluster's next forecast begins after this many times what the last one took."""
 
@@ -60,17 +57,19 @@ class Forecaster:
         self._address = database_address
         self._places = 1 + queue
         self._taken = 0
-        self._pool: ProcessPool | None = None
+        self._process: Process | None = None
+        self._one_at_a_time = asyncio.Lock()
         self._newest: dict[int, Made] = {}
         self._under_way: dict[int, asyncio.Task[Made | Refusal]] = {}
 
-    def close(self) -> None:
+    async def close(self) -> None:
         """End the process, and whatever forecast it is making."""
-        for task in self._under_way.values():
+        tasks = list(self._under_way.values())
+        for task in tasks:
             task.cancel()
-        if self._pool is not None:
-            self._pool.stop()  # type: ignore[no-untyped-call]
-            self._pool.join()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if self._process is not None:
+            await self._process.close()
 
     def forget(self, cluster: Cluster) -> None:
         """For a cluster that has been deleted."""
@@ -130,35 +129,29 @@ class Forecaster:
         return made
 
     async def _call(self, function: Callable[..., T], *arguments: object) -> T:
+        """Wait for the process, and call a function there."""
         if self._taken >= self._places:
             raise unavailable(f"The queue is full: {self._taken} forecasts are in hand. Try again shortly.")
-        if self._pool is None:
-            spawning = multiprocessing.get_context("spawn")
-            self._pool = ProcessPool(1, initializer=_stand_back, initargs=[os.getpid()], context=spawning)
         self._taken += 1
         try:
-            answer: T = await asyncio.wrap_future(self._pool.schedule(function, [*arguments], timeout=_LONGEST_SECONDS))
+            async with self._one_at_a_time:
+                with suppress(Lost):
+                    return await self._attempt(function, *arguments)
+                return await self._attempt(function, *arguments)
         except TimeoutError:
             raise unavailable(f"The forecast was stopped after {_LONGEST_SECONDS:.0f} s.") from None
-        except Exception as error:
+        except Exception:
             logs.exception("forecast failed")
-            if not isinstance(error, ProcessExpired) and not self._pool.active:
-                self._pool = None
             raise unavailable("No forecast could be made. The service's log says why.") from None
         finally:
             self._taken -= 1
-        return answer
 
-
-def _stand_back(server: int) -> None:
-    """Runs first in the forecasts' process, which gives way to all other work and ends when its server does."""
-
-    def end_with_the_server() -> None:
-        while os.getppid() == server:
-            time.sleep(0.5)
-        os._exit(0)
-
-    os.nice(19)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_the_server, daemon=True).start()
-    logs.configure()
+    async def _attempt(self, function: Callable[..., T], *arguments: object) -> T:
+        process = self._process = self._process or Process()
+        try:
+            await process.call(_LONGEST_SECONDS, os.nice, _LOWEST_PRIORITY)
+            return await process.call(_LONGEST_SECONDS, function, *arguments)
+        except (Lost, TimeoutError, asyncio.CancelledError):
+            self._process = None
+            await process.close()
+            raise

@@ -67,6 +67,8 @@ class Memory(BaseModel):
     format: Literal[1] = 1
     settings_version: int = 0
     """That of the settings which the plan was made with."""
+    window_start: int | None = None
+    """The latest start that a lookback has had. Runs that ended before it may have become daily totals."""
     prices: dict[str, float] = {}
     spent: list[str] = []
     """The budgets that were not solvent."""

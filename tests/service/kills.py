@@ -130,7 +130,7 @@ def run(folder, database, kills):
             "epochs": {"sent": round(script.now / STEP), "stored": ok(lab.get())["last_epoch"]},
             "gpu_hours": {
                 "true": round(sum(script.hours.values()), 4),
-                "ledger": round(sum(float(row["gpu_hours"]) for row in lab.ledger(365)), 4),
+                "ledger": round(sum(float(row["gpu_hours"]) for row in lab.ledger()), 4),
             },
             "worst_error": max(errors),
         }

@@ -4,6 +4,8 @@ import csv
 import io
 from datetime import UTC, datetime, timedelta
 
+from markupsafe import Markup
+
 NOON = datetime(2026, 10, 9, 12, tzinfo=UTC)
 NODES = [{"id": "n[1-2]", "gpus": 8}]
 BUDGETS = [{"id": "a", "share": 1}, {"id": "b", "share": 1}]
@@ -19,6 +21,14 @@ def job(name, budget="a", since=None, on=("n1",), **fields):
     if since is not None:
         made |= {"instances": len(on), "run": {"started_at": at(since), "nodes": list(on), **fields.get("run", {})}}
     return made
+
+
+def ended(name, until, since=None, **fields):
+    return {"job": name, "ended_at": at(until), "started_at": None if since is None else at(since), **fields}
+
+
+def window(start, end, **fields):
+    return {"start": at(start), "end": at(end), **fields}
 
 
 def snapshot():
@@ -50,7 +60,8 @@ class Lab:
         return self.server.http.get(self.path + path, params=query)
 
     def post(self, hours, *jobs, engine="greedy", **query):
-        body = {"now": at(hours), "nodes": self.nodes, "jobs": list(jobs)}
+        reported = {part: query.pop(part) for part in ("ended", "limits", "bookings", "prices") if part in query}
+        body = {"now": at(hours), "nodes": self.nodes, "jobs": list(jobs), **reported}
         return self.server.http.post(f"{self.path}/plan", json=body, params={"engine": engine, **query})
 
     def epoch(self, hours, *jobs, **query):
@@ -62,9 +73,19 @@ class Lab:
         ]
         return self.server.http.put(f"{self.path}/imports/{label}", json={"usage": usage})
 
+    def stored(self):
+        """The snapshot of the last epoch, as it was planned."""
+        return ok(self.get("/epochs/latest/snapshot"))
+
+    def page(self, path="", **query):
+        """A page's text, without its markup."""
+        reply = self.server.http.get(f"/clusters/{self.name}{path}", params=query)
+        assert reply.status_code == 200, reply.text
+        return Markup(reply.text.replace("><", "> <")).striptags()
+
     def planned(self, name):
         """The job as the planner was given it in the last epoch."""
-        return next(one for one in ok(self.get("/epochs/latest/snapshot"))["jobs"] if one["id"] == name)
+        return next(one for one in self.stored()["jobs"] if one["id"] == name)
 
-    def ledger(self, days=7):
-        return list(csv.DictReader(io.StringIO(self.get("/usage.csv", days=days).content.decode("utf-8-sig"))))
+    def ledger(self, **query):
+        return list(csv.DictReader(io.StringIO(self.get("/usage.csv", **query).content.decode("utf-8-sig"))))

@@ -30,10 +30,10 @@ def wait_until(condition, seconds=120):
 class Server:
     """Runs in `folder/home`, and logs to `folder/server.log`."""
 
-    def __init__(self, folder, *options, env=None):
+    def __init__(self, folder, *options, env=None, program=GPUPLAN):
         self.home, self.log = Path(folder) / "home", Path(folder) / "server.log"
         self.home.mkdir(parents=True, exist_ok=True)
-        self._command = [*GPUPLAN, "serve", "--port", "0", "--workers", "1", *map(str, options)]
+        self._command = [*program, "serve", "--port", "0", "--workers", "1", *map(str, options)]
         self._env = environment(**(env or {}))
         self.start()
 
@@ -73,8 +73,8 @@ class Server:
 
 
 @contextmanager
-def serve(folder, *options, env=None):
-    server = Server(folder, *options, env=env)
+def serve(folder, *options, **how):
+    server = Server(folder, *options, **how)
     try:
         yield server
     finally:

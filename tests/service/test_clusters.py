@@ -188,6 +188,8 @@ def test_the_extremes_that_a_snapshot_allows_are_stored_and_shown(lab, now, look
     for more in ([job("x", "b", min_runtime=1e12, submitted_at=last)], []):
         body = {"now": now, "nodes": [*NODES, {"id": "none", "gpus": 0}], "jobs": jobs + more}
         ok(lab.server.http.post(f"{lab.path}/plan?engine=greedy", json=body))
-        for page in ("", "/budget?id=b", f"/budget?id={long}", "/nodes", "/queue", "/queue?running=1", "/plans"):
-            assert lab.server.http.get(f"/clusters/{lab.name}{page}").status_code == 200, page
+        pages = ("", "/budget?id=b", f"/budget?id={long}", "/nodes", "/queue", "/queue?running=1", "/plans")
+        for page in (*pages, f"/job?id={long}0", f"/job?id={long}1", "/job?id=x", "/queue?ended=1", "/epochs/1"):
+            status = lab.server.http.get(f"/clusters/{lab.name}{page}").status_code
+            assert status == 200 or (page, status, more) == ("/job?id=x", 404, []), page
     assert lab.ledger(days=36_500)

@@ -1,7 +1,9 @@
 """The service as a process: starting, tokens, load, failing workers and stopping."""
 
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
@@ -85,6 +87,70 @@ def test_a_full_queue_says_so_and_shutdown_finishes_what_is_in_hand(tmp_path):
     assert list(server.home.iterdir()) == []
 
 
+def connect(server):
+    return socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), timeout=60)
+
+
+def test_a_plan_gets_through_beside_stalled_uploads(plain):
+    with ExitStack() as stalled:
+        for path in ["/v1/plan", "/v1/clusters/lab/plan"] * 50:
+            upload = stalled.enter_context(connect(plain))
+            upload.sendall(f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: 1000\r\n".encode())
+            # The server asks for the body once a route is reading it.
+            upload.sendall(b"Expect: 100-continue\r\n\r\n")
+            assert upload.recv(100).startswith(b"HTTP/1.1 100")
+            upload.sendall(b"{")
+        assert plain.metric("gpuplan_plans_in_flight") == 0
+        assert ok(plain.http.post("/v1/plan", json=snapshot()))["start"]
+
+
+def test_half_sent_headers_time_out_however_they_drip(tmp_path):
+    hasty = "from gpuplan.api.service import connections; connections.HEADER_SECONDS = 0.5; "
+    half = b"POST /v1/plan HTTP/1.1\r\nHost: x\r\nSlow: "
+
+    def drip(connection):
+        """Whether the server has hung up."""
+        with suppress(ConnectionError):
+            connection.sendall(b"x")
+            return False
+        return True
+
+    with serve(tmp_path, program=[*GPUPLAN[:-1], hasty + GPUPLAN[-1]]) as server:
+        ok(server.http.get("/healthz"))
+        with connect(server) as silent, connect(server) as dripping, connect(server) as reused, connect(server) as slow:
+            dripping.sendall(half)
+            slow.sendall(half + b"\r\nContent-Length: 2\r\n\r\n{")
+            reused.sendall(b"HEAD /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+            assert reused.recv(1000).startswith(b"HTTP/1.1 200")
+            reused.sendall(half)
+            wait_until(lambda: drip(dripping), seconds=30)
+            assert (silent.recv(1), reused.recv(1)) == (b"", b"")
+            # A body has its own, longer time.
+            slow.sendall(b"}")
+            assert slow.recv(100).startswith(b"HTTP/1.1 422")
+
+
+def test_epochs_are_refused_while_the_sqlite_file_is_gone_and_none_is_lost(tmp_path):
+    with serve(tmp_path) as server:
+        lab, path, aside = Lab(server).create(), server.home / "gpuplan.db", tmp_path / "aside.db"
+        lab.epoch(0, job("x", since=-1))
+        path.rename(aside)
+        for replaced in (False, True):
+            assert path.exists() == replaced
+            for reply in (lab.post(1, job("x", since=-1)), lab.put(budgets=[])):
+                assert (reply.status_code, "deleted or replaced" in reply.json()["message"]) == (503, True)
+            path.touch()
+        assert ok(server.http.post("/v1/plan", json=snapshot()))["start"]
+        aside.replace(path)
+        assert used(lab.epoch(1, job("x", since=-1)))["a"] == 16
+
+        (server.home / "gpuplan.db-wal").unlink()
+        assert "gpuplan.db-wal, was deleted" in lab.post(2, job("x", since=-1)).json()["message"]
+        server.stop()
+        server.start()
+        assert ok(Lab(server).get())["last_epoch"] == 2
+
+
 def test_the_default_database_is_made_with_the_first_cluster_and_outlives_a_kill(tmp_path):
     with serve(tmp_path) as server:
         assert Lab(server).post(0).status_code == 404
@@ -114,21 +180,22 @@ def test_while_the_database_is_away_clusters_get_503_and_the_rest_goes_on(postgr
 
 
 def test_each_token_allows_its_own_routes_and_those_below(tmp_path):
-    state = {"now": at(0), "nodes": NODES}
+    state = {"now": at(0), "nodes": NODES, "jobs": [job("x")]}
     routes = [
         (Right.ADMIN, "PUT /v1/clusters/lab", {"budgets": BUDGETS}),
         (Right.ADMIN, "PUT /v1/clusters/lab/imports/past", {"usage": []}),
         (Right.PLAN, "POST /v1/clusters/lab/plan", state),
         (Right.PLAN, "POST /v1/plan", state),
+        (Right.PLAN, "POST /v1/forecast", state),
         (Right.READ, "POST /v1/clusters/lab/plan?dry_run=true", state),
         *((Right.READ, f"GET {path}", None) for path in ("/", "/metrics", "/v1/clusters")),
         *(
             (Right.READ, f"GET /clusters/lab{p}", None)
-            for p in ("", "/budget?id=a", "/nodes", "/queue", "/plans", "/ask")
+            for p in ("", "/budget?id=a", "/nodes", "/queue", "/plans", "/ask", "/calendar", "/epochs/1", "/job?id=x")
         ),
         *(
             (Right.READ, f"GET /v1/clusters/lab{path}", None)
-            for path in ("", "/history", "/epochs", "/epochs/1/plan", "/epochs/1/snapshot", "/usage.csv")
+            for path in ("", "/history", "/epochs", "/epochs/1/plan", "/epochs/1/snapshot", "/usage.csv", "/forecast")
         ),
         (Right.ADMIN, "DELETE /v1/clusters/lab", None),
     ]
@@ -139,7 +206,7 @@ def test_each_token_allows_its_own_routes_and_those_below(tmp_path):
                 headers = {"Authorization": f"Bearer secret-{held}"}
                 status = server.http.request(*route.split(), json=body, headers=headers).status_code
                 assert status in ((401,) if held == 0 else (403,) if held < needed else (200, 204)), (route, held)
-        assert server.http.get("/").headers["WWW-Authenticate"].startswith("Basic")
+        assert server.http.get("/").headers["WWW-Authenticate"] == 'Basic realm="gpuplan"'
         assert server.http.get("/", auth=("", "old-1")).status_code == 200
         assert server.http.post("/v1/plan", json=state, auth=("", "old-3")).status_code == 401
     assert "secret" not in server.log.read_text()

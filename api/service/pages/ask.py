@@ -7,12 +7,14 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 from starlette.concurrency import run_in_threadpool
 
 from gpuplan.api.service.bodies import EpochSummary, Question
 from gpuplan.api.service.core import Service
+from gpuplan.api.service.events import warned_jobs
 from gpuplan.api.service.pages import queue
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.queue import Row
@@ -47,10 +49,21 @@ class Answer:
     def headline(self) -> str:
         """The answer in a few words."""
         if self.row.state == "starting":
-            (start,) = (start for start in self.plan.start if start.job == _ID)
-            return "Yes, once other work has made room." if start.after else "Yes, now."
+            if self.after_notice:
+                return "Yes, once other jobs have had their notice."
+            return "Yes, now, as soon as other jobs have exited." if self._victims else "Yes, now."
         headlines = {"promised": "Not now, but it is promised a date.", "impossible": "No, never on this cluster."}
         return headlines.get(self.row.state, "Not now.")
+
+    @property
+    def after_notice(self) -> datetime | None:
+        """When the last notice ends that its start waits for."""
+        warned = warned_jobs(self.plan)
+        return max((warned[job] for job in self._victims if job in warned), default=None)
+
+    @property
+    def _victims(self) -> list[str]:
+        return [job for start in self.plan.start if start.job == _ID for job in start.after]
 
     @property
     def outlook(self) -> JobForecast | None:

@@ -15,13 +15,13 @@ from gpuplan.scenarios.reports.charts import Series, line_chart
 def balance_chart(history: Sequence[Balance], colour: str, height: int, axes: bool = True) -> Markup:
     """With no axes it is a sparkline, and leaves out the hours left."""
     series = [
-        Series("used", [(one.at / SECOND, one.used_gpu_hours) for one in history], colour=colour, area=True),
-        Series("entitled", [(one.at / SECOND, one.entitled_gpu_hours) for one in history], style="entitled"),
+        Series([(one.at / SECOND, one.used_gpu_hours) for one in history], colour=colour, area=True),
+        Series([(one.at / SECOND, one.entitled_gpu_hours) for one in history], style="entitled"),
     ]
     label = f"Hours of {history[-1].budget} over time"
     if not axes:
         return line_chart(series, label=label, height=height, axes=False)
-    series.append(Series("left", [(one.at / SECOND, one.left) for one in history], style="remaining"))
+    series.append(Series([(one.at / SECOND, one.left) for one in history], style="remaining"))
     return line_chart(
         series, label=label, height=height, readings=[(one.at / SECOND, _reading(one)) for one in history]
     )

@@ -90,7 +90,9 @@ def of_job(visit: Visit, job: str) -> JobHistory:
         PastRun(list(parts), visit.latest.window.now, stops.get(started_at))
         for started_at, parts in groupby(stretches, key=lambda stretch: stretch.started_at)
     ]
-    shown = [event for event in events if event.kind != STOPPED]
+    # A preemption that was carried out is told with its run.
+    told = {("preempted", stop.epoch) for stop in stops.values()}
+    shown = [event for event in events if event.kind != STOPPED and (event.kind, event.epoch) not in told]
     return JobHistory(found[::-1], shown, MOST in (len(stretches), len(events)))
 
 
