@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 from gpuplan.models.reading import Document, InputError, parse_document
 from gpuplan.models.reading.encoding import TABLE, decode, read_bytes
-from gpuplan.models.reading.errors import show
+from gpuplan.models.reading.errors import Location, show
 from gpuplan.models.schema import Snapshot
+from gpuplan.scenarios.traces.records import folded
 from gpuplan.scenarios.traces.table import Table, column_name, find_table, is_total
 from gpuplan.scenarios.traces.values import Numbers
 
@@ -61,7 +62,8 @@ def _cluster(text: str) -> Snapshot:
         if isinstance(document.value, dict):
             document.value.setdefault("now", _ANY_TIME)
         return document.validate(Snapshot)
-    return Document(_from_table(table)).validate(Snapshot)
+    lines: dict[Location, int] = {("nodes", at): line for at, (line, _) in enumerate(_rows(table))}
+    return Document(_from_table(table), find_lines=lambda *_: lines).validate(Snapshot)
 
 
 def _from_table(table: Table) -> dict[str, Any]:
@@ -105,8 +107,15 @@ def _quotas(text: str) -> dict[str, float]:
 
 
 def _amounts(table: Table, cells: list[tuple[int, str, str]]) -> dict[str, float]:
-    numbers, amounts = Numbers(((line, cell) for line, _, cell in cells), table.delimiter), {}
-    for line, team, cell in cells:
+    numbers, amounts = Numbers(((line, cell) for line, _, cell in cells), table.delimiter), dict[str, float]()
+    seen: set[str] = set()
+    for line, name, cell in cells:
+        team = " ".join(name.split())
+        if not team or folded(team) in seen:
+            raise InputError(
+                f"line {line}: {show(team)} is {'given twice' if team else 'no team'}; name each team once"
+            )
+        seen.add(folded(team))
         try:
             amounts[team] = numbers.number(cell)
         except ValueError:

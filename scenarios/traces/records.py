@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from gpuplan.models.reading import InputError
 from gpuplan.models.schema import Job, Snapshot, limits
 
 NO_TEAM = "all"
+_NO_TEXT = re.compile("[\0\ud800-\udfff]")
 _LONGEST = 100 * 365 * 86_400
 
 
@@ -133,6 +135,8 @@ class Trace:
             raise Unusable("an amount or time out of range")
         if max(len(job.id), len(job.team), len(job.user or "")) > limits.NAME_CHARACTERS // 2:
             raise Unusable("a name is too long")
+        if _NO_TEXT.search("".join((job.id, job.team, job.user or "", job.ran_on or "", *job.gpu_types))):
+            raise Unusable("a name holds a NUL or a broken character")
         if job.start is not None and job.start < job.submit:
             job = replace(job, submit=job.start)
         self.jobs.append(job)
@@ -185,8 +189,8 @@ class Trace:
         commonest_first = sorted(counts, key=lambda name: (-counts[name], name.swapcase()))
         usual: dict[str, str] = {}
         for name in commonest_first:
-            usual.setdefault(_folded(name), name)
-        changes = {name: usual[_folded(name)] for name in commonest_first if usual[_folded(name)] != name}
+            usual.setdefault(folded(name), name)
+        changes = {name: usual[folded(name)] for name in commonest_first if usual[folded(name)] != name}
         if changes:
             listed = ", ".join(f"{name} as {spelling}" for name, spelling in list(changes.items())[:10])
             self.notes.append(f"Names of {kind} that differ only in case are read as one: {listed}.")
@@ -196,9 +200,10 @@ class Trace:
 def same_names(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """Each name's spelling among `known`, without regard to case. A name that is not there keeps its own."""
     exact = set(known)
-    by_folded = {_folded(name): name for name in sorted(exact)}
-    return {name: name if name in exact else by_folded.get(_folded(name), name) for name in names}
+    by_folded = {folded(name): name for name in sorted(exact)}
+    return {name: name if name in exact else by_folded.get(folded(name), name) for name in names}
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """The form in which names are compared."""
     return unicodedata.normalize("NFKC", name).casefold()

@@ -136,7 +136,7 @@ def _number(value: Any) -> float | None:
 def _from_json(where: str, record: dict[str, Any]) -> Run:
     requested, allocated = (
         {
-            f"{item['type']}/{item.get('name') or ''}".rstrip("/"): str(item["count"])
+            f"{item['type']}/{item.get('name') or ''}".rstrip("/"): str(int(item["count"] or 0))
             for item in record["tres"].get(key) or []
         }
         for key in ("requested", "allocated")

@@ -110,6 +110,7 @@ class _Sheet:
         self._table, self._columns = table, _locate(table.header)
         self._rows = list(table.rows())
         self._row: list[str] = []
+        self._unread: dict[str, str] = {}
         self._numbers = Numbers(self._cells(_AMOUNTS), table.delimiter)
         self._dates = Dates(self._cells(_TIMES), dates)
         submits = [cell for _, cell in self._cells(["submit"])]
@@ -130,6 +131,7 @@ class _Sheet:
             except Unusable as why:
                 trace.skip(f"line {line}", why)
         self._refuse_spreadsheet_days(trace)
+        trace.notes += [f"An unreadable {field} is left out: {detail}." for field, detail in self._unread.items()]
         trace.dated = not self._counted or all(job.submit > 10**9 for job in trace.jobs)
         return trace
 
@@ -198,7 +200,6 @@ class _Sheet:
     def _life(self) -> Life:
         submit = self._need("submit", self._time("submit"))
         duration = self._get("duration", self._span("duration"))
-        # Beside a duration the job can be replayed without these, so an unreadable one does not lose it.
         read = self._get if duration is None else self._try
         start, end = (read(field, self._time(field)) for field in ("start", "end"))
         eligible = self._try("eligible", self._time("eligible"))
@@ -237,9 +238,12 @@ class _Sheet:
             raise Unusable(f"unreadable {field}", f"{show(cell)} {error}") from None
 
     def _try(self, field: str, read: Callable[[str], T]) -> T | None:
-        with suppress(Unusable):
+        """The job can be replayed without this field, so an unreadable one costs only a note."""
+        try:
             return self._get(field, read)
-        return None
+        except Unusable as why:
+            self._unread.setdefault(field, why.detail)
+            return None
 
     def _need(self, field: str, read: Callable[[str], T]) -> T:
         if (value := self._get(field, read)) is None:

@@ -13,6 +13,8 @@ from gpuplan.models.reading import InputError
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
+_INVISIBLE = re.compile(r"\0|\x1b\[[\d;]*m")
+"""The padding of fixed-width exports, and a terminal's colours."""
 
 
 def column_name(cell: str) -> str:
@@ -22,7 +24,7 @@ def column_name(cell: str) -> str:
 
 def _plain(cell: str) -> str:
     """Full-width digits, no-break spaces and the typographic minus, as the characters that they stand for."""
-    return unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", cell)).replace("\u2212", "-")
 
 
 def is_total(row: list[str]) -> bool:
@@ -37,14 +39,14 @@ class Table:
     _first_line: int
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row with its line, padded to the header's width. Empty rows and repeated headers are left out."""
+        """Each row with its line, padded to the header's width. Left out are empty rows, repeated headers and fences."""
         reader = csv.reader(io.StringIO(self._body), delimiter=self.delimiter, skipinitialspace=True, strict=False)
         line = self._first_line
         try:
             for row in reader:
-                cells = [(cell if cell.isascii() else _plain(cell)).strip() for cell in row]
+                cells = [(cell if cell.isascii() and cell.isprintable() else _plain(cell)).strip() for cell in row]
                 cells += [""] * (len(self.header) - len(cells))
-                if any(cells) and cells[: len(self.header)] != self.header:
+                if any(cells) and cells[: len(self.header)] != self.header and not cells[0].startswith("```"):
                     yield line, cells
                 line = self._first_line + reader.line_num
         except csv.Error as error:

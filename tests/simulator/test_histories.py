@@ -6,7 +6,7 @@ import pytest
 
 from gpuplan.models.reading import InputError
 from gpuplan.scenarios.traces import parse_trace, read_trace, same_names
-from gpuplan.scenarios.traces.clusters import read_cluster
+from gpuplan.scenarios.traces.clusters import read_cluster, read_quotas
 from tests.simulator.helpers import SHARED, gpuplan, needs_shared
 
 HOUR = 3600
@@ -32,7 +32,7 @@ def gpu_hours(job):
 
 
 def sacct_json(**time):
-    tres = [{"type": "gres", "name": "gpu", "count": 4}, {"type": "mem", "count": 2048}]
+    tres = [{"type": "gres", "name": "gpu", "count": 4.0}, {"type": "mem", "count": 2048}]
     job = {"job_id": 1, "user": "ann", "state": {"current": ["COMPLETED"]}, "tres": {"allocated": tres}}
     return json.dumps({"jobs": [job | {"time": time}]})
 
@@ -174,6 +174,27 @@ def test_a_table_of_nodes_gives_cpus_memory_and_prices(tmp_path):
     path.write_text(path.read_text() + "b;8;h100;;;3\n")
     with pytest.raises(InputError, match=r"line 3: .* another price"):
         read_cluster(str(path))
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "said"),
+    [
+        (read_quotas, "team,share\nvision,1\nVISION,2", 'line 3: "VISION" is given twice'),
+        (read_quotas, "team,share\n,1", "line 2: .* is no team"),
+        (read_cluster, "node,gpus,cpus\n\na,8,many", 'line 3: .*"many" is not a number'),
+    ],
+)
+def test_a_fault_in_a_table_of_nodes_or_shares_names_its_line(tmp_path, read, text, said):
+    (path := tmp_path / "table.csv").write_text(text)
+    with pytest.raises(InputError, match=said):
+        read(str(path))
+
+
+def test_an_unreadable_extra_costs_a_note_and_a_broken_name_its_row():
+    trace = parse_trace("submit,duration,gpus,cpus\n0,60,1,#DIV/0!")
+    assert (trace.jobs[0].cpus, trace.notes) == (None, ['An unreadable cpus is left out: "#DIV/0!" is not a number.'])
+    trace = parse_trace(sacct(TEN_HOURS, TEN_HOURS | {"JobID": "2", "Account": "a\0"}))
+    assert (len(trace.jobs), list(trace.skipped)) == (1, ["a name holds a NUL or a broken character"])
 
 
 def pbs(hour, kind, job, *fields, **times):

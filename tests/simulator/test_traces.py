@@ -61,6 +61,7 @@ def skipped(trace):
         PLAIN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         PLAIN.encode("utf-16-le"),
         PLAIN.encode().replace(b"id,", b"Caf\xe9 \x81\nid,"),
+        ("```csv\n" + PLAIN.replace("équipe", "\x1b[32méquipe\x1b[0m\0") + "```\n").encode(),
         gzip.compress(PLAIN.encode()),
         lzma.compress(PLAIN.encode()),
         ("sep=;\nMarch jobs;;\n\n" + PLAIN.replace(",", ";").replace("1500.5", "1.500,5") + ";;;;\n").encode(),
@@ -72,7 +73,7 @@ def skipped(trace):
         PLAIN.replace("duration", "Duration (min)").replace("1500.5", "25m0.5s").replace(",60,", ",1,").encode(),
         (PLAIN + "Total,,2026-03-14 09:01:00,1560.5,1032\n").encode(),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_csv_as_spreadsheets_save_it(tmp_path, data):
     (path := tmp_path / "jobs").write_bytes(data)
