@@ -1,14 +1,25 @@
-"""The objective: what a plan is worth. It depends on which jobs run, stop and move, and never on where."""
+"""The objective: what a plan is worth. It depends on which jobs run, stop and move, and never on where.
+
+Each job gets three terms here: a `curve` that it shares with its leaf, a `worth` of its own, and a `stop_cost`.
+"""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 
-from gpuplan.models.problem import Account, Assignment, Gang, Problem, Tier, at_home
-from gpuplan.models.schema import Weights
+from gpuplan.models.problem import Problem
+from gpuplan.models.problem.budgets import Budget, Curve
+from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.topology import Nodes
+from gpuplan.models.schema import Policy, Weights
 
 OPTIMAL_GAP = 0.001
+TERMS = 2
+"""Counts the changes to the objective's terms, so that a pinned worth is known to be of the same function."""
+_ENDLESS = 1 << 40
+_EARLY_STOP = 8
+"""How many times dearer it is to stop over-budget work before its `min_runtime`, which no protection assures it of."""
 
 
 def relative_gap(objective: int, bound: int) -> float:
@@ -20,79 +31,81 @@ def scale(weights: Weights, solvent: bool) -> int:
     return weights.over_budget * (weights.funded if solvent else 1)
 
 
-def value_curve(weights: Weights, account: Account, lag: int) -> tuple[tuple[int, int], ...]:
-    """A leaf's GPUs are worth less the more it holds, and more the further it lags."""
-    first = (account.target_gpus + 1) // 2
-    pieces = (
-        (first, weights.first_half),
-        (account.target_gpus - first, weights.second_half),
-        (1 << 40, weights.beyond),
-    )
-    return tuple((gpus, (worth + lag) * scale(weights, account.solvent)) for gpus, worth in pieces if gpus)
+def value_curve(weights: Weights, leaf: Budget, target_gpus: int, solvent: bool, held_gpus: int = 0) -> Curve:
+    """A leaf's GPUs are worth less the more it holds, and more the further it lags. The first `held_gpus` are left off."""
+    factor, half = scale(weights, solvent), (target_gpus + 1) // 2
+    steps = ((half, weights.first_half), (target_gpus, weights.second_half), (_ENDLESS, weights.beyond))
+    pieces = []
+    for end, points in steps:
+        if end > held_gpus:
+            pieces.append((end - held_gpus, points * factor + round(leaf.lag * factor)))
+            held_gpus = end
+    return Curve(tuple(pieces))
 
 
-def curve_worth(account: Account, held_gpus: int) -> int:
-    total = 0
-    for gpus, worth in account.curve:
-        if held_gpus <= gpus:
-            return total + held_gpus * worth
-        total += gpus * worth
-        held_gpus -= gpus
-    return total
+class Pricing:
+    """Gives jobs their terms, once classes and targets are settled."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._policy, self._weights, self._now = problem.policy, problem.policy.weights, problem.now
+        self._curves: dict[tuple[Budget, bool], Curve] = {}
+        self._running: Counter[Budget | None] = Counter()
+        for job in problem.running:
+            if job.tier and not job.must_leave:
+                self._running[job.budget] += job.gpus
+
+    def price(self, job: Job) -> None:
+        weights, leaf, weight = self._weights, job.budget, job.shape.weight
+        if job.tier is Tier.SPARE:
+            job.worth = round(weights.spare * weight) or 1
+            job.stop_cost = self._stop_cost(job, weights.preempt_spare, 1) if job.running else 0
+            return
+        # At the line, running work is reckoned as if solvent, so that nothing changes as the last hour is spent.
+        solvent = leaf is not None and (leaf.solvent or (leaf.at_the_line and job.running))
+        factor = scale(weights, solvent or job.tier is Tier.FUNDED)
+        if leaf and job.gpus:
+            job.curve = self._curve(leaf, solvent)
+        if not job.gpus:
+            job.worth = round((weights.beyond + (leaf.lag if leaf else 0)) * factor * weight) or 1
+        else:
+            job.worth = weights.beyond * factor * job.gpus if job.tier is Tier.FUNDED and not solvent else 0
+        if job.running:
+            job.stop_cost = self._stop_cost(
+                job, weights.preempt * (_EARLY_STOP if self._early(job, solvent) else 1), factor
+            )
+
+    def _curve(self, leaf: Budget, solvent: bool) -> Curve:
+        if (leaf, solvent) not in self._curves:
+            elsewhere = self._running[leaf] if leaf.at_the_line and not solvent else 0
+            self._curves[leaf, solvent] = value_curve(self._weights, leaf, leaf.target_gpus, solvent, elsewhere)
+        return self._curves[leaf, solvent]
+
+    def _early(self, job: Job, solvent: bool) -> bool:
+        if solvent or job.tier is Tier.FUNDED or job.spec.run is None:
+            return False
+        return self._now < job.spec.run.started_at.timestamp() + job.min_runtime
+
+    def _stop_cost(self, job: Job, points: int, factor: int) -> int:
+        """A job that must leave and cannot move costs nothing to stop."""
+        if job.must_leave and not job.movable:
+            return 0
+        lost = self._weights.lost_work * lost_part(job, self._policy, self._now)
+        return round((points + lost) * factor * job.shape.weight)
 
 
-def curve_account(gang: Gang) -> Account | None:
-    """The budget on whose curve a job's GPUs count. Spare work is on none."""
-    return gang.account if gang.tier else None
+def lost_part(job: Job, policy: Policy, now: float) -> float:
+    """The time that a stop would cost a running job, as a part of `max_min_runtime` and at most 1."""
+    spec, run = job.spec, job.spec.run
+    seconds = spec.restart_cost
+    if run and not spec.resumable:
+        seconds += max(0.0, now - run.started_at.timestamp())
+    elif run and run.checkpointed_at:
+        seconds += max(0.0, now - max(run.checkpointed_at, run.started_at).timestamp())
+    return min(1.0, seconds / policy.max_min_runtime) if seconds and policy.max_min_runtime else 0.0
 
 
-def flat_worth(weights: Weights, gang: Gang) -> int:
-    """What a job that holds GPUs is worth beside its budget's curve."""
-    account = curve_account(gang)
-    if account is None:
-        return weights.spare * gang.gpus
-    if gang.tier is Tier.FUNDED and not account.solvent:
-        return weights.beyond * scale(weights, True) * gang.gpus
-    return 0
-
-
-def preempt_rate(weights: Weights, account: Account | None) -> int:
-    return weights.preempt * scale(weights, account.solvent) if account else weights.preempt_spare
-
-
-def preempt_cost(weights: Weights, gang: Gang) -> int:
-    """A job that must leave and cannot move costs nothing to stop."""
-    return 0 if gang.must_leave and not gang.movable else preempt_rate(weights, curve_account(gang)) * gang.gpus
-
-
-def move_cost(weights: Weights, gang: Gang) -> int:
-    return weights.move * gang.gpus
-
-
-def debug_rate(weights: Weights, account: Account) -> int:
-    return weights.debug * scale(weights, account.solvent)
-
-
-def debug_gpus(started: Mapping[int, int], room: int) -> int:
-    """The most GPUs that whole debug jobs, counted by size, can take of a budget's allowance."""
-    total = sum(size * count for size, count in started.items())
-    if total <= room:
-        return total
-    reachable = 1
-    for size, count in started.items():
-        for _ in range(min(count, room // size)):
-            reachable |= reachable << size
-    return (reachable & ((2 << room) - 1)).bit_length() - 1
-
-
-def handed_over_gpus(stopped: Mapping[int, int], started: Mapping[int, int]) -> int:
-    """The GPUs that a budget's victims pass to its own starts of a higher priority. Both are counted by priority."""
-    total = below = 0
-    for priority in sorted({*stopped, *started}):
-        taken = min(below, started.get(priority, 0))
-        total += taken
-        below += stopped.get(priority, 0) - taken
-    return total
+def move_cost(weights: Weights, job: Job) -> int:
+    return weights.move * max(1, job.gpus)
 
 
 class Tally:
@@ -100,84 +113,36 @@ class Tally:
 
     def __init__(self, problem: Problem) -> None:
         self._weights = problem.policy.weights
-        self._linear = -sum(preempt_cost(self._weights, gang) for gang in problem.gangs if gang.running)
-        self.held: dict[Account, int] = dict.fromkeys(problem.accounts, 0)
-        """The GPUs on each leaf's curve."""
-        self._debug: defaultdict[Account, Counter[int]] = defaultdict(Counter)
-        self._started: defaultdict[Account, Counter[int]] = defaultdict(Counter)
-        self._stopped: defaultdict[Account, Counter[int]] = defaultdict(Counter)
-        self._worth: dict[Account, int] = dict.fromkeys(problem.accounts, 0)
-        self._stale: set[Account] = set()
-        self._budgets = 0
-        for gang in problem.gangs:
-            if gang.running and gang.tier and gang.account and gang.account.ranked and not gang.must_leave:
-                self._stopped[gang.account][gang.priority] += gang.gpus
+        self.total = -sum(job.stop_cost for job in problem.running)
+        self.held: Counter[Curve] = Counter()
+        """The GPUs on each curve."""
 
-    def count(self, gang: Gang, sign: int, moved: bool) -> None:
+    def count(self, job: Job, sign: int, moved: bool) -> None:
         """Count a job in (1) or out (-1)."""
-        weights, account = self._weights, curve_account(gang)
-        worth = flat_worth(weights, gang)
-        if gang.running:
-            worth += preempt_cost(weights, gang) - (move_cost(weights, gang) if moved else 0)
-        self._linear += sign * worth
-        if account is None:
-            return
-        self.held[account] += sign * gang.gpus
-        self._stale.add(account)
-        if gang.debug:
-            self._debug[account][gang.gpus] += sign
-        if account.ranked and not gang.running:
-            _add(self._started[account], gang.priority, sign * gang.gpus)
-        elif account.ranked and not gang.must_leave:
-            _add(self._stopped[account], gang.priority, -sign * gang.gpus)
+        self.total += self.gain(job) if sign > 0 else -self.loss(job)
+        if moved:
+            self.total -= sign * move_cost(self._weights, job)
+        if job.curve:
+            self.held[job.curve] += sign * job.gpus
 
-    def gain(self, gang: Gang) -> int:
-        """What a job that holds nothing would add, leaving moves and handovers aside."""
-        worth = flat_worth(self._weights, gang) + (preempt_cost(self._weights, gang) if gang.running else 0)
-        if account := curve_account(gang):
-            held = self.held[account]
-            worth += curve_worth(account, held + gang.gpus) - curve_worth(account, held)
-            if gang.debug and self.debug_gpus(account) + gang.gpus <= account.debug_room:
-                worth += debug_rate(self._weights, account) * gang.gpus
-        return worth
+    def gain(self, job: Job) -> int:
+        """What a job that holds nothing would add, leaving moves aside."""
+        if (curve := job.curve) is None:
+            return job.worth + job.stop_cost
+        held = self.held[curve]
+        return job.worth + job.stop_cost + curve.worth(held + job.gpus) - curve.worth(held)
 
-    def loss(self, gang: Gang) -> int:
-        """What taking out a job would cost, leaving moves, handovers and debug jobs aside."""
-        worth = flat_worth(self._weights, gang) + (preempt_cost(self._weights, gang) if gang.running else 0)
-        if account := curve_account(gang):
-            held = self.held[account]
-            worth += curve_worth(account, held) - curve_worth(account, held - gang.gpus)
-        return worth
-
-    @property
-    def total(self) -> int:
-        while self._stale:
-            account = self._stale.pop()
-            worth = curve_worth(account, self.held[account]) + debug_rate(self._weights, account) * self.debug_gpus(
-                account
-            )
-            if account.ranked:
-                worth += preempt_rate(self._weights, account) * self.handed_over_gpus(account)
-            self._budgets += worth - self._worth[account]
-            self._worth[account] = worth
-        return self._linear + self._budgets
-
-    def debug_gpus(self, account: Account) -> int:
-        return debug_gpus(self._debug[account], account.debug_room) if account in self._debug else 0
-
-    def handed_over_gpus(self, account: Account) -> int:
-        stopped, started = self._stopped[account], self._started[account]
-        return handed_over_gpus(stopped, started) if stopped and started else 0
+    def loss(self, job: Job) -> int:
+        """What taking out a job would cost, leaving moves aside."""
+        if (curve := job.curve) is None:
+            return job.worth + job.stop_cost
+        held = self.held[curve]
+        return job.worth + job.stop_cost + curve.worth(held) - curve.worth(held - job.gpus)
 
 
-def _add(counts: Counter[int], key: int, amount: int) -> None:
-    counts[key] += amount
-    if not counts[key]:
-        del counts[key]
-
-
-def score(problem: Problem, placed: Assignment) -> int:
+def score(problem: Problem, placed: Mapping[Job, Nodes]) -> int:
+    """The worth of a plan in which these jobs hold these nodes."""
     tally = Tally(problem)
-    for gang, nodes in placed.items():
-        tally.count(gang, 1, gang.running and nodes is not gang.home and not at_home(gang, nodes))
+    for job, nodes in placed.items():
+        tally.count(job, 1, job.running and nodes is not job.home and not job.is_at_home(nodes))
     return tally.total

@@ -1,35 +1,46 @@
-"""One epoch: a snapshot in, a verified plan out."""
+"""One epoch: a snapshot in, a verified plan out. It is prepared, planned by greedy, searched, written and verified."""
 
 from __future__ import annotations
 
 import gc
 import importlib
-import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from gpuplan.models.objective import OPTIMAL_GAP, relative_gap
-from gpuplan.models.problem import Pool
 from gpuplan.models.programme.build import build
 from gpuplan.models.programme.linear import Limits, Programme
 from gpuplan.models.reading import as_snapshot
 from gpuplan.models.schema import Plan, Snapshot, SolverReport
 from gpuplan.models.schema.plan import Status
-from gpuplan.planner.greedy import greedy, policy_bounds
-from gpuplan.planner.placement import Placement
+from gpuplan.planner.engines.given import as_given, conditions_of
+from gpuplan.planner.engines.greedy import greedy
+from gpuplan.planner.engines.solver import Backend, Proof, Search, grains
+from gpuplan.planner.passes.context import Context
 from gpuplan.planner.prepare import prepare
-from gpuplan.planner.solving import Backend, Candidate, conditions_of, search
-from gpuplan.planner.verify import Fault, check
-from gpuplan.planner.writing import write_plan
+from gpuplan.planner.report.plan import PlanWriter
+from gpuplan.planner.verify import Cluster, Fault, check
 
 _BACKENDS = {"cpsat": "gpuplan.models.backends.cpsat", "milp": "gpuplan.models.backends.highs"}
 ENGINES = (*_BACKENDS, "greedy")
 
-_FINISHING = 1.2
+_FINISHING = 1.4
 """The time kept back for finishing, explaining and verifying an answer, in multiples of what greedy took."""
-_NOTHING_MORE_FITS = {"no_needless_victim", "no_idle_room", "funded_first"}
+_SAFETY = {
+    "gang",
+    "capacity",
+    "eligibility",
+    "segment",
+    "protection",
+    "drain",
+    "reservation",
+    "maintenance",
+    "snapshot",
+}
+"""A plan that breaks one of these is never given out. With any other fault it is still better than no plan."""
 
 
 def plan(
@@ -50,15 +61,19 @@ def plan(
     parsed = as_snapshot(snapshot)
     with _collector_paused():
         epoch = _Epoch(parsed, engine)
-        if backend is None:
-            return epoch.greedy_plan("heuristic")
-        return epoch.solved_plan(backend, time_limit or math.inf, work_limit)
+        return epoch.greedy_plan("heuristic") if backend is None else epoch.solved_plan(backend, time_limit, work_limit)
 
 
-def quick_plan(snapshot: Snapshot) -> Plan:
-    """Greedy's plan for playing the planner forward. It is not verified, and its messages may be empty."""
+def quick_plan(snapshot: Snapshot, explained: bool = False) -> Plan:
+    """Greedy's plan for playing the planner forward. It is not verified.
+
+    Unless it is `explained`, its messages are empty, and so is any reason for a wait that would take a search.
+    """
     with _collector_paused():
-        return _Epoch(snapshot, "greedy").greedy_plan("heuristic")
+        context = greedy(prepare(snapshot))
+        worth = context.state.worth
+        solver = SolverReport(engine="greedy", status="heuristic", objective=worth, greedy_objective=worth, seconds=0)
+        return PlanWriter(snapshot, context.state, explained).write(context.allowed, solver)
 
 
 def preload(engine: str) -> Backend | None:
@@ -72,14 +87,9 @@ def preload(engine: str) -> Backend | None:
 
 
 def programme_for(snapshot: Snapshot | Mapping[str, Any]) -> Programme:
-    """The programme that the solver engines would be given."""
+    """The finest programme that the solver engines would be given."""
     start = greedy(prepare(as_snapshot(snapshot)))
-    return build(start.problem, conditions_of(start, allowances(start))).programme
-
-
-def allowances(start: Placement) -> dict[Pool, int]:
-    """The policy's bound in each pool, or greedy's count where that is higher."""
-    return {pool: max(most, start.count(pool).avoidable) for pool, most in policy_bounds(start.problem).items()}
+    return build(start.problem, conditions_of(start), grains(start.problem)[-1]).programme
 
 
 @contextmanager
@@ -99,57 +109,72 @@ class _Epoch:
         self._began = time.monotonic()
         self._snapshot, self._engine = snapshot, engine
         self._start = greedy(prepare(snapshot))
-        self._allowed = allowances(self._start)
         self._timed_out = False
+        self._checked: dict[Context, tuple[Plan, list[Fault]]] = {}
 
-    def greedy_plan(self, status: Status, *warnings: str) -> Plan:
-        return self._sound(*self._write(Candidate(self._start), status, warnings))
+    def greedy_plan(self, status: Status, proof: Proof | None = None, *warnings: str) -> Plan:
+        written, faults = self._write(self._start)
+        if unsafe := [fault for fault in faults if fault.rule in _SAFETY]:
+            raise RuntimeError(f"greedy's plan breaks a rule, which is a bug in gpuplan: {unsafe[0]}")
+        flaws = [
+            f"The plan is safe to carry out, but falls short of a rule, which is a bug in gpuplan: {fault}."
+            for fault in faults[:1]
+        ]
+        return self._signed(written, status, proof, [*flaws, *warnings])
 
-    def solved_plan(self, backend: Backend, time_limit: float, work_limit: float | None) -> Plan:
+    def solved_plan(self, backend: Backend, time_limit: float | None, work_limit: float | None) -> Plan:
         spent = time.monotonic() - self._began
-        deadline = None if time_limit == math.inf else self._began + time_limit - _FINISHING * spent
+        deadline = None if time_limit is None else self._began + time_limit - _FINISHING * spent
+        search = Search(self._start, backend, Limits(deadline, work_limit), lambda context: not self._write(context)[1])
+        rough = search.best.proof
         try:
-            found = search(self._start, self._allowed, backend, Limits(deadline, work_limit), self._usable)
+            search.run()
         except Exception as error:  # Whatever goes wrong in a solver, the cluster still gets a plan.
-            return self._fall_back(f"failed ({type(error).__name__}: {error})")
-        self._timed_out = found.timed_out
-        if not found.answered:
-            limit = f"time limit of {time_limit:g} s" if found.timed_out else "work limit"
-            return self._fall_back(f"had no answer within the {limit}")
-        best = found.best
-        proved = best.bound is not None and relative_gap(best.state.worth, best.bound) <= OPTIMAL_GAP
-        written, faults = self._write(best, "optimal" if proved else "feasible", ())
-        return (
-            self._fall_back(f"gave a plan that the verifier rejects ({faults[0]})")
-            if faults
-            else self._sound(written, [])
+            return self._fall_back(f"failed ({type(error).__name__}: {error})", rough)
+        self._timed_out = search.timed_out
+        if not search.answered:
+            limit = f"time limit of {time_limit:g} s" if search.timed_out else "work limit"
+            return self._fall_back(f"had no answer within the {limit}", rough)
+        best = search.best
+        status: Status = "optimal" if best.gap <= OPTIMAL_GAP else "feasible"
+        if best.context is not self._start:
+            return self._signed(self._write(best.context)[0], status, best.proof, [])
+        rejected = [faults[0] for context, (_, faults) in self._checked.items() if faults and faults[0].rule in _SAFETY]
+        if rejected:
+            return self._fall_back(f"gave a plan that the verifier rejects ({rejected[0]})", best.proof)
+        return self.greedy_plan(status, best.proof)
+
+    def _fall_back(self, why: str, proof: Proof) -> Plan:
+        return self.greedy_plan("fallback", proof, f"The {self._engine} engine {why}, so this is greedy's plan.")
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        return Cluster(self._snapshot)
+
+    def _write(self, context: Context) -> tuple[Plan, list[Fault]]:
+        """The plan of a finished placement, as yet with no proof, and its faults."""
+        if context not in self._checked:
+            status: Status = "heuristic" if context is self._start else "feasible"
+            solver = SolverReport(
+                engine=self._engine,
+                status=status,
+                objective=context.state.worth,
+                greedy_objective=self._start.state.worth,
+                seconds=0,
+            )
+            written = PlanWriter(self._snapshot, context.state).write(self._start.allowed, solver)
+            self._checked[context] = written, check(self._cluster, written)
+        return self._checked[context]
+
+    def _signed(self, written: Plan, status: Status, proof: Proof | None, warnings: list[str]) -> Plan:
+        report = {
+            "status": status,
+            "bound": proof and proof.bound,
+            "gap": proof and relative_gap(written.solver.objective, proof.bound),
+            "given": proof and proof.conditions and as_given(proof.conditions),
+            "timed_out": self._timed_out,
+            "seconds": round(time.monotonic() - self._began, 4),
+        }
+        return written.model_copy(
+            update={"solver": written.solver.model_copy(update=report), "warnings": [*written.warnings, *warnings]}
         )
-
-    def _usable(self, candidate: Candidate) -> bool:
-        """Holding jobs back for `sif` is a search with no guarantee: it may end with one that should have started."""
-        faults = self._write(candidate, "feasible", ())[1] if candidate.held_back else ()
-        return not any(fault.rule in _NOTHING_MORE_FITS for fault in faults)
-
-    def _fall_back(self, why: str) -> Plan:
-        return self.greedy_plan("fallback", f"The {self._engine} engine {why}, so this is greedy's plan.")
-
-    def _write(self, candidate: Candidate, status: Status, warnings: tuple[str, ...]) -> tuple[Plan, list[Fault]]:
-        state, bound = candidate.state, candidate.bound
-        solver = SolverReport(
-            engine=self._engine,
-            status=status,
-            objective=state.worth,
-            bound=bound,
-            gap=None if bound is None else relative_gap(state.worth, bound),
-            greedy_objective=self._start.worth,
-            seconds=0,
-            timed_out=self._timed_out,
-        )
-        written = write_plan(self._snapshot, state, self._allowed, solver, warnings)
-        return written, check(state.problem, written)
-
-    def _sound(self, written: Plan, faults: list[Fault]) -> Plan:
-        if faults:
-            raise RuntimeError(f"greedy's plan breaks a rule, which is a bug in gpuplan: {faults[0]}")
-        seconds = round(time.monotonic() - self._began, 4)
-        return written.model_copy(update={"solver": written.solver.model_copy(update={"seconds": seconds})})

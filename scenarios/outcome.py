@@ -7,7 +7,7 @@ from gpuplan.models.schema import Plan, Snapshot
 
 def decisions(snapshot: Snapshot, plan: Plan) -> dict[str, str]:
     """For each job: start, wait, reserve, stay, move, preempt, or stopping if it was already told to exit."""
-    decided = {job.id: "stopping" if job.run and job.run.stopping else "stay" for job in snapshot.jobs}
+    decided = {job.id: "stopping" if job.exiting(snapshot.now) else "stay" for job in snapshot.jobs}
     decided.update((wait.job, "reserve" if wait.reservation else "wait") for wait in plan.wait)
     decided.update((start.job, "start") for start in plan.start)
     decided.update((victim.job, "preempt") for victim in plan.preempt)
@@ -19,7 +19,7 @@ def busy_gpus(snapshot: Snapshot, plan: Plan) -> int:
     """GPUs at work once the plan is carried out."""
     decided = decisions(snapshot, plan)
     working = (job for job in snapshot.jobs if decided[job.id] in ("start", "stay", "move"))
-    return sum(job.instances * job.gpus_per_instance for job in working)
+    return sum(job.gpus for job in working)
 
 
 def shortfall_gpus(snapshot: Snapshot, plan: Plan) -> int:

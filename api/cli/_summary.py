@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import TypeVar
 
 from gpuplan.api.cli._table import counted, paragraph, table
 from gpuplan.models.reading import compress_hosts, format_duration
-from gpuplan.models.schema import Budget, Migrate, Plan, Preempt, Reservation, Snapshot, Start, Wait
+from gpuplan.models.schema import Budget, Job, Migrate, Notify, Plan, Preempt, Reservation, Snapshot, Start, Wait
 from gpuplan.scenarios.outcome import busy_gpus
 
-Action = TypeVar("Action", Start, Preempt, Migrate, Wait)
+Action = TypeVar("Action", Start, Preempt, Migrate, Notify, Wait)
 _INDENT = "  "
 _ROWS = 8
 _BUDGET_ROWS = 30
@@ -28,8 +29,8 @@ class Summary:
 
     def lines(self) -> Iterator[str]:
         yield from self._cluster()
-        sections = (self._starts, self._preemptions, self._moves, self._waits, self._budgets, self._fragmentation)
-        for section in (*sections, self._warnings, self._proof):
+        sections = (self._starts, self._preemptions, self._moves, self._notices, self._waits, self._budgets)
+        for section in (*sections, self._fragmentation, self._warnings, self._proof):
             if lines := list(section()):
                 yield from ("", *lines)
 
@@ -38,7 +39,7 @@ class Summary:
         gpus = sum(node.gpus for node in snapshot.nodes)
         states = Counter(node.state for node in snapshot.nodes if node.state != "up")
         unwell = ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
-        running = [job.gpus_per_instance * len(job.run.nodes) for job in snapshot.jobs if job.run]
+        running = [_gpus_held(job) for job in snapshot.jobs if job.run]
         yield (
             f"{plan.now:%Y-%m-%d %H:%M} UTC: {counted(gpus, 'GPU')} on {counted(len(snapshot.nodes), 'node')}"
             f"{f' ({unwell})' if unwell else ''}; {counted(len(running), 'job')} running, "
@@ -60,18 +61,35 @@ class Summary:
     def _preemptions(self) -> Iterator[str]:
         victims = self._largest(self._plan.preempt, _EXPLAINED_ROWS)
         rows = [
-            [*self._job(victim.job), "requeued" if victim.requeue else "ends", victim.message] for victim in victims
+            [
+                *self._job(victim.job),
+                self._later(victim.stop_at),
+                "requeued" if victim.requeue else "ends",
+                victim.message,
+            ]
+            for victim in victims
         ]
-        yield from self._section("Preempt", self._plan.preempt, ["then", "why"], rows)
+        yield from self._section("Preempt", self._plan.preempt, ["stops at", "then", "why"], rows)
 
     def _moves(self) -> Iterator[str]:
         def row(move: Migrate) -> list[object]:
             run = self._jobs[move.job].run
             origin = self._nodes(run.nodes if run else [])
-            return [*self._job(move.job), origin, self._nodes(move.nodes), self._names(move.after)]
+            return [
+                *self._job(move.job),
+                origin,
+                self._nodes(move.nodes),
+                self._later(move.stop_at),
+                self._names(move.after),
+            ]
 
         shown = self._largest(self._plan.migrate)
-        yield from self._section("Move", self._plan.migrate, ["from", "to", "after"], [*map(row, shown)])
+        yield from self._section("Move", self._plan.migrate, ["from", "to", "stops at", "after"], [*map(row, shown)])
+
+    def _notices(self) -> Iterator[str]:
+        shown = self._largest(self._plan.notify, _EXPLAINED_ROWS)
+        rows = [[*self._job(notice.job), self._later(notice.stop_at), notice.message] for notice in shown]
+        yield from self._section("Warn", self._plan.notify, ["stops at", "why"], rows)
 
     def _waits(self) -> Iterator[str]:
         """Each reason shows its largest job before any shows a second, so that no kind of wait is hidden."""
@@ -164,7 +182,7 @@ class Summary:
         return ranked if self._everything else ranked[: _shown(len(ranked), most)]
 
     def _gpus(self, name: str) -> int:
-        return self._jobs[name].instances * self._jobs[name].gpus_per_instance
+        return self._jobs[name].gpus
 
     def _job(self, name: str) -> list[object]:
         budget = self._jobs[name].budget
@@ -181,10 +199,19 @@ class Summary:
         return text if self._everything or len(text) <= _CELL else f"{text[: _CELL - len(note) - 3]}...{note}"
 
     def _date(self, promise: Reservation | None) -> str | None:
-        if promise is None:
+        return self._later(promise.start_by) if promise else None
+
+    def _later(self, moment: datetime | None) -> str | None:
+        """A time after now, with its date unless that is today's."""
+        if moment is None or moment <= self._plan.now:
             return None
-        today = promise.start_by.date() == self._plan.now.date()
-        return promise.start_by.strftime("%H:%M" if today else "%Y-%m-%d %H:%M")
+        return moment.strftime("%H:%M" if moment.date() == self._plan.now.date() else "%Y-%m-%d %H:%M")
+
+
+def _gpus_held(job: Job) -> int:
+    """A broken gang holds fewer than it asks for."""
+    sizes = [part.gpus_per_instance for part in job.parts for _ in range(part.instances)]
+    return sum(sizes[: len(job.run.nodes)]) if job.run else 0
 
 
 def _shown(count: int, most: int) -> int:

@@ -23,7 +23,7 @@ def command(
     With no argument it checks the bundled ones. Exits with 1 if any answer is wrong.
     """
     from gpuplan.scenarios import library
-    from gpuplan.scenarios.regress.check import check
+    from gpuplan.scenarios.regress.check import check, notes
     from gpuplan.scenarios.regress.pin import pin
     from gpuplan.scenarios.regress.scenario import read_scenarios
 
@@ -34,10 +34,15 @@ def command(
         for name, scenario in read_scenarios(sources or [str(library.FOLDER)], need_answers=not pinning).items():
             for engine in engines:
                 problems = pin(scenario, work_limit) if pinning else check(scenario, engine, work_limit)
-                results.append({"scenario": name, "engine": engine, "ok": not problems, "problems": problems})
+                unchecked = [] if pinning else notes(scenario)
+                results.append(
+                    {"scenario": name, "engine": engine, "ok": not problems, "problems": problems, "notes": unchecked}
+                )
                 if not as_json:
                     verdict = "WRONG " if problems else "pinned" if pinning else "ok    "
-                    _common.print_lines([f"{verdict} {name} ({engine})", *(f"         {text}" for text in problems)])
+                    _common.print_lines(
+                        [f"{verdict} {name} ({engine})", *(f"         {text}" for text in (*problems, *unchecked))]
+                    )
     right = sum(bool(result["ok"]) for result in results)
     tally = f"{right} of {len(results)} {'pinned' if pinning else 'right'}"
     _common.print_data(json.dumps(results, indent=1) if as_json else tally)

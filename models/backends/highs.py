@@ -42,7 +42,7 @@ _pyomo = threading.Lock()
 def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answer:
     """Neither Pyomo nor HiGHS looks at the clock often enough, so they get a thread that can be left behind."""
     if any(not row.terms and not row.holds(()) for row in programme.rows):
-        return Answer(None, None, timed_out=False)
+        raise RuntimeError("HiGHS says INFEASIBLE: a row with no variables does not hold")
     if not programme.names:
         return Answer([], programme.offset, timed_out=False)
     search = _Search(programme, hint, limits)
@@ -133,7 +133,8 @@ class _Search:
         highs.clearCallbacks()
         status, info = highs.getModelStatus(), highs.getInfo()
         if status in _INFEASIBLE:
-            return Answer(None, None, timed_out=False)
+            # The hinted plan keeps every row, so this is a fault in the programme.
+            raise RuntimeError("HiGHS says INFEASIBLE")
         if status not in (_Status.kOptimal, _Status.kSolutionLimit, *_STOPPED):
             raise RuntimeError(f"HiGHS stopped with the status {highs.modelStatusToString(status)!r}")
         found = info.primal_solution_status == int(highspy.SolutionStatus.kSolutionStatusFeasible)

@@ -1,125 +1,192 @@
-"""Jobs, counted: classes of jobs that the programme cannot tell apart, and the forms of their instances."""
+"""Jobs, counted: classes of jobs that the programme cannot tell apart, and the forms that their instances can take."""
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpuplan.models.objective import curve_account
-from gpuplan.models.problem import Account, Assignment, Gang, Host, Pool, Problem, Promise, Shape
-from gpuplan.models.shapes import PlainShapes
+import numpy as np
+
+from gpuplan.models.problem import Problem
+from gpuplan.models.problem.jobs import Job, Role, Shape, Tier
+from gpuplan.models.problem.resources import GPUS, Mask, Vector
+from gpuplan.models.problem.topology import NodeSet
+from gpuplan.models.programme.conditions import Conditions
+from gpuplan.models.programme.grain import Grain
+from gpuplan.models.programme.linear import Sum
 
 _EARLY_START_NODES = 512
-"""On a cluster up to this size the programme may also start a job that has a reservation ahead. Elsewhere such a job
-waits, as in every plan with the same reservations: in the relaxation a fraction of it would fill its idle nodes."""
-
-
-class KnownCount(NamedTuple):
-    """The exact inherent count of a pool with these instances of each size."""
-
-    pool: Pool
-    instances: tuple[int, ...]
-    inherent: int
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """What enters the programme as data, and the legal plan that becomes its hint."""
-
-    placed: Assignment
-    promises: Mapping[Gang, Promise]
-    required: Set[Gang]
-    """Jobs whose reservations only a start can keep."""
-    allowed: Mapping[Pool, int]
-    known: Sequence[KnownCount] = ()
-
-    @property
-    def dates(self) -> list[float]:
-        return sorted({promise.start_by for promise in self.promises.values()})
+_EARLY_STARTS = 16
+"""Up to these sizes the programme may also start a job that has a reservation ahead. Elsewhere such a job waits, as
+in every plan with the same reservations: in the relaxation a fraction of it would fill its idle nodes."""
 
 
 @dataclass(eq=False)
 class Form:
-    """Instances that can stand in for each other. A job has a form of its own if its rules are its own."""
+    """Segments that can stand in for each other: like instances, on nodes that agree wherever their role must."""
 
     name: str
-    shape: Shape
-    gpu_type: str
-    owner: Gang | None
-    levels: list[int] = field(default_factory=list)
-    """The levels of its classes, in order."""
+    need: Vector
+    segment: int
+    nodes: NodeSet
+    distinct_nodes: bool
+    distinct_domains: bool
+    """With either of these, the form is one role's of one job."""
+    most: int = 0
+    """The segments that all its jobs would ask for."""
+    asked: Sum = field(default_factory=list)
+    """The segments that those which are placed do."""
 
-    def unit(self, host: Host) -> int:
-        """The instances that must be put on this node at a time: a node that is a domain alone takes whole segments."""
-        return self.shape.segment if host.domain is None else 1
+    @property
+    def gpus(self) -> int:
+        return self.need[GPUS]
+
+
+class Choice(NamedTuple):
+    """One form for a role, and the jobs that take it."""
+
+    form: Form
+    jobs: Sum
+
+
+@dataclass(eq=False)
+class Scope:
+    """One value of a job's `within`, or else all nodes, with the forms that each role can take there."""
+
+    nodes: NodeSet
+    forms: list[list[Form]]
+    jobs: Sum = field(default_factory=list)
+    choices: list[list[Choice]] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Family:
+    """Jobs that could swap nodes with each other."""
+
+    shape: Shape
+    scopes: list[Scope]
+    classes: list[JobClass] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class JobClass:
-    """Like pending jobs, the most deserving first, or one running job that may move."""
+    """Like waiting jobs, the most deserving first, or one running job that may move."""
 
-    gangs: list[Gang]
+    jobs: list[Job]
     level: int
-    """How many reserved dates its protection would outlast. It may use the nodes of that grade or a higher one."""
-    forms: list[Form]
-    counts: dict[Form, int] = field(default_factory=dict)
-    """The variable that counts its jobs placed in each form."""
+    """How many of its budget's priorities that must go `first` it reaches."""
+    variable: int = -1
 
     @property
-    def gang(self) -> Gang:
-        return self.gangs[0]
-
-    def terms(self, factor: int) -> list[tuple[int, int]]:
-        return [(variable, factor) for variable in self.counts.values()]
+    def job(self) -> Job:
+        return self.jobs[0]
 
 
-def job_classes(problem: Problem, conditions: Conditions, gpus_only: bool) -> list[JobClass]:
-    """With `gpus_only`, CPUs, memory and `distinct_nodes` are left to decoding: a relaxation, for huge models."""
-    plain = PlainShapes(problem, gpus_only)
-    forms, dates = _Forms(plain.makes), conditions.dates
-    stoppable = _stoppable_priorities(problem)
-    classes: dict[Hashable, JobClass] = {}
-    for gang in (*problem.startable(), *(gang for gang in problem.gangs if gang.movable)):
-        if gang in conditions.promises and len(problem.up) > _EARLY_START_NODES:
-            continue
-        shape, level, account = plain[gang.shape], bisect_left(dates, gang.until), curve_account(gang)
-        own_form = shape.distinct or gang in conditions.promises
-        key: Hashable = gang
-        if not (own_form or gang.running or gang in conditions.required):
-            rank = bisect_left(stoppable[account], gang.priority) if account in stoppable else 0
-            key = gang.account if gang.caps else account, shape, gang.instances, gang.tier, gang.debug, level, rank
-        if key in classes:
-            classes[key].gangs.append(gang)
-        else:
-            classes[key] = JobClass([gang], level, forms.of(shape, gang if own_form else None, level))
-    for each in classes.values():
-        each.gangs.sort(key=lambda gang: -gang.priority)
-    return [each for each in classes.values() if each.forms]
+def arriving_jobs(problem: Problem, conditions: Conditions) -> list[Job]:
+    """Those that may start or move."""
+    settled = {job.index for job in conditions.fixed}
+    if problem.topology.up.count > _EARLY_START_NODES or len(conditions.reservations) > _EARLY_STARTS:
+        settled.update(job.index for job in conditions.reservations)
+    movable = (job for job in problem.running if job.movable)
+    return [job for job in (*problem.startable, *movable) if job.index not in settled]
 
 
-def _stoppable_priorities(problem: Problem) -> dict[Account, list[int]]:
-    """A start's priority matters to the objective only against those of its budget's possible victims."""
-    found: defaultdict[Account, set[int]] = defaultdict(set)
-    for gang in problem.gangs:
-        if gang.reclaimable and (account := curve_account(gang)) and account.ranked:
-            found[account].add(gang.priority)
-    return {account: sorted(priorities) for account, priorities in found.items()}
+def may_be_stopped(problem: Problem, conditions: Conditions, arriving: Sequence[Job]) -> set[Job]:
+    """The unprotected jobs outside any share that some job has the right to displace."""
+    takers: dict[Tier, defaultdict[Hashable, float]] = {tier: defaultdict(lambda: -np.inf) for tier in Tier}
+    for job in arriving:
+        if job.preempts and job.tier:
+            by_right = job.turn is not None or job.debug or job in problem.due
+            takers[job.tier][job.budget] = max(takers[job.tier][job.budget], np.inf if by_right else job.priority)
+
+    def has_a_taker(job: Job) -> bool:
+        equals = takers[job.tier]
+        if any(takers[tier] for tier in Tier if tier > job.tier) or len(equals) > (job.budget in equals):
+            return True
+        return equals.get(job.budget, -np.inf) > job.priority
+
+    stoppable = (job for job in problem.running if job.reclaimable and job not in conditions.fixed)
+    return {job for job in stoppable if job not in conditions.placed or (not job.within_share and has_a_taker(job))}
 
 
-class _Forms:
-    def __init__(self, makes: Mapping[int, Host]) -> None:
-        self._makes = makes
-        self._forms: dict[tuple[Shape, Gang | None], list[Form]] = {}
+class Classifier:
+    def __init__(self, problem: Problem, conditions: Conditions, grain: Grain) -> None:
+        self._topology, self._conditions, self._grain = problem.topology, conditions, grain
+        self._families: dict[Hashable, Family] = {}
+        self._of_shape: dict[Hashable, Family] = {}
+        self._forms: dict[Hashable, Form] = {}
+        first: defaultdict[Hashable, set[int]] = defaultdict(set)
+        for job in conditions.first:
+            first[job.budget, job.tier, job.user].add(job.priority)
+        self._first = {queue: sorted(priorities) for queue, priorities in first.items()}
 
-    def of(self, shape: Shape, owner: Gang | None, level: int) -> list[Form]:
-        if (shape, owner) not in self._forms:
-            name = f"{shape.gpus}gpu" + (f"x{shape.segment}" if shape.segment > 1 else "") + f"#{len(self._forms)}"
-            types = sorted({self._makes[make].gpu_type for make in shape.makes})
-            self._forms[shape, owner] = [Form(f"{name}{gpu_type}", shape, gpu_type, owner) for gpu_type in types]
-        for form in self._forms[shape, owner]:
-            if level not in form.levels:
-                form.levels = sorted((*form.levels, level))
-        return self._forms[shape, owner]
+    def families(self, jobs: Sequence[Job]) -> list[Family]:
+        """Each with its classes. Jobs that could go nowhere are left out."""
+        conditions = self._conditions
+        classes: dict[Hashable, JobClass] = {}
+        for job in jobs:
+            family, queue = self._family(job), (job.budget, job.tier, job.user)
+            level = bisect_right(self._first[queue], job.priority) if queue in self._first else 0
+            order = (queue, level, job in conditions.first) if queue in self._first else None
+            key = job if job.running else (family, job.curve, job.worth, job.caps, order)
+            if key not in classes:
+                classes[key] = JobClass([], level)
+                family.classes.append(classes[key])
+            classes[key].jobs.append(job)
+        for each in classes.values():
+            if len(each.jobs) > 1:
+                each.jobs.sort(
+                    key=lambda job: (
+                        job not in conditions.required,
+                        job not in conditions.placed,
+                        job.standing,
+                        -job.priority,
+                    )
+                )
+        return [family for family in self._families.values() if family.scopes]
+
+    def _family(self, job: Job) -> Family:
+        shape, usable = job.shape, self._conditions.open_to(job)
+        owner = (
+            job
+            if any(role.distinct_domains or (role.distinct_nodes and self._grain.exact) for role in shape.roles)
+            else None
+        )
+        if (shape, usable, owner) not in self._of_shape:
+            roles = tuple(
+                (self._grain.need(role), role.instances, role.segment, role.nodes, role.within) for role in shape.roles
+            )
+            key = roles, shape.within, usable, owner
+            if key not in self._families:
+                self._families[key] = Family(shape, list(self._scopes(shape, usable, owner)))
+            self._of_shape[shape, usable, owner] = self._families[key]
+        return self._of_shape[shape, usable, owner]
+
+    def _scopes(self, shape: Shape, usable: NodeSet, owner: Job | None) -> Iterator[Scope]:
+        for mask in self._split(usable.mask, (shape.within,) if shape.within else (), shape.gpus):
+            forms = [
+                list(self._forms_of(role, mask, owner and (owner, position)))
+                for position, role in enumerate(shape.roles)
+            ]
+            if all(forms):
+                yield Scope(self._topology.subset(mask), forms)
+
+    def _forms_of(self, role: Role, scope: Mask, owner: Hashable) -> Iterator[Form]:
+        need, distinct_nodes = self._grain.need(role), role.distinct_nodes and self._grain.exact
+        for mask in self._split(scope & role.nodes.mask, role.levels, role.gpus * role.instances):
+            nodes = self._topology.subset(mask)
+            key = need, role.segment, nodes, owner if distinct_nodes or role.distinct_domains else None
+            if key not in self._forms:
+                name = f"{role.gpus}gpu" + (f"x{role.segment}" if role.segment > 1 else "") + f"#{len(self._forms)}"
+                self._forms[key] = Form(name, need, role.segment, nodes, distinct_nodes, role.distinct_domains)
+            yield self._forms[key]
+
+    def _split(self, mask: Mask, levels: tuple[str, ...], gpus: int) -> Iterator[Mask]:
+        """The parts of some nodes that agree at these levels, and have so many GPUs."""
+        values = self._topology.level(*levels)[mask]
+        enough = (np.bincount(values, self._topology.has[GPUS][mask]) >= gpus) & (np.bincount(values) > 0)
+        for value in enough.nonzero()[0]:
+            yield mask & (self._topology.level(*levels) == value)

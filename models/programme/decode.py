@@ -5,111 +5,152 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
-from gpuplan.models.problem import Gang, Nodes
-from gpuplan.models.programme.classes import Form
+from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.resources import GPUS, minus, times
+from gpuplan.models.problem.topology import Nodes
+from gpuplan.models.programme.classes import Family, Form
+from gpuplan.models.programme.linear import total
 from gpuplan.models.programme.model import Model, Opening
-from gpuplan.models.programme.patterns import Footprint, footprint
-from gpuplan.models.programme.places import Cell, Kind, Lot
+from gpuplan.models.programme.places import Cell, Footprint, Kind
+from gpuplan.models.programme.routes import Stock
 
 
-def decode(model: Model, values: Sequence[int]) -> dict[Gang, Nodes]:
-    """Where every job lies. If the packing was not exact, a job may get too few nodes, or some that are too full."""
-    placed = {
-        gang: gang.home
-        for gang in model.problem.gangs
-        if gang.running and not gang.must_leave and not (gang in model.leaves and values[model.leaves[gang]])
-    }
-    segments = _segments(model, values, _Naming(model, values).instances)
-    for each in sorted(model.classes, key=lambda each: -each.level):
-        gangs = iter(each.gangs)
-        for form, variable in each.counts.items():
-            for gang in islice(gangs, values[variable]):
-                taken = islice(segments[form], gang.instances // form.shape.segment)
-                placed[gang] = tuple(node for segment in taken for node in segment)
-    return placed
+class Decoded(NamedTuple):
+    placed: dict[Job, Nodes]
+    """Where every job lies. Unless the programme is exact, a job may get too few nodes, or some that are too full."""
+    stand_ins: dict[Job, Iterator[Job]]
+    """For each start, the waiting jobs of its class, which would be worth as much."""
 
 
-def _segments(model: Model, values: Sequence[int], instances: dict[Lot, list[int]]) -> dict[Form, Iterator[list[int]]]:
-    """Each form's segments, those that serve the highest level first."""
-    found: dict[Form, list[tuple[int, list[int]]]] = {form: [] for form in model.forms}
-    loose: defaultdict[tuple[Form, str | None], list[int]] = defaultdict(list)
-    for lot, nodes in sorted(instances.items(), key=lambda pair: -pair[0].level):
-        size = lot.form.shape.segment
-        if lot.unit == size:
-            found[lot.form] += [(lot.level, nodes[first : first + size]) for first in range(0, len(nodes), size)]
-        else:
-            loose[lot.form, lot.domain] += nodes
-    for (form, domain), gathered in model.gathered.items():
-        left = iter(loose[form, domain])
-        for level, variable in gathered:
-            found[form] += [(level, list(islice(left, form.shape.segment))) for _ in range(values[variable])]
-    return {form: (nodes for _, nodes in sorted(each, key=lambda pair: -pair[0])) for form, each in found.items()}
+def decode(model: Model, values: Sequence[int]) -> Decoded:
+    settled = model.occupancy.settled.items()
+    decoded = Decoded(
+        {job: nodes for job, nodes in settled if not (job in model.leaves and values[model.leaves[job]])}, {}
+    )
+    segments = _segments(model, values)
+    for family in model.demand.families:
+        layouts = _layouts(family, values, segments)
+        for each in family.classes:
+            if count := values[each.variable]:
+                waiting = each.jobs[count:]
+                for job in each.jobs[:count]:
+                    decoded.placed[job] = next(layouts, ())
+                    decoded.stand_ins[job] = iter(waiting)
+    return decoded
+
+
+def _layouts(family: Family, values: Sequence[int], segments: dict[Form, Iterator[list[int]]]) -> Iterator[Nodes]:
+    """The nodes of each of a family's jobs that is placed."""
+    for scope in family.scopes:
+        forms = [[form for form, jobs in choices for _ in range(total(jobs, values))] for choices in scope.choices]
+        for chosen in zip(*forms, strict=False):
+            parts = (
+                islice(segments[form], role.instances // role.segment)
+                for role, form in zip(family.shape.roles, chosen, strict=True)
+            )
+            yield tuple(node for part in parts for segment in part for node in segment)
+
+
+def _segments(model: Model, values: Sequence[int]) -> dict[Form, Iterator[list[int]]]:
+    """Domains give their pieces to the segments that are tied to them before any other form gets one."""
+    naming = _Naming(model, values)
+    stocked: dict[Stock, Iterator[list[int]]] = {}
+    for stock in model.routes.stocks.values():
+        made = []
+        for site in stock.sites.values():
+            if values[site.variable]:
+                nodes = [
+                    node
+                    for cell, given in zip(site.cells, site.given, strict=True)
+                    for node in naming.take(cell, stock.footprint, total(given, values))
+                ]
+                made += [nodes[first : first + stock.segment] for first in range(0, len(nodes), stock.segment)]
+        stocked[stock] = iter(made)
+    naming.open_anywhere()
+    found: dict[Form, list[list[int]]] = {}
+    for form, sources in model.routes.of.items():
+        found[form] = []
+        for source, variable in sources.items():
+            if isinstance(source, Stock):
+                found[form] += islice(stocked[source], values[variable])
+            elif values[variable]:
+                found[form] += (
+                    [node] * form.segment for node in naming.take(source, source.footprints[form], values[variable])
+                )
+    return {form: iter(segments) for form, segments in found.items()}
 
 
 class _Naming:
-    """Gives out whole nodes: first to the counts that are tied to a domain, then to those that are not."""
+    """Gives out whole nodes, and the places for smaller pieces."""
 
     def __init__(self, model: Model, values: Sequence[int]) -> None:
-        self._values = values
-        self.instances: dict[Lot, list[int]] = defaultdict(list)
-        self._free: dict[Cell, list[int]] = {
-            cell: [node for node in reversed(cell.plain) if all(values[model.leaves[gang]] for gang in model.on[node])]
+        self._model, self._values = model, values
+        leavers, leaves = model.occupancy.leavers, model.leaves
+        self._whole: dict[Cell, list[int]] = {
+            cell: [
+                node
+                for node in reversed(cell.plain)
+                if all(values[leaves[job]] for job, load in leavers[node].items() if load[GPUS])
+            ]
             for kind in model.kinds
             for cell in kind.cells.values()
         }
+        self._places: defaultdict[tuple[Cell, Footprint], list[int]] = defaultdict(list)
         for shared in model.shared:
             if shared.cleared is not None and values[shared.cleared]:
-                self._free[shared.cell].append(shared.node)
-            for lot in shared.lots:
-                self.instances[lot] += [shared.node] * (values[lot.variable] * lot.unit)
-        for pooled in (False, True):
-            for lot in model.whole:
-                if (lot.domain is None) == pooled and values[lot.variable]:
-                    each = lot.kind.host.gpus // lot.form.shape.gpus
-                    cell = None if pooled else lot.kind.cells[lot.domain]
-                    nodes = self._take(lot.kind, cell, values[lot.variable] * lot.unit // each)
-                    self.instances[lot] = [node for node in nodes for _ in range(each)]
-            for opening in model.openings:
-                if (opening.cell is None) == pooled:
-                    self._open(opening)
+                self._whole[shared.cell].append(shared.node)
+            for footprint, variable in shared.placed.items():
+                if values[variable]:
+                    self._places[shared.cell, footprint] += [shared.node] * values[variable]
+        for opening in model.openings:
+            if opening.cell:
+                self._open(opening, opening.cell)
 
-    def _take(self, kind: Kind, cell: Cell | None, count: int) -> list[int]:
+    def open_anywhere(self) -> None:
+        for opening in self._model.openings:
+            if not opening.cell:
+                self._open(opening, opening.kind)
+
+    def take(self, place: Kind | Cell, footprint: Footprint | None, count: int) -> list[int]:
+        """Nodes for so many pieces, or so many whole nodes. A kind gives from the cells that have the fewest."""
+        kind, cells = (place, list(place.cells.values())) if isinstance(place, Kind) else (place.kind, [place])
+        whole = footprint is None or kind.is_whole(footprint)
         nodes: list[int] = []
-        for each in [cell] if cell else sorted(kind.cells.values(), key=lambda each: len(self._free[each])):
-            free = self._free[each]
+        for free in sorted(
+            (self._whole[cell] if whole or not footprint else self._places[cell, footprint] for cell in cells), key=len
+        ):
             while free and len(nodes) < count:
                 nodes.append(free.pop())
         return nodes
 
-    def _open(self, opening: Opening) -> None:
-        values, packing = self._values, opening.packing
-        nodes = self._take(opening.kind, opening.cell, sum(values[variable] for variable, _ in opening.nodes()))
+    def _open(self, opening: Opening, place: Kind | Cell) -> None:
+        values, packing, cell_of = self._values, opening.packing, self._model.routes.cell_of
+        nodes = self.take(place, None, total(opening.nodes(), values))
         if packing.patterns is None or not packing.exact:
             self._first_fit(opening, nodes)
             return
-        units: defaultdict[Footprint, list[Lot]] = defaultdict(list)
-        for lot in opening.lots:
-            units[packing.footprints[lot.form]] += [lot] * values[lot.variable]
+        pieces: defaultdict[Footprint, list[Footprint]] = defaultdict(list)
+        for footprint, variable in opening.placed.items():
+            pieces[packing.counted_as[footprint]] += [footprint] * values[variable]
         for pattern, variable in zip(packing.patterns, opening.patterns, strict=True):
             for _ in range(values[variable]):
                 node = nodes.pop()
-                for lot in (units[each].pop() for each, count in pattern for _ in range(count)):
-                    self.instances[lot] += [node] * lot.unit
+                for footprint in (pieces[each].pop() for each, count in pattern for _ in range(count)):
+                    self._places[cell_of[node], footprint].append(node)
 
     def _first_fit(self, opening: Opening, nodes: list[int]) -> None:
         """Largest first, which wastes nothing when the sizes divide each other."""
-        host = opening.kind.host
-        left = dict.fromkeys(nodes, (host.gpus, host.cpus, host.memory))
-        for lot in sorted(opening.lots, key=lambda lot: footprint(lot.form, host)[:3], reverse=True):
-            need, shape, units = footprint(lot.form, host), lot.form.shape, self._values[lot.variable]
-            for node in list(left) if units else ():
-                gpus, cpus, memory = left[node]
-                count = min(units, shape.room(gpus, cpus, memory) // lot.unit)
-                left[node] = gpus - count * need.gpus, cpus - count * need.cpus, memory - count * need.memory
-                self.instances[lot] += [node] * (count * lot.unit)
-                units -= count
-                if not left[node][0]:
+        left, cell_of = dict.fromkeys(nodes, opening.kind.node.has), self._model.routes.cell_of
+        for footprint in sorted(opening.placed, key=lambda footprint: footprint.need, reverse=True):
+            pieces = self._values[opening.placed[footprint]]
+            for node in list(left) if pieces else ():
+                count = min(pieces, footprint.most_in(left[node]))
+                left[node] = minus(left[node], times(count, footprint.need))
+                self._places[cell_of[node], footprint] += [node] * count
+                pieces -= count
+                if not left[node][GPUS]:
                     del left[node]
-                if not units:
+                if not pieces:
                     break

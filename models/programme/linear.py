@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -44,10 +45,14 @@ class Programme:
         return len(self.names) - 1
 
     def require(self, name: str, terms: Terms, lower: int | None = None, upper: int | None = None) -> None:
-        merged: dict[int, int] = {}
-        for index, coefficient in terms:
-            merged[index] = merged.get(index, 0) + coefficient
-        row = Row(name, {index: coefficient for index, coefficient in merged.items() if coefficient}, lower, upper)
+        listed = list(terms)
+        merged = dict(listed)
+        if len(merged) < len(listed) or not all(merged.values()):
+            merged = {}
+            for index, coefficient in listed:
+                merged[index] = merged.get(index, 0) + coefficient
+            merged = {index: coefficient for index, coefficient in merged.items() if coefficient}
+        row = Row(name, merged, lower, upper)
         if row.terms or not row.holds(()):
             self.rows.append(row)
 
@@ -66,7 +71,21 @@ class Hinted(Programme):
         return self.variable(name, upper, worth)
 
     def hinted(self, terms: Terms) -> int:
-        return sum(self.hint[index] * coefficient for index, coefficient in terms)
+        return total(terms, self.hint)
+
+    def at_most(self, name: str, terms: Sum, upper: int) -> None:
+        """Add the row in its lowest terms, unless nothing could break it."""
+        if sum([self.upper[index] * coefficient for index, coefficient in terms if coefficient > 0]) > upper:
+            divisor = math.gcd(*[coefficient for _, coefficient in terms]) or 1
+            self.require(
+                name,
+                [(index, coefficient // divisor) for index, coefficient in terms] if divisor > 1 else terms,
+                upper=upper // divisor,
+            )
+
+
+def total(terms: Terms, values: Sequence[int]) -> int:
+    return sum([values[index] * coefficient for index, coefficient in terms])
 
 
 def times(factor: int, terms: Terms) -> Sum:

@@ -1,101 +1,134 @@
-"""Nodes, counted: kinds of like nodes, their cells in each domain, and the few that need variables of their own."""
+"""Nodes, counted: kinds of like nodes, their cells in each domain, and those that need variables of their own."""
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from gpuplan.models.problem import Gang, Host, Problem
-from gpuplan.models.programme.classes import Conditions, Form
+import numpy as np
+
+from gpuplan.models.problem import Problem
+from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.resources import GPUS, Vector, fits, instances_in, minus, times
+from gpuplan.models.problem.topology import Node, Nodes, Pool
+from gpuplan.models.programme.classes import Form
+
+
+class Footprint(NamedTuple):
+    """What a piece of a form takes of one node. A piece is an instance or, where a node is a domain alone, a segment."""
+
+    need: Vector
+    sole: Form | None = None
+    """Set if a node may have only one piece of this form."""
+
+    def most_in(self, room: Vector) -> int:
+        count = instances_in(self.need, room)
+        return min(count, 1) if self.sole else count
 
 
 @dataclass(eq=False)
 class Kind:
-    """`up` nodes of one make and grade. The grade is the index of their reserved date; unreserved is the highest."""
+    """`up` nodes of one make that are open to the same forms."""
 
     name: str
-    host: Host
-    grade: int
-    holder: Gang | None
-    whole: dict[Form, int] = field(default_factory=dict)
-    """The forms that take a whole node, each with the highest of its levels that may come here."""
-    parts: dict[Form, int] = field(default_factory=dict)
-    """The same for the forms that take a part of one."""
+    node: Node
+    alone: bool
+    """Whether each of its nodes is a domain alone."""
+    footprints: dict[Form, Footprint] = field(default_factory=dict)
+    """The forms that may come here."""
+    by_node: bool = False
+    """Whether even its empty nodes have variables of their own."""
     cells: dict[str | None, Cell] = field(default_factory=dict)
+
+    @property
+    def pool(self) -> Pool:
+        return Pool(self.node.gpu_type, self.node.gpus)
+
+    def is_whole(self, footprint: Footprint) -> bool:
+        """Whether such pieces are counted as whole nodes."""
+        return footprint.need[GPUS] == self.node.gpus > 0 and not self.by_node
+
+    def gathers(self, form: Form) -> bool:
+        """Whether a form's segments must be counted domain by domain here."""
+        return not self.alone and (form.segment > 1 or form.distinct_domains)
 
 
 @dataclass(eq=False)
 class Cell:
-    """The nodes of one kind in one domain."""
+    """The nodes of one kind in one domain, or in all if domains matter to no form."""
 
     kind: Kind
     domain: str | None
     plain: list[int] = field(default_factory=list)
     """Empty, or wholly one job's that may leave. They are only counted."""
     shared: list[int] = field(default_factory=list)
+    rooms: Counter[Vector] = field(default_factory=Counter)
+    """How many of its nodes have each room beside the jobs that must stay."""
+
+    def room_for(self, footprint: Footprint) -> int:
+        """The most pieces that it could take."""
+        return sum(footprint.most_in(room) * nodes for room, nodes in self.rooms.items())
 
 
-@dataclass(eq=False)
-class Lot:
-    """A variable that counts units of one form in one place."""
+class Occupancy:
+    """The jobs that are on each node unless they leave, and what they leave of it."""
 
-    form: Form
-    kind: Kind
-    domain: str | None
-    """None if the variable pools every domain of the kind, or its nodes have none."""
-    level: int
-    unit: int
-    """Instances for each unit that the variable counts."""
-    variable: int
-
-
-def may_leave(gang: Gang) -> bool:
-    return not gang.must_leave and (gang.reclaimable or gang.movable)
-
-
-def occupants(problem: Problem) -> list[dict[Gang, int]]:
-    """The instances on each node of the jobs that may stay."""
-    on: list[dict[Gang, int]] = [{} for _ in problem.hosts]
-    for gang in problem.gangs:
-        if gang.running and not gang.must_leave:
-            for node in gang.home:
-                on[node][gang] = on[node].get(gang, 0) + 1
-    return on
+    def __init__(self, problem: Problem, fixed: Mapping[Job, Nodes], may_leave: Container[Job]) -> None:
+        nodes = problem.topology.nodes
+        self.settled = {job: job.home for job in problem.running if not job.must_leave and job not in fixed}
+        self.settled.update((job, where) for job, where in fixed.items() if where)
+        self.leavers: list[dict[Job, Vector]] = [{} for _ in nodes]
+        """What each job that may leave takes of each node."""
+        self.left = [node.has for node in nodes]
+        self.most = list(self.left)
+        """What is left of each node beside all its jobs, and beside those that must stay."""
+        for job, where in self.settled.items():
+            for node, load in job.shape.loads(where).items():
+                self.left[node] = minus(self.left[node], load)
+                if job in may_leave:
+                    self.leavers[node][job] = load
+                else:
+                    self.most[node] = minus(self.most[node], load)
 
 
-def node_kinds(
-    problem: Problem, conditions: Conditions, forms: Sequence[Form], on: Sequence[dict[Gang, int]]
-) -> list[Kind]:
-    dates = conditions.dates
-    holders = {node: gang for gang, promise in conditions.promises.items() for node in promise.nodes}
-    kinds: dict[Hashable, Kind] = {}
-    for node in problem.up:
-        host, here = problem.hosts[node], on[node]
-        only = next(iter(here)) if len(here) == 1 else None
-        filled = only is not None and only.shape.gpus * here[only] == host.gpus
-        if not host.gpus or (only and filled and not may_leave(only)):
+def node_kinds(problem: Problem, forms: Sequence[Form], occupancy: Occupancy, exact: bool) -> list[Kind]:
+    """A form has no variable where it may not go, which is the rules `eligibility` and `reservation` for nodes."""
+    topology, kinds = problem.topology, dict[Hashable, Kind]()
+    sets = list({form.nodes: None for form in forms})
+    memberships = np.packbits([nodes.mask for nodes in sets] or [topology.up.mask], axis=0).T.copy()
+    in_racks = any(form.segment > 1 or form.distinct_domains for form in forms)
+    gpuless = any(not form.gpus for form in forms) or any(
+        not role.gpus for shape in {job.shape for job in occupancy.settled} for role in shape.roles
+    )
+    for number in topology.up.mask.nonzero()[0].tolist():
+        node, leavers = topology.nodes[number], occupancy.leavers[number]
+        if occupancy.most[number][GPUS] <= 0 and not gpuless:
             continue
-        holder = holders.get(node)
-        key = host.make, host.domain is None, holder
+        domain = node.domain if in_racks else None
+        key = node.make, domain is None, memberships[number].tobytes()
         if key not in kinds:
-            grade = dates.index(conditions.promises[holder].start_by) if holder else len(dates)
-            kinds[key] = _kind(f"kind{len(kinds)}", host, grade, holder, forms)
+            kinds[key] = _kind(f"kind{len(kinds)}", number, node, domain is None, forms, by_node=exact and gpuless)
         kind = kinds[key]
-        if host.domain not in kind.cells:
-            kind.cells[host.domain] = Cell(kind, host.domain)
-        cell = kind.cells[host.domain]
-        (cell.plain if filled or not here else cell.shared).append(node)
+        if domain not in kind.cells:
+            kind.cells[domain] = Cell(kind, domain)
+        kind.cells[domain].rooms[occupancy.most[number]] += 1
+        holders = sum(1 for load in leavers.values() if load[GPUS])
+        clearable = occupancy.most[number][GPUS] == node.gpus and (
+            not holders or (holders == 1 and not occupancy.left[number][GPUS])
+        )
+        (kind.cells[domain].plain if clearable and not kind.by_node else kind.cells[domain].shared).append(number)
     return list(kinds.values())
 
 
-def _kind(name: str, host: Host, grade: int, holder: Gang | None, forms: Sequence[Form]) -> Kind:
-    """The rules `eligibility` and `reservation` for nodes: a form has no variable where it may not go."""
-    kind = Kind(name, host, grade, holder)
+def _kind(name: str, number: int, node: Node, alone: bool, forms: Sequence[Form], by_node: bool) -> Kind:
+    kind = Kind(name, node, alone, by_node=by_node)
     for form in forms:
-        shape, unit = form.shape, form.unit(host)
-        usable = len(form.levels) if holder and form.owner is holder else bisect_right(form.levels, grade)
-        suited = host.make in shape.makes and host.gpu_type == form.gpu_type
-        if usable and suited and shape.room(host.gpus, host.cpus, host.memory) >= unit:
-            (kind.whole if unit * shape.gpus == host.gpus else kind.parts)[form] = form.levels[usable - 1]
+        if form.nodes.flags[number]:
+            instances = form.segment if alone else 1
+            sole = form.distinct_nodes or (alone and form.distinct_domains)
+            need = times(instances, form.need)
+            if fits(need, node.has) and not (form.distinct_nodes and instances > 1):
+                kind.footprints[form] = Footprint(need, form if sole else None)
     return kind

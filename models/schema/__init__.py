@@ -4,6 +4,7 @@ from gpuplan.models.schema.job import Instances, Job, Reservation, Role, Run
 from gpuplan.models.schema.plan import (
     BudgetReport,
     Fragmentation,
+    Given,
     Migrate,
     Notify,
     Plan,
@@ -23,6 +24,7 @@ __all__ = [
     "Budget",
     "BudgetReport",
     "Fragmentation",
+    "Given",
     "Instances",
     "Job",
     "Limit",

@@ -173,4 +173,6 @@ class Job(Instances):
         written = handler(self)
         for name in checks.ROLE_ONLY_FIELDS if self.roles else ():
             written.pop(name, None)
+        if not self.roles:
+            written.setdefault("gpus_per_instance", self.gpus_per_instance)
         return written

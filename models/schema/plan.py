@@ -51,6 +51,8 @@ class Start(_Report):
     """Copy it into the job's `run`. It is `now` if the job gets no protection."""
     after: list[str] = Field(default_factory=list)
     """Jobs that must exit first."""
+    by: str | None = None
+    """The rule that gave it the room, such as `date`, `turn` or `share`. Null if the objective alone chose it."""
 
 
 class Preempt(_Report):
@@ -126,6 +128,8 @@ class BudgetReport(_Report):
     """Whether it funds its jobs. Null only in plans of a release that did not say."""
     assured_gpus: float | None = None
     """The GPUs of the `up` nodes that the rule `share` assures it of; for a parent, its leaves' in all."""
+    lag: float | None = None
+    """For a leaf, the points that being behind adds to each of its GPUs."""
 
 
 class PoolReport(_Report):
@@ -160,6 +164,17 @@ class Fragmentation(_Report):
     """The counts of each pool."""
 
 
+class Given(_Report):
+    """What the rules had settled before the search, beside the reservations. The bound is for plans that keep it."""
+
+    start: list[str] = Field(default_factory=list)
+    """Jobs that start, anywhere."""
+    fixed: list[str] = Field(default_factory=list)
+    """Jobs that start, stay, move or stop exactly as settled."""
+    first: list[str] = Field(default_factory=list)
+    """Jobs that start if any job that they outrank starts."""
+
+
 class SolverReport(_Report):
     """How the plan was found, and what is proved of it."""
 
@@ -170,7 +185,9 @@ class SolverReport(_Report):
     objective: _Whole
     """The plan's worth. Higher is better, and it is the same function for all engines."""
     bound: _Whole | None = None
-    """No legal plan with the same reservations is worth more. Null if nothing is proved."""
+    """No legal plan with the same reservations that keeps `given` is worth more. Null if greedy was asked for."""
+    given: Given | None = None
+    """Null if the bound holds for every legal plan, whatever its reservations."""
     gap: float | None = None
     """(bound - objective) / max(1, |bound|)."""
     greedy_objective: _Whole

@@ -27,9 +27,11 @@ class Weights(Record):
     behind: Points = 200
     """The most that is added to each GPU of a budget for being behind."""
     debug: Points = 2500
-    """Added to each GPU of a debug job that starts within `debug_gpus`."""
+    """The most that a debug job's head start may cost, for each of its GPUs. It is no part of the objective."""
     preempt: Positive = 100
     """The cost of each GPU of a budget's work that is reclaimed."""
+    lost_work: Points = 150
+    """Added to that cost for `max_min_runtime` of lost work, and in proportion for less."""
     spare: Positive = 8
     """Each GPU of spare work. Not multiplied."""
     preempt_spare: Positive = 400

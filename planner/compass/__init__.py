@@ -1,1 +1,1 @@
-"""Greedy COMPASS-ABS: a complete planner that needs no solver."""
+"""Zhou and Wu's COMPASS: slots on a node, the same one level up for racks, and compaction."""

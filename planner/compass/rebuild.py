@@ -4,55 +4,66 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from gpuplan.models.problem import Gang, Pool
-from gpuplan.planner.compass.slots import read_slots
-from gpuplan.planner.inherent import slot_width
-from gpuplan.planner.placement import Placement
+from gpuplan.models.inherent import slot_width
+from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.resources import GPUS
+from gpuplan.models.problem.topology import Pool
+from gpuplan.planner.compass.slots import Instance, instances_on, read_slots
+from gpuplan.planner.state.placement import Placement
+
+_Loose = dict[int, list[Instance]]
+"""The instances on each node that could lie on any other."""
 
 
 def rebuild(state: Placement, pool: Pool) -> bool:
     """Keep the new layout if it has fewer partial nodes."""
     nodes = _nodes_to_rebuild(state, pool)
-    loose = {node: [gang for gang in Counter(state.on[node]).elements() if _loose(state, gang)] for node in nodes}
-    layout = _lay_out(state, pool[1], loose)
+    loose = {node: [each for each in instances_on(state, node) if _is_loose(state, each.job)] for node in nodes}
+    layout = _lay_out(state, pool.size, loose)
     if layout is None:
         return False
-    mark, partial = state.mark(), state.count(pool).partial
-    if _carry_out(state, loose, layout) and state.count(pool).partial < partial:
+    mark, partial = state.mark(), state.pools.count(pool).partial
+    if _carry_out(state, loose, layout) and state.pools.count(pool).partial < partial:
         return True
     state.undo(mark)
     return False
 
 
-def _loose(state: Placement, gang: Gang) -> bool:
-    return state.shiftable(gang) and gang.shape.segment == 1
+def _is_loose(state: Placement, job: Job) -> bool:
+    role = job.shape.roles[0]
+    return state.shiftable(job) and job.shape.simple and not (role.in_segments or role.within or role.prefer_within)
 
 
 def _nodes_to_rebuild(state: Placement, pool: Pool) -> list[int]:
     """The partial nodes, and as many full ones with fillers to spare as the vacancies among them need."""
-    nodes = [node for node in state.problem.pools[pool] if 0 < state.gpus[node] < pool[1]]
-    vacancies = sum(read_slots(state.on[node]).vacancies for node in nodes)
+    members = state.topology.pools[pool]
+    nodes = [node for node in members if 0 < state.left[node][GPUS] < pool.size]
+    vacancies = sum(read_slots(instances_on(state, node)).vacancies for node in nodes)
     if vacancies > 0:
-        full = (node for node in state.problem.pools[pool] if not state.gpus[node])
-        spare = [(read_slots(state.on[node]).vacancies, node) for node in full]
-        for surplus, node in sorted(spare):
-            if vacancies > 0 > surplus and all(_loose(state, gang) for gang in state.on[node]):
+        full = (
+            node
+            for node in members
+            if not state.left[node][GPUS] and all(_is_loose(state, job) for job in state.on[node])
+        )
+        for surplus, node in sorted((read_slots(instances_on(state, node)).vacancies, node) for node in full):
+            if vacancies > 0 > surplus:
                 nodes.append(node)
                 vacancies += surplus
     return nodes
 
 
-def _lay_out(state: Placement, size: int, loose: dict[int, list[Gang]]) -> dict[int, Counter[int]] | None:
+def _lay_out(state: Placement, size: int, loose: _Loose) -> dict[int, Counter[int]] | None:
     """How many instances of each size each node gets: anchors by first fit on slots, then fillers in what is left."""
     free, slots, standing = {}, {}, {}
-    for node, gangs in loose.items():
-        pinned = read_slots({gang: count for gang, count in state.on[node].items() if not _loose(state, gang)})
-        free[node] = state.gpus[node] + sum(gang.shape.gpus for gang in gangs)
+    for node, instances in loose.items():
+        everything = list(instances_on(state, node))
+        pinned = read_slots(each for each in everything if not _is_loose(state, each.job))
+        free[node] = state.left[node][GPUS] + sum(each.gpus for each in instances)
         slots[node] = min(free[node], size - pinned.slotted_gpus)
-        standing[node] = free[node] == size, -read_slots(state.on[node]).widest, state.gpus[node]
+        standing[node] = free[node] == size, -read_slots(everything).widest, state.left[node][GPUS]
     order = sorted(loose, key=standing.__getitem__)
     layout: dict[int, Counter[int]] = {node: Counter() for node in order}
-    sizes = Counter(gang.shape.gpus for gangs in loose.values() for gang in gangs)
+    sizes = Counter(each.gpus for instances in loose.values() for each in instances)
     for gpus, count in sorted(sizes.items(), reverse=True):
         # Admitting an instance outranks the slots: what finds no slot takes any room.
         for width, room in ((slot_width(gpus), slots), (gpus, free)) if gpus > 1 else ((1, free),):
@@ -67,27 +78,27 @@ def _lay_out(state: Placement, size: int, loose: dict[int, list[Gang]]) -> dict[
     return layout
 
 
-def _carry_out(state: Placement, loose: dict[int, list[Gang]], layout: dict[int, Counter[int]]) -> bool:
+def _carry_out(state: Placement, loose: _Loose, layout: dict[int, Counter[int]]) -> bool:
     """Move only the instances that the layout has no place for where they are."""
-    leaving: list[tuple[Gang, int]] = []
-    for node, gangs in loose.items():
-        for gang in sorted(gangs, key=lambda gang: (gang in state.arrivals, -gang.gpus, gang.index)):
-            if layout[node][gang.shape.gpus]:
-                layout[node][gang.shape.gpus] -= 1
+    leaving: list[tuple[Instance, int]] = []
+    for node, instances in loose.items():
+        for each in sorted(instances, key=lambda each: (each.job in state.arrivals, -each.job.gpus, each.job.index)):
+            if layout[node][each.gpus]:
+                layout[node][each.gpus] -= 1
             else:
-                leaving.append((gang, node))
+                leaving.append((each, node))
     openings: defaultdict[int, list[int]] = defaultdict(list)
     for node, sizes in layout.items():
         for gpus in sizes.elements():
             openings[gpus].append(node)
-    moved: dict[Gang, list[int]] = {}
-    for gang, node in leaving:
-        nodes = moved.setdefault(gang, list(state.where[gang]))
-        nodes[nodes.index(node)] = openings[gang.shape.gpus].pop()
-    for gang in moved:
-        state.lift(gang)
-    for gang, nodes in moved.items():
-        if not state.accepts(gang, nodes):
+    moved: dict[Job, list[int]] = {}
+    for each, node in leaving:
+        nodes = moved.setdefault(each.job, list(state.where[each.job]))
+        nodes[nodes.index(node)] = openings[each.gpus].pop()
+    for job in moved:
+        state.lift(job)
+    for job, nodes in moved.items():
+        if not state.accepts(job, nodes):
             return False
-        state.put(gang, nodes)
+        state.put(job, nodes)
     return True

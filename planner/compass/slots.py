@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from gpuplan.models.problem import Gang
-from gpuplan.planner.inherent import slot_width
+import numpy as np
+
+from gpuplan.models.inherent import slot_width
+from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.resources import GPUS, Floats
+from gpuplan.planner.state.placement import Placement
 
 
 class Fit(IntEnum):
@@ -22,6 +26,15 @@ class Fit(IntEnum):
     OPENS = 4
 
 
+class Instance(NamedTuple):
+    """One instance on a node."""
+
+    job: Job
+    gpus: int
+    first: int
+    """Where its role's entries begin in the job's list of nodes."""
+
+
 class Slots(NamedTuple):
     slotted_gpus: int
     """The width of all the anchors' slots."""
@@ -30,23 +43,37 @@ class Slots(NamedTuple):
     widest: int
 
 
-def read_slots(instances: Mapping[Gang, int]) -> Slots:
+def instances_on(state: Placement, node: int) -> Iterator[Instance]:
+    """The instances that hold GPUs on a node."""
+    for job, load in state.on[node].items():
+        roles = job.shape.roles
+        if len(roles) == 1:
+            yield from [Instance(job, roles[0].gpus, 0)] * (load[GPUS] and load[GPUS] // roles[0].gpus)
+            continue
+        first = 0
+        for role, part in job.shape.by_role(state.where[job]):
+            yield from [Instance(job, role.gpus, first)] * (role.gpus and part.count(node))
+            first += role.instances
+
+
+def read_slots(instances: Iterable[Instance]) -> Slots:
     slotted = used = widest = 0
-    for gang, count in instances.items():
-        gpus = gang.shape.gpus
-        used += gpus * count
+    for _, gpus, _ in instances:
+        used += gpus
         if gpus > 1:
-            slotted += slot_width(gpus) * count
+            slotted += slot_width(gpus)
             widest = max(widest, slot_width(gpus))
     return Slots(slotted, slotted - used, widest)
 
 
-def fit(gpus: int, free: int, size: int, instances: Mapping[Gang, int]) -> Fit:
+def fit(state: Placement, node: int, gpus: int) -> Fit:
+    """For an instance that the node's free GPUs would hold."""
+    free, size = state.left[node][GPUS], state.topology.nodes[node].gpus
     if free == gpus:
         return Fit.COMPLETES
     if free == size:
         return Fit.OPENS
-    slots = read_slots(instances)
+    slots = read_slots(instances_on(state, node))
     if gpus > 1:
         return Fit.IN_STRUCTURE if 0 < slots.slotted_gpus <= size - slot_width(gpus) else Fit.STRAY
     if slots.vacancies > 0:
@@ -54,12 +81,13 @@ def fit(gpus: int, free: int, size: int, instances: Mapping[Gang, int]) -> Fit:
     return Fit.STRAY if slots.slotted_gpus else Fit.FILLER_NODE
 
 
-def rack_fit(segment: int, open_nodes: int, nodes: int) -> tuple[bool, bool, int]:
-    """Lower is better. Whole racks are opened last, and a segment anchors in the rack with the least room.
+def rack_fit(segment: int, open_nodes: Floats, nodes: Floats) -> Floats:
+    """For each rack, from 0 to 4; lower is better. Whole racks are opened last, and a segment takes the least room.
 
     A one-node job is a filler: it takes a vacancy, a node that the widest slot left in the rack can spare.
     """
-    if nodes == 1:
-        return False, False, 0
-    narrows_a_slot = segment == 1 and open_nodes > 1 and open_nodes == slot_width(open_nodes)
-    return open_nodes == nodes, narrows_a_slot, open_nodes
+    ranks: Floats = 2.0 * (open_nodes == nodes) + open_nodes / (open_nodes + 32)
+    if segment == 1:
+        ranks += (open_nodes > 1) & (np.frexp(open_nodes)[0] == 0.5)
+    ranks[nodes == 1] = 0
+    return ranks

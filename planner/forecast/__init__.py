@@ -39,7 +39,7 @@ def forecast(
         history = Document(dict(history or {})).validate(History)
     # A plan that an earlier release stored gives neither solvency nor costs.
     if plan is None or any(report.solvent is None for report in plan.budgets):
-        plan = quick_plan(snapshot)
+        plan = quick_plan(snapshot, explained=True)
     _check_that_it_belongs(plan, snapshot)
     clock = Clock(snapshot.now)
     play = Play(snapshot, plan, history)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gpuplan.models.inherent import slot_width
 from gpuplan.models.reading import InputError
-from gpuplan.planner.inherent import slot_width
 from gpuplan.scenarios.baselines.fitting import fit_part, only
 from gpuplan.scenarios.baselines.placement import oldest_first
 from gpuplan.scenarios.simulator.cluster import Cluster

@@ -1,32 +1,34 @@
 """The model that one would write first: a variable for each job and node.
 
-It is given everything that the counted model gets: greedy's plan as a complete hint, the same reservations and
-allowances, the same objective, and the same solver with the same parameters.
+It is given everything that the counted model gets: greedy's plan as a complete hint, the same data from the rules,
+the same objective, and the same solver with the same parameters.
 """
 
 from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from gpuplan.models.backends import cpsat
 from gpuplan.models.objective import OPTIMAL_GAP, relative_gap
-from gpuplan.models.problem import Gang, Pool, Problem
-from gpuplan.models.programme import constraints
-from gpuplan.models.programme.classes import Conditions, Form, JobClass
-from gpuplan.models.programme.linear import Hinted, Limits, times
+from gpuplan.models.problem import Problem
+from gpuplan.models.problem.jobs import Job, Role
+from gpuplan.models.problem.resources import GPUS, instances_in
+from gpuplan.models.problem.topology import DOMAIN, Pool
+from gpuplan.models.programme.classes import JobClass, arriving_jobs, may_be_stopped
+from gpuplan.models.programme.conditions import Conditions
+from gpuplan.models.programme.constraints import eligibility, priority, protection, rights
+from gpuplan.models.programme.demand import Demand
+from gpuplan.models.programme.linear import Hinted, Limits, Sum, times
 from gpuplan.models.programme.model import Model
-from gpuplan.models.programme.places import may_leave, occupants
+from gpuplan.models.programme.places import Occupancy
 from gpuplan.models.programme.worth import worth
 from gpuplan.models.schema import Snapshot
-from gpuplan.planner.epoch import allowances
-from gpuplan.planner.greedy import greedy
+from gpuplan.planner.engines.given import conditions_of
+from gpuplan.planner.engines.greedy import greedy
 from gpuplan.planner.prepare import prepare
-from gpuplan.planner.solving import conditions_of
-
-Sum = list[tuple[int, int]]
-_RESOURCES = ("gpus", "cpus", "memory")
 
 
 @dataclass(frozen=True)
@@ -58,93 +60,119 @@ def programme_for(snapshot: Snapshot) -> Hinted:
 
 def _inputs(snapshot: Snapshot) -> tuple[Problem, Conditions]:
     start = greedy(prepare(snapshot))
-    return start.problem, conditions_of(start, allowances(start))
+    return start.problem, conditions_of(start)
+
+
+class _EachJob(Demand):
+    """Each job is a class of its own, so that the objective and the rows about jobs apply as they are."""
+
+    def __init__(self, problem: Problem, conditions: Conditions, programme: Hinted) -> None:
+        arriving, placed = arriving_jobs(problem, conditions), conditions.placed
+        self.stoppable = may_be_stopped(problem, conditions, arriving)
+        may_leave = self.stoppable.union(job for job in arriving if job.running and not job.must_leave)
+        self.leaves = {
+            job: programme.add(f"leaves[{job.id}]", 1, int(placed.get(job) is not job.home))
+            for job in problem.running
+            if job in may_leave
+        }
+        first: defaultdict[Hashable, set[int]] = defaultdict(set)
+        for job in conditions.first:
+            first[job.budget, job.tier, job.user].add(job.priority)
+        self.classes = [
+            JobClass(
+                jobs=[job],
+                level=sum(each <= job.priority for each in first[job.budget, job.tier, job.user]),
+                variable=programme.add(f"placed[{job.id}]", 1, int(placed.get(job, job.home) is not job.home)),
+            )
+            for job in arriving
+        ]
 
 
 class _JobsOnNodes(Model):
-    """Each job is a class of its own, so that the counted objective and the rows about jobs apply as they are."""
-
     def __init__(self, problem: Problem, conditions: Conditions) -> None:
-        self.problem, self.conditions, self._deadline = problem, conditions, None
-        self.programme, self.on = Hinted(), occupants(problem)
-        self.leaves = {
-            gang: self.programme.add(f"leaves[{gang.id}]", 1, int(conditions.placed.get(gang) is not gang.home))
-            for gang in problem.gangs
-            if gang.running and may_leave(gang)
-        }
-        self._open_nodes = {node: self.left_beside(node, staying_only=True) for node in problem.up}
-        self._holders = {node: gang for gang, promise in conditions.promises.items() for node in promise.nodes}
-        self._arrivals: defaultdict[int, dict[Gang, int]] = defaultdict(dict)
-        arriving = (*problem.startable(), *(gang for gang in problem.gangs if gang.movable))
-        self.classes = [self._job(gang) for gang in arriving]
+        self.problem, self.conditions, self._deadline, self.programme = problem, conditions, None, Hinted()
+        self.demand = _EachJob(problem, conditions, self.programme)
+        self.leaves = self.demand.leaves
+        self.occupancy = Occupancy(problem, conditions.fixed, self.leaves)
+        self._arrivals: defaultdict[int, list[tuple[int, Role]]] = defaultdict(list)
+        for each in self.demand.classes:
+            self._job(each.job, each.variable)
         for node in self._arrivals:
             self._capacity(node)
         for pool, allowed in conditions.allowed.items():
-            self._sif(pool, allowed)
-        constraints.eligibility(self)
-        constraints.protection(self)
-        worth(self)
+            if pool.size:
+                self._sif(pool, allowed)
+        for add in (eligibility, protection, rights, priority, worth):
+            add(self)
 
-    def _job(self, gang: Gang) -> JobClass:
-        """The rules `gang` and `segment`: all its instances, in whole segments, on one GPU type; or none."""
-        programme, hosts, size = self.programme, self.problem.hosts, gang.shape.segment
-        placed = self.conditions.placed.get(gang, gang.home)
-        hinted = Counter(() if placed is gang.home else placed)
-        domains: defaultdict[str, defaultdict[str | int, Sum]] = defaultdict(lambda: defaultdict(list))
-        for node in self.problem.up:
-            if room := min(gang.instances, self._room(gang, node)):
-                host = hosts[node]
-                self._arrivals[node][gang] = programme.add(f"on[{gang.id},{host.id}]", room, hinted[node])
-                domains[host.gpu_type][host.domain or node].append((self._arrivals[node][gang], 1))
-        each = JobClass([gang], 0, [Form(gang.id, gang.shape, gpu_type, gang) for gpu_type in domains])
-        for form in each.forms:
-            instances = [term for terms in domains[form.gpu_type].values() for term in terms]
-            each.counts[form] = programme.add(f"placed[{gang.id}]", 1, int(programme.hinted(instances) > 0))
-            programme.require(f"gang[{gang.id}]", [*instances, (each.counts[form], -gang.instances)], 0, 0)
-            for terms in domains[form.gpu_type].values() if size > 1 else ():
-                segments = programme.add(
-                    f"segments[{gang.id}]", gang.instances // size, programme.hinted(terms) // size
-                )
-                programme.require(f"segment[{gang.id}]", [*terms, (segments, -size)], 0, 0)
-        if gang in self.leaves:
-            programme.require(f"gang[{gang.id}]", [*each.terms(1), (self.leaves[gang], -1)], upper=0)
-        else:
-            programme.require(f"gang[{gang.id}]", each.terms(1), int(gang in self.conditions.required), 1)
-        return each
+    def _job(self, job: Job, placed: int) -> None:
+        """The rule `gang`: all its roles, within one value of its level; or none."""
+        hinted = self.conditions.placed[job] if self.programme.hint[placed] else ()
+        everywhere: list[tuple[int, int]] = []
+        for role, part in job.shape.by_role(hinted):
+            everywhere += self._role(job, role, placed, part)
+        if job.shape.within:
+            self._in_one_group(job, everywhere, (job.shape.within,), job.shape.instances, placed)
+        if job in self.leaves:
+            self.programme.require(f"gang[{job.id}]", [(placed, 1), (self.leaves[job], -1)], upper=0)
 
-    def _room(self, gang: Gang, node: int) -> int:
-        """A job gets no variable where its kind of node, a reservation or protected work rules it out."""
-        holder = self._holders.get(node, gang)
-        fenced = holder is not gang and self.conditions.promises[holder].start_by < gang.until
-        if fenced or self.problem.hosts[node].make not in gang.shape.makes:
-            return 0
-        return gang.shape.room(*self._open_nodes[node])
+    def _role(self, job: Job, role: Role, placed: int, hinted_nodes: Sequence[int]) -> list[tuple[int, int]]:
+        """Returns pairs of a node and its variable. There is none where a rule or protected work rules the node out."""
+        programme, topology, hinted = self.programme, self.problem.topology, Counter(hinted_nodes)
+        variables = []
+        for node in (self.conditions.open_to(job).mask & role.nodes.mask).nonzero()[0].tolist():
+            if room := min(role.most_on_a_node, instances_in(role.need, self.occupancy.most[node])):
+                variables.append((node, programme.add(f"on[{job.id},{topology.nodes[node].id}]", room, hinted[node])))
+                self._arrivals[node].append((variables[-1][1], role))
+        self._in_one_group(job, variables, role.levels, role.instances, placed)
+        for terms in self._grouped(variables, (DOMAIN,)) if role.in_segments else ():
+            most = 1 if role.distinct_domains else role.instances // role.segment
+            segments = programme.add(f"segments[{job.id}]", most, programme.hinted(terms) // role.segment)
+            programme.require(f"segment[{job.id}]", [*terms, (segments, -role.segment)], 0, 0)
+        return variables
 
-    def _change(self, node: int, resource: str) -> Sum:
+    def _grouped(self, variables: list[tuple[int, int]], levels: tuple[str, ...]) -> list[Sum]:
+        values, groups = self.problem.topology.level(*levels).tolist(), defaultdict(list)
+        for node, variable in variables:
+            groups[values[node]].append((variable, 1))
+        return list(groups.values())
+
+    def _in_one_group(
+        self, job: Job, variables: list[tuple[int, int]], levels: tuple[str, ...], instances: int, placed: int
+    ) -> None:
+        programme, groups, chosen = self.programme, self._grouped(variables, levels), []
+        for terms in groups:
+            chosen.append(
+                placed if len(groups) == 1 else programme.add(f"chosen[{job.id}]", 1, int(programme.hinted(terms) > 0))
+            )
+            programme.require(f"gang[{job.id}]", [*terms, (chosen[-1], -instances)], 0, 0)
+        programme.require(f"gang[{job.id}]", [*((variable, 1) for variable in chosen), (placed, -1)], 0, 0)
+
+    def _change(self, node: int, resource: int) -> Sum:
         """What arrives on a node, less what leaves it."""
-        terms = [(variable, getattr(gang.shape, resource)) for gang, variable in self._arrivals.get(node, {}).items()]
-        leavers = ((gang, count) for gang, count in self.on[node].items() if gang in self.leaves)
-        return terms + [(self.leaves[gang], -count * getattr(gang.shape, resource)) for gang, count in leavers]
+        terms = [(variable, role.need[resource]) for variable, role in self._arrivals.get(node, ())]
+        return terms + [(self.leaves[job], -load[resource]) for job, load in self.occupancy.leavers[node].items()]
 
     def _capacity(self, node: int) -> None:
-        programme, host = self.programme, self.problem.hosts[node]
-        left, receives = self.left_beside(node, staying_only=False), []
+        programme, name = self.programme, self.problem.topology.nodes[node].id
+        left, receives = self.occupancy.left[node], []
         if min(left) < 0:
             # An overbooked node may stay so, as long as it receives nothing.
-            arriving = [(variable, 1) for variable in self._arrivals[node].values()]
-            receives = [(programme.add(f"receives[{host.id}]", 1, int(programme.hinted(arriving) > 0)), 1)]
-            programme.require(f"capacity[{host.id}]", [*arriving, *times(-host.gpus, receives)], upper=0)
-        for resource, free in zip(_RESOURCES, left, strict=True):
-            terms = [*self._change(node, resource), *times(max(0, -free), receives)]
-            if sum(programme.upper[variable] * amount for variable, amount in terms if amount > 0) > max(0, free):
-                programme.require(f"capacity[{host.id},{resource}]", terms, upper=max(0, free))
+            arriving = [(variable, 1) for variable, _ in self._arrivals[node]]
+            receives = [(programme.add(f"receives[{name}]", 1, int(programme.hinted(arriving) > 0)), 1)]
+            most = sum(programme.upper[variable] for variable, _ in arriving)
+            programme.require(f"capacity[{name}]", [*arriving, *times(-most, receives)], upper=0)
+        for resource, free in enumerate(left):
+            programme.at_most(
+                f"capacity[{name}]", [*self._change(node, resource), *times(max(0, -free), receives)], max(0, free)
+            )
 
     def _sif(self, pool: Pool, allowed: int) -> None:
         """Partial nodes, less one if the GPUs in use do not divide by the node's, and one for each awkward instance."""
-        programme, size, nodes = self.programme, pool[1], self.problem.pools[pool]
-        tidy, change, awkward, used, awkward_now = [], [], [], 0, 0
+        programme, size, nodes = self.programme, pool.size, self.problem.topology.pools[pool]
+        tidy, change, used = [], [], 0
         for node in nodes:
-            now, terms = size - self.left_beside(node, staying_only=False)[0], self._change(node, "gpus")
+            now, terms = size - self.occupancy.left[node][GPUS], self._change(node, GPUS)
             hinted, most = now + programme.hinted(terms), max(size, now)
             empty, full = programme.add("empty", 1, int(hinted == 0)), programme.add("full", 1, int(0 < hinted >= size))
             programme.require("sif[empty]", [*terms, (empty, most)], upper=most - now)
@@ -153,21 +181,26 @@ class _JobsOnNodes(Model):
             tidy += [(empty, 1), (full, 1)]
             change += terms
             used += now
-            awkward += [(x, 1) for gang, x in self._arrivals.get(node, {}).items() if _is_awkward(gang, size)]
-            for gang, count in self.on[node].items():
-                awkward_now += count * _is_awkward(gang, size)
-                awkward += [(self.leaves[gang], -count)] if gang in self.leaves and _is_awkward(gang, size) else []
-        whole, rest = divmod(used + programme.hinted(change), max(1, size))
-        quotient, remainder = (
-            programme.add("filled", len(nodes) + used, whole),
-            programme.add("rest", max(0, size - 1), rest),
-        )
+        awkward_now, awkward = self._awkward(set(nodes), size)
+        whole, rest = divmod(used + programme.hinted(change), size)
+        quotient, remainder = programme.add("filled", len(nodes) + used, whole), programme.add("rest", size - 1, rest)
         programme.require("sif[remainder]", [*times(-1, change), (quotient, size), (remainder, 1)], used, used)
         last = programme.add("last_partial", 1, int(rest + awkward_now + programme.hinted(awkward) > 0))
         programme.require("sif[last]", [(last, 1), (remainder, -1), *times(-1, awkward)], upper=awkward_now)
         programme.require("sif[pool]", [*tidy, (last, 1), *awkward], lower=len(nodes) - allowed - awkward_now)
 
+    def _awkward(self, nodes: set[int], size: int) -> tuple[int, Sum]:
+        """The instances on some nodes that are no power of two that divides a node: those there now, and the change."""
 
-def _is_awkward(gang: Gang, size: int) -> bool:
-    gpus = gang.shape.gpus
-    return gpus < size and bool(size % gpus or gpus & (gpus - 1))
+        def is_awkward(role: Role) -> bool:
+            return 0 < role.gpus < size and bool(size % role.gpus or role.gpus & (role.gpus - 1))
+
+        now, change = (
+            0,
+            [(variable, 1) for node in nodes for variable, role in self._arrivals.get(node, ()) if is_awkward(role)],
+        )
+        for job, where in self.occupancy.settled.items():
+            count = sum(node in nodes for role, part in job.shape.by_role(where) if is_awkward(role) for node in part)
+            now += count
+            change += [(self.leaves[job], -count)] if job in self.leaves else []
+        return now, change

@@ -383,7 +383,7 @@ jobs:
   - {id: pretraining-70b, budget: pretraining, instances: 32, gpus_per_instance: 8, min_runtime: 8h, priority: 10}
   - {id: kernels-debug, budget: kernels, gpus_per_instance: 1, min_runtime: 10m}
 expect:
-  objective: 1044166012
-  bound: 1044189712
-  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, spare: 8, preempt_spare: 400,
-    move: 1, over_budget: 32, funded: 64, horizon_hours: 4}
+  objective: 1004599017
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

@@ -38,10 +38,18 @@ def check(scenario: Scenario, engine: str, work_limit: float = WORK_LIMIT) -> li
     return problems
 
 
+def notes(scenario: Scenario) -> list[str]:
+    """What is not checked, and why."""
+    if scenario.expect is None or scenario.expect.objective is None or scenario.expect.same_objective:
+        return []
+    return ["objective: not compared, as its terms have changed since it was pinned; pin it again with --pin"]
+
+
 def wrong_decisions(expect: Expectation, plan: Plan) -> Iterator[str]:
     yield from _wrong_jobs("start", expect.start, [start.job for start in plan.start])
     yield from _wrong_jobs("preempt", expect.preempt, [victim.job for victim in plan.preempt])
     yield from _wrong_jobs("migrate", expect.migrate, [move.job for move in plan.migrate])
+    yield from _wrong_jobs("notify", expect.notify, [notice.job for notice in plan.notify])
     yield from _wrong_jobs("charged", expect.charged, plan.charged)
     yield from _wrong_entries("nodes", expect.nodes, {start.job: start.nodes for start in plan.start})
     after = {start.job: start.after for start in plan.start} | {move.job: move.after for move in plan.migrate}
@@ -50,6 +58,10 @@ def wrong_decisions(expect: Expectation, plan: Plan) -> Iterator[str]:
     yield from _wrong_entries("reasons", expect.reasons, {wait.job: wait.reason for wait in plan.wait})
     dates = {wait.job: wait.reservation.start_by for wait in plan.wait if wait.reservation}
     yield from _wrong_entries("reserved", expect.reserved, dates)
+    stops = {action.job: action.stop_at for actions in (plan.preempt, plan.migrate, plan.notify) for action in actions}
+    yield from _wrong_entries("stop_at", expect.stop_at, stops)
+    hours = {name: round(wanted) for name, wanted in expect.entitled.items()}
+    yield from _wrong_entries("entitled", hours, {row.id: round(row.entitled_gpu_hours) for row in plan.budgets})
     figures = expect.fragmentation.model_dump(exclude_none=True)
     yield from _wrong_entries("fragmentation", figures, dict(plan.fragmentation))
 
@@ -78,7 +90,7 @@ def _same(wanted: object, got: object) -> bool:
 
 def _wrong_objective(expect: Expectation, solver: SolverReport) -> Iterator[str]:
     """Two runs may stop at different plans within the gap, but neither may contradict the other's proof."""
-    if expect.objective is None:
+    if expect.objective is None or not expect.same_objective:
         return
     pinned_bound = expect.objective if expect.bound is None else expect.bound
     if solver.objective > pinned_bound:

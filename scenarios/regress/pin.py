@@ -13,12 +13,13 @@ from typing import Any
 
 import yaml
 
+from gpuplan.models.objective import TERMS
 from gpuplan.models.reading import InputError, parse_document
 from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.scenarios.regress.check import WORK_LIMIT, repeatable_plan, wrong_decisions
 from gpuplan.scenarios.regress.scenario import Scenario
 
-_PINNED = {"objective", "bound", "weights"}
+_PINNED = {"objective", "bound", "weights", "terms"}
 _BLOCK = re.compile(r"^expect:.*\n(?:(?:[ \t].*)?\n)*", re.MULTILINE)
 _END_MARK = re.compile(r"^(?:\.\.\.|---)\s*\Z", re.MULTILINE)
 
@@ -32,7 +33,7 @@ def pin(scenario: Scenario, work_limit: float = WORK_LIMIT) -> list[str]:
     if not path.is_file():
         raise InputError("is not a file, so nothing can be pinned in it; save the snapshot first", str(path))
     plan = repeatable_plan(scenario.snapshot, "cpsat", work_limit)
-    if plan.solver.bound is None or plan.solver.status == "fallback":
+    if plan.solver.status == "fallback":
         return [f"nothing is proved ({plan.solver.status}); raise --work-limit"]
     if scenario.expect is not None and (problems := list(wrong_decisions(scenario.expect, plan))):
         return problems
@@ -54,7 +55,7 @@ def _expectation(scenario: Scenario, plan: Plan) -> dict[str, Any]:
     expect["objective"] = plan.solver.objective
     if plan.solver.bound != plan.solver.objective:
         expect["bound"] = plan.solver.bound
-    return expect | {"weights": scenario.snapshot.policy.weights.model_dump(mode="json")}
+    return expect | {"terms": TERMS, "weights": scenario.snapshot.policy.weights.model_dump(mode="json")}
 
 
 def _decisions(snapshot: Snapshot, plan: Plan) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, create_model
 
+from gpuplan.models.objective import TERMS
 from gpuplan.models.reading import Document, InputError, read_document
 from gpuplan.models.schema import Snapshot, Weights, fields, scalars
 from gpuplan.scenarios import library
@@ -39,18 +40,28 @@ class Expectation(fields.Record):
     start: _Jobs | None = None
     preempt: _Jobs | None = None
     migrate: _Jobs | None = None
+    notify: _Jobs | None = None
     charged: _Jobs | None = None
     nodes: dict[fields.Id, fields.NodeList] = Field(default_factory=dict)
     after: dict[fields.Id, list[fields.Id]] = Field(default_factory=dict)
     protected: dict[fields.Id, fields.Time] = Field(default_factory=dict)
     reasons: dict[fields.Id, fields.Id] = Field(default_factory=dict)
-    reserved: dict[fields.Id, fields.Time] = Field(default_factory=dict)
+    reserved: dict[fields.Id, fields.Time | None] = Field(default_factory=dict)
+    stop_at: dict[fields.Id, fields.Time] = Field(default_factory=dict)
+    entitled: dict[fields.Id, fields.Amount] = Field(default_factory=dict)
     fragmentation: ExpectedFragmentation = ExpectedFragmentation()
     objective: fields.Integer | None = None
     bound: fields.Integer | None = None
     """What was proved when the objective was pinned. By default the objective itself."""
     weights: Weights | None = None
     """The weights that the objective was pinned with, so that it outlives a change of the defaults."""
+    terms: fields.Count | None = None
+    """Which objective was pinned. The first release wrote `weights` and not this."""
+
+    @property
+    def same_objective(self) -> bool:
+        """Whether its `objective` is a value of the function that plans are made for."""
+        return self.terms == TERMS or (self.terms is None and self.weights is None)
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,10 @@ class Scenario:
         if self.expect is None or self.expect.weights is None:
             return self.snapshot
         policy = self.snapshot.policy
-        weights = self.expect.weights.model_copy(update=policy.weights.model_dump(exclude_unset=True))
+        pinned = self.expect.weights
+        # A term that did not exist when the scenario was pinned played no part in its answer.
+        unknown = {} if self.expect.same_objective or "lost_work" in pinned.model_fields_set else {"lost_work": 0}
+        weights = pinned.model_copy(update=unknown | policy.weights.model_dump(exclude_unset=True))
         return self.snapshot.model_copy(update={"policy": policy.model_copy(update={"weights": weights})})
 
 
@@ -77,7 +91,7 @@ def read_scenarios(arguments: Iterable[str], need_answers: bool) -> dict[str, Sc
     names = library.short_names(library.find_sources(arguments))
     scenarios = {source: read_scenario(source) for source in names}
     for source, scenario in scenarios.items():
-        if need_answers and not (scenario.expect and scenario.expect.model_fields_set - {"weights", "bound"}):
+        if need_answers and not (scenario.expect and scenario.expect.model_fields_set - {"weights", "bound", "terms"}):
             raise InputError("states no answer; add `expect`, or have --pin write it", source)
     return {names[source]: scenario for source, scenario in scenarios.items()}
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuplan.models.inherent import inherent_partial_nodes, slot_width
 from gpuplan.models.schema import Node
-from gpuplan.planner.inherent import inherent_partial_nodes, slot_width
 from gpuplan.scenarios.simulator.meter import Packing
 
 PAPER_BOUND = 2

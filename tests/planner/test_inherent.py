@@ -1,6 +1,6 @@
 import random
 
-from gpuplan.planner.inherent import by_patterns, inherent_partial_nodes
+from gpuplan.models.inherent import by_patterns, inherent_partial_nodes
 from tests.planner.exhaustive import fewest_partial
 
 

@@ -1,4 +1,4 @@
-# Six half-empty nodes of work that may not move: the plan says that the bound is missed, and kills nothing.
+# The same nodes with work that may not move: the plan says so and kills nothing.
 now: 2026-10-09T12:00:00Z
 nodes:
   - {id: 'n[1-6]', gpus: 8}
@@ -16,6 +16,7 @@ expect:
   preempt: []
   migrate: 0
   fragmentation: {partial_nodes: 6, inherent_partial_nodes: 0, sif: 1.0, bound_met: false}
-  objective: 32538624
-  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, spare: 8, preempt_spare: 400,
-    move: 1, over_budget: 32, funded: 64, horizon_hours: 4}
+  objective: 32536488
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

@@ -1,4 +1,4 @@
-# A debug job starts at once on a cluster full of work that is within its budget but past its window.
+# The cluster is full of work that is within its budget but past its window.
 now: 2026-10-09T12:00:00Z
 nodes:
   - {id: n1, gpus: 4}
@@ -14,6 +14,7 @@ jobs:
 expect:
   start: [debug]
   preempt: 1
-  objective: 9824256
-  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, spare: 8, preempt_spare: 400,
-    move: 1, over_budget: 32, funded: 64, horizon_hours: 4}
+  objective: 4702136
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

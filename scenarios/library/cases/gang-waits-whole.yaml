@@ -11,6 +11,7 @@ expect:
   start: []
   preempt: []
   reserved: {train: '2026-10-09T12:50:00Z'}
-  objective: 6037504
-  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, spare: 8, preempt_spare: 400,
-    move: 1, over_budget: 32, funded: 64, horizon_hours: 4}
+  objective: 6037148
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

@@ -1,4 +1,4 @@
-# One node is still being vacated and one is idle: the new job takes the idle one.
+# One node is still being vacated and one is idle.
 now: 2026-10-09T12:00:00Z
 nodes:
   - {id: 'n[1-2]', gpus: 8}
@@ -12,6 +12,7 @@ expect:
   preempt: []
   nodes:
     new: [n2]
-  objective: 10846208
-  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, spare: 8, preempt_spare: 400,
-    move: 1, over_budget: 32, funded: 64, horizon_hours: 4}
+  objective: 10845496
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

@@ -1,0 +1,42 @@
+"""One epoch as the engines see it: defaults filled in, names turned into indices, times in seconds.
+
+`planner.prepare` makes a `Problem` from a snapshot. From then on nothing changes it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from gpuplan.models.problem.budgets import Budget
+from gpuplan.models.problem.calendar import Calendar, Reservation
+from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.resources import Resources
+from gpuplan.models.problem.topology import Topology
+from gpuplan.models.schema import Policy
+
+
+@dataclass(slots=True)
+class Problem:
+    """Everything that a plan depends on."""
+
+    now: float
+    policy: Policy
+    resources: Resources
+    topology: Topology
+    calendar: Calendar
+    budgets: list[Budget]
+    """Parents before children, and otherwise by id."""
+    jobs: list[Job]
+    """By age, then id."""
+    running: list[Job]
+    startable: list[Job]
+    """The waiting jobs that are ready, and could run on this cluster."""
+    warnings: list[str] = field(default_factory=list)
+    due: dict[Job, Reservation] = field(default_factory=dict)
+    """The snapshot's reservations that are not void and whose date has come."""
+    promised: dict[Job, Reservation] = field(default_factory=dict)
+    """Those whose date lies ahead."""
+    turns: list[Job] = field(default_factory=list)
+    """The jobs whose turn has come, in the order in which they are served."""
+    booked: dict[Job, Job] = field(default_factory=dict)
+    """Each waiting job under a booking that has begun, and the funded job that it is on the booked nodes."""

@@ -1,0 +1,109 @@
+"""Until when a node may be held, and by whom: maintenance windows, bookings and reservations.
+
+Each is a *claim* on nodes from some time on, and keeps off the jobs that could still be in the way then.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from gpuplan.models.problem.budgets import Budget
+from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.resources import Mask
+from gpuplan.models.problem.topology import Nodes, NodeSet, Topology
+
+
+class Reservation(NamedTuple):
+    """A date and nodes promised to a waiting job."""
+
+    start_by: float
+    nodes: Nodes
+
+
+class Stay(NamedTuple):
+    """How long a job could be in the way."""
+
+    protected_until: float
+    """Minus infinity if it has no protection."""
+    ends: float
+    """By its time limit."""
+    resumable: bool
+    budget: Budget | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Claim:
+    """Nodes that are needed for something else from `start` on."""
+
+    reason: Literal["maintenance", "booked"]
+    start: float
+    end: float
+    nodes: Nodes
+    by_limit: bool
+    """Nobody will be stopped for it, so only a time limit shows that a job will be gone."""
+    name: str = ""
+    holder: Budget | None = None
+
+    def bars(self, stay: Stay) -> bool:
+        if self.holder and stay.budget and self.holder in stay.budget.path:
+            return False
+        if self.by_limit or (self.reason == "maintenance" and not stay.resumable):
+            return stay.ends > self.start
+        return stay.protected_until > self.start
+
+
+def out_of_the_way_at(other: Job, holder: Job) -> float:
+    """The first date that could be promised to a job on the room of another."""
+    if not holder.preempts:
+        return other.ends
+    return min(other.until, other.ends)
+
+
+def outlasts(job: Job, holder: Job, start_by: float) -> bool:
+    """Whether a job that arrives now on reserved nodes could still be in the way at their date."""
+    return out_of_the_way_at(job, holder) > start_by
+
+
+class Calendar:
+    """The claims that have not ended. Reservations change within an epoch, so the placement keeps those."""
+
+    def __init__(self, now: float, topology: Topology, claims: Iterable[Claim]) -> None:
+        self._now, self._topology = now, topology
+        self.claims = sorted(claims, key=lambda claim: claim.start)
+        self._open: dict[Hashable, NodeSet] = {}
+        self._booked: dict[Budget, NodeSet] = {}
+        self._bookings = [claim for claim in self.claims if claim.holder]
+
+    def stay(self, job: Job, start: float | None = None) -> Stay:
+        """For a job that arrives now or, funded, at a later `start`."""
+        delay = 0.0 if start is None else start - self._now
+        until = job.until if start is None else start + job.min_runtime
+        protected_until = until if until > self._now else -float("inf")
+        return Stay(protected_until, job.ends + delay, job.spec.resumable, job.budget if self._bookings else None)
+
+    def open_to(self, job: Job, start: float | None = None) -> NodeSet:
+        """The `up` nodes on which no window or booking keeps the job from starting now, or at `start`."""
+        if not self.claims:
+            return self._topology.up
+        stay = self.stay(job, start)
+        if stay not in self._open:
+            barred = self.barred(stay, self.claims)
+            self._open[stay] = self._topology.subset(self._topology.up.mask & ~barred)
+        return self._open[stay]
+
+    def barred(self, stay: Stay, claims: Iterable[Claim]) -> Mask:
+        return self._topology.mask_of(node for claim in claims if claim.bars(stay) for node in claim.nodes)
+
+    def bookings_of(self, leaf: Budget | None) -> list[Claim]:
+        """The bookings of a leaf and of the budgets above it, earliest first."""
+        return [claim for claim in self._bookings if claim.holder in leaf.path] if leaf else []
+
+    def booked_for(self, budget: Budget) -> NodeSet:
+        """The nodes that are booked now for exactly this budget."""
+        if budget not in self._booked:
+            begun = (claim for claim in self._bookings if claim.holder is budget and claim.start <= self._now)
+            mask = self._topology.mask_of(node for claim in begun for node in claim.nodes)
+            self._booked[budget] = self._topology.subset(mask)
+        return self._booked[budget]

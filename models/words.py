@@ -1,0 +1,31 @@
+"""Small phrases that warnings, explanations and faults share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+_NAMED = 5
+_LAST_MOMENT = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(names: Sequence[str]) -> str:
+    if len(names) > _NAMED:
+        return f"{', '.join(names[:_NAMED])} and {len(names) - _NAMED:,} more"
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(min(seconds, _LAST_MOMENT), UTC)
+
+
+def clock(seconds: float, now: float) -> str:
+    """A time of day, with its day unless that is today."""
+    when = moment(seconds)
+    time = f"{when:%H:%M:%S} UTC" if when.second else f"{when:%H:%M} UTC"
+    days = (when.date() - moment(now).date()).days
+    return time if not days else f"{time} tomorrow" if days == 1 else f"{time} on {when:%Y-%m-%d}"

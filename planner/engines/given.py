@@ -1,0 +1,113 @@
+"""What a finished plan hands to the programme as data: its reservations, and what the rules have settled."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.precedence import Right, outranks
+from gpuplan.models.problem.topology import Nodes, NodeSet
+from gpuplan.models.programme.conditions import Conditions, KnownCount
+from gpuplan.models.schema import Given
+from gpuplan.planner.passes.context import Context
+from gpuplan.planner.state.placement import Placement
+
+_FEW_SHARES = 16
+"""With no more starts than this within their shares, the solver is left to choose others if they do as well."""
+
+
+@dataclass
+class Lessons:
+    """What the passes had to put right in a solver's answers, so that the next does not repeat it."""
+
+    starts: set[Job] = field(default_factory=set)
+    stays: set[Job] = field(default_factory=set)
+    counts: list[KnownCount] = field(default_factory=list)
+
+
+def conditions_of(context: Context, lessons: Lessons | None = None) -> Conditions:
+    """Of the lessons, only those are taken that the plan itself keeps."""
+    state, lessons = context.state, lessons or Lessons()
+    fixed = _fixed(state)
+    fixed.update((job, job.home) for job in lessons.stays if state.where.get(job) is job.home)
+    required = {job for job in (*_required(context), *lessons.starts) if job in state.where and job not in fixed}
+    sets: dict[Hashable, NodeSet] = {}
+
+    def open_to(job: Job) -> NodeSet:
+        access = state.reservations.access(job)
+        if access.key not in sets:
+            sets[access.key] = state.topology.subset(access.mask)
+        return sets[access.key]
+
+    first = _first(state, required | fixed.keys())
+    return Conditions(
+        state.where,
+        dict(state.reservations.of),
+        open_to,
+        required,
+        fixed,
+        first,
+        context.allowed,
+        tuple(lessons.counts),
+    )
+
+
+def as_given(conditions: Conditions) -> Given:
+    """The same, as a plan states it."""
+    start, fixed, first = (
+        sorted(job.id for job in jobs) for jobs in (conditions.required, conditions.fixed, conditions.first)
+    )
+    return Given.model_construct(start=start, fixed=fixed, first=first)
+
+
+def _required(context: Context) -> Iterable[Job]:
+    """The starts by a right. Those by a share are left to the objective where it is likely to see to them."""
+    state = context.state
+    shares = [job for job, right in state.rights.items() if right is Right.SHARE and job in state.where]
+    rivals = {job.budget for job in context.problem.startable if job.tier is Tier.FUNDED}
+    if len(shares) <= _FEW_SHARES or len(rivals) < 2:
+        shares = [job for job in shares if job in context.unpaid]
+    return [*shares, *(job for job, right in state.rights.items() if right is not Right.SHARE)]
+
+
+def _fixed(state: Placement) -> dict[Job, Nodes]:
+    """Starts on bookings, and the victims that only certain jobs may stop, with all that comes and goes on their nodes."""
+    had: dict[int, list[Job]] = {}
+    for job in (*state.victims, *state.arrivals):
+        for node in job.home:
+            had.setdefault(node, []).append(job)
+    pending = [job for job, right in state.rights.items() if right is Right.BOOKING and job in state.where]
+    for victim in state.victims:
+        takers = (other for node in victim.home for other in state.on[node] if other in state.arrivals)
+        if (
+            victim.within_share
+            or victim.warned
+            or any(outranks(other, victim) and other in state.rights for other in takers)
+        ):
+            pending.append(victim)
+    fixed: dict[Job, Nodes] = {}
+    while pending:
+        if (job := pending.pop()) not in fixed:
+            fixed[job] = state.where.get(job, ())
+            # A job can only lie where it does if those that it displaces go.
+            pending += (other for node in fixed[job] for other in had.get(node, ()))
+            if job in state.victims and (job.within_share or job.warned or job.budget is None or job.budget.ranked):
+                pending += (
+                    other
+                    for node in job.home
+                    for other in state.on[node]
+                    if other in state.arrivals and state.rights.get(other, 0) >= Right.PRIORITY
+                )
+    return fixed
+
+
+def _first(state: Placement, settled: set[Job]) -> set[Job]:
+    """The other starts that outrank some waiting job. That one may then start only beside them, and not in their place."""
+    lowest: dict[Hashable, int] = {}
+    for job in state.problem.startable:
+        if job not in settled and (job.budget is None or job.budget.ranked):
+            queue = job.budget, job.tier, job.user
+            lowest[queue] = min(job.priority, lowest.get(queue, job.priority))
+    starts = (job for job in state.arrivals if not job.running and job not in settled)
+    return {job for job in starts if job.priority > lowest.get((job.budget, job.tier, job.user), job.priority)}

@@ -1,0 +1,185 @@
+"""One pass down the queue: each job starts if that raises the objective or its priority demands it, or gets a date."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from itertools import islice
+
+from gpuplan.models.objective import scale, value_curve
+from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.precedence import Right, may_stop
+from gpuplan.planner.passes.context import Context
+from gpuplan.planner.passes.dates import Deserving
+from gpuplan.planner.passes.priority import Priorities
+from gpuplan.planner.passes.queue import Line
+from gpuplan.planner.passes.refusals import Refusals
+from gpuplan.planner.search.terms import Terms, narrowed
+
+_LITTLE_PATIENCE = 4
+_PATIENCE = 120
+_FILLERS_TRIED = 32
+
+
+def admit(context: Context) -> bool:
+    """Says whether any job lost its place, so that another pass may find more."""
+    return _Admission(context).run()
+
+
+class _Admission:
+    def __init__(self, context: Context) -> None:
+        self._context, self._state, self._placer = context, context.state, context.placer
+        self._refused = Refusals()
+        self._failures: Counter[Hashable] = Counter()
+        self._displaced = False
+
+    def run(self) -> bool:
+        context = self._context
+        priorities, deserving = Priorities(context), Deserving(context)
+        context.try_moves_again()
+        for job in context.queue():
+            if context.start_in_free_room(job):
+                continue
+            if job.tier and not context.hurried() and (self._once(self._reclaim, job) or self._shift_others(job)):
+                continue
+            if priorities.take_over(job):
+                self._displaced = True
+            else:
+                deserving.consider(job)
+        return self._displaced
+
+    def _once(self, way: Callable[[Job], bool], job: Job, patience: int = _PATIENCE) -> bool:
+        """Later jobs are worth less, so a way that failed for one is not tried for its like or anything larger."""
+        state = self._state
+        if job in state.reservations.of:
+            return way(job)
+        effort: Hashable = way.__name__, job.tier, job.preempts
+        if job.caps and (cap := state.cap_in_the_way(job)):
+            effort, patience = (effort, cap), _LITTLE_PATIENCE
+        how = effort, state.reservations.access(job).key
+        if (
+            self._failures[effort] >= patience
+            or self._refused.cover(how, job)
+            or self._refused.cover((how, job.budget), job)
+        ):
+            return False
+        overestimates = self._placer.tables.overestimates
+        if way(job):
+            return True
+        # Where its own budget's jobs were in the way, another budget may fare better.
+        self._refused.add(how if self._placer.tables.overestimates == overestimates else (how, job.budget), job)
+        self._failures[effort] += 1
+        return False
+
+    def _terms(self, job: Job) -> Terms:
+        state, bases = self._state, self._context.bases
+
+        def gives_way(other: Job) -> bool:
+            if other.tier < job.tier:
+                return job.preempts or not other.running
+            if other.tier > job.tier or other.budget is job.budget:
+                return False
+            return may_stop(job, other) if other.running else other not in state.rights
+
+        basis = (
+            bases.starts if not job.preempts else bases.outside_shares if job.tier is Tier.FUNDED else bases.unfunded
+        )
+        return narrowed(basis, gives_way)
+
+    def _reclaim(self, job: Job) -> bool:
+        """Take the victims that are cheapest by the GPU. If that strands room, see whether smaller ones cost less."""
+        state, terms = self._state, self._terms(job)
+        price = self._placer.least_price(job, terms)
+        if price is None or price >= state.tally.gain(job):
+            return False
+        mark, worth, free = state.mark(), state.worth, state.pools.free_gpus
+        for waste in (terms.waste, 1.0):
+            if not self._placer.place(job, terms._replace(waste=waste)):
+                return False
+            victims = self._placer.save_victims(mark, job)
+            stranded = state.pools.free_gpus - free
+            right = (
+                Right.TARGET
+                if state.worth <= worth and waste == 1 and self._would_pay_if_larger(job, victims)
+                else None
+            )
+            if state.worth <= worth and stranded > 0 and not right:
+                self._fill(victims, lambda: state.worth > worth or state.pools.free_gpus <= free)
+            if state.worth > worth or right:
+                self._displaced |= bool(victims)
+                state.settle(mark, job, right)
+                return True
+            state.undo(mark)
+            if stranded <= 0:
+                break
+        return False
+
+    def _would_pay_if_larger(self, job: Job, victims: list[Job]) -> bool:
+        """Asking for less must not mean waiting longer: on its first run, a job may stop what a whole node's would."""
+        state, leaf, weights = self._state, job.budget, self._state.problem.policy.weights
+        if job.tier is not Tier.FUNDED or leaf is None or job.curve is None or job.spec.restarts or job.running:
+            return False
+        padded = sum(victim.gpus for victim in victims)
+        if not job.gpus < padded <= state.topology.nodes[state.where[job][0]].gpus:
+            return False
+        held = state.tally.held[job.curve] - job.gpus
+        if held + job.gpus > leaf.target_gpus:
+            return False
+        target = min(leaf.reach_gpus, leaf.target_gpus + padded - job.gpus)
+        gain = value_curve(weights, leaf, target, leaf.solvent, held).worth(padded)
+        loss = 0.0
+        for victim in victims:
+            # Its budget's target would be lower by what the larger job added to this one's.
+            theirs = (
+                victim.budget
+                and victim.curve
+                and value_curve(
+                    weights,
+                    victim.budget,
+                    max(0, victim.budget.target_gpus - (target - leaf.target_gpus)),
+                    victim.curve.pieces[-1][1] >= weights.beyond * scale(weights, True),
+                    state.tally.held[victim.curve],
+                )
+            )
+            loss += victim.worth + victim.stop_cost + (theirs.worth(victim.gpus) if theirs else 0)
+        return gain > loss
+
+    @cached_property
+    def _fillers(self) -> list[Line]:
+        """The lines of jobs that are worth a victim, best first."""
+        gain = self._state.tally.gain
+        lines = [line for line in self._context.lines if line[0].tier and line[0].gpus and not line[0].running]
+        return sorted(lines, key=lambda line: (-gain(line[0]) / line[0].gpus, -line[0].priority, -line[0].gpus))
+
+    def _fill(self, victims: list[Job], enough: Callable[[], bool]) -> None:
+        """Count on other jobs to use the room that the victims leave over, but not on their own budgets'."""
+        state, losers = self._state, {victim.budget for victim in victims}
+        fitting = (
+            line for line in self._fillers if line[0].gpus <= state.pools.free_gpus and not state.holds[line[-1].index]
+        )
+        for line in islice((line for line in fitting if line[0].budget not in losers), _FILLERS_TRIED):
+            for job in line:
+                if enough():
+                    return
+                if not state.holds[job.index] and not self._placer.place(job):
+                    break
+
+    def _shift_others(self, job: Job) -> bool:
+        """Where nodes differ, a job that could lie anywhere may be on the only ones that this job can use."""
+        up = self._state.topology.up
+        choosy = (
+            any(not role.nodes.mask[up.mask].all() for role in job.shape.roles)
+            if job.preempts and job.tier is Tier.FUNDED
+            else False
+        )
+        return choosy and self._once(self._move_and_reclaim, job, _LITTLE_PATIENCE)
+
+    def _move_and_reclaim(self, job: Job) -> bool:
+        state, basis = self._state, self._context.bases.unfunded
+        mark, worth = state.mark(), state.worth
+        if self._placer.place_by_moving(job, Terms(basis, basis.rate)) and state.worth > worth:
+            state.settle(mark, job)
+            return True
+        state.undo(mark)
+        return False

@@ -1,0 +1,43 @@
+"""The first step of an epoch: from a snapshot to the problem that every engine solves."""
+
+from __future__ import annotations
+
+from gpuplan.models.objective import Pricing
+from gpuplan.models.problem import Problem
+from gpuplan.models.schema import Snapshot
+from gpuplan.planner.prepare import bookings, budgets, dates, oddities, queues, shares, targets, turns
+from gpuplan.planner.prepare.cluster import read_calendar, read_resources, read_topology
+from gpuplan.planner.prepare.jobs import JobReader
+from gpuplan.planner.prepare.shapes import ShapeReader
+
+
+def prepare(snapshot: Snapshot) -> Problem:
+    """Each step settles something about the jobs or the budgets that later steps read."""
+    resources = read_resources(snapshot)
+    topology = read_topology(snapshot, resources)
+    tree = budgets.read_budgets(snapshot)
+    calendar = read_calendar(snapshot, topology, tree)
+    jobs = JobReader(snapshot, topology, tree, ShapeReader(snapshot, resources, topology)).read_all()
+    problem = Problem(
+        now=snapshot.now.timestamp(),
+        policy=snapshot.policy,
+        resources=resources,
+        topology=topology,
+        calendar=calendar,
+        budgets=tree,
+        jobs=jobs,
+        running=[job for job in jobs if job.running],
+        startable=[job for job in jobs if not job.running and job.ready and job.possible],
+    )
+    oddities.examine(snapshot, problem)
+    bookings.fund_running_jobs(problem)
+    queues.order_queues(problem)
+    shares.mark_running_jobs(problem)
+    dates.examine_reservations(problem)
+    turns.set_turns(problem)
+    targets.set_targets(problem)
+    bookings.fund_waiting_jobs(problem)
+    pricing = Pricing(problem)
+    for job in {*jobs, *problem.booked.values()} if problem.booked else jobs:
+        pricing.price(job)
+    return problem

@@ -1,0 +1,44 @@
+"""The order within each leaf, and the room that is left for debug jobs to pass it."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from gpuplan.models.problem import Problem
+from gpuplan.models.problem.budgets import Budget
+
+
+def order_queues(problem: Problem) -> None:
+    first_priority: dict[Budget, int] = {}
+    for job in problem.jobs:
+        if job.budget and first_priority.setdefault(job.budget, job.priority) != job.priority:
+            job.budget.ranked = True
+    if problem.policy.fair_between_users:
+        _rank_users(problem)
+    _set_debug_room(problem)
+
+
+def _rank_users(problem: Problem) -> None:
+    """A user stands by the hours used, and by those that what they hold would use over the horizon. Age breaks ties."""
+    held: Counter[tuple[Budget | None, str | None]] = Counter()
+    oldest: dict[tuple[Budget | None, str | None], int] = {}
+    for job in problem.jobs:
+        oldest.setdefault((job.budget, job.user), job.index)
+        if job.running and not job.must_leave:
+            held[job.budget, job.user] += job.gpus
+    for job in problem.jobs:
+        if leaf := job.budget:
+            hours = leaf.user_hours.get(job.user, 0.0) + problem.policy.weights.horizon_hours * held[leaf, job.user]
+            job.standing = hours, oldest[leaf, job.user]
+
+
+def _set_debug_room(problem: Problem) -> None:
+    """Each budget has one allowance for all the leaves under it, except one that is the whole cluster's."""
+    debugging: Counter[Budget | None] = Counter()
+    for job in problem.running:
+        if job.debug and not job.must_leave:
+            debugging[job.budget] += job.gpus
+    for budget in reversed(problem.budgets):
+        debugging[budget.parent] += debugging[budget]
+        unlimited = budget.fraction >= 1 and budget.children
+        budget.debug_room = 1 << 40 if unlimited else max(0, problem.policy.debug_gpus - debugging[budget])

@@ -1,0 +1,190 @@
+"""Hierarchical fair share: the GPUs that each budget should hold now, and how far each leaf lags."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import networkx as nx
+import numpy as np
+
+from gpuplan.models.costs import PriceList
+from gpuplan.models.problem import Problem, fitting
+from gpuplan.models.problem.budgets import Budget
+from gpuplan.models.problem.jobs import Shape
+from gpuplan.models.problem.resources import GPUS
+from gpuplan.models.problem.topology import NodeSet, Topology
+
+_HALF_LAG = 0.15
+"""A budget this far behind its entitlement gets half of the most that lagging can add."""
+_LEVEL_WEIGHT = 0.75
+"""How much of a leaf's lag is decided at each level, from the top; the rest is left to the levels below."""
+_LAG_STEP = 1 / 32
+"""The least difference between two lags, where there is room: one point of over-budget work."""
+
+_Demand = Counter[NodeSet | None]
+"""GPUs asked for, by the nodes that may give them. Under None are those at work on nodes that are not `up`."""
+
+
+def set_targets(problem: Problem) -> None:
+    """Split the GPUs down the tree.
+
+    Targets follow demand and not what runs, so that carrying out a plan leaves them where they were.
+    """
+    budgets, demand, supply = problem.budgets, _demand(problem), _Supply(problem.topology)
+    wanted: dict[Budget, float] = {}
+    for budget in reversed(budgets):
+        asked: float = supply.could_run(demand[budget])
+        if budget.children:
+            asked = min(asked, sum(wanted[child] for child in budget.children))
+        wanted[budget] = min(asked, asked if budget.max_gpus is None else budget.max_gpus) if budget.fraction else 0
+        if wanted[budget]:
+            demand[budget.parent].update(demand[budget])
+    levelling = _Levelling(wanted, problem.policy.weights.horizon_hours * _mean_price(problem))
+    gpus = min(_shared_gpus(problem), supply.could_run(demand[None]))
+    levelling.split([budget for budget in budgets if budget.parent is None], gpus, gpus)
+    for budget in budgets:
+        budget.target_gpus = int(levelling.targets[budget] + 0.5 + 1e-6)
+        budget.reach_gpus = max(budget.target_gpus, int(levelling.reach[budget]))
+        if budget.children:
+            levelling.split(budget.children, levelling.targets[budget], levelling.reach[budget])
+    _set_lags(budgets, problem.policy.weights.behind)
+
+
+def _demand(problem: Problem) -> defaultdict[Budget | None, _Demand]:
+    """Jobs with a `min_runtime` that run, or that are ready and would fit the `up` nodes."""
+    topology = problem.topology
+    all_up = topology.up is topology.everywhere
+
+    @cache
+    def fits_the_up_nodes(shape: Shape) -> bool:
+        return all_up or fitting.might_fit(topology, shape, topology.has, topology.up.mask)
+
+    demand: defaultdict[Budget | None, _Demand] = defaultdict(Counter)
+    for job in (*problem.running, *problem.startable):
+        if job.budget and job.tier and job.gpus and not job.stopping:
+            nodes = job.shape.share.nodes
+            if job.running and not job.must_leave:
+                demand[job.budget][nodes if nodes.holds(job.home) else None] += job.gpus
+            elif fits_the_up_nodes(job.shape):
+                demand[job.budget][nodes] += job.gpus
+    return demand
+
+
+class _Supply:
+    """How much of some demand the `up` nodes could run at once."""
+
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+        self._gpus = cache(lambda nodes: topology.gpus_in(nodes.mask))
+        self._groups = cache(self._group)
+
+    def could_run(self, demand: _Demand) -> int:
+        sets = [nodes for nodes in demand if nodes]
+        each_alone = {nodes: min(demand[nodes], self._gpus(nodes)) for nodes in sets}
+        if len(sets) < 2 or sum(each_alone.values()) <= min(map(self._gpus, sets)):
+            return demand[None] + sum(each_alone.values())
+        groups = self._groups(tuple(sorted(sets, key=lambda nodes: nodes.flags)))
+        if all(len(members) == 1 for members in groups):
+            return demand[None] + sum(each_alone.values())
+        network: nx.DiGraph[object] = nx.DiGraph()
+        network.add_weighted_edges_from((("asked", nodes, gpus) for nodes, gpus in each_alone.items()), "capacity")
+        network.add_edges_from((nodes, members) for members in groups for nodes in members)
+        network.add_weighted_edges_from(((members, "run", gpus) for members, gpus in groups.items()), "capacity")
+        return demand[None] + int(nx.maximum_flow_value(network, "asked", "run"))
+
+    def _group(self, sets: tuple[NodeSet, ...]) -> dict[tuple[NodeSet, ...], int]:
+        """The GPUs of the nodes that lie in exactly each choice of these sets."""
+        memberships, group_of = np.unique([nodes.mask for nodes in sets], axis=1, return_inverse=True)
+        gpus = np.bincount(group_of.ravel(), self._topology.has[GPUS])
+        choices = (
+            tuple(nodes for nodes, inside in zip(sets, column, strict=True) if inside) for column in memberships.T
+        )
+        return {members: int(total) for members, total in zip(choices, gpus, strict=True) if members}
+
+
+def _shared_gpus(problem: Problem) -> int:
+    """The GPUs that targets divide: those of `up` nodes and those at work on cordoned ones, less unmanaged work."""
+    topology, horizon = problem.topology, problem.now + problem.policy.max_min_runtime
+    gpus, all_up = topology.gpus_in(topology.up.mask), topology.up is topology.everywhere
+    for job in problem.running:
+        unmanaged = job.budget is None and job.until > horizon
+        if not job.must_leave and (unmanaged or (job.tier and not all_up)):
+            counted = "up" if unmanaged else "cordoned"
+            held = sum(
+                load[GPUS] for node, load in job.shape.loads(job.home).items() if topology.nodes[node].state == counted
+            )
+            gpus += -held if unmanaged else held
+    return max(0, gpus)
+
+
+def _mean_price(problem: Problem) -> float:
+    """What an hour of the average `up` GPU costs."""
+    prices, pools = PriceList(problem.policy.prices), problem.topology.pools
+    gpus = {pool: pool.size * len(nodes) for pool, nodes in pools.items()}
+    cost = sum(prices.of_gpu(pool.gpu_type) * count for pool, count in gpus.items())
+    return cost / sum(gpus.values()) if cost else 1.0
+
+
+class _Levelling:
+    """Shares out GPUs so as to level `(used + horizon x gpus) / fraction`, nobody getting more than they want."""
+
+    def __init__(self, wanted: Mapping[Budget, float], hours_a_gpu: float) -> None:
+        self._wanted, self._hours_a_gpu = wanted, hours_a_gpu
+        self.targets: dict[Budget, float] = {}
+        self.reach: dict[Budget, float] = {}
+        """What the level would give each budget, however little it wants."""
+
+    def split(self, siblings: Sequence[Budget], gpus: float, reach: float) -> None:
+        plenty = sum(self._wanted[sibling] for sibling in siblings) <= gpus
+        # A sibling too slight to divide by is as good as one with no share.
+        level = self._level(
+            [sibling for sibling in siblings if self._wanted[sibling] and sibling.fraction > 1e-100], gpus
+        )
+        for sibling in siblings:
+            levelled = max(0.0, level * sibling.fraction - sibling.used_gpu_hours / self._hours_a_gpu)
+            self.targets[sibling] = self._wanted[sibling] if plenty else min(levelled, self._wanted[sibling])
+            self.reach[sibling] = reach if len(siblings) == 1 else min(levelled, reach)
+
+    def _level(self, rising: Sequence[Budget], gpus: float) -> float:
+        turns = []
+        for budget in rising:
+            begins = budget.used_gpu_hours / self._hours_a_gpu / budget.fraction
+            turns += [(begins, budget.fraction), (begins + self._wanted[budget] / budget.fraction, -budget.fraction)]
+        level = given = rate = 0.0
+        for turn, change in sorted(turns):
+            if rate > 0 and given + rate * (turn - level) >= gpus:
+                return level + (gpus - given) / rate
+            given, level, rate = given + rate * (turn - level), turn, rate + change
+        return level
+
+
+def _set_lags(budgets: Sequence[Budget], most: int) -> None:
+    """From 0 to about `most` for each leaf. One that is further behind gets more, however slight the difference."""
+    behind = _behind(budgets)
+    standings = sorted(set(behind.values()))
+    step = min(_LAG_STEP, most / max(1, len(standings)))
+    lags: dict[float, float] = {}
+    last = -step
+    for standing in standings:
+        last = lags[standing] = round(max(most * (standing + 1) / 2, last + step), 6)
+    for leaf, standing in behind.items():
+        leaf.lag = lags[standing]
+
+
+def _behind(budgets: Sequence[Budget]) -> dict[Budget, float]:
+    """For each leaf, from -1 (far ahead) to 1 (far behind), the upper levels counting most."""
+    above: dict[Budget | None, tuple[float, float]] = {None: (0.0, 1.0)}
+    behind = {}
+    for budget in budgets:
+        decided, left = above[budget.parent]
+        deficit, entitled = budget.deficit_gpu_hours, budget.entitled_gpu_hours
+        own = deficit / (abs(deficit) + _HALF_LAG * entitled) if deficit else 0.0
+        if not budget.children:
+            behind[budget] = round(decided + left * own, 9) if entitled else -1.0
+        elif budget.fraction < 1:
+            above[budget] = decided + left * _LEVEL_WEIGHT * own, left * (1 - _LEVEL_WEIGHT)
+        else:
+            above[budget] = decided, left
+    return behind

@@ -1,0 +1,1 @@
+"""From a finished placement to the plan that a caller reads, with its explanations."""

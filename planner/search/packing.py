@@ -1,0 +1,100 @@
+"""Which of two nodes at one price is the better to use, for the sake of the jobs still to come."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+
+from gpuplan.models.costs import PriceList
+from gpuplan.models.problem.jobs import Role
+from gpuplan.models.problem.resources import GPUS, Floats, Ints, fits_on
+from gpuplan.models.problem.topology import DOMAIN, NodeSet
+from gpuplan.planner.compass.slots import rack_fit
+from gpuplan.planner.state.placement import Placement
+
+_SCARCE = 200.0
+_DEAR = 6.0
+_STRANDED_GPU = 40.0
+_UNRESERVED = 0.5
+"""Reserved nodes go first to the jobs that may use them, as the others cannot."""
+_RACK = 1e-3
+
+
+class Packing:
+    """All its terms are in points, and together they stay below the price of any victim."""
+
+    def __init__(self, state: Placement) -> None:
+        self._state, self._topology = state, state.topology
+        roles: Counter[Role] = Counter()
+        for shape, jobs in Counter(job.shape for job in state.problem.jobs).items():
+            for role in shape.roles:
+                roles[role] += jobs * role.instances
+        self._dislike = self._scarcity(roles) + self._dearness()
+        self._per_gpu = _usual_needs(roles, len(self._topology.has))
+        self._domain_sizes = (
+            np.bincount(self._topology.level(DOMAIN), self._topology.up.mask) if self._topology.has_racks else None
+        )
+
+    def dislike(self, role: Role, nodes: Ints, most: Floats) -> Floats:
+        """For putting an instance on each of these nodes. `most` is every node's room."""
+        points: Floats = self._dislike[nodes]
+        if self._state.reservations.of:
+            points -= _UNRESERVED * self._state.reservations.reserved[nodes]
+        if self._domain_sizes is not None:
+            domains = self._topology.level(DOMAIN)
+            open_nodes = np.bincount(domains, most[GPUS] == self._topology.has[GPUS])
+            points += _RACK * rack_fit(role.segment, open_nodes, self._domain_sizes)[domains[nodes]]
+        if self._per_gpu and any(role.need[1:]):
+            points += _STRANDED_GPU * self._newly_stranded(role, most[:, nodes])
+        return points
+
+    def _newly_stranded(self, role: Role, room: Floats) -> Floats:
+        """How many more GPUs would lack the CPUs, memory and so on that usual jobs need beside them."""
+        before, after = room[GPUS], room[GPUS] - role.gpus
+        for resource, usual in self._per_gpu:
+            before = np.minimum(before, room[resource] / usual)
+            after = np.minimum(after, (room[resource] - role.need[resource]) / usual)
+        lost: Floats = before - after - role.gpus
+        return np.minimum(lost, 4, out=lost)
+
+    def _scarcity(self, roles: Counter[Role]) -> Floats:
+        """Nodes ranked by how much of them the jobs that cannot go everywhere ask for."""
+        topology = self._topology
+        asked: Counter[NodeSet] = Counter()
+        for role, instances in roles.items():
+            asked[role.nodes] += instances * role.gpus
+        pressure, all_gpus = np.zeros(len(topology.nodes)), topology.gpus_in(topology.up.mask)
+        for nodes, gpus in asked.items():
+            if 0 < (supply := topology.gpus_in(nodes.mask & topology.up.mask)) < all_gpus:
+                pressure += nodes.mask * (gpus / supply)
+        for resource in range(len(topology.has) - len(self._state.problem.resources.named), len(topology.has)):
+            needs = tuple(int(index == resource) for index in range(len(topology.has)))
+            pressure += 1e-3 * fits_on(needs, topology.has)
+        return _ranks(pressure) * _SCARCE
+
+    def _dearness(self) -> Floats | float:
+        """Other things being equal, a job takes the GPUs that cost its budget least."""
+        if not (given := self._state.problem.policy.prices):
+            return 0.0
+        prices = PriceList(given)
+        return _ranks(np.array([prices.of_gpu(node.gpu_type) for node in self._topology.nodes])) * _DEAR
+
+
+def _ranks(values: Floats) -> Floats:
+    """From 0 for the least to 1 for the greatest, evenly."""
+    if not values.any():
+        return values
+    distinct, ranks = np.unique(values.round(9), return_inverse=True)
+    return ranks / max(1, len(distinct) - 1)
+
+
+def _usual_needs(roles: Counter[Role], resources: int) -> list[tuple[int, float]]:
+    """Each resource that most instances need beside GPUs, with the mean for a GPU."""
+    gpus = sum(role.gpus * instances for role, instances in roles.items())
+    usual = []
+    for resource in range(1, resources):
+        users = [(role, instances) for role, instances in roles.items() if role.gpus and role.need[resource]]
+        if users and (their_gpus := sum(role.gpus * instances for role, instances in users)) > gpus / 10:
+            usual.append((resource, sum(role.need[resource] * instances for role, instances in users) / their_gpus))
+    return usual

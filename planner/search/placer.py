@@ -1,0 +1,191 @@
+"""What the passes ask of the search: room for a job, a move, or a victim's room back."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Hashable, Iterable, Sequence
+
+from gpuplan.models.problem.budgets import Cap
+from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.resources import fits
+from gpuplan.planner.search.layout import Layout
+from gpuplan.planner.search.quote import Quote, Tables
+from gpuplan.planner.search.terms import FREE, Bases, Rate, Terms
+from gpuplan.planner.state.placement import Placement
+from gpuplan.planner.state.reservations import Access
+
+_TRIES_BY_MOVING = 3
+
+
+class Placer:
+    """A method that returns False has left the placement as it found it."""
+
+    def __init__(self, state: Placement) -> None:
+        self.state, self.bases, self.tables = state, Bases(state), Tables(state)
+        self._no_room: dict[Hashable, int] = {}
+        """The table's generation in which each search found nothing."""
+        self._members: defaultdict[Cap, list[Job]] = defaultdict(list)
+        for job in (*state.problem.jobs, *(twin for job, twin in state.problem.booked.items() if twin is not job)):
+            for cap, _ in job.caps:
+                self._members[cap].append(job)
+
+    def place(self, job: Job, terms: Terms = FREE, access: Access | None = None) -> bool:
+        """Give a job that holds nothing the best room on these terms, taking out whoever is in its way."""
+        state = self.state
+        if terms is FREE and state.pools.free_gpus < job.gpus:
+            return False
+        access = access or self.access(job, terms)
+        generation, search = self.tables[terms.basis].generation, (terms.basis, job.shape, access.key)
+        if not terms.also and self._no_room.get(search) == generation:
+            return False
+        mark, overestimates = state.mark(), self.tables.overestimates
+        if not job.caps or self._make_way_under_caps(job, terms):
+            if nodes := Layout(self.tables, job, terms).find(access.mask):
+                state.put(job, nodes)
+                return True
+            if self.tables.overestimates == overestimates and (job.shape.simple or terms is FREE):
+                self._no_room[search] = generation
+        state.undo(mark)
+        return False
+
+    def place_on(self, job: Job, nodes: Sequence[int], terms: Terms) -> bool:
+        """The same for exactly these nodes."""
+        mark = self.state.mark()
+        if Layout(self.tables, job, terms).clear(nodes) and self._make_way_under_caps(job, terms):
+            self.state.put(job, nodes)
+            return True
+        self.state.undo(mark)
+        return False
+
+    def access(self, job: Job, terms: Terms) -> Access:
+        """A job that stops nobody does not get a victim's room by displacing the start that it was cleared for."""
+        state = self.state
+        access = state.reservations.access(job)
+        if terms.rate and not job.preempts and state.victims:
+            cleared = state.topology.mask_of(node for victim in state.victims for node in victim.home)
+            return access.only(state.topology.subset(cleared), ~cleared)
+        return access
+
+    def least_price(self, job: Job, terms: Terms) -> float | None:
+        """About the least that the job's room could cost. None if there is surely none."""
+        access, total = self.access(job, terms), 0.0
+        generation, search = self.tables[terms.basis].generation, (terms.basis, job.shape, access.key)
+        if self._no_room.get(search) == generation:
+            return None
+        for role in job.shape.roles:
+            if (price := Quote(self.tables, job, role, terms, access.mask).least_price()) is None:
+                self._no_room[search] = generation
+                return None
+            total += price * role.instances
+        return total
+
+    def may_have_free_room(self, job: Job) -> bool:
+        """Whether it is worth asking if a job could lie somewhere else as well."""
+        if self.state.pools.free_gpus < min(role.gpus for role in job.shape.roles):
+            return False
+        return job.shape.instances > 1 or self.least_price(job, FREE) is not None
+
+    def _make_way_under_caps(self, job: Job, terms: Terms) -> bool:
+        """A running job answers only to the caps under which something starts."""
+        among = self.state.growing() if job.running else None
+        if not self.state.cap_in_the_way(job, among):
+            return True
+        return terms.rate is not None and terms.frees_caps and self._clear_caps(job, terms.rate, among)
+
+    def _clear_caps(self, job: Job, rate: Rate, among: Container[Cap] | None) -> bool:
+        """Take out the cheapest jobs under each cap that is in this one's way. The caller undoes a failure."""
+        state = self.state
+        while cap := state.cap_in_the_way(job, among):
+            holders = (other for other in self._members[cap] if other in state.where)
+            priced = [
+                (price, other.gpus, -other.index, other) for other in holders if (price := rate(other)) is not None
+            ]
+            priced.sort(reverse=True)
+            while state.cap_in_the_way(job, (cap,)):
+                if not priced:
+                    return False
+                state.lift(priced.pop()[-1])
+        return True
+
+    def save_victims(self, mark: int, taker: Job) -> list[Job]:
+        """Keep those displaced since the mark where they run, or else in free room. Returns the rest."""
+        state, lost = self.state, []
+        victims = state.displaced_since(mark)
+        if len(victims) > 1:
+            victims = sorted(widest_first(victims), key=lambda victim: -state.tally.gain(victim))
+        for victim in victims:
+            stays = victim.running and (len(victims) > 1 or taker.shape.instances > 1) and self.reprieve(victim)
+            if not stays and not (state.shiftable(victim) and self.place(victim)):
+                lost.append(victim)
+        return lost
+
+    def place_by_moving(self, job: Job, onward: Terms = FREE) -> bool:
+        """Move jobs out of the way, to room that they find on the `onward` terms."""
+        state, basis = self.state, self.bases.moving
+        terms = Terms(basis, basis.rate, waste=0, frees_caps=False)
+        if not job.spec.preempts:
+            terms = terms._replace(rate=lambda other: None if other.running or not basis.rate else basis.rate(other))
+        access = state.reservations.access(job)
+        for _ in range(_TRIES_BY_MOVING if onward is not FREE or state.pools.free_gpus >= job.gpus else 0):
+            mark = state.mark()
+            if not self.place(job, terms, access):
+                return False
+            tried = state.where[job][0]
+            moved = widest_first(state.displaced_since(mark))
+            if all(
+                self.place(other) or (other.tier is Tier.FUNDED and other.preempts and self.place(other, onward))
+                for other in moved
+            ):
+                return True
+            state.undo(mark)
+            access = access.only(tried, ~state.topology.mask_of([tried]))
+        return False
+
+    def go_home(self, job: Job, rate: Rate) -> bool:
+        """Put a job that holds nothing back where it runs, taking out jobs that have a rate."""
+        state = self.state
+        mark = state.mark()
+        for node, load in job.shape.loads(job.home).items():
+            while not fits(load, state.left[node]) and state.receives(node):
+                priced = ((price, other.index, other) for other in state.on[node] if (price := rate(other)) is not None)
+                if (cheapest := min(priced, default=None)) is None:
+                    state.undo(mark)
+                    return False
+                state.lift(cheapest[-1])
+        while job.caps and (cap := state.cap_in_the_way(job, state.growing())):
+            # A cap under which nothing starts any more may stay exceeded.
+            if not self._clear_caps(job, rate, (cap,)) and cap in state.growing():
+                state.undo(mark)
+                return False
+        state.put(job, job.home)
+        return True
+
+    def reprieve(self, job: Job) -> bool:
+        """Let a victim or a mover stay where it runs, by finding free room for those who arrive there."""
+        state = self.state
+        if job.must_leave or (job not in state.where and state.pools.free_gpus < job.gpus):
+            return False
+        if job not in state.where and not state.has_room(job.shape, job.home):
+            arrivals = {other: None for node in job.home for other in state.on[node] if other in state.arrivals}
+            if arrivals and not any(map(self.may_have_free_room, arrivals)):
+                return False
+        mark = state.mark()
+        if job in state.where:
+            state.lift(job)
+        if (
+            not (job.caps and state.cap_in_the_way(job, state.growing()))
+            and self.go_home(
+                job, lambda other: other.gpus if other in state.arrivals and state.shiftable(other) else None
+            )
+            and all(self.place(other) for other in widest_first(state.displaced_since(mark)))
+        ):
+            return True
+        state.undo(mark)
+        return False
+
+
+def widest_first(jobs: Iterable[Job]) -> list[Job]:
+    """The order in which jobs pack best."""
+    return sorted(
+        jobs, key=lambda job: (-max(role.gpus * role.segment for role in job.shape.roles), -job.gpus, job.index)
+    )

@@ -1,0 +1,112 @@
+"""The terms on which room is sought: which jobs may give way, and the price of each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpuplan.models.objective import scale
+from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.precedence import Right
+from gpuplan.planner.state.placement import Placement
+
+Rate = Callable[[Job], float | None]
+"""The price of each GPU that a job gives up, or None if it stays."""
+
+_POINTS_AN_HOUR = 10
+"""What a later date costs a reservation for each GPU: enough to decide between like victims, and no more."""
+_WITHIN_SHARE = 100
+"""How many times dearer a job is within its share, so that it gives way only if no other will do."""
+_SOME_WASTE = 0.3
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Basis:
+    """Terms that many jobs seek room on, so that a table of them is worth keeping."""
+
+    rate: Rate | None
+    closes: Callable[[Job], bool] | None = None
+    """Whether a job rules its whole node out."""
+
+
+class Terms(NamedTuple):
+    """One job's terms. Whoever gives way on them must do so on their basis too, or be listed in `also`."""
+
+    basis: Basis
+    rate: Rate | None
+    also: Sequence[Job] = ()
+    waste: float = _SOME_WASTE
+    """How much of a victim's room beyond the job's needs is reckoned as lost, and not as room for others."""
+    frees_caps: bool = True
+
+
+FREE = Terms(Basis(None), None)
+
+
+def narrowed(basis: Basis, gives_way: Callable[[Job], bool], frees_caps: bool = True) -> Terms:
+    """Terms on which only some of the basis's jobs give way, at its prices."""
+    rate = basis.rate or (lambda _: None)
+    return Terms(basis, lambda other: rate(other) if gives_way(other) else None, frees_caps=frees_caps)
+
+
+class Bases:
+    """The bases of one placement."""
+
+    def __init__(self, state: Placement) -> None:
+        self._state, problem = state, state.problem
+        self._latest = round(problem.now + problem.policy.max_min_runtime, 6)
+        self._per_second = _POINTS_AN_HOUR * scale(problem.policy.weights, True) / 3600
+        self.anything = Basis(self._anything)
+        """All unprotected work, and starts."""
+        self.outside_shares = Basis(self._outside_shares)
+        """The same without what the rule `share` keeps in its place."""
+        self.unfunded = Basis(lambda job: None if job.tier is Tier.FUNDED else self._anything(job))
+        self.starts = Basis(lambda job: None if job.running else self._anything(job))
+        self.moving = Basis(self._moving)
+        """Jobs that can lie elsewhere. Those that the plan starts or moves anyway do so almost for nothing."""
+        self.later = Basis(self._later, self._arrives_for_good)
+        """All work whose protection ends within `max_min_runtime`: the least worth first, then the soonest."""
+        self.later_outside_shares = Basis(
+            lambda job: None if self.within_share(job) else self._later(job), self._arrives_for_good
+        )
+        self.ending = Basis(self._ending, lambda job: job in state.arrivals and job.ends == math.inf)
+        """All work that has a time limit, the soonest first."""
+
+    def within_share(self, job: Job) -> bool:
+        """Whether a job runs, or starts, within its share."""
+        return job.within_share or self._state.rights.get(job) is Right.SHARE
+
+    def _anything(self, job: Job) -> float | None:
+        if not self._state.yields(job):
+            return None
+        return (
+            self._state.tally.loss(job) / job.shape.weight * (_WITHIN_SHARE if job.within_share else 1)
+            + job.notice_left / 3600
+        )
+
+    def _outside_shares(self, job: Job) -> float | None:
+        if job.within_share or (
+            not job.running and job.tier is Tier.FUNDED and self._state.rights.get(job, 0) >= Right.SHARE
+        ):
+            return None
+        return self._anything(job)
+
+    def _moving(self, job: Job) -> float | None:
+        if not self._state.shiftable(job):
+            return None
+        return job.shape.instances / 1024 if job in self._state.arrivals else job.shape.instances
+
+    def _later(self, job: Job) -> float | None:
+        until = min(job.until, job.ends)
+        if until > self._latest:
+            return None
+        loss = self._state.tally.loss(job) / job.shape.weight * (_WITHIN_SHARE if self.within_share(job) else 1)
+        return loss + self._per_second * max(0.0, until - self._state.problem.now)
+
+    def _arrives_for_good(self, job: Job) -> bool:
+        return min(job.until, job.ends) > self._latest and job in self._state.arrivals
+
+    def _ending(self, job: Job) -> float | None:
+        return None if job.ends == math.inf else job.ends - self._state.problem.now

@@ -1,0 +1,1 @@
+"""The one thing that changes while a plan is made: where every job lies."""

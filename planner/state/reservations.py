@@ -1,0 +1,87 @@
+"""The reservations of a plan that is being made, and the nodes that they and the calendar leave open to each job."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuplan.models.problem import Problem
+from gpuplan.models.problem.budgets import Budget, Cap
+from gpuplan.models.problem.calendar import Reservation
+from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.resources import Mask
+
+
+class Access(NamedTuple):
+    """The nodes that a job may be put on. As long as the `key` is the same, the nodes only get fewer."""
+
+    key: Hashable
+    mask: Mask
+
+    def only(self, name: Hashable, mask: Mask) -> Access:
+        return Access((self.key, name), self.mask & mask)
+
+
+class Reservations:
+    """A reservation is kept while its job starts early, until `drop`, so that undoing the start brings it back."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self.of: dict[Job, Reservation] = {}
+        self.by_leaf: dict[Budget | None, list[Job]] = {}
+        self.capped: Counter[Cap] = Counter()
+        """How much is promised under each cap."""
+        count = len(problem.topology.nodes)
+        self.reserved: Mask = np.zeros(count, dtype=bool)
+        self._protected_by = np.full(count, math.inf)
+        self._ended_by = np.full(count, math.inf)
+        """For each node, the date by which a new job's protection, and its whole run, must be over."""
+        self._drops = 0
+        self._access: dict[Hashable, Access] = {}
+
+    def __iter__(self) -> Iterator[Job]:
+        return iter(self.of)
+
+    def make(self, job: Job, reservation: Reservation) -> None:
+        if job in self.of:
+            self.drop(job)
+        self.of[job] = reservation
+        self.by_leaf.setdefault(job.budget, []).append(job)
+        self._mark(job, reservation.start_by, 1)
+
+    def drop(self, job: Job) -> None:
+        self._mark(job, math.inf, -1)
+        self.by_leaf[job.budget].remove(job)
+        del self.of[job]
+        self._drops += 1
+
+    def _mark(self, job: Job, date: float, sign: int) -> None:
+        nodes = list(self.of[job].nodes)
+        (self._protected_by if job.preempts else self._ended_by)[nodes] = date
+        self.reserved[nodes] = sign > 0
+        for cap, amount in job.caps:
+            self.capped[cap] += sign * amount
+        self._access.clear()
+
+    def access(self, job: Job) -> Access:
+        """Where the calendar and the other jobs' reservations let a job arrive now."""
+        windows = self._problem.calendar.open_to(job)
+        if not self.of:
+            return Access((windows, self._drops), windows.mask)
+        until = max(self._problem.now, min(job.until, job.ends))
+        key = windows, self._drops, until, job.ends, job if job in self.of else None
+        if key not in self._access:
+            in_time = (self._protected_by >= until) & (self._ended_by >= job.ends)
+            if job in self.of:
+                in_time[list(self.of[job].nodes)] = True
+            self._access[key] = Access(key, windows.mask & in_time)
+        return self._access[key]
+
+    def access_at(self, job: Job, date: float) -> Access:
+        """The nodes that could be reserved for a job to start on at that date."""
+        windows = self._problem.calendar.open_to(job, date)
+        return Access((windows, self._drops, "reserve"), windows.mask & ~self.reserved)

@@ -1,0 +1,23 @@
+"""The rule `protection`: protected jobs stay, only movable jobs move, and a start gets the window that it earns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpuplan.models.words import clock
+from gpuplan.planner.verify.outcome import Outcome
+
+
+def protection(out: Outcome) -> Iterator[str]:
+    for job, victim in out.victims.items():
+        if job.protected and not job.broken:
+            yield f"{job.id} is preempted, though protected until {clock(job.until, out.now)}"
+        if victim.requeue != job.given.resumable:
+            yield f"{job.id} has requeue {victim.requeue}, but resumable {job.given.resumable}"
+    for job in out.moves:
+        pinned = job.broken or (job.protected and not out.policy.migrate_protected)
+        if pinned or not (job.given.migratable and job.given.resumable):
+            yield f"{job.id} moves, but is not migratable, not resumable, broken or protected"
+    for job, start in out.starts.items():
+        if abs(start.protected_until.timestamp() - out.until(job)) > 1:
+            yield f"{job.id} should be protected until {clock(out.until(job), out.now)}"

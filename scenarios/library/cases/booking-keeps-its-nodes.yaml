@@ -1,0 +1,20 @@
+# A node is booked from 13:00: another team is not protected past that.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8}
+budgets:
+  - {id: course, share: 1}
+  - {id: lab, share: 1}
+jobs:
+  - {id: long, budget: lab, gpus_per_instance: 4, min_runtime: 8h}
+  - {id: short, budget: lab, gpus_per_instance: 4, min_runtime: 30m}
+bookings:
+  - {start: '2026-10-09T13:00:00Z', end: '2026-10-09T17:00:00Z', id: class, budget: course, nodes: [n1]}
+expect:
+  start: [short]
+  preempt: []
+  reasons: {long: booked}
+  objective: 6037148
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

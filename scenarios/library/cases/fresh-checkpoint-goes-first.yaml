@@ -1,0 +1,18 @@
+# Of two like victims, one saved its work two minutes ago and one six hours ago.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: 'n[1-2]', gpus: 8}
+budgets:
+  - {id: ahead, share: 1, used_gpu_hours: 1600}
+  - {id: behind, share: 1}
+jobs:
+  - {id: a-stale, budget: ahead, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1], checkpointed_at: '2026-10-09T06:00:00Z'}}
+  - {id: b-saved, budget: ahead, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n2], checkpointed_at: '2026-10-09T11:58:00Z'}}
+  - {id: new, budget: behind, gpus_per_instance: 8, min_runtime: 1h}
+expect:
+  start: [new]
+  preempt: [b-saved]
+  objective: 10952616
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

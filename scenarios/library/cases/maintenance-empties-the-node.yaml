@@ -1,0 +1,16 @@
+# Its time has come.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8, maintenance: [{start: '2026-10-09T12:00:00Z', end: '2026-10-09T18:00:00Z'}]}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: train, budget: lab, gpus_per_instance: 4, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: new, budget: lab, gpus_per_instance: 4, min_runtime: 1h}
+expect:
+  start: []
+  preempt: [train]
+  objective: 0
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

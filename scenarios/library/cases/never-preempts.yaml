@@ -1,0 +1,16 @@
+# A funded job that must not preempt waits behind spare work.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: spare, gpus_per_instance: 8, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: polite, budget: lab, gpus_per_instance: 8, min_runtime: 1h, preempts: false}
+expect:
+  start: []
+  preempt: []
+  objective: 64
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

@@ -1,0 +1,16 @@
+# Three and three.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: 'a[1-3]', gpus: 8, labels: {spine: a}}
+  - {id: 'b[1-3]', gpus: 8, labels: {spine: b}}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: train, budget: lab, instances: 4, gpus_per_instance: 8, min_runtime: 1h, within: spine}
+expect:
+  start: []
+  reasons: {train: impossible}
+  objective: 0
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

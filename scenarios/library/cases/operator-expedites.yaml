@@ -1,0 +1,18 @@
+# An operator starts the job of a team that has spent its budget.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: n1, gpus: 8}
+budgets:
+  - {id: ahead, share: 1, used_gpu_hours: 800}
+  - {id: behind, share: 1}
+jobs:
+  - {id: routine, budget: behind, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1]}}
+  - {id: rush, budget: ahead, gpus_per_instance: 8, min_runtime: 1h, expedite: true}
+expect:
+  start: [rush]
+  preempt: [routine]
+  protected: {rush: '2026-10-09T13:00:00Z'}
+  objective: 1700880
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

@@ -1,0 +1,19 @@
+# No spine can, so it takes the fewest.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: a1, gpus: 8, labels: {spine: a}}
+  - {id: 'b[1-2]', gpus: 8, labels: {spine: b}}
+  - {id: c1, gpus: 8, labels: {spine: c}}
+  - {id: 'd[1-2]', gpus: 8, labels: {spine: d}}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: train, budget: lab, instances: 4, gpus_per_instance: 8, min_runtime: 1h, prefer_within: [spine]}
+expect:
+  start: [train]
+  nodes:
+    train: [b1, b2, d1, d2]
+  objective: 43381984
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

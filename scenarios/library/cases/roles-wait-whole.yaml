@@ -1,0 +1,19 @@
+# The rollouts have no room, so nobody is stopped for the trainers.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: 'h[1-2]', gpus: 8, gpu_type: H100}
+  - {id: l1, gpus: 4, gpu_type: L40S}
+budgets:
+  - {id: lab, share: 1}
+jobs:
+  - {id: spare, gpus_per_instance: 8, run: {started_at: '2026-10-08T12:00:00Z', nodes: [h1]}}
+  - {id: held, budget: lab, gpus_per_instance: 1, min_runtime: 1h, run: {started_at: '2026-10-09T11:50:00Z', nodes: [l1]}}
+  - {id: rl, budget: lab, min_runtime: 1h, roles: [{name: trainer, instances: 2, gpus_per_instance: 8, gpu_types: [H100]}, {name: rollout, instances: 4, gpus_per_instance: 1, gpu_types: [L40S]}]}
+expect:
+  start: []
+  preempt: []
+  reserved: {rl: '2026-10-09T12:50:00Z'}
+  objective: 1509351
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

@@ -1,0 +1,18 @@
+# A team that holds nothing gets its 8 GPUs, though the only victims are far larger.
+now: 2026-10-09T12:00:00Z
+nodes:
+  - {id: 'n[1-16]', gpus: 8}
+budgets:
+  - {id: a, share: 1, used_gpu_hours: 300}
+  - {id: b, share: 1}
+jobs:
+  - {id: g1, budget: a, instances: 8, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n1, n2, n3, n4, n5, n6, n7, n8]}}
+  - {id: g2, budget: a, instances: 8, gpus_per_instance: 8, min_runtime: 1h, run: {started_at: '2026-10-08T12:00:00Z', nodes: [n9, n10, n11, n12, n13, n14, n15, n16]}}
+  - {id: small, budget: b, gpus_per_instance: 8, min_runtime: 1h}
+expect:
+  start: [small]
+  preempt: 1
+  objective: 93061368
+  terms: 2
+  weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
+    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

@@ -1,0 +1,142 @@
+"""The seeded random snapshots, with the fields for fairness, time and shapes strewn over them."""
+
+import random
+
+from tests.planner.snapshots import at, random_snapshot
+
+
+def rich_snapshot(seed, most_nodes=10, most_jobs=16, most_instances=6):
+    snapshot, rng = random_snapshot(seed, most_nodes, most_jobs, most_instances), random.Random(f"rich {seed}")
+    for add in FEATURES:
+        if rng.random() < 0.3:
+            add(rng, snapshot)
+    return snapshot
+
+
+def some(rng, records, chance):
+    return [record for record in records if rng.random() < chance]
+
+
+def turns(rng, snapshot):
+    snapshot["policy"]["patience"] = rng.choice(["1h", "3h", 0])
+    for job in some(rng, snapshot["jobs"], 0.3):
+        job["queued_at"] = at(-rng.choice([10, 2000, 20_000]))
+
+
+def orders(rng, snapshot):
+    for job in some(rng, snapshot["jobs"], 0.25):
+        job |= rng.choice([{"expedite": True}, {"preempts": False}, {"preempts": False}])
+
+
+def users(rng, snapshot):
+    snapshot["policy"]["fair_between_users"] = True
+    for job in some(rng, snapshot["jobs"], 0.9):
+        job["user"] = rng.choice("uvw")
+    for budget in snapshot["budgets"]:
+        budget["used_by_user"] = {"u": budget["used_gpu_hours"] / 2}
+
+
+def limits(rng, snapshot):
+    snapshot["limits"] = [
+        {"id": "gpus", "max_gpus": rng.choice([4, 8, 16])},
+        {"id": "jobs", "max_jobs": rng.randrange(4)},
+    ]
+    for job in some(rng, snapshot["jobs"], 0.5):
+        job["limits"] = rng.sample(["gpus", "jobs"], rng.randint(1, 2))
+
+
+def the_line(rng, snapshot):
+    hours = sum(node["gpus"] for node in snapshot["nodes"]) * 168
+    count = rng.randint(2, 3)
+    snapshot["budgets"] = [
+        {"id": f"b{number}", "share": 1, "used_gpu_hours": hours / count * rng.choice([0, 0.95, 0.99, 1.01, 1.01, 1.2])}
+        for number in range(count)
+    ]
+    for job in some(rng, snapshot["jobs"], 0.9):
+        job["budget"] = f"b{rng.randrange(count)}"
+
+
+def prices(rng, snapshot):
+    snapshot["policy"]["prices"] = {"h100": 2, "B200": rng.choice([0, 3.5]), "nic": 0.25}
+
+
+def time_limits(rng, snapshot):
+    snapshot["policy"]["reclaim"] = rng.random() < 0.5
+    for job in some(rng, snapshot["jobs"], 0.8):
+        job["time_limit"] = rng.choice(["30m", "2h", "6h", "20h", "2d"])
+
+
+def notice(rng, snapshot):
+    for job in some(rng, snapshot["jobs"], 0.6):
+        job |= {"notice": rng.choice(["5m", "25m", "2h"]), "restart_cost": rng.choice([0, "10m"])}
+        if "run" in job:
+            job["run"] |= rng.choice([{}, {"notified_at": at(-rng.choice([3, 20, 100]))}, {"checkpointed_at": at(-4)}])
+
+
+def maintenance(rng, snapshot):
+    for node in some(rng, snapshot["nodes"], 0.4):
+        start = rng.choice([-30, 10, 10, 120, 3000])
+        node["maintenance"] = [{"start": at(start), "end": at(start + 200), "by_limit": rng.random() < 0.3}]
+
+
+def bookings(rng, snapshot):
+    if snapshot["budgets"]:
+        start, budget = rng.choice([-30, -30, 10, 120]), rng.choice(snapshot["budgets"])
+        if nodes := [node["id"] for node in some(rng, snapshot["nodes"], 0.5)]:
+            window = {"start": at(start), "end": at(start + 300)}
+            snapshot["bookings"] = [{"id": "course", "budget": budget["id"], "nodes": nodes, **window}]
+            budget["boosts"] = [{"share": 3, **window}]
+
+
+def levels(rng, snapshot):
+    for node in some(rng, snapshot["nodes"], 0.9):
+        node["labels"] = node.get("labels", {}) | {"spine": rng.choice("xy")}
+    for job in some(rng, snapshot["jobs"], 0.6):
+        job |= rng.choice(
+            [
+                {"within": "spine"},
+                {"within": "domain"},
+                {"distinct_domains": True},
+                {"prefer_within": ["domain", "spine"]},
+            ]
+        )
+
+
+def resources(rng, snapshot):
+    for node in some(rng, snapshot["nodes"], 0.7):
+        node["resources"] = {"nic": rng.choice([1, 2, 4])}
+    for job in some(rng, snapshot["jobs"], 0.4):
+        job["resources_per_instance"] = {"nic": 1}
+        if rng.random() < 0.4:
+            job["gpus_per_instance"] = 0
+
+
+def roles(rng, snapshot):
+    """A job's first instance becomes a role of its own."""
+    own = ("gpus_per_instance", "cpus_per_instance", "memory_gib_per_instance", "resources_per_instance")
+    for job in some(rng, snapshot["jobs"], 0.7):
+        if job["instances"] > 1:
+            shared = {field: job.pop(field) for field in own if field in job}
+            layout = {
+                field: job.pop(field) for field in ("segment", "distinct_nodes", "distinct_domains") if field in job
+            }
+            leader = shared | {"name": "leader", "gpus_per_instance": rng.randint(0, shared["gpus_per_instance"])}
+            workers = shared | layout | {"name": "worker", "instances": job.pop("instances") - 1}
+            job["roles"] = [leader, workers | rng.choice([{}, {}, {"within": "domain"}])]
+
+
+FEATURES = (
+    the_line,
+    turns,
+    orders,
+    users,
+    limits,
+    prices,
+    time_limits,
+    notice,
+    maintenance,
+    bookings,
+    levels,
+    resources,
+    roles,
+)
