@@ -39,7 +39,7 @@ class Table:
     _first_line: int
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row with its line, padded to the header's width. Left out are empty rows, repeated headers and fences."""
+        """Each row, padded to the header, with its line. Empty rows, repeated headers and fences are left out."""
         reader = csv.reader(io.StringIO(self._body), delimiter=self.delimiter, skipinitialspace=True, strict=False)
         line = self._first_line
         try:

@@ -14,11 +14,29 @@ FULL = {
     "nodes": [
         {"id": "gb[01-03]", "gpus": 4, "gpu_type": "GB200", "domain": "rack1", "labels": {"zone": "é1"}},
         {"id": "h1", "gpus": 8, "state": "draining", "cpus": 96, "memory_gib": 1900.5},
+        {
+            "id": "l[1-2]",
+            "gpus": 4,
+            "gpu_type": "L40S",
+            "labels": {"spine": "s1"},
+            "resources": {"nic": 2},
+            "maintenance": [{"start": "2026-10-13T06:00:00Z", "end": "2026-10-13T18:00:00Z", "by_limit": False}],
+        },
     ],
     "budgets": [
         {"id": "language", "share": 60, "max_gpus": 16},
-        {"id": "pretraining", "parent": "language", "share": 1, "used_gpu_hours": 2100},
-        {"id": "robotics", "share": 40},
+        {
+            "id": "pretraining",
+            "parent": "language",
+            "share": 1,
+            "used_gpu_hours": 2100,
+            "used_by_user": {"ann": 1500.5},
+        },
+        {
+            "id": "robotics",
+            "share": 40,
+            "boosts": [{"start": "2026-10-08T00:00:00Z", "end": "2026-10-15T00:00:00Z", "share": 80}],
+        },
     ],
     "jobs": [
         {
@@ -51,9 +69,47 @@ FULL = {
                 "nodes": ["gb01"],
                 "protected_until": "2026-10-09T12:30:00Z",
                 "stopping": False,
+                "checkpointed_at": "2026-10-09T11:45:00Z",
+                "notified_at": "2026-10-09T11:58:00Z",
             },
         },
         {"id": "sweep", "gpus_per_instance": 1},
+        {
+            "id": "learner",
+            "budget": "pretraining",
+            "user": "ann",
+            "limits": ["interactive"],
+            "queued_at": "2026-10-09T09:00:00Z",
+            "preempts": False,
+            "expedite": True,
+            "min_runtime": "1h",
+            "time_limit": "12h",
+            "notice": "5m",
+            "restart_cost": 90,
+            "within": "spine",
+            "prefer_within": ["domain"],
+            "roles": [
+                {
+                    "name": "trainer",
+                    "instances": 2,
+                    "gpus_per_instance": 2,
+                    "resources_per_instance": {"nic": 1},
+                    "segment": 1,
+                    "distinct_domains": True,
+                },
+                {"name": "launcher", "gpus_per_instance": 0, "cpus_per_instance": 2},
+            ],
+        },
+    ],
+    "limits": [{"id": "interactive", "max_gpus": 8, "max_jobs": 2}],
+    "bookings": [
+        {
+            "id": "course",
+            "budget": "robotics",
+            "start": "2026-10-14T08:00:00Z",
+            "end": "2026-10-14T17:00:00Z",
+            "nodes": ["gb[02-03]"],
+        }
     ],
     "policy": {
         "lookback": "7d",
@@ -61,6 +117,13 @@ FULL = {
         "max_avoidable_partial_nodes": 1,
         "migrate_protected": False,
         "reclaim": True,
+        "prices": {"GB200": 2.5, "nic": 0.1},
+        "far_behind": 0.1,
+        "floor": 0.25,
+        "patience": "24h",
+        "margin": 0.03,
+        "fair_between_users": True,
+        "max_notice": "30m",
         "debug_gpus": 8,
     },
 }

@@ -61,7 +61,7 @@ def test_values():
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )
 def test_sizes(place, value, said):
-    assert said in fault(changed(place, value)).message
+    assert said in fault(changed(place, value, changed("bookings", []))).message
 
 
 @pytest.mark.parametrize(
@@ -81,4 +81,4 @@ def test_a_flood_of_faults_is_cut_short():
 
 def test_a_budget_tree_has_any_depth():
     budgets = [{"id": level, "share": 1, "parent": level - 1 if level else None} for level in range(5000)]
-    assert len(read(changed("budgets", budgets)).budgets) == 5000
+    assert len(read(changed("budgets", budgets, changed("bookings", []))).budgets) == 5000

@@ -23,7 +23,7 @@ LEAST = {
 
 def test_a_snapshot_is_in_plain_units():
     snapshot = read(FULL)
-    assert [node.id for node in snapshot.nodes] == ["gb01", "gb02", "gb03", "h1"]
+    assert [node.id for node in snapshot.nodes] == ["gb01", "gb02", "gb03", "h1", "l1", "l2"]
     assert snapshot.jobs[0].reservation.nodes == ["gb01", "gb02"]
     assert (snapshot.jobs[0].min_runtime, snapshot.policy.lookback) == (28_800, 604_800)
     assert '"now":"2026-10-09T12:00:00Z"' in snapshot.model_dump_json()
@@ -114,7 +114,7 @@ def test_labels_and_selectors_are_text():
     ],
 )
 def test_a_fault_has_its_path_value_and_remedy(place, value, said):
-    found = fault(changed(place, value, changed("policy.weights", {})))
+    found = fault(changed(place, value, changed("policy.weights", {}, changed("bookings", []))))
     assert ".".join(map(str, found.location)) == place
     assert said in str(found)
 
@@ -172,7 +172,7 @@ def test_a_message_cannot_steer_a_terminal_and_crosses_processes():
 def test_what_a_live_cluster_gets_into_is_planned(place, value):
     plan = gpuplan.plan(changed(place, value), time_limit=None, work_limit=1)
     assert plan.solver.status != "fallback"
-    assert sorted(action.job for action in (*plan.start, *plan.wait)) == ["moe", "sweep"]
+    assert sorted(action.job for action in (*plan.start, *plan.wait)) == ["learner", "moe", "sweep"]
 
 
 def test_instances_pass_through_and_are_frozen():

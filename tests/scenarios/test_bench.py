@@ -47,7 +47,7 @@ def test_a_generated_cluster_is_busy_legal_and_has_live_reservations(name, gpus)
 
 @pytest.mark.parametrize(
     "name",
-    ["pods-500", "partitions-500", "outage-500", "users-500", "pods-500-s2-rules"],
+    ["pods-500", "partitions-500", "outage-500", "users-500", "spines-648", "nvl-720-rules", "pods-500-s2-rules"],
 )
 def test_the_other_kinds_are_as_full_as_they_say_and_hold_nothing_odd(name):
     snapshot = as_snapshot(by_name(name))
