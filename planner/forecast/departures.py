@@ -26,16 +26,16 @@ class Departures:
         self._anyone_preempts = any(map(self._may_preempt, snapshot.jobs))
 
     def of(self, job: Job) -> float:
-        """Seconds from now. A job with no time limit may end as soon as its protection does."""
+        """Seconds from now. A job with no time limit is taken to go as soon as it could be stopped."""
         assert job.run
         if job.exiting(self._snapshot.now) or self._broken(job):
             return 0.0
         policy = self._snapshot.policy
         unprotected = max(0.0, protected_until(job, policy, self._clock))
-        own_end = self._clock.seconds(job.run.started_at) + job.time_limit if job.time_limit else unprotected
+        own_end = self._clock.seconds(job.run.started_at) + (job.time_limit or NEVER)
         if job.migratable and job.resumable:
             stop = 0.0 if policy.migrate_protected else unprotected
-        elif self._anyone_preempts:
+        elif self._anyone_preempts or job.time_limit is None:
             stop = unprotected
         else:
             stop = max(unprotected, self._first_claim(job))

@@ -27,10 +27,9 @@ def test_a_long_queue_is_cut_unless_all_is_asked_for():
 
 
 def test_a_history_file_is_read(tmp_path):
-    past = "{submitted_at: 2026-10-01, ran_for: 2h30m, gpus_per_instance: 4, budget: language}"
-    history = save(tmp_path / "history.yaml", f"jobs: [{past}, {past}, {past}]")
-    sweeps = [run_json("forecast", "starter", *more)["jobs"][-1] for more in ([], ["--history", history])]
-    assert [sweep["expected_start"] is not None for sweep in sweeps] == [False, True]
+    charge = "{budget: vision, start: 2026-10-07, end: 2026-10-08, gpu_hours: 2400}"
+    history = save(tmp_path / "history.yaml", f"charges: [{charge}]")
+    assert run_json("forecast", "starter", "--history", history)["budgets"][1]["solvent_at"].startswith("2026-10-14")
 
 
 @pytest.mark.parametrize(("horizon", "remedy"), [("soon", "not a duration"), ("-1h", "negative"), ("900d", "366d")])

@@ -44,9 +44,7 @@ def witnessed(path):
 
 
 def test_history_finds_the_true_starts_where_limits_overstate(tmp_path):
-    rows = run_json(
-        "study", "forecast", "--trace", trace(tmp_path), "--nodes", 1, "--epoch", "1h", "--policy", "greedy"
-    )
+    rows = run_json("study", "forecast", "--trace", trace(tmp_path), "--nodes", 1, "--policy", "greedy")
     assert rows["greedy, forecast"]["starts"] >= 8
     assert rows["greedy, forecast"]["median_error_seconds"] == 0
     assert rows["greedy, limits in order of age"]["median_error_seconds"] >= 4 * HOUR

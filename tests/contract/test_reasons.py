@@ -1,0 +1,39 @@
+"""Each reason for a wait, with a message that gives the cause."""
+
+import pytest
+
+from tests.contract.clusters import at, booking, cluster, date, job, nodes, protected, running, spare, team, window
+
+LAB, TWO = {"a": 0}, {"a": 100, "b": 0}
+X = job("x", "a")
+HELD = protected("held", "a", "n1")
+# Each case is a snapshot in which x waits, and words that its message must hold.
+CASES = {
+    "impossible": (cluster("n1", LAB, job("x", "a", 9)), "9 GPUs"),
+    "promised": (cluster("n1", {"a": 700, "b": 0}, HELD, job("x", "b")), "10:00"),
+    "not_before": (cluster("n1", LAB, job("x", "a", not_before=at(2))), "11:00"),
+    "max_gpus": (cluster("n[1-2]", [team("a", max_gpus=12)], HELD, X), "12"),
+    "limit": (
+        cluster(
+            "n[1-2]", LAB, {**HELD, "limits": ["qos"]}, {**X, "limits": ["qos"]}, limits=[{"id": "qos", "max_jobs": 1}]
+        ),
+        "qos",
+    ),
+    "reserved": (cluster("n[1-2]", TWO, HELD, job("gang", "b", 8, 2, reservation=date(1, "n1 n2")), X), "gang"),
+    "maintenance": (cluster(nodes("n1", maintenance=[window(1, 3)]), LAB, X), "10:00"),
+    "booked": (cluster("n1", TWO, X, bookings=[booking("b", "n1", 1, 3)]), "10:00"),
+    "nodes_unavailable": (cluster(nodes("n1", state="cordoned"), LAB, X), "not up"),
+    "spare": (cluster("n1", LAB, spare("filler", "n1"), job("x", "a", min_runtime=0)), "min_runtime"),
+    "over_budget": (cluster("n1", {"a": 700, "b": 0}, running("paid", "b", "n1"), X), "700"),
+    "no_room": (cluster("n1", LAB, spare("filler", "n1"), X, reclaim=False), "preempts nothing"),
+    "protected": (cluster("n1", LAB, running("foreign", None, "n1", run={"protected_until": at(900)}), X), "protected"),
+    "fair_share": (cluster("n1", {"a": 470, "b": 0}, running("worthier", "b", "n1"), X), "turn"),
+}
+
+
+@pytest.mark.parametrize("reason", CASES)
+def test_a_wait_gives_its_reason(plan, reason):
+    snapshot, words = CASES[reason]
+    done = plan(snapshot)
+    assert done.reason("x") == reason
+    assert words in done.message("x")
