@@ -77,4 +77,5 @@ def _kept_protections(problem: Problem) -> Iterator[str]:
         late = [job for job in protected if min(job.until, job.ends) > claim.start and not nodes.isdisjoint(job.home)]
         if kept := [job.id for job in late if claim.bars(problem.calendar.stay(job))]:
             what = f"booking {claim.name}" if claim.holder else "maintenance"
-            yield f"The protection of {listed(kept)} is kept, though it outlasts the start of {what} at {clock(claim.start, problem.now)}."
+            when = clock(claim.start, problem.now)
+            yield f"The protection of {listed(kept)} is kept, though it outlasts the start of {what} at {when}."

@@ -42,9 +42,9 @@ def _first_in_line(problem: Problem) -> dict[Budget | None, Job]:
 
     first: dict[Budget | None, Job] = {}
     for job in problem.startable:
-        if job.tier and job.budget and (job.budget not in first or job.ahead_of(first[job.budget])):
-            if not (job.caps and held.cap_in_the_way(job)) and fits_the_up_nodes(job.shape):
-                first[job.budget] = job
+        leads = job.tier and job.budget and (job.budget not in first or job.ahead_of(first[job.budget]))
+        if leads and not held.cap_in_the_way(job) and fits_the_up_nodes(job.shape):
+            first[job.budget] = job
     return first
 
 

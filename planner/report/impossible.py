@@ -18,8 +18,8 @@ def why_never(snapshot: schema.Snapshot, job: Job, rooms: Rooms) -> str:
     for part, role in zip(job.spec.parts, job.shape.roles, strict=True):
         if flaw := _flaw(snapshot, job, part, role):
             return f"in role {part.name}, {flaw}" if isinstance(part, schema.Role) else flaw
-    everywhere = rooms.everywhere
-    return f"it needs {phrases.need(job)}, and the cluster, with every node up and empty, {rooms.holds(job, rooms.empty, everywhere)}"
+    holds = rooms.holds(job, rooms.empty, rooms.everywhere)
+    return f"it needs {phrases.need(job)}, and the cluster, with every node up and empty, {holds}"
 
 
 def _flaw(snapshot: schema.Snapshot, job: Job, part: schema.Instances, role: Role) -> str | None:
@@ -47,5 +47,6 @@ def _flaw(snapshot: schema.Snapshot, job: Job, part: schema.Instances, role: Rol
         return f"an instance needs {counted(role.gpus, 'GPU')}, and the largest node for it has {largest}"
     for name, amount in part.resources_per_instance.items():
         if amount > (most := max(node.resources.get(name, 0) for node in nodes)):
-            return f"an instance needs {amount:,} {name}, and no node for it has {f'more than {most:,}' if most else 'any'}"
+            has = f"more than {most:,}" if most else "any"
+            return f"an instance needs {amount:,} {name}, and no node for it has {has}"
     return f"an instance needs {phrases.instance_need(job, part)}, and no node for it has so much"

@@ -31,9 +31,9 @@ def notices(state: Placement) -> list[Leaving]:
     for leaving in (*_for_drains(state), *_for_maintenance(state), *_for_dates(state), *_for_bookings(state)):
         job, notice = leaving.job, min(leaving.job.spec.notice, problem.policy.max_notice)
         stays = job.running and state.where.get(job) is job.home
-        if stays and notice and leaving.at - problem.now <= notice and leaving.at < job.ends:
-            if job not in soonest or leaving.at < soonest[job].at:
-                soonest[job] = leaving
+        within_notice = notice and leaving.at - problem.now <= notice and leaving.at < job.ends
+        if stays and within_notice and (job not in soonest or leaving.at < soonest[job].at):
+            soonest[job] = leaving
     warned = (each._replace(at=max(each.at, problem.now + each.job.notice_left)) for each in soonest.values())
     return sorted(warned, key=lambda each: each.job.id)
 

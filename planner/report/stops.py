@@ -40,7 +40,8 @@ def explain_stop(state: Placement, job: Job, held: Counter[Budget | None]) -> st
             if claim.reason == "maintenance" and claim.start <= state.problem.now
         )
         why = "for maintenance on" if any(draining[0] in claim.nodes for claim in windows) else "to drain"
-        return f"{job.id} is unprotected, and gives up {room} {why} {listed([nodes[node].id for node in draining])}. {fate}"
+        names = listed([nodes[node].id for node in draining])
+        return f"{job.id} is unprotected, and gives up {room} {why} {names}. {fate}"
     return f"{job.id} gives up {room} {_reclaimed(state, job, held)} {fate}"
 
 

@@ -98,7 +98,8 @@ class Waits:
     def _promise(self, job: Job) -> str:
         date, nodes = self._state.reservations.of[job]
         ends = "protection" if job.preempts else "time limit"
-        return f"It is promised {phrases.where(self._topology, nodes)} at {clock(date, self._now)}, when the last {ends} in its way ends."
+        where, when = phrases.where(self._topology, nodes), clock(date, self._now)
+        return f"It is promised {where} at {when}, when the last {ends} in its way ends."
 
     def _cap(self, job: Job) -> str:
         cap = self._state.cap_in_the_way(job)
@@ -107,7 +108,8 @@ class Waits:
         if not cap.most:
             return f"{owner} lets no job start."
         held = counted(self._state.capped[cap], unit)
-        return f"{owner} holds {held}, and its max_{unit.lower()}s is {cap.most:,}. It can start when some of them are given up."
+        most = f"its max_{unit.lower()}s is {cap.most:,}"
+        return f"{owner} holds {held}, and {most}. It can start when some of them are given up."
 
     def _obstacle(self, job: Job) -> Cause:
         """The first thing in its way, from what no job could change to what its own standing decides."""
@@ -260,4 +262,4 @@ class Waits:
             return " Its turn has come, but over budget that displaces only unfunded work."
         if not job.preempts:
             return " Its turn has come, so it goes first in free room."
-        return " Its turn has come, but that displaces no job ahead of it in its own budget, and takes no node that has another's date."
+        return " Its turn has come, but that displaces no job ahead of it in its budget, and no other job's date."
