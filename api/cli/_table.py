@@ -68,10 +68,12 @@ def paragraph(text: str, indent: str = "") -> list[str]:
 
 
 def width() -> int:
+    """The terminal's, within reason."""
     return max(60, min(shutil.get_terminal_size((120, 0)).columns, 160))
 
 
 def counted(count: int, noun: str) -> str:
+    """`1 job`, `2,000 jobs`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 

@@ -39,6 +39,7 @@ def read_snapshot(path: str | Path) -> Snapshot:
 
 
 def parse_snapshot(data: bytes | str) -> Snapshot:
+    """From a file's content."""
     return parse_document(data).validate(Snapshot)
 
 
@@ -50,4 +51,5 @@ def as_snapshot(snapshot: Snapshot | Mapping[str, Any]) -> Snapshot:
 
 
 def read_plan(path: str | Path) -> Plan:
+    """As `read_snapshot`, for a plan."""
     return read_document(path).validate(Plan)

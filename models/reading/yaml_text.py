@@ -126,6 +126,7 @@ class _Loader(SafeConstructor, Composer, _Parser):
         return node
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
+        """Text is most of a document, and needs none of PyYAML's bookkeeping."""
         return node.value if node.tag in _AS_TEXT and node.id == "scalar" else super().construct_object(node, deep)
 
     def _key(self, parent: Any, event: Any) -> Any:

@@ -25,6 +25,8 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class _Hardware:
+    """A kind of node, and the jobs that such a cluster sees."""
+
     gpu_type: str
     gpus: int
     rack: int
@@ -65,6 +67,8 @@ def generate(kind: str, nodes: int, seed: int = 0, reservations: int = 0, island
 
 
 class _Cluster:
+    """The nodes with these numbers, which begin empty."""
+
     def __init__(self, hardware: _Hardware, numbers: range, rng: random.Random) -> None:
         nodes = len(numbers)
         self._hardware, self._rng = hardware, rng
@@ -122,6 +126,7 @@ class _Cluster:
         return staying
 
     def pending(self) -> list[Record]:
+        """The queue."""
         jobs, asked = [], 0
         while asked < QUEUE * self._gpus:
             jobs.append(self._job())

@@ -107,6 +107,7 @@ class Foresight:
 
     @property
     def plans(self) -> float:
+        """The forecast's time, counted in plans."""
         return self.seconds / self.plan_seconds
 
 
@@ -143,6 +144,7 @@ class Deadline:
 
     @property
     def kept(self) -> bool:
+        """Whether the overrun is within what the docs allow."""
         return self.overrun <= max(0.1, 0.2 * self.time_limit)
 
 

@@ -26,6 +26,8 @@ _NODES_TRIED = 40
 
 
 class _Machine(NamedTuple):
+    """A kind of node."""
+
     gpu_type: str
     gpus: int
     cpus: int | None = None
@@ -96,6 +98,8 @@ def _personal_job(rng: random.Random) -> Record:
 
 @dataclass(frozen=True)
 class _Kind:
+    """A kind of cluster: its nodes, a source of jobs, and the share of its GPUs that is busy."""
+
     machines: Mapping[_Machine, int]
     job: Callable[[random.Random], Record]
     teams: Callable[[int], int]

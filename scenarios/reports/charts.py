@@ -52,6 +52,8 @@ class Series:
 
 @dataclass(frozen=True)
 class _Scale:
+    """The values at 0% and at 100% of an axis."""
+
     low: float
     high: float
 

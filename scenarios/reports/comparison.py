@@ -22,12 +22,15 @@ from gpuplan.scenarios.simulator.world import World, build_world
 
 @dataclass(frozen=True)
 class Comparison:
+    """Each policy's result. `skipped` counts the trace's unused rows by reason."""
+
     settings: Settings
     notes: list[str]
     skipped: dict[str, int]
     results: dict[str, Result]
 
     def as_json(self) -> dict[str, Any]:
+        """The figures by policy, each with the notes."""
         return {
             policy: result.figures.model_dump() | {"skipped_rows": self.skipped, "notes": self.notes}
             for policy, result in self.results.items()
@@ -35,6 +38,7 @@ class Comparison:
 
 
 def describe(settings: Settings, inputs: Inputs, world: World) -> list[str]:
+    """What was read, what it is run on, and what had to be made up."""
     cluster = f"{len(world.nodes):,} nodes with {sum(node.gpus for node in world.nodes):,} GPUs"
     pace = "at every event" if settings.epoch == "events" else f"every {format_duration(settings.epoch)}"
     if (trace := inputs.trace) is None:

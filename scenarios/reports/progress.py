@@ -15,13 +15,17 @@ from gpuplan.scenarios.simulator.workload import DAY
 
 
 class Bars:
+    """The progress bars of one command, and the notes that are printed above them."""
+
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
 
     def say(self, text: str) -> None:
+        """Prints a note."""
         self._progress.console.print(printable(text), markup=False, emoji=False, highlight=False, soft_wrap=True)
 
     def count(self, what: str, total: int) -> Callable[[str], None]:
+        """Adds a bar, and returns what to call with the name of each thing that is done."""
         bar, done = self._progress.add_task(what, total=total, detail=f"0 of {total}"), itertools.count(1)
 
         def tick(name: str) -> None:
@@ -34,6 +38,7 @@ class Bars:
 
     @contextmanager
     def simulation(self, name: str) -> Iterator[Callable[[Simulation], None]]:
+        """Shows a bar while one run lasts, and yields what to call before each of its plans."""
         bar = self._progress.add_task(printable(name), total=1, detail="")
 
         def watch(simulation: Simulation) -> None:
@@ -49,6 +54,7 @@ class Bars:
 
 @contextmanager
 def progress_bars() -> Iterator[Bars]:
+    """Bars that vanish when the work is done."""
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),

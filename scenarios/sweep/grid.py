@@ -27,11 +27,12 @@ class Point:
 
 
 def parse_axes(texts: Sequence[str]) -> dict[str, list[Any]]:
+    """Each setting's values, from the options `--vary`."""
     axes: dict[str, list[Any]] = {}
     for text in texts:
         given, _, values = text.partition("=")
         group, dot, key = given.strip().partition(".")
-        name = group.replace("-", "_") + dot + key
+        name = group.lower().removeprefix("--").replace("-", "_") + dot + key
         if not (choices := [value.strip() for value in values.split(",") if value.strip()]):
             raise InputError(f"--vary {text} has no values; write it as lookback=1d,7d")
         if name in _FIXED:
@@ -41,7 +42,7 @@ def parse_axes(texts: Sequence[str]) -> dict[str, list[Any]]:
 
 
 def grid(base: Mapping[str, Any], axes: Mapping[str, Sequence[Any]]) -> list[Point]:
-    """Every point is validated before any is run. `shares.TEAM` and `weights.TERM` set one entry."""
+    """Every point is validated before any is run. `shares.TEAM`, `weights.TERM` and `prices.TYPE` set one entry."""
     if (count := math.prod(map(len, axes.values()))) > MAX_RUNS:
         raise InputError(f"the sweep has {count:,} runs; vary less, for at most {MAX_RUNS:,}")
     points = []
@@ -49,7 +50,7 @@ def grid(base: Mapping[str, Any], axes: Mapping[str, Sequence[Any]]) -> list[Poi
         labels, settings = dict(zip(axes, values, strict=True)), dict(base)
         for name, value in labels.items():
             group, _, key = name.partition(".")
-            if group in ("shares", "weights") and key:
+            if group in ("shares", "weights", "prices") and key:
                 settings[group] = {**settings.get(group, {}), key: value}
             else:
                 settings[name] = value

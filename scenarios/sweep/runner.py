@@ -34,12 +34,15 @@ class Where:
 
 @dataclass
 class Harvest:
+    """The runs that ended well, in the order of the grid, and a line for each that did not."""
+
     done: list[tuple[Point, Result]] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 def run_one(settings: Settings, inputs: Inputs, watch: Callable[[Simulation], None] | None = None) -> _Outcome:
+    """A failure is returned and not raised, so that it comes back whole from a worker."""
     try:
         return Simulation(settings, build_world(settings, inputs)).run(watch)
     except (PlanFailed, InputError) as error:
@@ -47,6 +50,7 @@ def run_one(settings: Settings, inputs: Inputs, watch: Callable[[Simulation], No
 
 
 def sweep(base: Mapping[str, Any], axes: Mapping[str, Sequence[Any]], where: Where, bars: Bars) -> Harvest:
+    """Runs every combination of the axes, each over the settings `base`."""
     points = grid(base, axes)
     first = points[0].settings
     inputs = read_inputs(first)

@@ -25,6 +25,8 @@ _SOLVERS = ("ortools", "highspy")
 
 
 class _Kept(BaseModel):
+    """A run's file. `code` is the digest of the source that made it."""
+
     version: Literal[1] = 1
     code: str
     settings: dict[str, Any]
@@ -32,6 +34,7 @@ class _Kept(BaseModel):
 
 
 def default_folder() -> Path:
+    """In the user's cache."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gpuplan", "runs")
 
 
@@ -65,6 +68,7 @@ class Store:
         return kept.result if any_code or kept.code == self._code else None
 
     def put(self, settings: Settings, result: Result) -> None:
+        """The file appears whole or not at all."""
         kept = _Kept(code=self._code, settings=self._essence(settings), result=result)
         path = self._path(settings)
         partial = path.with_suffix(f".{os.getpid()}.partial")
@@ -72,6 +76,7 @@ class Store:
         partial.replace(path)
 
     def put_failure(self, settings: Settings, snapshot: Snapshot) -> Path:
+        """Keeps the snapshot that a run failed on, and returns where."""
         path = self._path(settings).with_suffix(".snapshot.json")
         path.write_text(snapshot.model_dump_json(exclude_defaults=True), encoding="utf-8")
         return path

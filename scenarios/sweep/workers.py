@@ -18,6 +18,7 @@ _CONNECT_SECONDS = 15
 
 @contextmanager
 def dask_client(scheduler: str | None, workers: int | None, runs: int) -> Iterator[Client]:
+    """With no `scheduler`, it starts local workers, and never more than there are runs."""
     with ExitStack() as stack:
         address = scheduler or stack.enter_context(_local_cluster(min(workers or CPU_COUNT, runs)))
         try:

@@ -45,6 +45,7 @@ class WallClock:
     def __init__(self, zone: tzinfo = UTC, ahead: float = 0.0) -> None:
         self._zone = zone
         self._ahead = ahead
+        self.is_even = zone is UTC
 
     @classmethod
     def named(cls, name: str) -> WallClock:
@@ -70,8 +71,6 @@ class WallClock:
 
     def in_order(self, readings: Sequence[float | None]) -> list[float | None]:
         """The moments of one job's life. A reading that the clock showed twice is the first that keeps the order."""
-        if self._zone is UTC:
-            return list(readings)
         moments: list[float | None] = []
         latest = 0.0
         for reading in readings:
@@ -124,6 +123,8 @@ class Life(NamedTuple):
 
     def by(self, clock: WallClock) -> Life:
         """The same life, with its readings of the clock as true moments."""
+        if clock.is_even:
+            return self
         submit, eligible, start, end = clock.in_order([self.submit, self.eligible, self.start, self.end])
         return Life(submit, eligible, start, end, self.elapsed, self.suspended)
 

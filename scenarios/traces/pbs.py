@@ -30,6 +30,8 @@ _SETUP_SECONDS = 120
 
 @dataclass(frozen=True)
 class _Event:
+    """One line about a job. `at` is in Unix seconds."""
+
     where: str
     kind: str
     job: str

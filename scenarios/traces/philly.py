@@ -10,6 +10,7 @@ from gpuplan.scenarios.traces.values import unix_seconds
 
 
 def read_philly(entries: list[Any]) -> Trace:
+    """The entries of the log, once it is parsed as JSON."""
     trace = Trace("philly")
     for number, entry in enumerate(entries, 1):
         try:

@@ -48,10 +48,12 @@ def _bare_delimiter(text: str) -> str | None:
 
 
 def is_sacct(text: str) -> bool:
+    """Whether the text has sacct's header, or rows that look like its own."""
     return bool(_header(text) or (_bare_delimiter(text) and re.search(r"\bnode=\d", text[:100_000])))
 
 
 def sacct_rows(text: str, columns: str | None, trace: Trace) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row with its line. Rows that do not fit the columns are counted in `trace`."""
     lines = text.split("\n")
     if header := _header(text):
         start, delimiter = header[0] + 1, header[1]

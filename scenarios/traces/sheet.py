@@ -90,6 +90,7 @@ def _missing(header: list[str]) -> list[str]:
 
 
 def find_sheet(text: str) -> Table | None:
+    """The first table whose columns are enough for a replay."""
     return find_table(text, lambda header: not _missing(header))
 
 
@@ -106,6 +107,8 @@ def read_sheet(text: str, dates: str | None, zone: str | None = None) -> Trace:
 
 
 class _Sheet:
+    """Reads one table, row by row. Its numbers and dates are spelled alike throughout."""
+
     def __init__(self, table: Table, dates: str | None) -> None:
         self._table, self._columns = table, _locate(table.header)
         self._rows = list(table.rows())
@@ -184,11 +187,11 @@ class _Sheet:
             cpus=self._amount("cpus") or self._amount("cpu_milli", 1 / 1000),
             memory_gib=self._amount("memory_gib") or self._amount("memory_mib", 1 / 1024),
             nodes=instances,
-            time_limit=self._get("time_limit", self._span("time_limit")),
-            min_runtime=self._get("min_runtime", self._span("min_runtime")),
-            notice=self._get("notice", self._span("notice")),
-            restart_cost=self._get("restart_cost", self._span("restart_cost")),
-            checkpoint_every=self._get("checkpoint_every", self._span("checkpoint_every")) or None,
+            time_limit=self._seconds("time_limit"),
+            min_runtime=self._seconds("min_runtime"),
+            notice=self._seconds("notice"),
+            restart_cost=self._seconds("restart_cost"),
+            checkpoint_every=self._seconds("checkpoint_every") or None,
             resources=self._get("resources", self._named_amounts) or (),
             segment=segment or None,
             priority=self._get("priority", self._numbers.integer) or 0,
@@ -199,7 +202,9 @@ class _Sheet:
 
     def _life(self) -> Life:
         submit = self._need("submit", self._time("submit"))
-        duration = self._get("duration", self._span("duration"))
+        duration = self._seconds("duration")
+        if self._columns.keys().isdisjoint(("eligible", "start", "end")):
+            return Life(submit, None, None, None, duration)
         read = self._get if duration is None else self._try
         start, end = (read(field, self._time(field)) for field in ("start", "end"))
         eligible = self._try("eligible", self._time("eligible"))
@@ -207,6 +212,8 @@ class _Sheet:
 
     def _amount(self, field: str, unit: float = 1.0) -> float | None:
         """None where it is 0, negative or unreadable: the job is then replayed without it."""
+        if field not in self._columns:
+            return None
         return max(0.0, self._try(field, self._numbers.number) or 0.0) * unit or None
 
     def _count(self, cell: str) -> int:
@@ -219,6 +226,9 @@ class _Sheet:
         if not all(name and amount for name, _, amount in pairs):
             raise ValueError("is no list of amounts; write nic=2|scratch=100")
         return tuple((name.strip(), self._count(amount.strip())) for name, _, amount in pairs)
+
+    def _seconds(self, field: str) -> float | None:
+        return self._get(field, self._span(field)) if field in self._columns else None
 
     def _span(self, field: str) -> Callable[[str], float]:
         return lambda cell: self._numbers.duration(cell, self._columns[field][1] or 1)

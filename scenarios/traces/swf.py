@@ -14,10 +14,12 @@ _PARTS = (2, 3, 4)  # statuses of the pieces of a job that also has a line of it
 
 
 def is_swf(lines: list[str]) -> bool:
+    """Whether any of these lines is a job of this format."""
     return any(re.fullmatch(rf"\s*(?:-?[\d.]+\s+){{{FIELDS - 1}}}-?[\d.]+\s*", line) for line in lines)
 
 
 def read_swf(text: str) -> Trace:
+    """Times count from the header's `UnixStartTime`, if it has one."""
     start = re.search(r"^\s*;\s*UnixStartTime:\s*(\d{1,10})\b", text, re.MULTILINE | re.IGNORECASE)
     trace = Trace("swf", dated=bool(start), notes=["Each processor is taken as a GPU."])
     for number, line in enumerate(text.split("\n"), 1):

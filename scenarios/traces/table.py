@@ -28,11 +28,14 @@ def _plain(cell: str) -> str:
 
 
 def is_total(row: list[str]) -> bool:
+    """Whether a row is the sum that a spreadsheet puts below the others."""
     return column_name(row[0]) in ("total", "totals", "grandtotal")
 
 
 @dataclass(frozen=True)
 class Table:
+    """A header, and the text below it."""
+
     header: list[str]
     delimiter: str
     _body: str

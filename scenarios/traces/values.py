@@ -26,6 +26,7 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell is a number in any spelling, and not a date such as `1.2.2026`."""
     return bool(_NUMBER.fullmatch(_SPACES.sub("", cell))) and not _SHORT_DATE.fullmatch(cell)
 
 
@@ -70,6 +71,7 @@ class Numbers:
         return "," if votes[","] > votes["."] else "."
 
     def number(self, cell: str) -> float:
+        """Raises ValueError for anything else, as the other readers here do."""
         if cell.isascii() and cell.isdigit() and len(cell) < 100:
             return float(cell)
         text = _SPACES.sub("", cell)
@@ -87,6 +89,7 @@ class Numbers:
         return int(value)
 
     def duration(self, cell: str, unit: float) -> float:
+        """Seconds. A bare number counts in `unit`."""
         return parse_duration(self.number(cell) * unit if is_number(cell) else cell)
 
 
@@ -127,6 +130,7 @@ def _year(text: str) -> int:
 
 
 def unix_seconds(cell: str) -> float:
+    """A date and time. With no offset it is UTC."""
     if len(cell) == 19 and cell[10] in "T ":
         with suppress(ValueError):
             return datetime.fromisoformat(cell).replace(tzinfo=UTC).timestamp()

@@ -1,11 +1,12 @@
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from gpuplan.api.cli import _figures
+from gpuplan.api.cli import _figures, bench
 from gpuplan.models.backends import cpsat
 from gpuplan.models.programme.linear import Limits
 from gpuplan.models.reading import as_snapshot
@@ -13,8 +14,8 @@ from gpuplan.models.schema import Snapshot
 from gpuplan.planner import epoch
 from gpuplan.planner.prepare import prepare
 from gpuplan.scenarios import library
-from gpuplan.scenarios.bench import baseline, trials
-from gpuplan.scenarios.bench.generator import by_name
+from gpuplan.scenarios.bench import baseline, suite, trials
+from gpuplan.scenarios.bench.generator import by_name, is_generated
 from gpuplan.scenarios.bench.suite import TIME_LIMITS, Results
 from gpuplan.scenarios.bench.targets import judge
 from gpuplan.scenarios.bench.trials import Deadline, Foresight, Growth, Race, Rivalry, Solve, Solvers
@@ -140,6 +141,26 @@ def test_the_command_measures_in_child_processes():
     assert (solve["gpus"], solve["jobs"], solve["legal"], race["baseline_proved"]) == (32, 7, True, True)
     assert solve["peak_mib"] > 10
     assert report["seeds"] == []
+
+
+def test_a_whole_run_asks_for_snapshots_that_exist_and_judges_every_target(monkeypatch):
+    def pretend(result):
+        def trial(name, *_):
+            assert is_generated(name) or name in library.examples()
+            return [replace(result, snapshot=name)] if result is LIMIT else replace(result, snapshot=name)
+
+        return trial
+
+    monkeypatch.setattr(suite, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor(1))
+    monkeypatch.setattr(trials, "growth", lambda small, large: replace(GROWTH, small=small, large=large))
+    monkeypatch.setattr(trials, "solve", lambda name, limit: replace(pretend(SOLVE)(name), time_limit=limit))
+    others = {"race": RACE, "deadlines": LIMIT, "solvers": SOLVERS, "foresight": FORESIGHT, "rivalry": RIVALRY}
+    for name, result in others.items():
+        monkeypatch.setattr(trials, name, pretend(result))
+    parts = bench.command.params[1].type.choices
+    results = suite.run(["starter"], parts, 2, 1.0, lambda step: None, against="other")
+    assert all(getattr(results, part) for part in parts)
+    assert (len(results.untidy), len(results.baseline), len(judge(results))) == (4 * 3 * 2, 1 + 4, 22)
 
 
 def test_the_tables_mark_what_is_missed():

@@ -56,6 +56,14 @@ def test_a_bad_axis_is_refused_before_anything_runs(tmp_path, vary, message):
     assert not list(tmp_path.iterdir())
 
 
+def test_an_axis_may_be_spelled_as_its_option_and_may_set_one_price():
+    axes = parse_axes([" --Max-Min-Runtime = 1h , 2h,", "prices.H100=2"])
+    assert [(point.settings.max_min_runtime, point.settings.prices) for point in grid({"workload": "lab"}, axes)] == [
+        (3600, {"H100": 2}),
+        (7200, {"H100": 2}),
+    ]
+
+
 def test_a_local_cluster_gives_what_one_process_gives(tmp_path):
     options = (*SHORT, "--vary", "max-min-runtime=30m,8h", "--seeds", 2)
     alone = outcomes(sweep(tmp_path / "a", *options, "--workers", 1))
