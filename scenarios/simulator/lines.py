@@ -42,6 +42,8 @@ class Line:
 
     def read(self, now: float, working_gpus: int) -> None:
         """Note how long the first in line has waited: since it joined the queue, or a running job ahead started."""
+        if self.waiting and self.longest_wait is None:
+            self.longest_wait = 0.0
         if now == self._read_at:
             return
         self._read_at = now

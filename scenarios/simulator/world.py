@@ -174,6 +174,8 @@ def _bookings(cluster: Snapshot, world: World) -> list[Booking]:
 
 def _with_window(world: World, settings: Settings) -> World:
     """The world with the maintenance that the settings ask for."""
+    if "maintenance" not in settings.model_fields_set and (settings.maintenance_at is not None or settings.by_limit):
+        raise InputError("--maintenance-at and --by-limit need nodes to apply to; give --maintenance, such as 0.25")
     if not settings.maintenance:
         return world
     if settings.maintenance_at is None:

@@ -45,6 +45,25 @@ def test_gangs(study):
     assert rows["pods"]["half_started_share"] > 0.01
 
 
+@pytest.mark.parametrize("name", ["come-and-go", "mixed-fleet", "small-teams"])
+def test_the_other_labs(study, name):
+    rows = study(name, "greedy,fifo", "--days", 0.2, "--warmup-days", 0.05)
+    assert rows["greedy"]["owed_delivered_daily"] > rows["fifo"]["owed_delivered_daily"]
+    assert rows["greedy"]["promises_broken"] == 0
+
+
+def test_maintenance(study):
+    rows = study("maintenance", "greedy,fairtree-limits", "--days", 0.4, "--warmup-days", 0)
+    lost = {name: row["lost_to_window_gpu_hours"] for name, row in rows.items()}
+    assert list(lost) == ["greedy", "greedy, by limit", "fairtree-limits"]
+    assert 3 * lost["greedy"] < min(lost["greedy, by limit"], lost["fairtree-limits"])
+
+
+def test_checkpoints(study):
+    rows = study("checkpoints", "greedy", "--days", 0.2, "--warmup-days", 0.1)
+    assert rows["greedy"]["lost_gpu_hours"] < rows["greedy, not told"]["lost_gpu_hours"]
+
+
 def test_fragmentation(study, tmp_path):
     rng, sizes = random.Random(1), [1] * 10 + [2, 2, 4, 4, 8, 8, 8, 16]
     jobs = [(day * 86400 + i * 20, rng.randint(100, 3000), rng.choice(sizes)) for day in (0, 1) for i in range(100)]
