@@ -121,9 +121,8 @@ class Planner(Scheduler):
         return [self._index[node] for node in nodes]
 
     def _charge(self, plan: Plan) -> None:
-        charged = set(plan.charged)
         for name, task in self.cluster.running.items():
-            cost = plan.costs.get(name, task.price) if name in charged else 0.0
+            cost = plan.costs.get(name, 0.0)
             if cost != task.charged:
                 self.cluster.charge(task, cost)
 
