@@ -5,8 +5,8 @@ Each job gets three terms here: a `curve` that it shares with its leaf, a `worth
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Budget, Curve
@@ -32,7 +32,7 @@ def scale(weights: Weights, solvent: bool) -> int:
 
 
 def value_curve(weights: Weights, leaf: Budget, target_gpus: int, solvent: bool, held_gpus: int = 0) -> Curve:
-    """A leaf's GPUs are worth less the more it holds, and more the further it lags. The first `held_gpus` are left off."""
+    """A leaf's GPUs are worth less the more it holds, and more the further it lags. `held_gpus` are left off."""
     factor, half = scale(weights, solvent), (target_gpus + 1) // 2
     steps = ((half, weights.first_half), (target_gpus, weights.second_half), (_ENDLESS, weights.beyond))
     pieces = []
@@ -113,8 +113,8 @@ class Tally:
 
     def __init__(self, problem: Problem) -> None:
         self._weights = problem.policy.weights
-        self.total = -sum(job.stop_cost for job in problem.running)
-        self.held: Counter[Curve] = Counter()
+        self.total = -sum([job.stop_cost for job in problem.running])
+        self.held: defaultdict[Curve, int] = defaultdict(int)
         """The GPUs on each curve."""
 
     def count(self, job: Job, sign: int, moved: bool) -> None:
@@ -125,19 +125,23 @@ class Tally:
         if job.curve:
             self.held[job.curve] += sign * job.gpus
 
+    def count_at_home(self, jobs: Iterable[Job]) -> None:
+        """Count in many running jobs, before any other."""
+        for job in jobs:
+            self.total += job.worth + job.stop_cost
+            if job.curve:
+                self.held[job.curve] += job.gpus
+        self.total += sum([curve.worth(gpus) for curve, gpus in self.held.items()])
+
     def gain(self, job: Job) -> int:
         """What a job that holds nothing would add, leaving moves aside."""
-        if (curve := job.curve) is None:
-            return job.worth + job.stop_cost
-        held = self.held[curve]
-        return job.worth + job.stop_cost + curve.worth(held + job.gpus) - curve.worth(held)
+        curve = job.curve
+        return job.worth + job.stop_cost + (curve.worth(job.gpus, self.held[curve]) if curve else 0)
 
     def loss(self, job: Job) -> int:
         """What taking out a job would cost, leaving moves aside."""
-        if (curve := job.curve) is None:
-            return job.worth + job.stop_cost
-        held = self.held[curve]
-        return job.worth + job.stop_cost + curve.worth(held) - curve.worth(held - job.gpus)
+        curve = job.curve
+        return job.worth + job.stop_cost + (curve.worth(job.gpus, self.held[curve] - job.gpus) if curve else 0)
 
 
 def score(problem: Problem, placed: Mapping[Job, Nodes]) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from operator import mul
 
 from ortools.sat.python import cp_model_helper as sat
 
@@ -11,6 +12,7 @@ from gpuplan.models.backends.relaxation import Neighbourhood, relax
 from gpuplan.models.programme.linear import Answer, Limits, Programme
 
 _NO_LIMIT = 2**63 - 1
+_LARGEST_SUM = 2**52
 _LARGE_VARIABLES = 500
 _NEIGHBOURHOOD_WORK = 0.1
 
@@ -19,13 +21,15 @@ def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answe
     """A large programme is first searched near its linear relaxation, where CP-SAT finds good answers far sooner."""
     if not (hint and limits.gap and len(programme.upper) > _LARGE_VARIABLES):
         return _search(programme, hint, limits)
-    relaxed = relax(programme, limits.deadline)
+    relaxed = relax(programme, limits)
     if relaxed is None:
         return _search(programme, hint, limits)
 
     def proved(values: list[int]) -> bool:
         return relaxed.bound - programme.score(values) <= limits.gap * abs(relaxed.bound)
 
+    if proved(hint):
+        return Answer(hint, relaxed.bound, timed_out=False)
     near = Neighbourhood(programme, relaxed.values, hint)
     first = _search(near.programme, near.hint, Limits(limits.deadline, _NEIGHBOURHOOD_WORK, limits.gap / 2))
     best = near.widen(first.values) if first.values else hint
@@ -36,7 +40,8 @@ def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answe
 
 
 def _search(programme: Programme, hint: list[int] | None, limits: Limits) -> Answer:
-    model = _translate(programme, hint)
+    unit = _unit(programme)
+    model = _translate(programme, hint, unit)
     parameters = _parameters(limits)
     if limits.deadline is not None:
         parameters.max_time_in_seconds = limits.deadline - time.monotonic()
@@ -54,7 +59,13 @@ def _search(programme: Programme, hint: list[int] | None, limits: Limits) -> Ans
         # The response's values and bound mean nothing then.
         return Answer(None, None, timed_out)
     values = list(response.solution)
-    return Answer(values, max(programme.score(values), math.floor(response.best_objective_bound + 0.5)), timed_out)
+    return Answer(values, max(programme.score(values), math.floor(response.best_objective_bound + 0.5) * unit), timed_out)
+
+
+def _unit(programme: Programme) -> int:
+    """The points that CP-SAT counts as one, so that no sum overflows. Worths are rounded up, so its bound holds."""
+    most = abs(programme.offset) + sum(map(mul, map(abs, programme.objective), programme.upper))
+    return most // _LARGEST_SUM + 1
 
 
 def _parameters(limits: Limits) -> sat.SatParameters:
@@ -76,7 +87,7 @@ def _parameters(limits: Limits) -> sat.SatParameters:
     return parameters
 
 
-def _translate(programme: Programme, hint: list[int] | None) -> sat.CpModelProto:
+def _translate(programme: Programme, hint: list[int] | None, unit: int) -> sat.CpModelProto:
     model = sat.CpModelProto()
     for upper in programme.upper:
         model.variables.add().domain.extend((0, upper))
@@ -89,8 +100,8 @@ def _translate(programme: Programme, hint: list[int] | None) -> sat.CpModelProto
     # CP-SAT minimises, and reports the objective times its scaling factor.
     priced = [index for index, worth in enumerate(programme.objective) if worth]
     model.objective.vars.extend(priced)
-    model.objective.coeffs.extend([-programme.objective[index] for index in priced])
-    model.objective.offset = -programme.offset
+    model.objective.coeffs.extend([-programme.objective[index] // unit for index in priced])
+    model.objective.offset = -programme.offset // unit
     model.objective.scaling_factor = -1
     if hint:
         model.solution_hint.vars.extend(list(range(len(hint))))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ortools.linear_solver import linear_solver_pb2 as lp
 from ortools.linear_solver import pywraplp
 
-from gpuplan.models.programme.linear import Programme
+from gpuplan.models.programme.linear import Limits, Programme
 
 _INTEGRAL = 1e-6
 _LEFT_FREE_ABOVE = 18
@@ -23,10 +23,12 @@ class Relaxation:
     bound: int
 
 
-def relax(programme: Programme, deadline: float | None) -> Relaxation | None:
+def relax(programme: Programme, limits: Limits) -> Relaxation | None:
+    """None if it is not solved within the limits."""
+    parameters = "use_preprocessing: false" + (f" max_deterministic_time: {limits.work}" if limits.work else "")
     scale = max(1, *map(abs, programme.objective)) / 1e4
     request = lp.MPModelRequest(
-        solver_type=lp.MPModelRequest.GLOP_LINEAR_PROGRAMMING, solver_specific_parameters="use_preprocessing: false"
+        solver_type=lp.MPModelRequest.GLOP_LINEAR_PROGRAMMING, solver_specific_parameters=parameters
     )
     request.model.maximize = True
     for upper, worth in zip(programme.upper, programme.objective, strict=True):
@@ -38,8 +40,8 @@ def relax(programme: Programme, deadline: float | None) -> Relaxation | None:
             lower_bound=-math.inf if row.lower is None else row.lower,
             upper_bound=math.inf if row.upper is None else row.upper,
         )
-    if deadline is not None:
-        request.solver_time_limit_seconds = max(1e-3, deadline - time.monotonic())
+    if limits.deadline is not None:
+        request.solver_time_limit_seconds = max(1e-3, limits.deadline - time.monotonic())
     response = lp.MPSolutionResponse()
     pywraplp.Solver.SolveWithProto(request, response)
     if response.status != lp.MPSOLVER_OPTIMAL:

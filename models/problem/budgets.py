@@ -26,13 +26,17 @@ class Curve:
     pieces: tuple[tuple[int, int], ...]
     """Pairs of a number of GPUs and the worth of each, dearest first. The last has no end."""
 
-    def worth(self, held_gpus: int) -> int:
+    def worth(self, gpus: int, after: int = 0) -> int:
+        """Of so many GPUs, when `after` are held already."""
         total = 0
-        for gpus, each in self.pieces:
-            if held_gpus <= gpus:
-                return total + held_gpus * each
-            total += gpus * each
-            held_gpus -= gpus
+        for length, each in self.pieces:
+            if after >= length:
+                after -= length
+            elif after + gpus <= length:
+                return total + gpus * each
+            else:
+                total += (length - after) * each
+                gpus, after = gpus - (length - after), 0
         return total
 
 

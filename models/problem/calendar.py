@@ -98,7 +98,7 @@ class Calendar:
 
     def bookings_of(self, leaf: Budget | None) -> list[Claim]:
         """The bookings of a leaf and of the budgets above it, earliest first."""
-        return [claim for claim in self._bookings if claim.holder in leaf.path] if leaf else []
+        return [claim for claim in self._bookings if claim.holder and claim.holder in leaf.path] if leaf else []
 
     def booked_for(self, budget: Budget) -> NodeSet:
         """The nodes that are booked now for exactly this budget."""

@@ -73,9 +73,9 @@ def scopes(topology: Topology, shape: Shape, left: Floats, usable: Mask) -> Iter
 def choosiest_first(roles: Sequence[Role]) -> list[int]:
     """The roles' positions, those with the least choice first: on few nodes, in segments, or with large instances."""
 
-    def choice(position: int) -> tuple[bool, int, int, int]:
+    def choice(position: int) -> tuple[bool, int, bool, int, int]:
         role = roles[position]
-        return not role.gpus, role.nodes.count, -role.gpus * role.segment, -role.instances
+        return not role.gpus, role.nodes.count, not role.prefer_within, -role.gpus * role.segment, -role.instances
 
     return sorted(range(len(roles)), key=choice)
 

@@ -109,6 +109,8 @@ class Shape:
 
     def loads(self, nodes: Sequence[int]) -> dict[int, Vector]:
         """What a job takes of each node if it lies on these."""
+        if self.instances == 1 == len(nodes):
+            return {nodes[0]: self.roles[0].need}
         if len(self.roles) == 1:
             loads = dict.fromkeys(nodes, self.roles[0].need)
             if len(loads) == len(nodes):

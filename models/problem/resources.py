@@ -57,11 +57,11 @@ class Resources:
 
 
 def plus(one: Vector, other: Vector) -> Vector:
-    return tuple(map(add, one, other))
+    return (one[0] + other[0],) if len(one) == 1 else tuple(map(add, one, other))
 
 
 def minus(one: Vector, other: Vector) -> Vector:
-    return tuple(map(sub, one, other))
+    return (one[0] - other[0],) if len(one) == 1 else tuple(map(sub, one, other))
 
 
 def times(count: int, need: Vector) -> Vector:
@@ -91,7 +91,7 @@ def as_array(vectors: Sequence[Vector], resources: int) -> Floats:
 
 def fits_on(need: Vector, left: Floats) -> Mask:
     """`fits` for many nodes at once."""
-    fitting = left[GPUS] >= need[GPUS]
+    fitting: Mask = left[GPUS] >= need[GPUS]
     for resource in range(1, len(need)):
         fitting &= left[resource] >= need[resource]
     return fitting
@@ -103,4 +103,5 @@ def instances_on(need: Vector, left: Floats, at_most: int = MANY) -> Ints:
     for resource, wanted in enumerate(need if at_most > 1 else ()):
         if wanted:
             np.minimum(counts, left[resource] / wanted, out=counts)
-    return np.maximum(counts, 0).astype(np.int64)
+    whole: Ints = np.maximum(counts, 0).astype(np.int64)
+    return whole

@@ -58,16 +58,22 @@ def cheapest(topology: Topology, role: Role, room: Openings, costs: Floats, want
     if role.in_segments:
         domains = topology.level(*role.levels, DOMAIN)[room.nodes][places]
         order = np.lexsort((costs, domains))
-        order = order[_in_whole_runs(domains[order], role.segment, only_first=role.distinct_domains)]
+        order = order[_in_whole_runs(domains[order], role.segment, only_first=role.distinct_domains or wanted == 1)]
         segments, costs = places[order].reshape(-1, role.segment), costs[order].reshape(-1, role.segment).sum(axis=1)
     else:
         segments = places[:, None]
+    if len(segments) < wanted:
+        return None
+    chosen: Ints
+    if wanted == 1 or topology.is_uniform(*role.levels):
+        chosen = segments[costs.argsort(kind="stable")[:wanted]]
+        return chosen
     groups = topology.level(*role.levels)[room.nodes[segments[:, 0]]]
     order = np.lexsort((costs, groups))
     choices = order[_in_whole_runs(groups[order], wanted, only_first=True)].reshape(-1, wanted)
     if not len(choices):
         return None
-    chosen: Ints = segments[choices[costs[choices].sum(axis=1).argmin()]]
+    chosen = segments[choices[costs[choices].sum(axis=1).argmin()]]
     return chosen
 
 

@@ -65,6 +65,7 @@ class Topology:
         self.has = as_array([node.has for node in nodes], resources)
         self._sets: dict[bytes, NodeSet] = {}
         self._levels: dict[tuple[str, ...], Ints] = {}
+        self._uniform: dict[tuple[str, ...], bool] = {}
         self.up = self.subset(np.array([node.state == "up" for node in nodes], dtype=bool))
         self.everywhere = self.subset(np.ones(len(nodes), dtype=bool))
 
@@ -114,6 +115,12 @@ class Topology:
             numbers: dict[Hashable, int] = {}
             self._levels[keys] = np.array([numbers.setdefault(value, len(numbers)) for value in values], dtype=np.int64)
         return self._levels[keys]
+
+    def is_uniform(self, *keys: str) -> bool:
+        """Whether all nodes agree at these levels."""
+        if keys not in self._uniform:
+            self._uniform[keys] = not self.level(*keys).any()
+        return self._uniform[keys]
 
     def span(self, nodes: Sequence[int], key: str) -> int:
         """How many values of a level these nodes have."""

@@ -27,7 +27,7 @@ class Weights(Record):
     behind: Points = 200
     """The most that is added to each GPU of a budget for being behind."""
     debug: Points = 2500
-    """The most that a debug job's head start may cost, for each of its GPUs. It is no part of the objective."""
+    """The most that a debug job's head start may cost, for each of 8 GPUs. It is no part of the objective."""
     preempt: Positive = 100
     """The cost of each GPU of a budget's work that is reclaimed."""
     lost_work: Points = 150

@@ -140,7 +140,7 @@ class Search:
         context.hurried = self._hurried
         if exact:
             repack(context)
-        improve(context)
+        improve(context, solved=True)
         starts = {job for job in context.state.rights if job in context.state.where and job not in decoded.placed}
         stays = context.kept
         if context.state.pools.excess(base.allowed):

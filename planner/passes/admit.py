@@ -7,7 +7,8 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import islice
 
-from gpuplan.models.objective import scale, value_curve
+from gpuplan.models.objective import value_curve
+from gpuplan.models.problem.budgets import Curve
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.precedence import Right, may_stop
 from gpuplan.planner.passes.context import Context
@@ -23,7 +24,7 @@ _FILLERS_TRIED = 32
 
 
 def admit(context: Context) -> bool:
-    """Says whether any job lost its place, so that another pass may find more."""
+    """Says whether any job lost its place that another pass may find a new one for."""
     return _Admission(context).run()
 
 
@@ -90,7 +91,7 @@ class _Admission:
     def _reclaim(self, job: Job) -> bool:
         """Take the victims that are cheapest by the GPU. If that strands room, see whether smaller ones cost less."""
         state, terms = self._state, self._terms(job)
-        price = self._placer.least_price(job, terms)
+        price = self._placer.least_price(job, terms.basis)
         if price is None or price >= state.tally.gain(job):
             return False
         mark, worth, free = state.mark(), state.worth, state.pools.free_gpus
@@ -107,7 +108,7 @@ class _Admission:
             if state.worth <= worth and stranded > 0 and not right:
                 self._fill(victims, lambda: state.worth > worth or state.pools.free_gpus <= free)
             if state.worth > worth or right:
-                self._displaced |= bool(victims)
+                self._displaced |= any(victim.movable or not victim.running for victim in victims)
                 state.settle(mark, job, right)
                 return True
             state.undo(mark)
@@ -116,34 +117,31 @@ class _Admission:
         return False
 
     def _would_pay_if_larger(self, job: Job, victims: list[Job]) -> bool:
-        """Asking for less must not mean waiting longer: on its first run, a job may stop what a whole node's would."""
-        state, leaf, weights = self._state, job.budget, self._state.problem.policy.weights
-        if job.tier is not Tier.FUNDED or leaf is None or job.curve is None or job.spec.restarts or job.running:
+        """Asking for less must not mean waiting longer: on its first run, a job may stop what a larger one would.
+
+        The larger job would have raised its budget's target, and lowered those of its victims' budgets.
+        """
+        state, leaf, padded = self._state, job.budget, sum(victim.gpus for victim in victims)
+        if leaf is None or job.curve is None or job.spec.restarts or job.running or padded <= job.gpus:
             return False
-        padded = sum(victim.gpus for victim in victims)
-        if not job.gpus < padded <= state.topology.nodes[state.where[job][0]].gpus:
+        if state.tally.held[job.curve] > leaf.target_gpus:
             return False
-        held = state.tally.held[job.curve] - job.gpus
-        if held + job.gpus > leaf.target_gpus:
-            return False
-        target = min(leaf.reach_gpus, leaf.target_gpus + padded - job.gpus)
-        gain = value_curve(weights, leaf, target, leaf.solvent, held).worth(padded)
-        loss = 0.0
+        raised = min(leaf.reach_gpus - leaf.target_gpus, padded - job.gpus)
+        gain = self._curve_with(job, raised).worth(padded, state.tally.held[job.curve] - job.gpus)
+        loss = sum(victim.worth + victim.stop_cost for victim in victims)
+        lost: Counter[Curve] = Counter()
         for victim in victims:
-            # Its budget's target would be lower by what the larger job added to this one's.
-            theirs = (
-                victim.budget
-                and victim.curve
-                and value_curve(
-                    weights,
-                    victim.budget,
-                    max(0, victim.budget.target_gpus - (target - leaf.target_gpus)),
-                    victim.curve.pieces[-1][1] >= weights.beyond * scale(weights, True),
-                    state.tally.held[victim.curve],
-                )
-            )
-            loss += victim.worth + victim.stop_cost + (theirs.worth(victim.gpus) if theirs else 0)
+            if victim.curve:
+                loss += self._curve_with(victim, -raised).worth(victim.gpus, state.tally.held[victim.curve] + lost[victim.curve])
+                lost[victim.curve] += victim.gpus
         return gain > loss
+
+    def _curve_with(self, job: Job, more_gpus: int) -> Curve:
+        """A job's curve if its budget's target were higher by so much."""
+        leaf = job.budget
+        assert leaf is not None
+        solvent = leaf.solvent or (leaf.at_the_line and job.running)
+        return value_curve(self._state.problem.policy.weights, leaf, max(0, leaf.target_gpus + more_gpus), solvent)
 
     @cached_property
     def _fillers(self) -> list[Line]:

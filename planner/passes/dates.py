@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,7 +13,8 @@ from gpuplan.models.problem.precedence import outranks
 from gpuplan.models.problem.resources import fits, minus
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.passes.refusals import Refusals
-from gpuplan.planner.search.terms import FREE, Basis, Terms, narrowed
+from gpuplan.planner.search.placer import widest_first
+from gpuplan.planner.search.terms import Basis, Terms, narrowed
 from gpuplan.planner.state.placement import Placement
 from gpuplan.planner.state.reservations import Access
 
@@ -45,23 +48,21 @@ def within_caps(state: Placement, job: Job) -> bool:
 def find_date(context: Context, job: Job, terms: Terms) -> Offer | None:
     """A later date may run into a window or a booking, so the search is made again for the nodes open at that date."""
     state, calendar, now = context.state, context.problem.calendar, context.problem.now
-    date = now
+    policy, date = context.problem.policy, now
+    latest = round(now + max(policy.max_min_runtime, policy.max_notice), 6) if job.preempts else sys.float_info.max
     for _ in range(_TRIES_ROUND_WINDOWS):
         mark, worth = state.mark(), state.worth
         if not context.placer.place(job, terms, _reservable(context, job, date)):
             return None
         nodes, pays, displaced = state.where[job], state.worth > worth, state.displaced_since(mark)
         state.undo(mark)
-        if not _would_fit_elsewhere(context, job, nodes, displaced):
-            return None
         offered = _date_for(state, job, nodes, displaced)
-        if offered <= now or (
-            job.preempts
-            and offered > now + max(context.problem.policy.max_min_runtime, context.problem.policy.max_notice) + 1e-3
-        ):
+        if offered > now:
+            offered = max(offered, _room_elsewhere_at(context, job, nodes, displaced))
+        if not now < offered <= latest:
             return None
         if calendar.open_to(job, offered).holds(nodes):
-            return Offer(Reservation(offered, nodes), pays) if offered < float("inf") else None
+            return Offer(Reservation(offered, nodes), pays)
         date = max(date, offered)
     return None
 
@@ -71,22 +72,24 @@ def _reservable(context: Context, job: Job, date: float) -> Access:
     return access if kept is None else access.only(context.state.topology.subset(kept), ~kept)
 
 
-def _would_fit_elsewhere(context: Context, job: Job, nodes: Sequence[int], displaced: list[Job]) -> bool:
-    """No date but a turn's is given on the room of another budget's job within its share, unless that job would."""
+def _room_elsewhere_at(context: Context, job: Job, nodes: Sequence[int], displaced: list[Job]) -> float:
+    """No date but a turn's takes the room of another budget's job within its share, unless that job would fit elsewhere.
+
+    Returns when it would: once the work outside any share that it would displace there is unprotected.
+    """
+    state, now = context.state, context.problem.now
     sheltered = [other for other in displaced if context.bases.within_share(other) and other.budget is not job.budget]
     if not sheltered or job.turn is not None or not job.preempts:
-        return True
-    state, basis = context.state, context.bases.outside_shares
+        return now
     mark, elsewhere = state.mark(), ~state.topology.mask_of(nodes)
     for other in sheltered:
         state.lift(other)
     access = Access(object(), state.topology.up.mask & elsewhere & ~state.reservations.reserved)
-    terms = narrowed(basis, lambda other: other.running and other not in sheltered)
-    would = all(
-        context.placer.place(other, FREE, access) or context.placer.place(other, terms, access) for other in sheltered
-    )
+    terms = narrowed(context.bases.later_outside_shares, lambda other: other not in sheltered)
+    would = all(context.placer.place(other, terms, access) for other in widest_first(sheltered))
+    date = max((out_of_the_way_at(other, job) for other in state.displaced_since(mark)), default=now)
     state.undo(mark)
-    return would
+    return date if would else math.inf
 
 
 def _date_for(state: Placement, job: Job, nodes: Sequence[int], displaced: Iterable[Job]) -> float:
@@ -121,12 +124,15 @@ class Deserving:
 
     def consider(self, job: Job) -> None:
         """Promise a date to a job that could not start, if it deserves one."""
-        context, state, how = self._context, self._state, (job.budget, job.preempts)
-        if not self.deserves(job) or self._hopeless.cover(how, job):
+        context, state, own = self._context, self._state, (job.budget, job.preempts)
+        if not self.deserves(job):
             return
-        fits_now = job.preempts and self._fits_now(job)
+        fits_now = job.preempts and context.placer.might_fit(job, context.bases.outside_shares)
         if fits_now and len(state.reservations.of) >= _MOST_OPEN_BY_CHOICE:
             return
+        if self._hopeless.cover(job.preempts, job) or self._hopeless.cover(own, job):
+            return
+        overestimates = context.placer.tables.overestimates
 
         def gives_way(other: Job) -> bool:
             return not outranks(other, job)
@@ -136,13 +142,8 @@ class Deserving:
         if offer and (offer.pays or not fits_now):
             state.reservations.make(job, offer.reservation)
         else:
-            self._hopeless.add(how, job)
+            self._hopeless.add(job.preempts if context.placer.tables.overestimates == overestimates else own, job)
 
-    def _fits_now(self, job: Job) -> bool:
-        basis, mark = self._context.bases.outside_shares, self._state.mark()
-        placed = self._context.placer.place(job, narrowed(basis, lambda other: other.running or other.tier < job.tier))
-        self._state.undo(mark)
-        return placed
 
 
 def reserve_for_the_rest(context: Context) -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 
 from gpuplan.models.objective import scale
 from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, Job, Tier
 from gpuplan.models.problem.precedence import Right, may_stop
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.search.terms import Basis, narrowed
@@ -17,9 +17,6 @@ def serve_debug_jobs(context: Context) -> None:
     state = context.state
     waiting = [job for job in context.problem.startable if job.debug and job.budget and job.budget.assurance]
     started: Counter[Budget] = Counter()
-    asked: Counter[Budget | None] = Counter()
-    for job in waiting:
-        asked[job.budget] += job.gpus
     for job in sorted(
         waiting,
         key=lambda job: (state.rights.get(job) is not Right.DEBUG, -_lag(job), job.standing, -job.priority, job.index),
@@ -31,7 +28,7 @@ def serve_debug_jobs(context: Context) -> None:
         if job in state.where:
             if state.rights.get(job, 0) < Right.DEBUG:
                 state.grant(job, Right.DEBUG)
-        elif state.holds[job.index] or not _start(context, job, min(asked[job.budget], path[0].debug_room)):
+        elif state.holds[job.index] or not _start(context, job):
             continue
         started.update(dict.fromkeys(path, gpus))
 
@@ -40,16 +37,16 @@ def _lag(job: Job) -> float:
     return job.budget.lag if job.budget else 0.0
 
 
-def _start(context: Context, job: Job, leaf_gpus: int) -> bool:
+def _start(context: Context, job: Job) -> bool:
     """A job within its share gives way only if no other victim will do."""
     if context.start_in_free_room(job, Right.DEBUG):
         return True
     bases = (context.bases.outside_shares, context.bases.anything) if job.preempts else (context.bases.starts,)
-    return any(_displace(context, job, basis, leaf_gpus) for basis in bases)
+    return any(_displace(context, job, basis) for basis in bases)
 
 
-def _displace(context: Context, job: Job, basis: Basis, leaf_gpus: int) -> bool:
-    """It may cost `weights.debug` for each GPU that its leaf's debug jobs are about to take."""
+def _displace(context: Context, job: Job, basis: Basis) -> bool:
+    """It may cost `weights.debug` for each GPU of the largest debug job, so that a smaller one never waits longer."""
     state, weights = context.state, context.problem.policy.weights
 
     def gives_way(other: Job) -> bool:
@@ -59,7 +56,7 @@ def _displace(context: Context, job: Job, basis: Basis, leaf_gpus: int) -> bool:
     if not context.placer.place(job, narrowed(basis, gives_way)._replace(waste=1)):
         return False
     context.placer.save_victims(mark, job)
-    if state.worth + weights.debug * scale(weights, True) * max(job.shape.weight, leaf_gpus) <= worth:
+    if state.worth + weights.debug * scale(weights, True) * DEBUG_JOB_GPUS <= worth:
         state.undo(mark)
         return False
     state.settle(mark, job, Right.DEBUG)

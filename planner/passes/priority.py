@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable
 
+from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.precedence import Right, may_stop, outranks
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.passes.queue import spare_load, user_standing
 from gpuplan.planner.passes.refusals import Refusals
-from gpuplan.planner.search.terms import Basis, Rate, Terms
+from gpuplan.planner.search.terms import Basis, Rate, Terms, narrowed
 
 _OWN_JOB = 1e12
 """Above the loss of any lesser class of work, so that a budget's own jobs give way last."""
@@ -40,7 +41,7 @@ class Priorities:
             if not own:
                 return False
             terms = Terms(self._context.bases.unfunded, self._rate(job, gives_way), own, waste=1)
-        elif self._refused.cover(how, job) or job.priority <= min(self._ranks_in(job)) and not self._users:
+        elif (self._ranks_in(job)[job.priority] == 1 and not self._users) or self._refused.cover(how, job):
             return False
         else:
             terms = Terms(self._basis(job), self._rate(job, gives_way), waste=1)
@@ -107,7 +108,7 @@ class Priorities:
 
     def _basis(self, job: Job) -> Basis:
         """What any job of this budget and class might take."""
-        key, top = (job.budget, job.tier, job.preempts), max(self._ranks_in(job))
+        key, top = (job.budget, job.tier, job.preempts), next(reversed(self._ranks_in(job)))
 
         def own(other: Job) -> bool:
             lower = other.priority < top or (self._users and not other.running)
@@ -132,29 +133,31 @@ def keep_higher_priorities(context: Context) -> None:
 
 
 def share_spare_room(context: Context) -> None:
-    """A spare job takes the room of the spare starts of budgets that held more for their fractions even without them."""
-    state, basis = context.state, context.bases.starts
-    starts = [job for job in state.arrivals if not job.running and job.tier is Tier.SPARE]
+    """A spare job takes the room of other budgets' spare starts, if these held more for their fractions without them."""
+    state = context.state
+    starts = {job for job in state.arrivals if not job.running and job.tier is Tier.SPARE}
     if not starts:
         return
-    held: Counter[Hashable] = Counter()
+    held: Counter[Budget | None] = Counter()
     for job in state.where:
         if job.tier is Tier.SPARE:
             held[job.budget] += job.gpus
-    most = max(spare_load(job.budget, held[job.budget] - job.gpus) for job in starts)
-    for job in context.queue(
-        lambda job: not (job.tier or job.running) and spare_load(job.budget, held[job.budget]) < most
-    ):
-        load = spare_load(job.budget, held[job.budget])
+    basis, refused = Basis(lambda other: 1.0 if other in starts else None), Refusals()
 
-        def gives_way(other: Job, load: float = load) -> bool:
-            spare_start = other.tier is Tier.SPARE and not other.running and other in state.where
-            return spare_start and spare_load(other.budget, held[other.budget] - other.gpus) > load
+    def load_without(start: Job) -> float:
+        return spare_load(start.budget, held[start.budget] - start.gpus)
 
-        mark = state.mark()
-        terms = Terms(basis, lambda other, gives_way=gives_way: 1.0 if gives_way(other) else None)
-        if any(map(gives_way, starts)) and context.placer.place(job, terms, state.reservations.access(job)):
-            held[job.budget] += job.gpus
-            for other in context.placer.save_victims(mark, job):
-                held[other.budget] -= other.gpus
-            state.settle(mark, job, Right.SPARE_SHARE)
+    most = max(map(load_without, starts))
+    for job in context.queue(lambda job: not (job.tier or job.running) and spare_load(job.budget, held[job.budget]) < most):
+        load, mark = spare_load(job.budget, held[job.budget]), state.mark()
+
+        def gives_way(start: Job, load: float = load) -> bool:
+            return load_without(start) > load
+
+        if refused.cover(None, job) or not context.placer.place(job, narrowed(basis, gives_way), state.reservations.access(job)):
+            refused.add(None, job)
+            continue
+        held[job.budget] += job.gpus
+        for other in context.placer.save_victims(mark, job):
+            held[other.budget] -= other.gpus
+        state.settle(mark, job, Right.SPARE_SHARE)

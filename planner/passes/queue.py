@@ -6,11 +6,10 @@ the least of it. Within a budget the user who stands lower goes first, then prio
 
 from __future__ import annotations
 
-import heapq
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
-from typing import NamedTuple
+from heapq import heapify, heappop, heapreplace
 
 from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.jobs import Job, Tier
@@ -18,15 +17,8 @@ from gpuplan.planner.state.placement import Placement
 
 Line = list[Job]
 """Waiting jobs that differ only in age, oldest first."""
-
-
-class _Place(NamedTuple):
-    """The lower goes first."""
-
-    tier: int
-    merit: float
-    size: int
-    age: int
+_Place = tuple[int, float, int, int]
+"""A job's class, merit, size and age, each signed so that the lower goes first."""
 
 
 def lines_of(state: Placement) -> list[Line]:
@@ -34,9 +26,9 @@ def lines_of(state: Placement) -> list[Line]:
     lines: dict[Hashable, Line] = {}
     promised = state.problem.promised
     for job in state.problem.startable:
-        key = job.budget, job.shape, job.priority, job.until, job.tier, job.ends, job.user, job.caps, job.preempts
-        traits = job.spec.resumable, not job.spec.restarts, job.turn, job if job in promised else None
-        lines.setdefault((key, traits), []).append(job)
+        asks = job.shape, job.until, job.ends, job.caps, job.preempts, job.spec.resumable
+        standing = job.budget, job.tier, job.user, job.priority, not job.spec.restarts, job.turn
+        lines.setdefault(job if job in promised else (asks, standing), []).append(job)
     movers = ([job] for job in state.problem.running if job.movable)
     return sorted((*lines.values(), *movers), key=lambda line: -line[0].priority)
 
@@ -61,8 +53,13 @@ class _UserQueue:
 
     def __init__(self, standing: float) -> None:
         self.standing = standing
-        self.later: deque[deque[Job]] = deque()
-        self.open: list[tuple[_Place, deque[Job]]] = []
+        self.later: deque[Line] = deque()
+        self.open: list[tuple[_Place, Line]] = []
+        """A heap. Each of these lines has its next job last."""
+
+
+_Owner = dict[str | None, _UserQueue]
+"""The users of one budget and class."""
 
 
 class Queue:
@@ -70,7 +67,7 @@ class Queue:
 
     def __init__(self, state: Placement, lines: list[Line], wanted: Callable[[Job], bool] | None = None) -> None:
         self._state, self._horizon = state, state.problem.policy.weights.horizon_hours
-        self._owners: dict[Hashable, dict[str | None, _UserQueue]] = {}
+        self._owners: dict[Hashable, _Owner] = {}
         self._spare: dict[Budget | None, float] = {}
         started: Counter[Hashable] = Counter()
         if state.problem.policy.fair_between_users:
@@ -78,88 +75,78 @@ class Queue:
                 started[job.budget, job.user] += 0 if job.running else job.gpus
         holds = state.holds
         for line in lines:
-            waiting = line if len(line) == 1 else [job for job in line if not holds[job.index]]
-            if waiting and not holds[(job := waiting[0]).index] and (wanted is None or wanted(job)):
+            job = line[-1]
+            if (len(line) == 1 and holds[job.index]) or (wanted and not wanted(job)):
+                continue
+            if waiting := [job] if len(line) == 1 else [each for each in reversed(line) if not holds[each.index]]:
                 users = self._owners.setdefault((job.budget, job.tier), {})
                 if job.user not in users:
-                    users[job.user] = _UserQueue(
-                        job.standing[0] + self._horizon * started.get((job.budget, job.user), 0)
-                    )
-                users[job.user].later.append(deque(waiting))
+                    hours = self._horizon * started[job.budget, job.user] if started else 0
+                    users[job.user] = _UserQueue(job.standing[0] + hours)
+                users[job.user].later.append(waiting)
 
     def __iter__(self) -> Iterator[Job]:
-        state = self._state
-        heap = [
-            (head[0], number, users)
-            for number, users in enumerate(self._owners.values())
-            if (head := self._head(users))
-        ]
-        heapq.heapify(heap)
+        """A place is reckoned again only if the placement has changed since."""
+        state, holds, dated = self._state, self._state.holds, self._state.reservations.of
+        heads = ((self._head(users), users) for users in self._owners.values())
+        heap = [(head[0], head[1], users, state.worth) for head, users in heads if head]
+        heapify(heap)
         while heap:
-            expected, number, users = heap[0]
-            if (head := self._head(users)) is None:
-                heapq.heappop(heap)
-                continue
-            place, user = head
-            if place > expected:
-                heapq.heapreplace(heap, (place, number, users))
-                continue
-            line = user.open[0][1]
-            job, had_date = line[0], line[0] in state.reservations.of
-            if not state.holds[job.index]:
-                yield job
-            if state.holds[job.index]:
-                self._count(job, user)
-            served = state.holds[job.index] or (job in state.reservations.of and not had_date)
-            if served and len(line) > 1:
-                line.popleft()
-            else:
-                heapq.heappop(user.open)
+            _, user, users, worth = heap[0]
+            if worth == state.worth:
+                line = user.open[0][1]
+                job, had_date = line[-1], line[-1] in dated
+                if not holds[job.index]:
+                    yield job
+                if holds[job.index]:
+                    self._count(job, user)
+                if len(line) > 1 and (holds[job.index] or (job in dated and not had_date)):
+                    line.pop()
+                else:
+                    heappop(user.open)
             if head := self._head(users):
-                heapq.heapreplace(heap, (head[0], number, users))
+                heapreplace(heap, (head[0], head[1], users, state.worth))
             else:
-                heapq.heappop(heap)
+                heappop(heap)
 
     def _count(self, job: Job, user: _UserQueue) -> None:
         user.standing += self._horizon * job.gpus
         if job.tier is Tier.SPARE:
             self._spare[job.budget] += job.shape.weight
 
-    def _head(self, users: dict[str | None, _UserQueue]) -> tuple[_Place, _UserQueue] | None:
+    def _head(self, users: _Owner) -> tuple[_Place, _UserQueue] | None:
         """The place of a budget's next job, and its user."""
         if len(users) == 1:
             (user,) = users.values()
             place = self._first(user)
-            return place and (place, user)
+            return (place, user) if place else None
         for name in [name for name, user in users.items() if not (user.open or user.later)]:
             del users[name]
         lowest = min((user.standing for user in users.values()), default=None)
         heads = [(place, user) for user in users.values() if user.standing == lowest and (place := self._first(user))]
-        return min(heads, key=lambda head: head[0].age, default=None)
+        return min(heads, key=lambda head: head[1].open[0][1][-1].index, default=None)
 
     def _first(self, user: _UserQueue) -> _Place | None:
-        if not user.open:
-            if not user.later:
-                return None
-            priority = user.later[0][0].priority
-            while user.later and user.later[0][0].priority == priority:
-                line = user.later.popleft()
-                heapq.heappush(user.open, (self._place(line[0]), line))
-        while True:
-            known, line = user.open[0]
-            place = self._place(line[0])
-            if place == known:
-                return place if line[0].tier else self._among_budgets(line[0], place)
-            heapq.heapreplace(user.open, (place, line))
+        lines, later = user.open, user.later
+        if lines:
+            while (place := self._place(lines[0][1][-1])) != lines[0][0]:
+                heapreplace(lines, (place, lines[0][1]))
+        elif later:
+            priority = later[0][0].priority
+            while later and later[0][0].priority == priority:
+                lines.append((self._place(later[0][-1]), later.popleft()))
+            heapify(lines)
+        else:
+            return None
+        place, line = lines[0]
+        return place if line[-1].tier else self._among_spare_work(line[-1])
 
     def _place(self, job: Job) -> _Place:
-        return _Place(-job.tier, -self._state.tally.gain(job) / job.shape.weight, -job.gpus, job.index)
+        return -job.tier, -self._state.tally.gain(job) / job.shape.weight, -job.gpus, job.index
 
-    def _among_budgets(self, job: Job, place: _Place) -> _Place:
-        """For spare work."""
+    def _among_spare_work(self, job: Job) -> _Place:
+        """A job that has lost its place goes before those that never had one."""
         if job.budget not in self._spare:
-            self._spare[job.budget] = sum(
-                other.shape.weight for other in self._state.of_leaf[job.budget] if not other.tier
-            )
-        # A job that has lost its place goes before those that never had one.
-        return place._replace(merit=-1 if job.running else spare_load(job.budget, self._spare[job.budget]))
+            holders = self._state.of_leaf[job.budget]
+            self._spare[job.budget] = sum([other.shape.weight for other in holders if not other.tier])
+        return 0, -1 if job.running else spare_load(job.budget, self._spare[job.budget]), -job.gpus, job.index

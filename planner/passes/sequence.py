@@ -22,8 +22,11 @@ _COMPACTIONS = 12
 _ROUNDS_WITH_RIGHTS = 12
 
 
-def improve(context: Context) -> None:
-    """From a placement in which the due jobs have started to one that keeps every rule, but perhaps `sif`."""
+def improve(context: Context, solved: bool = False) -> None:
+    """From a placement in which the due jobs have started to one that keeps every rule, but perhaps `sif`.
+
+    One that a solver has `solved` has not come down the queue, so its choices among like jobs are gone over too.
+    """
     priority.keep_higher_priorities(context)
     restore_victims(context)
     serve_bookings(context)
@@ -33,9 +36,10 @@ def improve(context: Context) -> None:
     for _ in range(_ADMISSIONS):
         if not admit(context) or context.hurried():
             break
-    choices.further_behind_first(context)
+    if solved:
+        choices.further_behind_first(context)
+        priority.share_spare_room(context)
     choices.kinder_victims(context)
-    priority.share_spare_room(context)
     choices.oldest_first(context)
     reserve_for_the_rest(context)
     finish(context)

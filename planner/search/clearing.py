@@ -1,4 +1,4 @@
-"""What it takes to get room on one node."""
+"""What it takes to get room on one node. This is the search's innermost loop."""
 
 from __future__ import annotations
 
@@ -25,45 +25,54 @@ class Giver(NamedTuple):
     load: Vector
 
 
-class Price(NamedTuple):
-    points: float
-    largest: float
-    """The weight of the largest job that gives way."""
-
-    def for_job(self, weight: float, waste: float) -> float:
-        """Dearer by some of the room that a large victim frees beyond what the job needs."""
-        return self.points * (1 + waste * max(0.0, self.largest / weight - 1))
+_new = tuple.__new__
+"""Makes a `Giver` in a third of the time that its constructor takes."""
 
 
 def givers_on(state: Placement, node: int, rate: Rate) -> list[Giver]:
     """Cheapest first."""
-    givers = [
-        Giver(each, job.shape.weight, -job.index, job, load)
-        for job, load in state.on[node].items()
-        if (each := rate(job)) is not None
-    ]
+    givers = []
+    for job, load in state.on[node].items():
+        if (each := rate(job)) is not None:
+            givers.append(_new(Giver, (each, job.shape.weight, -job.index, job, load)))
     givers.sort()
     return givers
 
 
 def with_givers_gone(left: Vector, givers: Sequence[Giver]) -> Vector:
-    return tuple(map(sum, zip(left, *[giver.load for giver in givers], strict=True))) if givers else left
+    if len(left) == 1:
+        gpus = left[GPUS]
+        for giver in givers:
+            gpus += giver.load[GPUS]
+        return (gpus,)
+    for giver in givers:
+        left = plus(left, giver.load)
+    return left
 
 
-def price_of(givers: Sequence[Giver], gpus_short: int, only_as_needed: bool = True) -> Price:
-    """Only the GPUs that are short are charged: what else the givers free is there for the next job.
+def price_of(givers: Sequence[Giver], gpus_short: int, all_go: bool = False) -> tuple[float, float]:
+    """The points for as many givers as free so many GPUs, or for them all, and the weight of the largest of them.
 
-    Ties go to the fewest and smallest victims, then to the youngest.
+    Only the GPUs that are short are charged: what else the givers free is there for the next job. Ties go to the
+    fewest and smallest victims, then to the youngest.
     """
     points, largest, short = DISPLACES, 0.0, gpus_short
     for rate, weight, youth, _, load in givers:
-        if short > 0 and only_as_needed and not load[GPUS]:
-            continue
-        points += rate * (min(short, load[GPUS]) if short > 0 else load[GPUS] or 1 / GPU_PARTS) + 0.1 + youth * 1e-8
-        largest, short = max(largest, weight), short - load[GPUS]
-        if short <= 0 and only_as_needed:
-            break
-    return Price(points + largest * 1e-3 + (short < 0), largest)
+        gpus = load[GPUS]
+        if gpus or all_go:
+            points += rate * (short if 0 < short < gpus else gpus or 1 / GPU_PARTS) + 0.1 + youth * 1e-8
+            short -= gpus
+            if weight > largest:
+                largest = weight
+            if short <= 0 and not all_go:
+                break
+    return points + largest * 1e-3 + (short < 0), largest
+
+
+def _price_for(givers: Sequence[Giver], gpus_short: int, weight: float, waste: float) -> float:
+    """Dearer by some of the room that a large victim frees beyond what a job of this weight needs."""
+    points, largest = price_of(givers, gpus_short, all_go=True)
+    return points * (1 + waste * (largest / weight - 1)) if largest > weight else points
 
 
 def cheapest_clearing(
@@ -72,23 +81,21 @@ def cheapest_clearing(
     """The price and the jobs to take out so that `need` fits, which it must with all of them gone."""
     short = need[GPUS] - left[GPUS]
     if len(givers) == 1:
-        return price_of(givers, short, False).for_job(weight, waste), givers
+        return _price_for(givers, short, weight, waste), givers
     taken, room = [], left
     for giver in givers:
         taken.append(giver)
         room = plus(room, giver.load)
         if fits(need, room):
             break
-    for giver in taken[-2::-1]:
+    for giver in taken[-2::-1] if room[GPUS] > need[GPUS] or len(need) > 1 else ():
         if fits(need, without := minus(room, giver.load)):
             taken.remove(giver)
             room = without
-    best = price_of(taken, short, False).for_job(weight, waste), taken
+    best = _price_for(taken, short, weight, waste), taken
     if len(taken) > 1 or taken[0].load[GPUS] > short or taken[0].weight > weight:
         for giver in givers:
-            if (
-                fits(need, plus(left, giver.load))
-                and (price := price_of([giver], short, False).for_job(weight, waste)) < best[0]
-            ):
+            alone = giver.load[GPUS] >= short and fits(need, plus(left, giver.load))
+            if alone and (price := _price_for([giver], short, weight, waste)) < best[0]:
                 best = price, [giver]
     return best

@@ -33,7 +33,7 @@ class Packing:
         self._dislike = self._scarcity(roles) + self._dearness()
         self._per_gpu = _usual_needs(roles, len(self._topology.has))
         self._domain_sizes = (
-            np.bincount(self._topology.level(DOMAIN), self._topology.up.mask) if self._topology.has_racks else None
+            np.bincount(self._topology.level(DOMAIN), self._topology.up.mask).astype(float) if self._topology.has_racks else None
         )
 
     def dislike(self, role: Role, nodes: Ints, most: Floats) -> Floats:
@@ -43,7 +43,7 @@ class Packing:
             points -= _UNRESERVED * self._state.reservations.reserved[nodes]
         if self._domain_sizes is not None:
             domains = self._topology.level(DOMAIN)
-            open_nodes = np.bincount(domains, most[GPUS] == self._topology.has[GPUS])
+            open_nodes = np.bincount(domains, most[GPUS] == self._topology.has[GPUS]).astype(float)
             points += _RACK * rack_fit(role.segment, open_nodes, self._domain_sizes)[domains[nodes]]
         if self._per_gpu and any(role.need[1:]):
             points += _STRANDED_GPU * self._newly_stranded(role, most[:, nodes])

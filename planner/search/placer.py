@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Sequence
 
+import numpy as np
+
+from gpuplan.models.problem import fitting
 from gpuplan.models.problem.budgets import Cap
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.resources import fits
+from gpuplan.planner.search.clearing import DISPLACES
 from gpuplan.planner.search.layout import Layout
-from gpuplan.planner.search.quote import Quote, Tables
-from gpuplan.planner.search.terms import FREE, Bases, Rate, Terms
+from gpuplan.planner.search.quote import Tables
+from gpuplan.planner.search.terms import FREE, Bases, Basis, Rate, Terms
 from gpuplan.planner.state.placement import Placement
 from gpuplan.planner.state.reservations import Access
 
@@ -24,8 +29,12 @@ class Placer:
         self.state, self.bases, self.tables = state, Bases(state), Tables(state)
         self._no_room: dict[Hashable, int] = {}
         """The table's generation in which each search found nothing."""
+        self._room: dict[Hashable, tuple[int, int]] = {}
+        """The table's version, and the number of reservations, with which each found room."""
+        self._largest_node = max((pool.size for pool in state.topology.pools), default=0)
         self._members: defaultdict[Cap, list[Job]] = defaultdict(list)
-        for job in (*state.problem.jobs, *(twin for job, twin in state.problem.booked.items() if twin is not job)):
+        twins = (twin for job, twin in state.problem.booked.items() if twin is not job)
+        for job in (*(job for job in state.problem.jobs if job.caps), *twins):
             for cap, _ in job.caps:
                 self._members[cap].append(job)
 
@@ -66,24 +75,36 @@ class Placer:
             return access.only(state.topology.subset(cleared), ~cleared)
         return access
 
-    def least_price(self, job: Job, terms: Terms) -> float | None:
+    def might_fit(self, job: Job, basis: Basis) -> bool:
+        """Whether there could be room with all of a basis's jobs gone. It lifts nobody, so it is quick."""
+        access, table = self.state.reservations.access(job), self.tables[basis]
+        search = basis, job.shape, access.key
+        if self._no_room.get(search) == table.generation:
+            return False
+        if self._room.get(search) != (version := (table.version, len(self.state.reservations.of))):
+            roles, topology = job.shape.roles, self.state.topology
+            if not all(fitting.role_fits(topology, role, table.most, access.mask) for role in roles):
+                self._no_room[search] = table.generation
+                return False
+            self._room[search] = version
+        return True
+
+    def least_price(self, job: Job, basis: Basis) -> float | None:
         """About the least that the job's room could cost. None if there is surely none."""
-        access, total = self.access(job, terms), 0.0
-        generation, search = self.tables[terms.basis].generation, (terms.basis, job.shape, access.key)
-        if self._no_room.get(search) == generation:
-            return None
+        table, usable, total = self.tables[basis], self.state.reservations.access(job).mask, 0.0
         for role in job.shape.roles:
-            if (price := Quote(self.tables, job, role, terms, access.mask).least_price()) is None:
-                self._no_room[search] = generation
+            prices = table.column(role.gpus).points[usable & role.nodes.mask]
+            # Where no node holds two instances, each needs a node of its own.
+            nodes = role.instances if 2 * role.gpus > self._largest_node else 1
+            if len(prices) < nodes:
                 return None
-            total += price * role.instances
-        return total
+            cheapest = np.partition(prices, nodes - 1)[:nodes] if nodes > 1 else prices.min(keepdims=True)
+            total += float(np.maximum(cheapest - DISPLACES, 0).sum()) * role.instances / nodes
+        return total if total < math.inf else None
 
     def may_have_free_room(self, job: Job) -> bool:
         """Whether it is worth asking if a job could lie somewhere else as well."""
-        if self.state.pools.free_gpus < min(role.gpus for role in job.shape.roles):
-            return False
-        return job.shape.instances > 1 or self.least_price(job, FREE) is not None
+        return job.shape.instances > 1 or (self.state.pools.free_gpus >= job.gpus and self.might_fit(job, FREE.basis))
 
     def _make_way_under_caps(self, job: Job, terms: Terms) -> bool:
         """A running job answers only to the caps under which something starts."""

@@ -59,8 +59,9 @@ class Quote:
         for resource in range(1, len(role.need)):
             if role.need[resource]:
                 roomy &= most[resource] >= role.need[resource]
-        unlisted = sorted({node for other in terms.also for node in self._state.where.get(other, ()) if usable[node]})
-        if unlisted:
+        unlisted: list[int] = []
+        if terms.also:
+            unlisted += {node for other in terms.also for node in self._state.where.get(other, ()) if usable[node]}
             roomy[unlisted] = True
         self.nodes = roomy.nonzero()[0]
         if not len(self.nodes):
@@ -88,12 +89,6 @@ class Quote:
                 part = (need - left) / np.maximum(self._table.most[resource][self.nodes] - left, 1)
                 np.maximum(self._prices, (DISPLACES + part * everyone) * (part > 0), out=self._prices)
 
-    def least_price(self) -> float | None:
-        """No instance is cheaper than about this, before any waste."""
-        if not len(self.nodes):
-            return None
-        return max(0.0, float(self._table.column(self._role.gpus).points[self.nodes].min()) - DISPLACES)
-
     def best_node(self) -> tuple[int, Sequence[Giver]] | None:
         """For a role of one instance: the node, and who must leave it."""
         if not len(self.nodes):
@@ -119,18 +114,20 @@ class Quote:
             places = cheapest(self._state.topology, self._role, room, self._instance_prices(), wanted)
             if places is None:
                 return None
-            chosen = np.unique(places) if attempt < _ROUNDS_FOR_ROOM else np.arange(len(self.nodes))
+            if not self._terms.rate:
+                break
+            chosen = places.ravel() if attempt < _ROUNDS_FOR_ROOM else np.arange(len(self.nodes))
             prices, counts = self._prices[chosen], self._counts[chosen]
-            for place in chosen.tolist() if self._terms.rate else ():
+            for place in chosen.tolist():
                 self._ask(place)
             dearer = attempt < _ROUNDS_FOR_PRICE and (self._prices[chosen] > prices * _AS_ESTIMATED).any()
-            if not (self._terms.rate and (dearer or (self._counts[chosen] < counts).any())):
+            if not (dearer or (self._counts[chosen] < counts).any()):
                 break
         segments: list[list[int]] = np.sort(self.nodes[places]).tolist()
         return segments
 
     def _instance_prices(self) -> Floats:
-        """One for each instance that a node would take. Those beyond its free room cost what its givers do on average."""
+        """One for each instance that a node would take. Beyond its free room, they cost its givers' average."""
         prices = np.repeat(self._prices + self._dislike, self._counts)
         if self._terms.rate and self._counts.max() > 1:
             free = self._tables[FREE.basis].most[:, self.nodes]
@@ -141,12 +138,16 @@ class Quote:
             prices[beyond] = np.maximum(prices, np.repeat(later, self._counts))[beyond]
         return prices
 
+    def _is_stale(self, node: int, giver: Giver) -> bool:
+        return any(known.job is giver.job and known.rate != giver.rate for known in self._table.givers[node])
+
     def _ask(self, place: int) -> Sequence[Giver] | None:
         """Put a node's true price and room in place of the estimates. Returns who must leave for one instance."""
         if place in self._asked:
             return self._asked[place]
         state, role, terms, node = self._state, self._role, self._terms, int(self.nodes[place])
-        left, leavers = state.left[node], None
+        left = state.left[node]
+        leavers: Sequence[Giver] | None = None
         free = fits(role.need, left)
         givers = givers_on(state, node, terms.rate) if terms.rate and (role.most_on_a_node > 1 or not free) else []
         room = min(role.most_on_a_node, instances_in(role.need, with_givers_gone(left, givers)))
@@ -156,7 +157,7 @@ class Quote:
             price, leavers = cheapest_clearing(left, role.need, givers, self._weight, terms.waste)
         else:
             price = math.inf
-        if price > self._prices[place] * _AS_ESTIMATED:
+        if givers and price > self._prices[place] * _AS_ESTIMATED and self._is_stale(node, givers[0]):
             self._table.renew((node,))
         if role.instances > 1:
             self._tables.overestimates += int(room < self._counts[place])

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
-from functools import cache
 from operator import gt
 
 import numpy as np
@@ -19,6 +18,8 @@ from gpuplan.planner.state.placement import Placement
 
 _WAITS = 500.0
 """What it costs that free room is only free once a job has exited."""
+_FEW_NODES = 4
+"""Up to so many are written into the arrays one by one."""
 
 
 @dataclass(slots=True)
@@ -27,6 +28,7 @@ class Column:
 
     points: Floats
     largest: Floats
+    """The weight of the largest job that would give way."""
     seen: int
     """How many of the table's changes it has taken in."""
 
@@ -38,7 +40,7 @@ class Table:
         self._state, self._basis = state, basis
         count, resources = len(state.left), len(state.topology.has)
         self._closed = (-1,) * resources
-        self._givers: list[list[Giver]] = [[]] * count
+        self.givers: list[list[Giver]] = [[]] * count
         self._most: list[Vector] = [self._closed] * count
         self._columns: dict[int, Column] = {}
         self._whole: Column | None = None
@@ -46,6 +48,8 @@ class Table:
         self._seen = len(state.touched)
         self.generation = 0
         """It stays the same for as long as no node's room grows."""
+        self.version = 0
+        """It stays the same for as long as no node's room changes."""
         self._read(range(count))
         self._changed.clear()
         self.most = as_array(self._most, resources)
@@ -59,20 +63,21 @@ class Table:
 
     def renew(self, nodes: Collection[int]) -> None:
         """Ask these nodes again."""
-        grown_or_shrunk = self._read(nodes)
-        if len(grown_or_shrunk) > 3:
-            self.most[:, grown_or_shrunk] = as_array([self._most[node] for node in grown_or_shrunk], len(self._closed))
+        resized = self._read(nodes)
+        self.version += len(resized)
+        if len(resized) > _FEW_NODES:
+            self.most[:, resized] = as_array([self._most[node] for node in resized], len(self._closed))
         else:
-            for node in grown_or_shrunk:
+            for node in resized:
                 self.most[:, node] = self._most[node]
 
     def column(self, gpus: int) -> Column:
-        if gpus not in self._columns:
+        column = self._columns.get(gpus)
+        if column is None:
             count = len(self._most)
             column = self._columns[gpus] = Column(np.full(count, math.inf), np.zeros(count), len(self._changed))
             self._price(column, gpus, (self.most[GPUS] >= gpus).nonzero()[0].tolist())
-        column = self._columns[gpus]
-        if column.seen < len(self._changed):
+        elif column.seen < len(self._changed):
             self._price(column, gpus, set(self._changed[column.seen :]))
             column.seen = len(self._changed)
         return column
@@ -84,24 +89,28 @@ class Table:
             stale: Collection[int] = range(len(self._most))
         else:
             stale, self._whole.seen = set(self._changed[self._whole.seen :]), len(self._changed)
+        points = self._whole.points
         for node in stale:
-            self._whole.points[node] = sum(
-                [giver.rate * (giver.load[GPUS] or 1 / GPU_PARTS) for giver in self._givers[node]]
-            )
-        return self._whole.points
+            points[node] = sum([giver.rate * (giver.load[GPUS] or 1 / GPU_PARTS) for giver in self.givers[node]])
+        return points
 
     def _read(self, nodes: Collection[int]) -> list[int]:
-        """Returns the nodes whose room has changed."""
-        state, closes, up, resized = self._state, self._basis.closes, self._state.topology.up.flags, []
-        rate = self._basis.rate and (cache(self._basis.rate) if len(nodes) > 16 else self._basis.rate)
+        """Returns the nodes whose room has changed. Those that one gang fills alike are read once."""
+        state, rate, closes, up = self._state, self._basis.rate, self._basis.closes, self._state.topology.up.flags
+        alike: dict[Hashable, tuple[list[Giver], Vector]] = {}
+        resized = []
         for node in nodes:
             if not up[node]:
                 continue
-            most = state.left[node]
+            most, here = state.left[node], state.on[node]
             if rate:
-                givers = self._givers[node] = givers_on(state, node, rate)
-                most = with_givers_gone(most, givers)
-            if min(most) < 0 or (closes and any(map(closes, state.on[node]))):
+                key = (most, *here.items()) if len(here) < 2 else node
+                if key not in alike:
+                    givers = givers_on(state, node, rate)
+                    closed = closes and any(map(closes, here))
+                    alike[key] = givers, self._closed if closed else with_givers_gone(most, givers)
+                self.givers[node], most = alike[key]
+            if min(most) < 0:
                 most = self._closed
             if most != self._most[node]:
                 self.generation += any(map(gt, most, self._most[node]))
@@ -112,18 +121,22 @@ class Table:
 
     def _price(self, column: Column, gpus: int, nodes: Collection[int]) -> None:
         state, points, largest = self._state, column.points, column.largest
+        alike: dict[int, tuple[float, float]] = {}
         for node in nodes:
-            free = state.left[node][GPUS]
+            free, givers = state.left[node][GPUS], self.givers[node]
             if self._most[node][GPUS] < gpus:
                 points[node] = math.inf
             elif free >= gpus:
                 points[node], largest[node] = _free_price(state, node, gpus), 0
             else:
-                points[node], largest[node] = price_of(self._givers[node], gpus - free)
+                price = alike.get(id(givers))
+                if price is None:
+                    price = alike[id(givers)] = price_of(givers, gpus - free)
+                points[node], largest[node] = price
 
 
 def _free_price(state: Placement, node: int, gpus: int) -> float:
-    """How an instance likes a node's free GPUs: those that are idle now first, then by COMPASS's fit, then the fewest."""
+    """How an instance likes a node's free GPUs: idle ones first, then by COMPASS's fit, then the fewest."""
     free = state.left[node][GPUS]
     if not gpus:
         return free / 2048 + bool(state.topology.nodes[node].gpus)

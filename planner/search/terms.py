@@ -79,17 +79,15 @@ class Bases:
         return job.within_share or self._state.rights.get(job) is Right.SHARE
 
     def _anything(self, job: Job) -> float | None:
-        if not self._state.yields(job):
+        if not (job.reclaimable or self._state.yields(job)):
             return None
-        return (
-            self._state.tally.loss(job) / job.shape.weight * (_WITHIN_SHARE if job.within_share else 1)
-            + job.notice_left / 3600
-        )
+        rate = self._state.tally.loss(job) / job.shape.weight
+        return (rate * _WITHIN_SHARE if job.within_share else rate) + job.notice_left / 3600
 
     def _outside_shares(self, job: Job) -> float | None:
-        if job.within_share or (
-            not job.running and job.tier is Tier.FUNDED and self._state.rights.get(job, 0) >= Right.SHARE
-        ):
+        if job.within_share or job.protected:
+            return None
+        if not job.running and job.tier is Tier.FUNDED and self._state.rights.get(job, 0) >= Right.SHARE:
             return None
         return self._anything(job)
 

@@ -45,6 +45,7 @@ class Placement(Room):
         self._share_held: dict[Budget | None, dict[Share, int]] = {}
         self._log: list[tuple[Job, Nodes]] = []
         self._settle_running_jobs()
+        self.tally.count_at_home(self.where)
         self.pools = Pools(problem.topology, self.left)
         for job in self.where:
             self.pools.note_instances(job.shape, job.home, 1)
@@ -60,7 +61,6 @@ class Placement(Room):
                     self.vacating[node] += load[GPUS]
                 continue
             self.where[job], self.holds[job.index], self.of_leaf[job.budget][job] = job.home, True, None
-            self.tally.count(job, 1, False)
             for node, load in loads.items():
                 on[node][job], left[node] = load, minus(left[node], load)
             for cap, amount in job.caps:
@@ -174,14 +174,18 @@ class Placement(Room):
     def _enter(self, job: Job, nodes: Nodes, sign: int) -> None:
         at_home = nodes is job.home
         self.tally.count(job, sign, job.running and not at_home)
-        for node, load in job.shape.loads(nodes).items():
-            self.hold(node, load, sign)
+        loads, left, on = job.shape.loads(nodes), self.left, self.on
+        for node, load in loads.items():
+            before = left[node]
             if sign > 0:
-                self.on[node][job] = load
+                on[node][job], left[node] = load, minus(before, load)
             else:
-                del self.on[node][job]
+                del on[node][job]
+                left[node] = plus(before, load)
+            self.pools.note_free_gpus(node, before[GPUS], left[node][GPUS])
             if at_home:
                 self.vacating[node] -= sign * load[GPUS]
+        self.touched += loads
         self.pools.note_instances(job.shape, nodes, sign)
         for cap, amount in job.caps:
             self.capped[cap] += sign * amount
