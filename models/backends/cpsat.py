@@ -59,7 +59,9 @@ def _search(programme: Programme, hint: list[int] | None, limits: Limits) -> Ans
         # The response's values and bound mean nothing then.
         return Answer(None, None, timed_out)
     values = list(response.solution)
-    return Answer(values, max(programme.score(values), math.floor(response.best_objective_bound + 0.5) * unit), timed_out)
+    return Answer(
+        values, max(programme.score(values), math.floor(response.best_objective_bound + 0.5) * unit), timed_out
+    )
 
 
 def _unit(programme: Programme) -> int:

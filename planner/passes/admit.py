@@ -132,7 +132,9 @@ class _Admission:
         lost: Counter[Curve] = Counter()
         for victim in victims:
             if victim.curve:
-                loss += self._curve_with(victim, -raised).worth(victim.gpus, state.tally.held[victim.curve] + lost[victim.curve])
+                loss += self._curve_with(victim, -raised).worth(
+                    victim.gpus, state.tally.held[victim.curve] + lost[victim.curve]
+                )
                 lost[victim.curve] += victim.gpus
         return gain > loss
 

@@ -145,7 +145,6 @@ class Deserving:
             self._hopeless.add(job.preempts if context.placer.tables.overestimates == overestimates else own, job)
 
 
-
 def reserve_for_the_rest(context: Context) -> None:
     """Jobs that were tried early may since have been shut out by later starts."""
     state, deserving = context.state, Deserving(context)

@@ -148,13 +148,17 @@ def share_spare_room(context: Context) -> None:
         return spare_load(start.budget, held[start.budget] - start.gpus)
 
     most = max(map(load_without, starts))
-    for job in context.queue(lambda job: not (job.tier or job.running) and spare_load(job.budget, held[job.budget]) < most):
+    for job in context.queue(
+        lambda job: not (job.tier or job.running) and spare_load(job.budget, held[job.budget]) < most
+    ):
         load, mark = spare_load(job.budget, held[job.budget]), state.mark()
 
         def gives_way(start: Job, load: float = load) -> bool:
             return load_without(start) > load
 
-        if refused.cover(None, job) or not context.placer.place(job, narrowed(basis, gives_way), state.reservations.access(job)):
+        if refused.cover(None, job) or not context.placer.place(
+            job, narrowed(basis, gives_way), state.reservations.access(job)
+        ):
             refused.add(None, job)
             continue
         held[job.budget] += job.gpus

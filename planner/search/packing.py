@@ -33,7 +33,9 @@ class Packing:
         self._dislike = self._scarcity(roles) + self._dearness()
         self._per_gpu = _usual_needs(roles, len(self._topology.has))
         self._domain_sizes = (
-            np.bincount(self._topology.level(DOMAIN), self._topology.up.mask).astype(float) if self._topology.has_racks else None
+            np.bincount(self._topology.level(DOMAIN), self._topology.up.mask).astype(float)
+            if self._topology.has_racks
+            else None
         )
 
     def dislike(self, role: Role, nodes: Ints, most: Floats) -> Floats:

@@ -101,8 +101,8 @@ def _reclaimed(out: Outcome) -> Iterator[str]:
 
 def _promised_away(out: Outcome) -> Iterator[str]:
     """No new date but a turn's takes the room of another budget's job within its share that would not fit elsewhere."""
-    cluster, elsewhere = out.cluster, None
-    for holder, (_, nodes) in out.dates.items():
+    cluster = out.cluster
+    for holder, (date, nodes) in out.dates.items():
         if holder in out.dated or holder in out.turns or not holder.preempts or not out.is_sure_of_line(holder.leaf):
             continue
         there = {
@@ -112,8 +112,10 @@ def _promised_away(out: Outcome) -> Iterator[str]:
             if job in cluster.within_share and job.leaf is not holder.leaf and job not in out.moves
         }
         if there and not holds(cluster, holder, nodes, [(job, job.home) for job in there]):
-            elsewhere = elsewhere or out.room_beside(
-                lambda job: bool(job.home) and job not in out.moves and (job.protected or job in cluster.within_share)
+            elsewhere = out.room_beside(
+                {
+                    job for job in cluster.running if min(job.until, job.ends) > date or job in cluster.within_share
+                }.difference(out.moves).__contains__
             )
             usable = cluster.nodes.up & ~np.isin(np.arange(len(cluster.nodes.up)), nodes)
             left = elsewhere.left.copy()
