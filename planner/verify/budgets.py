@@ -50,7 +50,7 @@ def read_budgets(snapshot: schema.Snapshot) -> list[Budget]:
     budgets: list[Budget] = []
     parents: list[Budget | None] = [None]
     for parent in parents:
-        siblings = under[parent and parent.id]
+        siblings = under[parent.id if parent else None]
         total = sum(share for _, share in siblings)
         for given, share in siblings:
             fraction = (parent.fraction if parent else 1.0) * (share / total if total else 1 / len(siblings))

@@ -204,9 +204,10 @@ class Cluster:
         for job in self.waiting:
             if job.leaf and not job.spare and job.ready:
                 place = self.place_in_line(job)
-                if (job.leaf not in first or place < first[job.leaf][0]) and self.fits_empty(job, True) is not False:
-                    if all(held[cap] + amount <= cap[2] for cap, amount in job.caps):
-                        first[job.leaf] = place, job
+                is_ahead = job.leaf not in first or place < first[job.leaf][0]
+                within_caps = all(held[cap] + amount <= cap[2] for cap, amount in job.caps)
+                if is_ahead and within_caps and self.fits_empty(job, True) is not False:
+                    first[job.leaf] = place, job
         since = {job: self._queued_at(job) for _, job in first.values()}
         for other in self.running:
             if other.leaf in first and not (other.spare or other.stopping) and other.given.run:

@@ -71,7 +71,7 @@ def holds(cluster: Cluster, job: Job, nodes: Sequence[int], beside: Iterable[tup
             if node in wanted:
                 wanted[node].append(part.need)
     loads = np.array([[sum(amounts) for amounts in zip(*needs, strict=True)] for needs in wanted.values()])
-    return bool((loads.T <= cluster.nodes.has[:, list(wanted)] + OVER).all())
+    return bool((cluster.nodes.has[:, list(wanted)] + OVER >= loads.T).all())
 
 
 class GivenDates:

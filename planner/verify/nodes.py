@@ -167,7 +167,7 @@ class Nodes:
         groups = self.level(*keys)[nodes]
         if part.segment > 1 or part.distinct_domains:
             _, first, domains = np.unique(self.level(*keys, "domain")[nodes], return_index=True, return_inverse=True)
-            groups, counts = groups[first], np.bincount(domains, counts) // part.segment
+            groups, counts = groups[first], np.floor(np.bincount(domains, counts) / part.segment)
         return int(np.bincount(groups, np.minimum(counts, 1) if part.distinct_domains else counts).max())
 
     def fits(self, ask: Ask, left: Amounts, usable: Mask) -> bool | None:
@@ -231,5 +231,5 @@ def _words(part: schema.Instances) -> Hashable:
         part.distinct_nodes,
         part.distinct_domains,
         part.within,
-        choice and str((part.gpu_types, part.node_selector, part.resources_per_instance)) or "",
+        (choice and str((part.gpu_types, part.node_selector, part.resources_per_instance))) or "",
     )

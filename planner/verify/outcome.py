@@ -135,7 +135,8 @@ class Outcome:
 
     def left_beside(self, present: Mask) -> Amounts:
         has, counted = self.cluster.nodes.has, present[self._job_of]
-        return has - np.array([np.bincount(self.node_of, row * counted, has.shape[1]) for row in self.need_of])
+        left: Amounts = has - np.array([np.bincount(self.node_of, row * counted, has.shape[1]) for row in self.need_of])
+        return left
 
     def room_beside(self, stays: Callable[[Job], bool]) -> Room:
         present = np.zeros(len(self.cluster.jobs), dtype=bool)

@@ -5,19 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gpuplan.models.backends import highs
+from gpuplan.models.backends import cpsat, highs
 from gpuplan.models.programme.linear import Answer, Limits, Programme
 from tests.backends.programmes import keeps, knapsack, optimum, tiny
 
 
-def test_it_equals_an_exhaustive_search():
+@pytest.mark.parametrize("backend", [highs, cpsat])
+def test_it_equals_an_exhaustive_search_and_takes_infeasible_for_a_fault(backend):
     solved = 0
     for seed in range(200):
         programme = tiny(seed)
-        best, answer = optimum(programme), highs.solve(programme, None, Limits())
+        best = optimum(programme)
         if best is None:
-            assert answer == Answer(None, None, timed_out=False), seed
+            with pytest.raises(RuntimeError, match="INFEASIBLE"):
+                backend.solve(programme, None, Limits())
         else:
+            answer = backend.solve(programme, None, Limits())
             solved += 1
             assert keeps(programme, answer.values), seed
             assert (programme.score(answer.values), answer.bound, answer.timed_out) == (best, best, False), seed

@@ -1,88 +1,128 @@
-"""The best worth over every real placement of a tiny problem that keeps the programme's rules. It counts nothing."""
+"""Every real placement of a tiny problem that keeps the programme's rules. It counts nothing, and groups nothing."""
 
 from collections import Counter
 from functools import cache
-from itertools import product
+from itertools import combinations_with_replacement, product
+from operator import add, le
 
 from gpuplan.models.objective import score
 
 
-def best_worth(problem, promises, required, allowed, early_starts=True):
-    gangs = problem.gangs
-    options = [_options(problem, gang, promises, required, early_starts) for gang in gangs]
-    best = None
-
-    def search(depth, placed, load, receiving):
-        nonlocal best
-        if depth == len(gangs):
-            worth = score(problem, placed)
-            if (best is None or worth > best) and _within_caps(placed) and _within_sif(problem, placed, allowed):
-                best = worth
-            return
-        gang = gangs[depth]
-        for nodes in options[depth]:
-            if nodes is None:
-                search(depth + 1, placed, load, receiving)
-                continue
-            more = dict(load)
-            for node in nodes:
-                gpus, cpus, memory = more.get(node, (0, 0, 0))
-                more[node] = gpus + gang.shape.gpus, cpus + gang.shape.cpus, memory + gang.shape.memory
-            taking = receiving if nodes is gang.home else receiving | set(nodes)
-            if all(_within(problem.hosts[node], more[node]) for node in taking):
-                search(depth + 1, placed | {gang: nodes}, more, taking)
-
-    search(0, {}, {}, frozenset())
-    return best
+def best_worth(problem, conditions, stoppable):
+    """Of the placements that keep the conditions, and stop only the `stoppable` jobs and those that must leave."""
+    return max((score(problem, placed) for placed in placements(problem, conditions, stoppable)), default=None)
 
 
-def _within(host, load):
-    return load[0] <= host.gpus and load[1] <= host.cpus and load[2] <= host.memory
+def placements(problem, conditions, stoppable, above=float("-inf")):
+    """Each is worth more than `above`. Of those in which the same jobs stay, move and start, one is enough."""
+    jobs = problem.jobs
+    for decisions in product(*(_decisions(problem, conditions, stoppable, job) for job in jobs)):
+        options = {job: lists for job, lists in zip(jobs, decisions, strict=True) if lists}
+        if not (_within_caps(options) and _in_order(options, conditions.first, conditions.fixed)):
+            continue
+        if score(problem, {job: lists[0] for job, lists in options.items()}) > above:
+            for placed in _packings(problem, list(options.items()), {}, {}, frozenset()):
+                if _within_sif(problem, placed, conditions.allowed):
+                    yield placed
+                    break
 
 
-def _options(problem, gang, promises, required, early_starts):
-    """None stands for holding nothing."""
-    if gang.running:
-        options = [] if gang.must_leave else [gang.home]
-        options += [None] if gang.must_leave or gang.reclaimable else []
-        return options + (_placements(problem, gang, promises) if gang.movable else [])
-    may_start = gang.ready and (early_starts or gang not in promises)
-    return ([] if gang in required else [None]) + (_placements(problem, gang, promises) if may_start else [])
+def _decisions(problem, conditions, stoppable, job):
+    """Staying, moving, starting and holding nothing, as far as they are open to a job: each as its lists of nodes."""
+    if job in conditions.fixed:
+        return [[conditions.fixed[job]] if conditions.fixed[job] else []]
+    may_arrive = job.movable if job.running else job in problem.startable
+    elsewhere = _node_lists(problem, job, conditions.open_to(job)) if may_arrive else []
+    decisions = [elsewhere] if elsewhere else []
+    if job.running and not job.must_leave:
+        decisions.append([job.home])
+    may_hold_nothing = job.must_leave or job in stoppable if job.running else job not in conditions.required
+    return decisions + [[]] * may_hold_nothing
 
 
-def _placements(problem, gang, promises):
-    hosts, size = problem.hosts, gang.shape.segment
-    fenced = {n for other, (date, nodes) in promises.items() if other is not gang and date < gang.until for n in nodes}
-    usable = [node for node in problem.up if hosts[node].make in gang.shape.makes and node not in fenced]
-    found = {}
-    for nodes in product(usable, repeat=gang.instances) if gang.instances % size == 0 else ():
-        domains = [hosts[node].domain or node for node in nodes]
+def _packings(problem, options, placed, loads, receiving):
+    """Each choice of a list of nodes for every job that overbooks no node which receives an instance."""
+    if not options:
+        yield placed
+        return
+    (job, lists), *rest = options
+    needs = [role.need for role in job.shape.roles for _ in range(role.instances)]
+    for nodes in lists:
+        more = dict(loads)
+        for node, need in zip(nodes, needs, strict=True):
+            more[node] = tuple(map(add, more[node], need)) if node in more else need
+        taking = receiving if nodes == job.home else receiving | set(nodes)
+        if all(all(map(le, more[node], problem.topology.nodes[node].has)) for node in taking):
+            yield from _packings(problem, rest, placed | {job: nodes}, more, taking)
+
+
+def _node_lists(problem, job, open_nodes):
+    shape, found = job.shape, []
+    for parts in product(*(_role_lists(problem, role, open_nodes) for role in shape.roles)):
+        nodes = sum(parts, ())
+        if _agree(problem, nodes, shape.within) and not job.is_at_home(nodes):
+            found.append(nodes)
+    return found
+
+
+def _role_lists(problem, role, open_nodes):
+    nodes = problem.topology.nodes
+    usable = [number for number in range(len(nodes)) if open_nodes.flags[number] and role.nodes.flags[number]]
+    for chosen in combinations_with_replacement(usable, role.instances):
+        in_domains = Counter(nodes[number].domain or number for number in chosen)
         if (
-            len({hosts[node].gpu_type for node in nodes}) == 1
-            and all(domain == domains[index - index % size] for index, domain in enumerate(domains))
-            and not (gang.shape.distinct and len(set(nodes)) < len(nodes))
+            all(count % role.segment == 0 for count in in_domains.values())
+            and not (role.distinct_domains and max(in_domains.values()) > role.segment)
+            and not (role.distinct_nodes and len(set(chosen)) < len(chosen))
+            and not (role.gpus and len({nodes[number].gpu_type for number in chosen}) > 1)
+            and _agree(problem, chosen, role.within)
         ):
-            found[tuple(sorted(nodes))] = nodes
-    found.pop(tuple(sorted(gang.home)), None)
-    return list(found.values())
+            yield tuple(sorted(chosen, key=lambda number: nodes[number].domain or str(number)))
 
 
-def _within_caps(placed):
+def _agree(problem, numbers, level):
+    """Whether the nodes have one value at a level."""
+    if level is None:
+        return True
+    nodes = [problem.topology.nodes[number] for number in numbers]
+    values = {(node.domain or node) if level == "domain" else node.labels.get(level) for node in nodes}
+    return len(values) == 1 and None not in values
+
+
+def _within_caps(holding):
     held = Counter()
-    for gang in placed:
-        held.update({account: gang.gpus for account, _ in gang.caps})
-    return all(held[account] <= cap for gang in placed if not gang.running for account, cap in gang.caps)
+    for job in holding:
+        held.update(dict(job.caps))
+    return all(held[cap] <= cap.most for job in holding if not job.running for cap, _ in job.caps)
+
+
+def _in_order(holding, first, fixed):
+    """Whether each job that goes first starts, if one of a lower priority in its queue does."""
+    starts = [job for job in holding if not job.running and job not in fixed]
+    return not any(
+        (job.budget, job.tier, job.user) == (leader.budget, leader.tier, leader.user) and job.priority < leader.priority
+        for leader in first
+        if leader not in holding
+        for job in starts
+    )
 
 
 def _within_sif(problem, placed, allowed):
-    for (gpu_type, size), most in allowed.items():
-        members = set(problem.pools[gpu_type, size])
-        instances = [(node, gang.shape.gpus) for gang, nodes in placed.items() for node in nodes if node in members]
+    for pool, most in allowed.items():
+        members = set(problem.topology.pools[pool])
+        instances = [
+            (node, role.gpus)
+            for job, nodes in placed.items()
+            for role, part in job.shape.by_role(nodes)
+            for node in part
+            if node in members and role.gpus
+        ]
         used = Counter()
         for node, gpus in instances:
             used[node] += gpus
-        partial = sum(gpus < size for gpus in used.values())
-        if partial - fewest_partial(size, tuple(sorted(gpus for _, gpus in instances if gpus < size))) > most:
+        partial = sum(gpus < pool.size for gpus in used.values())
+        small = tuple(sorted(gpus for _, gpus in instances if gpus < pool.size))
+        if partial - fewest_partial(pool.size, small) > most:
             return False
     return True
 

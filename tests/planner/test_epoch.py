@@ -5,7 +5,7 @@ import pytest
 import gpuplan
 from gpuplan.models.backends import cpsat
 from gpuplan.models.programme.linear import Answer
-from gpuplan.planner import solving
+from gpuplan.planner.engines import solver
 from tests.planner.snapshots import at
 
 # Greedy takes the 5 and then nothing fits; the two 4s are worth more.
@@ -14,10 +14,12 @@ SNAPSHOT = {
     "nodes": [{"id": "n1", "gpus": 8}],
     "jobs": [{"id": name, "gpus_per_instance": gpus} for name, gpus in (("a", 5), ("b", 4), ("c", 4))],
 }
+BEST = SNAPSHOT | {"jobs": SNAPSHOT["jobs"][1:]}
 
 
 def assert_fell_back(plan, why):
-    assert (plan.solver.engine, plan.solver.status, plan.solver.bound) == ("cpsat", "fallback", None)
+    assert (plan.solver.engine, plan.solver.status) == ("cpsat", "fallback")
+    assert plan.solver.bound >= gpuplan.plan(BEST, "greedy").solver.objective > plan.solver.objective
     assert plan.start == gpuplan.plan(SNAPSHOT, "greedy").start
     assert why in plan.warnings[-1]
 
@@ -45,11 +47,12 @@ def test_no_time_for_a_solver():
 
 
 def test_a_solver_plan_that_breaks_a_rule(monkeypatch):
-    def overbook(placer, *_):
-        for gang in placer.state.problem.gangs:
-            placer.state.put(gang, [0])
+    def overbook(context):
+        for job in context.problem.jobs:
+            if job not in context.state.where:
+                context.state.put(job, (0,))
 
-    monkeypatch.setattr(solving, "improve", overbook)
+    monkeypatch.setattr(solver, "improve", overbook)
     assert_fell_back(gpuplan.plan(SNAPSHOT, time_limit=None), "the verifier rejects (capacity:")
 
 

@@ -44,7 +44,7 @@ def budgets(out: Outcome) -> Iterator[str]:
         )
         right = budget.entitled, budget.used, budget.entitled - budget.used, held[budget], assured[budget]
         if row.solvent is (not budget.solvent) or not all(
-            [math.isclose(one, other, abs_tol=0.01) for one, other in zip(said, right, strict=True)]
+            math.isclose(one, other, abs_tol=0.01) for one, other in zip(said, right, strict=True)
         ):
             yield f"the figures of {budget.id} are wrong"
     yield from _targets(out, rows)
@@ -52,7 +52,7 @@ def budgets(out: Outcome) -> Iterator[str]:
 
 
 def _targets(out: Outcome, rows: _Rows) -> Iterator[str]:
-    """Siblings' targets add up to their parent's, within what each wants, and nobody has more while one stands lower."""
+    """Siblings' targets add up to their parent's, within what each wants, and level their use."""
     wanted = _wanted(out)
     if wanted is None:
         return
@@ -137,7 +137,7 @@ class _Supply:
             for column, gpus in zip(
                 memberships.T.tolist(), np.bincount(cell_of.ravel(), self._gpus).tolist() if masks else (), strict=True
             ):
-                cells[tuple(column)] += gpus
+                cells[tuple(map(bool, column))] += gpus
             self._cells[masks] = {cell: gpus for cell, gpus in cells.items() if any(cell) and gpus}
         cells_of = self._cells[masks]
         supplies = [sum(gpus for cell, gpus in cells_of.items() if cell[number]) for number in range(len(masks))]

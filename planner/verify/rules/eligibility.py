@@ -20,4 +20,5 @@ def eligibility(out: Outcome) -> Iterator[str]:
             kind, owner, most = cap
             if out.room.held[cap] > most:
                 counted = "jobs, past its max_jobs" if kind == "max_jobs" else "GPUs, past its max_gpus"
-                yield f"{job.id} takes {owner if kind == 'max_gpus' else f'limit {owner}'} to {out.room.held[cap]} {counted} of {most}"
+                name = owner if kind == "max_gpus" else f"limit {owner}"
+                yield f"{job.id} takes {name} to {out.room.held[cap]} {counted} of {most}"

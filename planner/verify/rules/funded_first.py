@@ -21,9 +21,9 @@ def funded_first(out: Outcome) -> Iterator[str]:
                 job.gpus <= room.idle_gpus
                 and room.fits(job, usable := out.open_to(job, displacing=True))
                 and room.within_caps(job)
+                and could_start_within_bound(out, job, room.left, usable)
             ):
-                if could_start_within_bound(out, job, room.left, usable):
-                    yield f"{job.id} is funded and waits, though only unfunded work is in its way"
+                yield f"{job.id} is funded and waits, though only unfunded work is in its way"
 
 
 def gives_way(out: Outcome, other: Job, funded: Job, taker: Job | None = None) -> bool:

@@ -16,6 +16,6 @@ def maintenance(out: Outcome) -> Iterator[str]:
         if barred := [node for node in out.placed[job] if not clear[node]]:
             yield f"{job.id} is put on {out.name(barred[0])}, and could still be there when its maintenance begins"
     for job in out.cluster.running:
-        if job.draining and not job.protected and job in out.placed and job not in out.moves:
-            if any(nodes.states[node] == "draining" != nodes.given[node].state for node in job.home):
-                yield f"{job.id} is unprotected on a node in maintenance, and must leave"
+        lingers = job.draining and not job.protected and job in out.placed and job not in out.moves
+        if lingers and any(nodes.states[node] == "draining" != nodes.given[node].state for node in job.home):
+            yield f"{job.id} is unprotected on a node in maintenance, and must leave"

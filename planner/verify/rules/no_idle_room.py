@@ -16,6 +16,6 @@ def no_idle_room(out: Outcome) -> Iterator[str]:
             and job.ready
             and room.fits(job, usable := out.open_to(job))
             and room.within_caps(job)
+            and could_start_within_bound(out, job, room.left, usable)
         ):
-            if could_start_within_bound(out, job, room.left, usable):
-                yield f"{job.id} waits, though it fits the free GPUs"
+            yield f"{job.id} waits, though it fits the free GPUs"

@@ -16,7 +16,7 @@ def notice(out: Outcome) -> Iterator[str]:
     for job, action in stopped.items():
         stop_at = action.stop_at.timestamp() if action.stop_at else out.now
         if abs(stop_at - _served_at(out, job)) > 1:
-            yield f"{job.id} is stopped at {clock(stop_at, out.now)}, and its notice ends at {clock(_served_at(out, job), out.now)}"
+            yield f"{job.id} must be stopped when its notice ends, at {clock(_served_at(out, job), out.now)}"
     warned = {out.cluster.by_id[action.job]: action for action in out.plan.notify}
     for job, warning in warned.items():
         if warning.stop_at.timestamp() < _served_at(out, job) - 1:
@@ -92,4 +92,4 @@ def _for_bookings(out: Outcome, unwarned: set[Job], warned: set[Job]) -> Iterato
         cleared, uncleared = out.room_beside(staying.__contains__), out.room_beside((staying | late).__contains__)
         needy = [job for job in waiting if cleared.fits(job, usable.tobytes())]
         if needy and all(nodes.fits(job.ask, uncleared.left, usable) is False for job in waiting):
-            yield f"booking {booking.id} begins at {clock(start, out.now)}, and no job in the way of {needy[0].id} is warned"
+            yield f"booking {booking.id} begins at {clock(start, out.now)}, and nobody is warned for {needy[0].id}"

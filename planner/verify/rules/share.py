@@ -88,7 +88,7 @@ def _starts_within_share(out: Outcome) -> set[Job]:
 
 
 def _reclaimed(out: Outcome) -> Iterator[str]:
-    """A running job within its share goes only for a date, a booking, a turn, its own budget's priority or a debug job."""
+    """A running job within its share goes only for a date, a booking, a turn, a priority or a debug job."""
     for victim in (victim for victim in out.victims if victim in out.cluster.within_share):
 
         def has_no_right(other: Job, victim: Job = victim) -> bool:

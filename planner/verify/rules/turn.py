@@ -33,7 +33,7 @@ def _misreported(out: Outcome) -> Iterator[str]:
     turn_at = out.cluster.turn_at
     for job, wait in out.waits.items():
         if (wait.turn_at or job in turn_at) and out.is_sure_of_line(job.leaf) and wait.reason != "impossible":
-            right, said = turn_at.get(job), wait.turn_at and wait.turn_at.timestamp()
+            right, said = turn_at.get(job), wait.turn_at.timestamp() if wait.turn_at else None
             if right is None:
                 yield f"{job.id} is not first in line, and has a turn_at"
             elif said is None or abs(said - right) > 1:
@@ -41,7 +41,7 @@ def _misreported(out: Outcome) -> Iterator[str]:
 
 
 def _passed_over(out: Outcome) -> Iterator[str]:
-    """A job whose turn has come starts or, if it is funded, gets a date. Over budget it displaces only unfunded work."""
+    """A job whose turn has come starts or, if it is funded, gets a date. Unfunded, it displaces no funded work."""
     waiting = [job for job in out.turns if job in out.waits and job not in out.dates and out.room.within_caps(job)]
     rooms: dict[tuple[bool, bool], Room] = {}
     later = Later(out, lambda _: False)
