@@ -64,8 +64,10 @@ def test_spare_work_preempts_nothing(plan):
     assert acts(plan(32, job("small", 1, None, on=["n1"]), job("large", 8, None, instances=32))) == ("", "", "")
 
 
-def test_equals_do_not_displace_each_other(plan):
-    assert acts(plan(1, job("old", 8, on=["n1"]), job("new", 8, submitted_at=at(-9999)))) == ("", "", "")
+def test_equals_do_not_displace_each_other_but_for_a_turn(plan):
+    jobs = job("old", 8, on=["n1"]), job("new", 8, submitted_at=at(-9999))
+    assert acts(plan(1, *jobs, patience="7d")) == ("", "", "")
+    assert acts(plan(1, *jobs)) == ("new", "old", "")
 
 
 def test_a_higher_priority_goes_first_though_it_is_smaller(plan):
@@ -148,8 +150,11 @@ def test_each_impossible_job_hears_its_own_cause(plan):
 def test_a_gang_is_promised_protected_room_though_it_would_fit_in_place_of_its_own_team(plan):
     own = [job(f"own{n}", 8, on=[f"n{n}"]) for n in (1, 2)]
     borrowed = job("borrowed", 8, "ahead", on=["n3", "n4"], protected=True)
-    (wait,) = plan(4, *own, borrowed, job("gang", 8, instances=2), used={"lab": 0, "ahead": 2000}).wait
+    jobs, used = (*own, borrowed, job("gang", 8, instances=2)), {"lab": 0, "ahead": 2000}
+    (wait,) = plan(4, *jobs, used=used, far_behind=1, floor=0).wait
     assert (wait.reservation.start_by.isoformat(), wait.reservation.nodes) == (at(50), ["n3", "n4"])
+    # With the rule `share` on, that room is within the other team's share.
+    assert plan(4, *jobs, used=used).wait[0].reservation is None
 
 
 def test_a_debug_job_does_not_wait_for_its_own_budgets_priorities(plan):

@@ -47,7 +47,7 @@ def test_no_time_for_a_solver():
 
 
 def test_a_solver_plan_that_breaks_a_rule(monkeypatch):
-    def overbook(context):
+    def overbook(context, **_):
         for job in context.problem.jobs:
             if job not in context.state.where:
                 context.state.put(job, (0,))
