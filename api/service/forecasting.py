@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from functools import cache
+from typing import NamedTuple
 
 from gpuplan.api.service import past
 from gpuplan.api.service.errors import Error, describe
@@ -12,7 +14,18 @@ from gpuplan.models.reading import InputError, parse_snapshot
 from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.planner.forecast import forecast
 
-_database = cache(Database)
+
+class ClusterForecast(NamedTuple):
+    """The number of a cluster's last epoch, a forecast as JSON, and the seconds that it took."""
+
+    epoch: int
+    document: bytes
+    seconds: float
+
+
+@cache
+def _database(address: str) -> Database:
+    return Database(address, migrated=True)
 
 
 def of_snapshot(body: bytes, horizon: float) -> bytes | Error:
@@ -24,11 +37,12 @@ def of_snapshot(body: bytes, horizon: float) -> bytes | Error:
     return forecast(snapshot, horizon=horizon).model_dump_json().encode()
 
 
-def of_cluster(address: str, name: str, trial: tuple[bytes, bytes] | None = None) -> tuple[int, bytes] | None:
-    """The number of a cluster's last epoch and its forecast as JSON, or None if it has no epoch.
+def of_cluster(address: str, name: str, trial: tuple[bytes, bytes] | None = None) -> ClusterForecast | None:
+    """The forecast of a cluster's last epoch, or None if it has none.
 
     `trial` is the snapshot and the plan of a dry run, to be forecast in place of that epoch's.
     """
+    began = time.monotonic()
     with _database(address).reading() as connection:
         cluster = clusters.find(connection, name)
         if cluster is None:
@@ -41,4 +55,5 @@ def of_cluster(address: str, name: str, trial: tuple[bytes, bytes] | None = None
             return None
         snapshot, plan = epoch
         history = past.history(connection, cluster, snapshot)
-    return cluster.last_epoch, forecast(snapshot, history, plan=plan).model_dump_json().encode()
+    document = forecast(snapshot, history, plan=plan).model_dump_json().encode()
+    return ClusterForecast(cluster.last_epoch, document, time.monotonic() - began)

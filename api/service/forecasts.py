@@ -86,7 +86,7 @@ class Forecaster:
         """The forecast of a dry run, helped by the cluster's history. None if it cannot be had just now."""
         with suppress(Refusal):
             if answer := await self._call(forecasting.of_cluster, self._address, name, (snapshot, plan)):
-                return Forecast.model_validate_json(answer[1])
+                return await asyncio.to_thread(Forecast.model_validate_json, answer.document)
         return None
 
     async def of_cluster(self, cluster: Cluster) -> Made:
@@ -115,17 +115,15 @@ class Forecaster:
         return self._under_way[cluster.id]
 
     async def _make(self, cluster: Cluster) -> Made | Refusal:
-        began = time.monotonic()
         try:
             answer = await self._call(forecasting.of_cluster, self._address, cluster.name)
         except Refusal as refusal:
             return refusal
         finally:
             del self._under_way[cluster.id]
-        if answer is None or answer[0] < cluster.last_epoch:
+        if answer is None or answer.epoch < cluster.last_epoch:
             return Refusal(404, f"{cluster.name} was deleted while its forecast waited.")
-        finished = time.monotonic()
-        made = self._newest[cluster.id] = Made(*answer, finished - began, finished)
+        made = self._newest[cluster.id] = Made(*answer, finished=time.monotonic())
         return made
 
     async def _call(self, function: Callable[..., T], *arguments: object) -> T:

@@ -45,18 +45,18 @@ def _queued_at(job: Job, entry: Entry, memory: Memory, now: int) -> int:
     """When a waiting job last joined the queue: at its submission, or at the end of its last run."""
     submitted_at = _submitted_at(job)
     last = entry.timelines[job.id][-1] if job.id in entry.timelines else None
-    ran_until = None
+    ran_until, just_ran = None, False
     # A run from before its submission was another job's, under the same id.
     if last is not None and (submitted_at is None or submitted_at <= last.started_at):
-        just_gone = last.outcome is None and (last.id is None or last.id in entry.were_open)
-        ran_until = now if just_gone else last.until
+        just_ran = last.id is None or last.id in entry.were_open
+        ran_until = now if just_ran and last.outcome is None else last.until
     waiting = memory.waiting.get(job.id)
     if waiting is not None and (waiting.submitted_at, waiting.restarts) == (submitted_at, job.restarts):
         return max(waiting.queued_at, ran_until or waiting.queued_at)
     if job.restarts == 0 and submitted_at is not None:
         return ran_until or submitted_at
-    # Nothing says whether a job with no `submitted_at` and no restart is the one that ran before.
-    return ran_until if ran_until and job.restarts and waiting is None else now
+    # A run that ended some epochs ago is this job's only if the job says that it has run.
+    return ran_until if ran_until and (just_ran or (job.restarts and waiting is None)) else now
 
 
 def remember(snapshot: Snapshot, plan: Plan, entry: Entry, before: Memory) -> Memory:

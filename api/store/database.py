@@ -32,14 +32,17 @@ class Absent(Exception):
 
 
 class Database:
-    """A database that is opened on first use. Reading never creates a SQLite file."""
+    """A database that is opened on first use. Reading never creates a SQLite file.
 
-    def __init__(self, address: str) -> None:
+    `migrated` says that another process has opened it already, so that this one never needs a writer's lock.
+    """
+
+    def __init__(self, address: str, migrated: bool = False) -> None:
         self._url = _url(address)
         self._sqlite = self._url.get_backend_name() == "sqlite"
         self._engine = _sqlite_engine(self._url) if self._sqlite else _postgres_engine(self._url)
         self._opening = threading.Lock()
-        self._opened = False
+        self._opened = migrated
         self._file: os.stat_result | None = None
 
     def __str__(self) -> str:

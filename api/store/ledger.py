@@ -132,6 +132,9 @@ class Accountant:
         assert job.run is not None
         started_at, gpus = micros(job.run.started_at), gpus_held(job)
         before = timeline[-1] if timeline else None
+        # A cluster may forget the start of a run that it is stopping.
+        if job.run.stopping and job.id in self._terms.memory.stops and before is not None and before.until is None:
+            started_at = before.started_at
         # However its start is reported, a job id is never charged twice for one instant.
         since = started_at if before is None else max(started_at, self._seen_until(before))
         seen = Stretch(job.id, started_at, job.budget, job.user, gpus, gpus, since)

@@ -2,12 +2,12 @@
 
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
 import click
 
+from tests.service.databases import on_each_database
 from tests.service.labs import Lab, job
 from tests.service.servers import serve
 
@@ -20,11 +20,11 @@ parameters = { "path.name" = "lab" }
 """
 
 
-def fuzz(folder, examples, phases):
+def fuzz(folder, database, examples, phases):
     """Schemathesis's exit code and report, and the statuses in the server's own log."""
     settings = Path(folder) / "schemathesis.toml"
     settings.write_text(SETTINGS)
-    with serve(folder) as server:
+    with serve(folder, "--database", database) as server:
         Lab(server).create().epoch(0, job("x", since=-1), job("y", "b", instances=2))
         command = [sys.executable, "-m", "schemathesis.cli", "--config-file", settings, "run"]
         command += [f"{server.url}/openapi.json", "--checks", CHECKS, "--phases", phases, "--seed", "1"]
@@ -37,10 +37,12 @@ def fuzz(folder, examples, phases):
 @click.command(help=__doc__)
 @click.option("--examples", type=click.IntRange(1), default=100, show_default=True, help="For each route.")
 def main(examples):
-    with tempfile.TemporaryDirectory() as folder:
-        code, report, statuses = fuzz(folder, examples, "examples,coverage,fuzzing")
-    click.echo(f"{report}\nAnswers by status: {statuses}")
-    raise SystemExit(code or max(statuses) >= 500)
+    def run(folder, database):
+        code, report, statuses = fuzz(folder, database, examples, "examples,coverage,fuzzing")
+        click.echo(report, err=True)
+        return {"exit_code": code, "answers_by_status": statuses}
+
+    on_each_database(run, lambda figures: not figures["exit_code"] and max(figures["answers_by_status"]) < 500)
 
 
 if __name__ == "__main__":

@@ -5,22 +5,20 @@ would, and every budget must show exactly its true hours. With GPUPLAN_TEST_POST
 """
 
 import itertools
-import json
-import os
 import random
 import sqlite3
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 
 import click
 import httpx
 import psycopg
 
-from tests.service.labs import Lab, job, ok, used
-from tests.service.postgres import postgres_server
+from tests.service.databases import on_each_database
+from tests.service.labs import Lab, ended, job, ok, used
 from tests.service.servers import serve, wait_until
 
 TEAMS = "abcd"
@@ -31,18 +29,22 @@ AIMS = ("server at any time", "server while writing", "server once committed", "
 
 
 class Script:
-    """One job a node. Each epoch some end, and others begin at some time since the last."""
+    """One job a node. Each epoch some end, and others begin, at some time since the last. Every end is reported."""
 
     def __init__(self, chance):
         self.now, self.hours, self._chance = 0.0, dict.fromkeys(TEAMS, 0.0), chance
         self._running, self._names = {}, (f"job{number}" for number in itertools.count())
 
     def step(self):
-        chance, self.now = self._chance, self.now + STEP
+        chance, self.now, self.ended = self._chance, self.now + STEP, []
         for node in range(NODES):
             ran = STEP
             if node not in self._running or chance.random() < 0.2:
                 ran = chance.randint(1, 899) / 3600
+                if last := self._running.get(node):
+                    lasted = chance.randint(0, 900 - round(3600 * ran)) / 3600
+                    self.ended.append(ended(last["id"], self.now - STEP + lasted))
+                    self.hours[last["budget"]] += lasted * last["gpus_per_instance"]
                 shape = {"on": [f"n{node}"], "gpus_per_instance": chance.choice([1, 2, 4, 8])}
                 self._running[node] = job(next(self._names), chance.choice(TEAMS), self.now - ran, **shape)
             self.hours[self._running[node]["budget"]] += ran * self._running[node]["gpus_per_instance"]
@@ -91,11 +93,11 @@ def kill(server, database, aim, request, typical, chance):
     return True
 
 
-def interrupted_epoch(lab, database, aim, now, jobs, typical, chance):
+def interrupted_epoch(lab, database, aim, post, typical, chance):
     """What the kill left of the epoch, or None if it came too late."""
     server, before = lab.server, ok(lab.get())["last_epoch"]
     with ThreadPoolExecutor(1) as thread:
-        request = thread.submit(lab.post, now, *jobs, engine="cpsat")
+        request = thread.submit(post)
         if not kill(server, database, aim, request, typical, chance):
             return None
     if aim == "worker":
@@ -108,6 +110,12 @@ def interrupted_epoch(lab, database, aim, now, jobs, typical, chance):
     return f"{aim}: {'all' if ok(lab.get())['last_epoch'] > before else 'none'} of the epoch stored"
 
 
+def next_request(lab, script):
+    """A function that posts the script's next epoch."""
+    jobs = script.step()
+    return partial(lab.post, script.now, *jobs, ended=script.ended, engine="cpsat")
+
+
 def run(folder, database, kills):
     chance, outcomes, errors = random.Random(0), Counter(), []
     script, aims = Script(chance), itertools.cycle(AIMS)
@@ -116,14 +124,13 @@ def run(folder, database, kills):
         lab.create([{"id": team, "share": 1} for team in TEAMS], capacity_gpu_hours=1e9, policy={"lookback": "365d"})
         while outcomes.total() < kills:
             wait_until(lambda: server.metric("gpuplan_workers_ready") == 1)
-            jobs = script.step()
-            typical = lab.post(script.now, *jobs, engine="cpsat").raise_for_status().elapsed.total_seconds()
-            jobs, aim = script.step(), next(aims)
-            if outcome := interrupted_epoch(lab, database, aim, script.now, jobs, typical, chance):
+            typical = next_request(lab, script)().raise_for_status().elapsed.total_seconds()
+            post = next_request(lab, script)
+            if outcome := interrupted_epoch(lab, database, next(aims), post, typical, chance):
                 outcomes[outcome] += 1
-            lab.epoch(script.now, *jobs, engine="cpsat")
+            ok(post())
             # A plan rounds its hours, and the snapshot does not.
-            charged = used(ok(lab.get("/epochs/latest/snapshot")))
+            charged = used(lab.stored())
             errors += [abs(charged[team] - script.hours[team]) for team in TEAMS]
         return {
             "kills": dict(sorted(outcomes.items())),
@@ -144,13 +151,7 @@ def exact(figures):
 @click.command(help=__doc__)
 @click.option("--kills", type=click.IntRange(1), default=50, show_default=True, help="On each database.")
 def main(kills):
-    with tempfile.TemporaryDirectory() as folder:
-        results = {"sqlite": run(folder, f"sqlite:///{folder}/kills.db", kills)}
-        if programs := os.environ.get("GPUPLAN_TEST_POSTGRES"):
-            with postgres_server(programs) as postgres:
-                results["postgresql"] = run(folder, postgres.new_database(), kills)
-    click.echo(json.dumps(results, indent=2))
-    raise SystemExit(0 if all(map(exact, results.values())) else 1)
+    on_each_database(partial(run, kills=kills), exact)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,18 @@
 """Eight clients send 1,024-GPU snapshots without pause: `uv run python -m tests.service.soak`.
 
-Half use /v1/plan, and half run a named cluster each. Every plan is verified here, against the snapshot that was sent
-or stored. It fails on any answer but 200, on an illegal plan, and on memory that grows.
+Half use /v1/plan, and half run a named cluster each and ask for its forecast, as adapters do. Every plan is verified
+here, against the snapshot that was sent or stored.
+It fails on any answer but 200, on an illegal plan, and on memory that grows.
 """
 
 import itertools
-import json
 import random
 import statistics
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 
 import click
 import psutil
@@ -21,6 +21,7 @@ from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.planner.advance import advance
 from gpuplan.planner.verify import verify
 from gpuplan.scenarios.bench.generator import by_name
+from tests.service.databases import on_each_database
 from tests.service.labs import Lab, ok
 from tests.service.servers import serve
 
@@ -57,6 +58,8 @@ def run_client(server, number, deadline):
             outcomes.append((reply.status_code, reply.elapsed.total_seconds(), "none", 0))
             continue
         plan = Plan.model_validate_json(reply.content)
+        if lab:
+            lab.get("/forecast", wait=False).raise_for_status()
         planned = Snapshot.model_validate_json(lab.get("/epochs/latest/snapshot").content) if lab else snapshot
         outcomes.append((200, reply.elapsed.total_seconds(), plan.solver.status, len(verify(planned, plan))))
         snapshot = next_snapshot(snapshot, plan, chance, names)
@@ -74,12 +77,14 @@ def watch(server, deadline):
     return samples
 
 
-def soak(folder, seconds):
-    with serve(folder, "--workers", 2, "--keep-epochs", 100) as server, ThreadPoolExecutor(CLIENTS) as threads:
+def soak(folder, database, seconds):
+    options = ("--database", database, "--workers", 2, "--keep-epochs", 100)
+    with serve(folder, *options) as server, ThreadPoolExecutor(CLIENTS) as threads:
         deadline = time.monotonic() + seconds
         clients = [threads.submit(run_client, server, number, deadline) for number in range(CLIENTS)]
         health, memory = zip(*watch(server, deadline), strict=True)
         statuses, times, solved, faults = zip(*(one for client in clients for one in client.result()), strict=True)
+        forecasts = server.metric('gpuplan_requests_total{route="/v1/clusters/{name}/forecast",status="200"}')
         worker_exits = server.metric("gpuplan_worker_exits_total")
     step = max(1, len(memory) // 10)
     percentiles = statistics.quantiles(times, n=100, method="inclusive")
@@ -87,6 +92,7 @@ def soak(folder, seconds):
         "answers": dict(Counter(statuses)),
         "solver": dict(Counter(solved)),
         "illegal_plans": sum(map(bool, faults)),
+        "forecasts_served": forecasts,
         "worker_exits": worker_exits,
         "seconds": {"median": round(percentiles[49], 2), "p99": round(percentiles[98], 2)},
         "healthz_seconds": {"median": round(statistics.median(health), 3), "worst": round(max(health), 3)},
@@ -94,16 +100,17 @@ def soak(folder, seconds):
     }
 
 
-@click.command(help=__doc__)
-@click.option("--minutes", type=click.FloatRange(0.5), default=10.0, show_default=True)
-def main(minutes):
-    with tempfile.TemporaryDirectory() as folder:
-        figures = soak(folder, 60 * minutes)
-    click.echo(json.dumps(figures))
+def sound(figures):
     # The first tenths are warm-up: imports, caches and the allocator's arenas.
     memory = figures["mib_by_tenth"]
     flat = memory[-1] <= (1 + MOST_GROWTH) * memory[2]
-    raise SystemExit(0 if flat and set(figures["answers"]) == {200} and not figures["illegal_plans"] else 1)
+    return flat and set(figures["answers"]) == {200} and not figures["illegal_plans"]
+
+
+@click.command(help=__doc__)
+@click.option("--minutes", type=click.FloatRange(0.5), default=10.0, show_default=True)
+def main(minutes):
+    on_each_database(partial(soak, seconds=60 * minutes), sound)
 
 
 if __name__ == "__main__":

@@ -57,6 +57,15 @@ def test_a_report_takes_no_hour_back_and_charges_no_future(lab):
     assert used(lab.epoch(2, ended=[ended("x", 0.5, -1), ended("y", 99, -1)])) == {"a": 16, "b": 24}
 
 
+def test_a_victim_whose_start_is_forgotten_while_it_exits_is_one_run_with_its_cause(lab):
+    whole, rival = ["n1", "n2"], job("y", "b", instances=2)
+    lab.epoch(0, job("x", since=-20, on=whole), rival)
+    lab.epoch(0.25, job("x", since=0.25, on=whole, run={"stopping": True}), rival)
+    assert used(lab.epoch(1, ended=[ended("x", 0.5, -20)]))["a"] == 16 * 20.5
+    assert "1 run 328 GPU hours charged" in lab.page("/job", id="x")
+    assert "12:30 UTC. Preempted." in lab.page("/job", id="x")
+
+
 def test_a_run_from_before_the_first_epoch_is_left_to_an_import(lab):
     assert used(lab.epoch(0, ended=[ended("x", -1, -2, budget="a", gpus=8, min_runtime="1h")]))["a"] == 0
 

@@ -1,10 +1,10 @@
-"""Short versions of the soak, the kills and the fuzzing."""
+"""Short versions of the soak, the kills, the large ledger and the fuzzing."""
 
-from tests.service import fuzz, kills, soak
+from tests.service import fuzz, kills, million, soak
 
 
 def test_eight_clients_get_only_legal_plans(tmp_path):
-    figures = soak.soak(tmp_path, seconds=2)
+    figures = soak.soak(tmp_path, tmp_path / "soak.db", seconds=2)
     assert (set(figures["answers"]), figures["illegal_plans"]) == ({200}, 0)
 
 
@@ -13,8 +13,13 @@ def test_kills_lose_and_double_no_hour(tmp_path, database):
     assert kills.exact(figures), figures
 
 
+def test_a_full_ledger_stays_bounded_and_loses_no_hour(tmp_path):
+    figures = million.run(tmp_path, f"sqlite:///{tmp_path}/full.db", count=4000, days=90, epochs=2)
+    assert million.bounded_and_whole(figures), figures
+
+
 def test_schemathesis_finds_no_server_error(tmp_path):
-    code, report, statuses = fuzz.fuzz(tmp_path, examples=3, phases="examples,fuzzing")
+    code, report, statuses = fuzz.fuzz(tmp_path, tmp_path / "fuzz.db", examples=3, phases="examples,fuzzing")
     assert code == 0, report
     assert {200, 422} <= statuses.keys()
     assert max(statuses) < 500

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 
 from gpuplan.api.service.events import STOPPED
 from gpuplan.api.service.pages.queue import budgets_named
@@ -86,14 +85,22 @@ def of_job(visit: Visit, job: str) -> JobHistory:
     stretches = runs.stretches_of(visit.connection, visit.cluster, job, MOST)
     events = runs.events_of(visit.connection, visit.cluster, job, MOST)
     stops = {event.started_at: event for event in reversed(events) if event.kind == STOPPED}
-    found = [
-        PastRun(list(parts), visit.latest.window.now, stops.get(started_at))
-        for started_at, parts in groupby(stretches, key=lambda stretch: stretch.started_at)
-    ]
+    found = [PastRun(parts, visit.latest.window.now, stops.get(parts[-1].started_at)) for parts in _by_run(stretches)]
     # A preemption that was carried out is told with its run.
     told = {("preempted", stop.epoch) for stop in stops.values()}
     shown = [event for event in events if event.kind != STOPPED and (event.kind, event.epoch) not in told]
     return JobHistory(found[::-1], shown, MOST in (len(stretches), len(events)))
+
+
+def _by_run(stretches: Iterable[Stretch]) -> list[list[Stretch]]:
+    """A stretch that begins after its run's start goes on with that run, even where the start was corrected."""
+    found: list[list[Stretch]] = []
+    for stretch in stretches:
+        if found and (stretch.started_at == found[-1][-1].started_at or stretch.started_at < stretch.since):
+            found[-1].append(stretch)
+        else:
+            found.append([stretch])
+    return found
 
 
 def ended_runs(visit: Visit, text: str) -> list[PastRun]:
