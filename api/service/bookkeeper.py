@@ -22,7 +22,7 @@ from gpuplan.api.service.tree import with_new_names
 from gpuplan.api.store import balances, clusters, epochs, pruning, runs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Database
-from gpuplan.api.store.holdings import PriceList
+from gpuplan.api.store.holdings import RunPrices
 from gpuplan.api.store.ledger import Accountant, Entry, Terms
 from gpuplan.api.store.memory import Memory
 from gpuplan.api.store.tables import HOUR, micros, moment
@@ -193,7 +193,7 @@ def _entry(
     earliest_report = max(first_at, memory.window_start or min(last_at, window.start))
     terms = Terms(
         memory=memory,
-        prices=PriceList(policy.prices if cluster.last_at is None else memory.prices, state.nodes),
+        prices=RunPrices(policy.prices if cluster.last_at is None else memory.prices, state.nodes),
         leaves=current.leaves,
         max_min_runtime=policy.max_min_runtime,
         last_at=last_at,

@@ -28,12 +28,12 @@ class Team(NamedTuple):
 
 TEAMS = (
     Team("pretraining", "language", 5, 150, ("gang", "gang", "small")),
-    Team("post-training", "language", 3, 70, ("gang", "node", "debug")),
+    Team("post-training", "language", 3, 70, ("rollouts", "node", "debug")),
     Team("evaluation", "language", 2, 16, ("small", "debug")),
     Team("video", "vision", 3, 120, ("gang", "node", "node")),
     Team("detection", "vision", 2, 24, ("node", "small", "sweep")),
     Team("medical", "vision", 1, 6, ("small", "notebook")),
-    Team("manipulation", "robotics", 2, 90, ("node", "node", "gang")),
+    Team("manipulation", "robotics", 2, 90, ("node", "node", "rollouts")),
     Team("driving", "robotics", 1, 40, ("node", "sweep")),
     Team("proteins", "science", 3, 24, ("node", "small")),
     Team("climate", "science", 2, 12, ("small", "sweep")),

@@ -1,4 +1,4 @@
-"""Forecasts, made in one process of their own at the lowest priority, so that none delays an epoch."""
+"""Forecasts, made in one process of their own at a low priority, so that none delays an epoch."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ from gpuplan.models.schema.forecast import BudgetForecast, Forecast, JobForecast
 
 T = TypeVar("T")
 _LONGEST_SECONDS = 110.0
-_LOWEST_PRIORITY = 19
+_NICER_BY = 10
+"""On a core that a plan wants too, the forecast then gets a tenth: little, but enough to finish."""
 _REST = 4
 """Unless somebody waits for it, a cluster's next forecast begins after this many times what the last one took."""
 
@@ -147,7 +148,7 @@ class Forecaster:
     async def _attempt(self, function: Callable[..., T], *arguments: object) -> T:
         process = self._process = self._process or Process()
         try:
-            await process.call(_LONGEST_SECONDS, os.nice, _LOWEST_PRIORITY)
+            await process.call(_LONGEST_SECONDS, os.setpriority, os.PRIO_PROCESS, 0, os.nice(0) + _NICER_BY)
             return await process.call(_LONGEST_SECONDS, function, *arguments)
         except (Lost, TimeoutError, asyncio.CancelledError):
             self._process = None

@@ -43,7 +43,7 @@ class Pool:
 
     @contextmanager
     def place(self) -> Iterator[None]:
-        """Hold a place in the queue. It is taken before the body is read, so it bounds memory too."""
+        """Hold a place in the queue. It is taken once the body has arrived, so a stalled upload holds none."""
         if self._taken >= self._places:
             raise unavailable(f"The queue is full: {self._taken} plans are in hand. Try again shortly.")
         self._taken += 1

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 
+from gpuplan.models.costs import PriceList
 from gpuplan.models.reading import compress_hosts
 from gpuplan.models.schema import Instances, Job, Node
 
@@ -49,22 +50,13 @@ def read_request(job: str, text: str) -> Job:
     return Job.model_validate({"id": job} | ({} if "roles" in asked else {"gpus_per_instance": 0}) | asked)
 
 
-class PriceList:
+class RunPrices(PriceList):
     """Prices the time that no plan has priced: a run before the first plan that sees it as it is."""
 
     def __init__(self, prices: Mapping[str, float], nodes: Iterable[Node]) -> None:
-        self._prices = {name.lower(): price for name, price in prices.items()}
-        self._by_node = {node.id: self.of_gpu(node.gpu_type) for node in nodes} if prices else {}
-
-    def of_gpu(self, gpu_type: str) -> float:
-        """The price of one GPU for an hour."""
-        return self._prices.get(gpu_type.lower(), 1.0)
+        super().__init__(prices)
+        self._gpu_types = {node.id: node.gpu_type for node in nodes}
 
     def of_run(self, job: Job) -> float:
         """The price of all that a job holds, for an hour."""
-        cost = 0.0
-        for node, role in instances_on(job, job.run.nodes if job.run else []):
-            cost += role.gpus_per_instance * self._by_node.get(node, 1.0)
-            for name, amount in role.resources_per_instance.items():
-                cost += amount * self._prices.get(name.lower(), 0.0)
-        return cost
+        return self.of_job(job, [self._gpu_types.get(node, "") for node in (job.run.nodes if job.run else ())])

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from gpuplan.api.ended import EndedRun
-from gpuplan.api.store.holdings import PriceList, gpus_held, hosts_text, request_text
+from gpuplan.api.store.holdings import RunPrices, gpus_held, hosts_text, request_text
 from gpuplan.api.store.memory import Grant, Memory
 from gpuplan.api.store.tables import HOUR, SECOND, micros
 from gpuplan.models.schema import Job
@@ -85,7 +85,7 @@ class Terms:
     """What one epoch's charges are reckoned by."""
 
     memory: Memory
-    prices: PriceList
+    prices: RunPrices
     leaves: Collection[str]
     max_min_runtime: float
     last_at: int

@@ -26,11 +26,6 @@ TEAMS = [f"team{number}" for number in range(20)]
 NODES = 125
 RUNS_AN_EPOCH = 8 * NODES
 BATCH = 20_000
-PAGES = {
-    "job_page": ("/job", {"id": "old500"}),
-    "search_by_id": ("/queue", {"q": "old500"}),
-    "budget_page": ("/budget", {"id": TEAMS[0]}),
-}
 
 
 def fill(url, count, days):
@@ -63,7 +58,7 @@ def holdings(url):
         return {"runs": count, "hours": round(hours + totals, 3), "mib": connection.scalar(sa.text(size)) >> 20}
 
 
-def page_seconds(lab, path, query):
+def page_seconds(lab, path, **query):
     replies = [lab.server.http.get(f"/clusters/lab{path}", params=query).raise_for_status() for _ in range(5)]
     return round(statistics.median(reply.elapsed.total_seconds() for reply in replies), 3)
 
@@ -85,8 +80,12 @@ def run(folder, url, count, days, epochs):
             last = jobs
         figures["at_the_end"] = holdings(url)
         figures["true_hours"] = count + epochs * RUNS_AN_EPOCH
-        figures["seconds"] = {name: page_seconds(lab, *page) for name, page in PAGES.items()}
-        figures["seconds"]["epoch"] = round(statistics.median(seconds), 3)
+        figures["seconds"] = {
+            "job_page": page_seconds(lab, "/job", id=f"old{count // 3}"),
+            "search_by_id": page_seconds(lab, "/queue", q=f"old{count // 3}"),
+            "budget_page": page_seconds(lab, "/budget", id=TEAMS[0]),
+            "epoch": round(statistics.median(seconds), 3),
+        }
     return figures
 
 

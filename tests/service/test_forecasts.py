@@ -68,7 +68,7 @@ def test_a_forecast_that_hangs_or_dies_delays_no_epoch(tmp_path):
         planners = server.workers()
         assert wait_until(lambda: client.expected_starts("lab")) == {"next": NOON + timedelta(hours=1)}
         (forecaster,) = set(server.workers()) - set(planners)
-        assert forecaster.nice() == 19
+        assert forecaster.nice() == min(19, planners[0].nice() + 10)
 
         forecaster.suspend()
         lab.epoch(0.1, FULL, waiting)
