@@ -9,6 +9,8 @@ from markupsafe import Markup
 NOON = datetime(2026, 10, 9, 12, tzinfo=UTC)
 NODES = [{"id": "n[1-2]", "gpus": 8}]
 BUDGETS = [{"id": "a", "share": 1}, {"id": "b", "share": 1}]
+NO_SHARES = {"far_behind": 1, "floor": 0}
+"""A policy under which a gang may be promised the room of another budget's share."""
 
 
 def at(hours):

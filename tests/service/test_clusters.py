@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.service.labs import BUDGETS, NODES, Lab, at, job, ok, used
+from tests.service.labs import BUDGETS, NO_SHARES, NODES, Lab, at, job, ok, used
 from tests.service.servers import GPUPLAN, serve
 
 BUSY = [job("p", since=-1), job("q", since=-1, on=["n2"])]
@@ -120,6 +120,7 @@ def test_a_start_counts_as_planned_only_if_it_came_before_the_plan_changed(lab, 
 
 
 def test_a_promised_date_is_remembered_and_kept(lab):
+    ok(lab.put(policy=NO_SHARES))
     gang = job("gang", "b", instances=2)
     promise = lab.epoch(0, *BUSY, gang)["wait"][0]["reservation"]
     lab.epoch(0.5, *BUSY, gang)

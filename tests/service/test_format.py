@@ -17,7 +17,7 @@ from alembic.migration import MigrationContext
 
 from gpuplan.api.store import migrations, tables
 from gpuplan.api.store.database import Database, DatabaseError
-from tests.service.labs import BUDGETS, Lab, at, job, ok, used
+from tests.service.labs import BUDGETS, NO_SHARES, Lab, at, ended, job, ok, used, window
 from tests.service.servers import serve
 
 FORMATS = Path(__file__).parent / "formats"
@@ -25,11 +25,15 @@ GANG = job("gang", "b", instances=2)
 
 
 def write_history(lab):
-    lab.create([*BUDGETS, {"id": "gone", "parent": "a", "share": 1}], policy={"lookback": "2d"})
+    lab.create([*BUDGETS, {"id": "gone", "parent": "a", "share": 1}], policy={"lookback": "2d", **NO_SHARES})
     ok(lab.import_usage("past", ("gone", -10, -5, 100)))
-    ok(lab.put(budgets=BUDGETS))
-    lab.epoch(-1, job("ended", since=-2))
-    lab.epoch(0, job("x"), job("y"))
+    windows = {
+        "bookings": [window(90, 91, id="course", budget="b", nodes="n1")],
+        "maintenance": [window(95, 96, nodes="n2")],
+    }
+    ok(lab.put(budgets=BUDGETS, limits=[{"id": "cap", "max_jobs": 9}], **windows))
+    lab.epoch(-1, job("ended", since=-2, user="u"))
+    lab.epoch(0, job("x"), job("y"), ended=[ended("ended", -1, outcome="COMPLETED")])
     lab.epoch(0.5, job("x", since=0.25), job("y", since=0.25, on=["n2"]), GANG)
 
 
@@ -63,8 +67,10 @@ def test_a_database_of_every_release_opens_and_goes_on(dump, database, tmp_path)
         lab = Lab(server)
         assert [settings["version"] for settings in ok(lab.get("/history"))] == [2, 1]
         assert [epoch["starts"] for epoch in ok(lab.get("/epochs"))] == [0, 2, 0]
-        for page in ("", "/budget?id=a", "/nodes", "/queue", "/plans"):
+        for page in ("", "/budget?id=a", "/nodes", "/queue", "/plans", "/epochs/2", "/calendar", "/job?id=gang"):
             assert server.http.get(f"/clusters/lab{page}").status_code == 200
+        assert "1 run 8 GPU hours charged" in lab.page("/job", id="ended")
+        assert "until 9 Oct 2026, 14:00" in lab.page("/job", id="x")
         assert ok(server.http.post("/v1/plan", content=lab.get("/epochs/2/snapshot").content))["start"]
         plan = lab.epoch(1, job("x", since=0.25), job("y", since=0.25, on=["n2"]), GANG)
         assert used(plan) == {"a": 100 + 8 + 16 * 0.75, "b": 0}

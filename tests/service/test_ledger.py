@@ -167,4 +167,4 @@ def test_the_ledger_equals_an_hour_by_hour_count(lab, seed):
         inside = [charge for (_, hour), charge in seen.items() if hour >= now - 10]
         for _ in range(chance.randint(1, 2)):
             assert used(lab.epoch(now, *jobs)) == {b: sum(g for owner, g in inside if owner == b) for b in "ab"}
-    assert sum(float(row["gpu_hours"]) for row in lab.ledger()) == sum(gpus for _, gpus in seen.values())
+    assert sum(float(row["gpu_hours"]) for row in lab.ledger(days=7)) == sum(gpus for _, gpus in seen.values())

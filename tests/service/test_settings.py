@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.service.labs import BUDGETS, at, job, ok, used, window
+from tests.service.labs import BUDGETS, NO_SHARES, at, job, ok, used, window
 
 BUSY = [job("p", since=-1), job("q", since=-1, on=["n2"])]
 DIVISION = [{"id": "lab", "share": 1}, {"id": "kept", "parent": "lab", "share": 1}, BUDGETS[1]]
@@ -49,6 +49,7 @@ def test_an_opening_balance_is_neither_lost_nor_doubled_unless_it_is_retyped(lab
 
 
 def test_a_waiting_job_with_the_old_name_keeps_its_funding_and_date_and_pays(lab):
+    ok(lab.put(policy=NO_SHARES))
     gang = job("gang", "b", instances=2)
     date = lab.epoch(0, *BUSY, gang)["wait"][0]["reservation"]
     ok(lab.put(budgets=[BUDGETS[0], {"id": "c", "share": 1}], renamed={"b": "c"}))
