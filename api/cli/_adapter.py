@@ -33,11 +33,10 @@ class BadInput(click.ClickException):
 def refusing_bad_input() -> Iterator[None]:
     """Turn an unreadable file or cluster into a message and exit code 2."""
     from gpuplan.api.adapters.cluster import ClusterError
-    from gpuplan.api.client import ServiceError
 
     try:
         yield
-    except (ClusterError, ServiceError, ValueError, OSError) as error:
+    except (ClusterError, ValueError, OSError) as error:
         raise BadInput(str(error)) from error
 
 
@@ -66,11 +65,16 @@ def service_options(default_name: str) -> Callable[[Command], Command]:
     return lambda command: address(name(command))
 
 
-def connect_to_service(url: str, timeout: float = 120.0) -> Client:
-    """A client with the token from the environment."""
-    from gpuplan.api.client import Client
+@contextmanager
+def connect_to_service(url: str, timeout: float = 120.0) -> Iterator[Client]:
+    """A client with the token from the environment. A refusal that is not handled gives a message and exit code 2."""
+    from gpuplan.api.client import Client, ServiceError
 
-    return Client(url, os.environ.get("GPUPLAN_TOKEN"), timeout=timeout)
+    try:
+        with Client(url, os.environ.get("GPUPLAN_TOKEN"), timeout=timeout) as client:
+            yield client
+    except ServiceError as error:
+        raise BadInput(str(error)) from error
 
 
 def run_options(default_name: str, *, hands_over: bool = False) -> Callable[[Command], Command]:
@@ -129,12 +133,12 @@ def run_loop(cluster: Cluster, *, once: bool, service: str, config: Path | None,
     with refusing_bad_input():
         budgets, policy = read_config(config)
         settings = Settings(budgets=budgets, policy=policy, **options)
-        client = connect_to_service(service, settings.time_limit + 30)
-    _log_to_stderr().info("%s", "applying plans" if settings.apply else "watching only: --apply carries plans out")
     halt = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: halt.set())
-    with client:
+    with connect_to_service(service, settings.time_limit + 30) as client:
+        mode = "applying plans" if settings.apply else "watching only: --apply carries plans out"
+        _log_to_stderr().info("%s", mode)
         loop = Loop(cluster, client, settings, halt, _plan_here)
         if not once:
             loop.run()

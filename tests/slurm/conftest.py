@@ -57,8 +57,8 @@ def client(service):
 def epoch(lab, client, settings):
     """Takes one epoch with a new adapter, so that nothing can be carried over in memory."""
 
-    def take(slurm=None, min_runtime=0, **changes):
-        cluster = SlurmCluster(slurm or Slurm(lab.prefix), min_runtime=min_runtime)
+    def take(slurm=None, adopt=False, min_runtime=0, **changes):
+        cluster = SlurmCluster(slurm or Slurm(lab.prefix), adopt, min_runtime)
         return Loop(cluster, client, replace(settings, **changes)).epoch()
 
     return take

@@ -10,6 +10,7 @@ import shlex
 import stat
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -182,6 +183,17 @@ class Lab:
         assert done.returncode == 0, f"{command}: {done.stderr}{done.stdout}"
         return done.stdout.strip()
 
+    @contextmanager
+    def changed(self, what, **settings):
+        """Each setting has its value inside the block, and then the one to go back to."""
+        for name, (value, _) in settings.items():
+            self.run(f"scontrol update {what} {name}={value}")
+        try:
+            yield
+        finally:
+            for name, (_, usual) in settings.items():
+                self.run(f"scontrol update {what} {name}={usual}")
+
     def submit(self, options, script="sleep 600"):
         return self.run(f"sbatch --parsable -o /dev/null {options} --wrap {shlex.quote(script)}", user="alice")
 
@@ -189,7 +201,8 @@ class Lab:
         """Slurm's own account of a job, read without the adapter's code."""
         records = json.loads(self.run(f"scontrol --json show job {job_id}"))["jobs"]
         task = {"set": True, "infinite": False, "number": int(job_id.partition("_")[2] or 0)}
-        fields = next((record for record in records if record["array_task_id"] == task), records[0])
+        fields = next((record for record in records if record["array_task_id"] == task), None)
+        fields = fields or next((record for record in records if str(record["job_id"]) == job_id), records[0])
         return fields | {"state": "+".join(fields["job_state"])}
 
     def state(self, job_id):

@@ -4,6 +4,7 @@ import json
 
 from click.testing import CliRunner
 
+import gpuplan
 from gpuplan.api.cli import main
 from gpuplan.models.reading import expand_hosts, parse_snapshot
 
@@ -28,6 +29,8 @@ def pending(job_id=1, **fields):
         "priority": number(0),
         "admin_comment": STAMP,
         "account": "red",
+        "user_name": "ann",
+        "qos": "normal",
         "partition": "nvl",
         "node_count": number(1),
         "array_task_id": number(None),
@@ -60,3 +63,12 @@ def snapshot(folder, *options, **files):
 
 def allowed(snapshot, job):
     return [node.id for node in snapshot.nodes if job.node_selector.keys() <= node.labels.keys()]
+
+
+def planned(folder, *options, **files):
+    """The plan for saved files. Jobs are funded unless their comment says otherwise."""
+    return gpuplan.plan(snapshot(folder, "--min-runtime", "1h", *options, **files), time_limit=None, work_limit=2)
+
+
+def starts(plan):
+    return {start.job: sorted(start.nodes) for start in plan.start}

@@ -6,30 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.slurm.commands import Slurm
-from gpuplan.api.adapters.slurm.control import SlurmCluster
-from gpuplan.api.adapters.slurm.stamp import read_stamp
 from tests.slurm.lab import until
+from tests.slurm.live import WHOLE, funded, keep_only, mark, plan_until
 
 pytestmark = pytest.mark.slurm
-WHOLE = "--gres=gpu:4"
-
-
-def funded(runtime="1h", more=""):
-    return f"--comment 'min_runtime={runtime} {more}'"
-
-
-def mark(lab, job):
-    return read_stamp(lab.job(job)["admin_comment"]).mark
-
-
-def plan_until(epoch, condition):
-    until(lambda: epoch() and condition(), pause=0.3)
-
-
-def keep_only(lab, count):
-    lab.run(f"scontrol update NodeName=n[{count + 1}-16] State=DRAIN Reason=test")
 
 
 def fall_behind(client, settings, *, ahead):
@@ -229,11 +210,8 @@ def test_a_job_that_slurm_will_not_launch_backs_off(lab, epoch):
     refused = lab.submit(f"{WHOLE} {funded()}")
     slurm = Slurm(lab.prefix)
     slurm.site()
-    lab.run("scontrol update PartitionName=nvl State=DOWN")
-    try:
+    with lab.changed("PartitionName=nvl", State=("DOWN", "UP")):
         epoch(slurm, start_wait=2)
-    finally:
-        lab.run("scontrol update PartitionName=nvl State=UP")
     other = lab.submit(WHOLE)
     epoch()
     assert (lab.job(refused)["state_reason"], lab.job(refused)["excluded_nodes"]) == ("JobHeldUser", "")
@@ -262,7 +240,7 @@ def test_watching_reports_and_changes_nothing(lab, epoch, client, settings, capl
     assert client.cluster(settings.name)["last_epoch"] == 0
 
 
-def test_adopting_takes_over_slurms_own_jobs_but_not_what_an_operator_holds(lab, client, settings):
+def test_adopting_takes_over_slurms_own_jobs_but_not_what_an_operator_holds(lab, epoch):
     keep_only(lab, 1)
     running, waiting, held = (lab.submit(ask) for ask in (WHOLE, f"{WHOLE} {funded()}", f"{WHOLE} {funded()}"))
     for job in (running, waiting, held):
@@ -270,9 +248,6 @@ def test_adopting_takes_over_slurms_own_jobs_but_not_what_an_operator_holds(lab,
         lab.run(f"scontrol release {job}")
         until(lambda: lab.nodes(running))
     lab.run(f"scontrol hold {held}")
-
-    def epoch(adopt):
-        return Loop(SlurmCluster(Slurm(lab.prefix), adopt), client, settings).epoch()
 
     assert not epoch(adopt=False).preempt
     assert [lab.job(job)["admin_comment"] for job in (running, waiting)] == ["", ""]

@@ -1,27 +1,19 @@
 """The shipped plugins and the reading of a live cluster, on real Slurm."""
 
 import json
-import shlex
 
 import pytest
-from click.testing import CliRunner
 
 from gpuplan.api.adapters.slurm.commands import Slurm
 from gpuplan.api.adapters.slurm.control import SlurmCluster
-from gpuplan.api.cli import main
 from tests.slurm.lab import Lab, until
+from tests.slurm.live import gpuplan
 
 pytestmark = pytest.mark.slurm
 
 
 def read(lab):
     return SlurmCluster(Slurm(lab.prefix)).read()
-
-
-def gpuplan(lab, *words):
-    result = CliRunner().invoke(main, ["slurm", *words, "--prefix", shlex.join(lab.prefix)])
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 def test_gpu_jobs_are_held_and_others_run(lab):

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from gpuplan.api.cli import main
 from gpuplan.models.reading import parse_snapshot
-from tests.slurm.saved import invoke, nodes, pending, snapshot
+from tests.slurm.saved import allowed, invoke, nodes, pending, snapshot
 
 SHARED = Path(__file__).parents[3] / "shared"
 ACCOUNTS = """\
@@ -35,10 +35,74 @@ lab|deep||misc|5|
         ({"state": ["ALLOCATED", "NOT_RESPONDING"]}, "cordoned"),
         ({"state": ["IDLE", "RESERVED"]}, "cordoned"),
         ({"state": "down", "state_flags": ["DRAIN"]}, "down"),
+        ({"state": ["IDLE", "PLANNED", "EXTERNAL"]}, "up"),
+        ({"state": ["IDLE", "BLOCKED"]}, "cordoned"),
+        ({"state": ["MIXED", "SOMETHING_NEW"]}, "up"),
+        ({"state": ["SOMETHING_NEW"]}, "cordoned"),
     ],
 )
 def test_node_states(tmp_path, fields, state):
     assert snapshot(tmp_path, nodes=nodes("n1", **fields)).nodes[0].state == state
+
+
+@pytest.mark.parametrize(
+    ("state", "spellings"),
+    [
+        ("up", "idle mix alloc+ comp plnd mixed- idle~ alloc# pow_up powered_down"),
+        ("cordoned", "mixed$ mixed@ idle^ idle% idle! mix* drng drained maint boot resv npc block inval failg pow_dn"),
+        ("down", "down down* down~ futr unk"),
+    ],
+)
+def test_sinfos_short_states_and_suffixes_mean_what_the_flags_do(tmp_path, state, spellings):
+    rows = [f"n{index}|gpu:8|{spelling}" for index, spelling in enumerate(spellings.split())]
+    result = invoke(tmp_path, nodes="\n".join(["NODELIST|GRES|STATE", *rows]))
+    assert ([node.state for node in parse_snapshot(result.stdout).nodes], result.stderr) == ([state] * len(rows), "")
+
+
+def group(most_cpus):
+    amounts = {"cpus": {"minimum": 64, "maximum": most_cpus}, "memory": {"minimum": 1024, "maximum": 1024}}
+    where = {"nodes": {"nodes": ["g1", "g2"]}, "node": {"state": ["IDLE"]}, "partition": {"name": "p"}}
+    return json.dumps({"sinfo": [amounts | where | {"gres": {"total": "gpu:8"}}]})
+
+
+@pytest.mark.parametrize(
+    ("saved", "warned"),
+    [
+        (group(128), True),
+        (group(64), False),
+        ("NODELIST|GRES|STATE|CPUS|MEMORY\ng[1-2]|gpu:8|idle|64|1024+", True),
+        ("NODELIST|GRES|STATE|CPUS|MEMORY\ng[1-2]|gpu:8|idle|64|1024", False),
+    ],
+)
+def test_a_group_of_nodes_that_differ_is_warned_of_with_the_command_that_tells_them_apart(tmp_path, saved, warned):
+    result = invoke(tmp_path, nodes=saved)
+    assert [node.cpus for node in parse_snapshot(result.stdout).nodes] == [64, 64]
+    assert ("g[1-2] is taken to have the least. `scontrol --all show nodes --json`" in result.stderr) == warned
+
+
+@pytest.mark.parametrize(
+    ("kind", "topology"),
+    [
+        ("ring", "RingName=r1 RingIndex=0 Nodes=n[1-8] RingSize=8"),
+        ("torus", "TorusName=t Dims=2x2x2 Nodes=n[1-8]"),
+        ("ring", "%YAML 1.1\n---\n- topology: t\n  block: {}\n  ring: {rings: [{ring: r, nodes: 'n[1-8]'}]}"),
+        ("torus3d", "- topology: t\n  torus3d: {toruses: [{name: a, regions: [{nodes: 'n[1-8]'}]}]}"),
+    ],
+)
+def test_a_topology_that_is_not_modelled_holds_up_only_gangs_on_its_nodes(tmp_path, kind, topology):
+    cluster = nodes() + nodes("m[1-2]", partitions=["other"])
+    jobs = [pending(1), pending(2, node_count=2), pending(3, node_count=2, partition="nvl,other")]
+    result = invoke(tmp_path, nodes=cluster, topology=topology, jobs=jobs)
+    seen = parse_snapshot(result.stdout)
+    assert {job.id: len(allowed(seen, job)) for job in seen.jobs} == {"1": 8, "3": 2}
+    assert f"A {kind} topology is not modelled" in result.stderr
+    assert "2 is left out" in result.stderr
+
+
+@pytest.mark.parametrize("heading", ["Par Name", "ParentName"])
+def test_either_heading_names_the_parent(tmp_path, heading):
+    seen = snapshot(tmp_path, accounts=ACCOUNTS.replace("ParentName", heading))
+    assert (seen.budgets[1].id, seen.budgets[1].parent) == ("pre", "lang")
 
 
 @pytest.mark.parametrize(
@@ -95,8 +159,11 @@ def test_a_configuration_replaces_the_accounts(tmp_path):
     assert ([b.id for b in seen.budgets], seen.jobs[0].budget, seen.policy.max_min_runtime) == (["lang"], "lang", 7200)
 
 
-def test_partitions_may_be_down_or_exclusive(tmp_path):
-    partitions = "PartitionName=nvl\n   OverSubscribe=EXCLUSIVE State=UP\n\nPartitionName=old State=DOWN\n"
+@pytest.mark.parametrize(
+    "setting", ["OverSubscribe=EXCLUSIVE", "ExclusiveUser=YES", "Exclusive=NODE", "Exclusive=USER"]
+)
+def test_partitions_may_be_down_or_exclusive(tmp_path, setting):
+    partitions = f"PartitionName=nvl\n   {setting} State=UP\n\nPartitionName=old State=DOWN\n"
     jobs = [pending(1, tres_per_node="gres/gpu:1"), pending(2, partition="old")]
     assert [job.gpus_per_instance for job in snapshot(tmp_path, partitions=partitions, jobs=jobs).jobs] == [4]
 
@@ -127,6 +194,12 @@ def test_however_a_file_is_saved(tmp_path, save):
         ({"topology": "BlockName=a Nodes=n1\nBlockSizes=big"}, "BlockSizes=18,36"),
         ({"topology": "BlockName=a Nodes=n1\nNodes=n2"}, "no BlockName"),
         ({"accounts": "red 50"}, "sacctmgr -P"),
+        ({"jobs": [5]}, "jobs[0]: is not a record"),
+        ({"jobs": [{"job_id": 5}]}, "jobs[0].job_state: field required"),
+        ({"qos": ACCOUNTS}, "sacctmgr -P show qos"),
+        ({"licenses": "solver 4"}, "scontrol show licenses"),
+        ({"reservations": "ReservationName=a StartTime=2026-01-01T00:00:00"}, "show reservations --json"),
+        ({"partitions": "PartitionName=a TRESBillingWeights=gres/gpu=dear"}, "gres/gpu=2.0"),
         ({"config": "nodes: []"}, "`budgets`, `policy` or both"),
     ],
 )

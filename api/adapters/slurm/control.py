@@ -12,8 +12,9 @@ from functools import partial
 from itertools import islice
 
 from gpuplan.api.adapters.cluster import ClusterError, Observation
+from gpuplan.api.adapters.collector import collector_paused
 from gpuplan.api.adapters.marks import Mark, clock
-from gpuplan.api.adapters.slurm import chores, signals, terms
+from gpuplan.api.adapters.slurm import chores, signals
 from gpuplan.api.adapters.slurm.commands import Slurm
 from gpuplan.api.adapters.slurm.lease import Lease
 from gpuplan.api.adapters.slurm.observe import observe_queue
@@ -50,6 +51,7 @@ class SlurmCluster:
         self._written: dict[str, Stamp] = {}
         self._held: dict[str, bool] = {}
 
+    @collector_paused()
     def read(self) -> Observation:
         self._state = self._slurm.state()
         queue = submissions(self._state.jobs, self._adopt)
@@ -83,7 +85,7 @@ class SlurmCluster:
 
     def notify(self, job: Job, *, stop_at: datetime, message: str) -> None:
         lead = self._job(job.id).lead
-        for command in signals.warning_commands(lead, job.id, terms.grace(lead, self._state.site)):
+        for command in signals.warning_commands(lead, job.id, self._state.site.grace(lead.partition, lead.qos)):
             self._slurm.run(*command)
         # This reaches the job's output or terminal, where it has one that listens.
         with suppress(ClusterError):

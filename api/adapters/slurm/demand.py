@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
-from operator import attrgetter
 
 from gpuplan.api.adapters.slurm import text as plain
 from gpuplan.api.adapters.slurm import tres
@@ -15,15 +14,6 @@ from gpuplan.api.adapters.slurm.inventory import Inventory, Machine
 from gpuplan.api.adapters.slurm.records import JobRecord
 from gpuplan.api.adapters.slurm.tres import Gres
 from gpuplan.api.adapters.slurm.unplannable import Unplannable
-
-_NO_PART_OF_A_DEMAND = {
-    *("job_id", "job_state", "state_reason", "state_description", "priority", "nice", "dependency", "restart_cnt"),
-    *("account", "user_name", "qos", "comment", "admin_comment", "submit_line", "licenses", "job_resources"),
-    *("array_job_id", "array_task_id", "array_task_string", "array_max_tasks", "het_job_id", "het_job_offset"),
-    *("submit_time", "eligible_time", "start_time", "end_time", "time_limit", "time_minimum", "excluded_nodes"),
-}
-request_of = attrgetter(*(name for name in JobRecord._fields if name not in _NO_PART_OF_A_DEMAND))
-"""Two jobs with the same request, and the same excluded nodes, have the same demand."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +45,9 @@ class Demand:
 
 def asks_for_gpus(job: JobRecord) -> bool:
     """In any of Slurm's ways."""
-    return bool(job.tasks_per_tres or any(map(tres.gpus, (*_requests(job), job.tres_req_str, *job.gres_detail))))
+    if tres.gpus(job.tres_per_node) or job.tasks_per_tres:
+        return True
+    return any(map(tres.gpus, (*_requests(job), job.tres_req_str, *job.gres_detail)))
 
 
 def asks_for_shards(job: JobRecord) -> bool:

@@ -9,6 +9,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
+from functools import cache
+from operator import getitem
 from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
 
 import msgspec
@@ -16,7 +18,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from gpuplan.api.adapters.slurm import sinfo
 from gpuplan.api.adapters.slurm import text as plain
-from gpuplan.api.adapters.slurm.records import JobRecord, NodeRecord, ReservationRecord, Time
+from gpuplan.api.adapters.slurm.records import REQUEST_BEGINS, JobRecord, NodeRecord, ReservationRecord, Time
 from gpuplan.models.reading import parse_document
 
 Record = TypeVar("Record", JobRecord, NodeRecord, ReservationRecord)
@@ -55,7 +57,7 @@ def parse_jobs(data: bytes) -> Listing[JobRecord]:
     first = _value(_as_json(rows[0])) if rows else None
     if isinstance(first, dict) and "job_state" not in first and "steps" in first:
         raise ValueError(f"is `sacct` output, which lists past jobs; {remedy}")
-    jobs = {job.job_id: job for job in _records(JobRecord, rows, "jobs")}
+    jobs = {job.job_id: job for job in _records(JobRecord, rows, "jobs", REQUEST_BEGINS)}
     return Listing(list(jobs.values()), _last_update(document))
 
 
@@ -117,16 +119,21 @@ def _last_update(document: Any) -> int:
         return 0
 
 
-def _records(kind: type[Record], rows: Sequence[Any], key: str) -> list[Record]:
-    """`rows` are unparsed JSON, or values that another reader has parsed."""
+def _records(kind: type[Record], rows: Sequence[Any], key: str, own_fields: int = 1) -> list[Record]:
+    """`rows` are unparsed JSON, or parsed values. The fields after the first `own_fields` often repeat all together."""
     cutter, readers = _readers(kind)
-    cut_out = cutter.decode
     columns = [_Column(name, reader, kind._field_defaults) for name, reader in readers.items()]
+
+    @cache
+    def read_together(joined: bytes) -> list[Any]:
+        return list(map(getitem, columns[own_fields:], joined.split(b"\0")))
+
     records = []
     for position, row in enumerate(rows):
         try:
-            texts = map(bytes, msgspec.structs.astuple(cut_out(_as_json(row))))
-            records.append(kind._make(map(_Column.__getitem__, columns, texts)))
+            # JSON holds no NUL. Joined and split again, the fields become bytes in two calls.
+            *own, common = b"\0".join(msgspec.structs.astuple(cutter.decode(_as_json(row)))).split(b"\0", own_fields)
+            records.append(kind._make([*map(getitem, columns, own), *read_together(common)]))
         except msgspec.MsgspecError:
             raise ValueError(f"{key}[{position}]: is not a record with named fields") from None
         except ValueError as error:
@@ -166,4 +173,4 @@ def _as_json(row: Any) -> Any:
 
 
 def _value(text: bytes) -> Any:
-    return json.loads(str(text, errors="replace"))
+    return msgspec.json.decode(str(text, errors="replace"))

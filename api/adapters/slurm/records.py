@@ -81,16 +81,13 @@ class JobRecord(NamedTuple):
     job_id: int
     job_state: States
     state_reason: str = ""
-    state_description: str = ""
     priority: Number = 1
     nice: Number = 0
     account: str = ""
     user_name: str = ""
     qos: str = ""
-    partition: str = ""
     comment: str = ""
     admin_comment: str = ""
-    extra: str = ""
     submit_line: str = ""
     dependency: str = ""
     array_job_id: Count = 0
@@ -99,8 +96,6 @@ class JobRecord(NamedTuple):
     array_max_tasks: Count = 0
     het_job_id: Count = 0
     het_job_offset: Count = 0
-    batch_flag: bool = True
-    requeue: bool = True
     restart_cnt: Count = 0
     submit_time: Time = 0
     eligible_time: Time = 0
@@ -110,8 +105,15 @@ class JobRecord(NamedTuple):
     time_limit: Count = 0
     time_minimum: Count = 0
     nodes: Hosts = ""
-    required_nodes: Hosts = ""
     excluded_nodes: Hosts = ""
+    tres_alloc_str: str = ""
+    job_resources: Annotated[dict[str, Allocated] | None, BeforeValidator(_allocation)] = None
+    # From here on, its request: what many jobs of a long queue have in common.
+    partition: str = ""
+    extra: str = ""
+    batch_flag: bool = True
+    requeue: bool = True
+    required_nodes: Hosts = ""
     node_count: Count = 0
     max_nodes: Count = 0
     flags: States = ()
@@ -134,9 +136,7 @@ class JobRecord(NamedTuple):
     tres_per_socket: str = ""
     tres_per_task: str = ""
     tres_req_str: str = ""
-    tres_alloc_str: str = ""
     gres_detail: tuple[str, ...] = ()
-    job_resources: Annotated[dict[str, Allocated] | None, BeforeValidator(_allocation)] = None
     features: str = ""
     shared: States = ()
     exclusive: States = ()
@@ -147,6 +147,11 @@ class JobRecord(NamedTuple):
     required_switches: Count = 0
     minimum_switches: Count = 0
     """The name of `required_switches` before 24.11."""
+
+    @property
+    def request(self) -> tuple[object, ...]:
+        """Two jobs with the same request, and the same excluded nodes, ask the same of the nodes."""
+        return self[REQUEST_BEGINS:]
 
     @property
     def id(self) -> str:
@@ -185,6 +190,9 @@ class JobRecord(NamedTuple):
         """What its `--exclusive` closes to other jobs: NODE, USER, MCS, TOPO, or nothing."""
         words = {*self.exclusive, *("NODE" if word == "NONE" else word for word in self.shared)}
         return next((word for word in ("TOPO", "NODE", "USER", "MCS") if word in words), "")
+
+
+REQUEST_BEGINS = JobRecord._fields.index("partition")
 
 
 class NodeRecord(NamedTuple):

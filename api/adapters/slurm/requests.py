@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from gpuplan.api.adapters.marks import clock
 from gpuplan.api.adapters.slurm import blocks, terms
-from gpuplan.api.adapters.slurm.demand import Demand, demand_of, request_of
+from gpuplan.api.adapters.slurm.demand import Demand, demand_of
 from gpuplan.api.adapters.slurm.headroom import Headroom, Needs, Use, trackable
 from gpuplan.api.adapters.slurm.holdings import Holding
 from gpuplan.api.adapters.slurm.inventory import Inventory
@@ -98,7 +98,7 @@ class Requests:
         return partition.accounts.admits(self._site.accounts.lineage(job.account)) and partition.qoses.admits([job.qos])
 
     def _in_partition(self, job: JobRecord, name: str, excluded: str) -> Request:
-        key = request_of(job), name, excluded
+        key = job.request, name, excluded
         if (demand := self._demands.get(key)) is None:
             demand = self._demands[key] = self._modelled(demand_of(job, name, excluded, self._inventory), name)
         limit = terms.time_limit(job, name, self._site)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from gpuplan.api.adapters.slurm import text as plain
@@ -13,7 +13,7 @@ from gpuplan.api.adapters.slurm import tres
 from gpuplan.models.reading import format_duration
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     """What a limit is measured against."""
 
     AT_ONCE = auto()

@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import msgspec
+
 from gpuplan.api.adapters.marks import Mark, clock
 from gpuplan.api.adapters.slurm import text as plain
 from gpuplan.models.reading import compress_hosts, printable
@@ -55,20 +57,20 @@ def read_stamp(text: str) -> Stamp | None:
     words, key, data = text.rpartition(_KEY)
     reason, _, message = words.partition(": ")
     try:
-        fields = json.loads(data) if key else None
+        fields = msgspec.json.decode(data) if key else None
         if not isinstance(fields, dict) or "version" not in fields:
             return None
-        if "expected_start" in fields:
-            message = _EXPECTED.sub("", message, count=1)
-        said = {"reason": reason, "message": message, "nodes": plain.hosts(fields.get("nodes", ""))}
-        mark = Mark.model_validate(fields | said)
+        fields["reason"] = reason
+        fields["message"] = _EXPECTED.sub("", message, count=1) if "expected_start" in fields else message
+        if "nodes" in fields:
+            fields["nodes"] = plain.hosts(fields["nodes"])
         return Stamp(
-            mark,
+            Mark.model_validate(fields),
             submitted=int(fields.get("submitted", 0)),
             excluded=fields.get("excluded"),
             earlier=fields.get("earlier", ""),
             ineligible=bool(fields.get("ineligible")),
             handed_over=bool(fields.get("handed_over")),
         )
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, msgspec.MsgspecError):
         return None

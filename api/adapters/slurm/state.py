@@ -22,6 +22,7 @@ from gpuplan.api.adapters.slurm.topology import Topology, parse_topology
 Parsed = TypeVar("Parsed")
 
 _UNKNOWN_PARTITION = Partition()
+_UNKNOWN_QOS = Qos()
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ class Site:
     def partition(self, name: str) -> Partition:
         """The partition, or one that sets no terms if it is not known."""
         return self.partitions.get(name, _UNKNOWN_PARTITION)
+
+    def grace(self, partitions: str, qos: str) -> float:
+        """The longest `GraceTime` of a job's partitions, of their QOSes and of its own."""
+        longest = self.qos.get(qos, _UNKNOWN_QOS).grace
+        for partition in map(self.partition, partitions.split(",")):
+            longest = max(longest, partition.grace, self.qos.get(partition.qos, _UNKNOWN_QOS).grace)
+        return longest
 
 
 @dataclass(frozen=True)

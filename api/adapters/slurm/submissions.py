@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from gpuplan.api.adapters.slurm.comment import settings_in
@@ -17,6 +18,7 @@ OWNER_HOLD = "held_by_owner"
 MOST_TASKS = 4_000_001
 
 _OPERATOR_HOLDS = ("JobHeldAdmin", "JobHoldMaxRequeue")
+_HOLDS_NODES = attrgetter("holds_nodes")
 
 
 class Submission(NamedTuple):
@@ -38,26 +40,22 @@ class Submission(NamedTuple):
     @property
     def holds_nodes(self) -> bool:
         """It runs, or has not yet left its nodes."""
-        return any(part.holds_nodes for part in self.parts)
+        return any(map(_HOLDS_NODES, self.parts))
 
     @property
     def held_by_person(self) -> bool:
         """Its owner or an operator holds it, beside the planner."""
-        return any(
-            part.state_reason in _OPERATOR_HOLDS or "SPECIAL_EXIT" in part.job_state or OWNER_HOLD in part.extra.split()
-            for part in self.parts
-        )
+        return any(map(_held_by_person, self.parts))
 
     @property
     def ineligible(self) -> bool:
         """It waits for a person or for another job, and not for a plan."""
-        return self.held_by_person or any(part.dependency not in ("", "(null)") for part in self.parts)
+        return self.lead.dependency not in ("", "(null)") or self.held_by_person
 
     @property
     def released(self) -> bool:
         """Nothing holds it. Or it is parked for a placement that Slurm refused, which any update would release."""
-        loose = all(part.pending and (part.priority or part.state_reason == "BadConstraints") for part in self.parts)
-        return loose and not self.held_by_person
+        return all(map(_released, self.parts))
 
     @property
     def with_slurm(self) -> bool:
@@ -111,7 +109,7 @@ def _is_managed(records: Sequence[JobRecord], stamp: Stamp | None, adopt: bool) 
     lead = records[0]
     if "SUSPENDED" in lead.job_state or "STOPPED" in lead.job_state:
         return False
-    if not any(asks_for_gpus(record) or asks_for_shards(record) for record in records):
+    if not (any(map(asks_for_gpus, records)) or any(map(asks_for_shards, records))):
         return False
     if stamp:
         return True
@@ -121,6 +119,14 @@ def _is_managed(records: Sequence[JobRecord], stamp: Stamp | None, adopt: bool) 
     if adopt:
         return not any(record.resv_name for record in records)
     return lead.pending and lead.state_reason == "JobHeldUser" and "min_runtime" in settings_in(lead.comment)
+
+
+def _held_by_person(job: JobRecord) -> bool:
+    return job.state_reason in _OPERATOR_HOLDS or "SPECIAL_EXIT" in job.job_state or OWNER_HOLD in job.extra.split()
+
+
+def _released(job: JobRecord) -> bool:
+    return (job.priority != 0 or job.state_reason == "BadConstraints") and job.pending and not _held_by_person(job)
 
 
 def _tasks_of(job: JobRecord) -> Iterator[int]:

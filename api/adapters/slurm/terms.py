@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from gpuplan.api.adapters.slurm.comment import Comment
@@ -15,12 +15,10 @@ from gpuplan.api.adapters.slurm.submissions import Submission
 EXPEDITE_NICE = -2_000_000_000
 """Only an operator can give a job a negative `Nice`. This one, or less, orders the planner to start it first."""
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
 
 def moment(seconds: int) -> datetime:
     """From one of Slurm's times."""
-    return _EPOCH + timedelta(seconds=seconds)
+    return datetime.fromtimestamp(seconds, UTC)
 
 
 def time_limit(job: JobRecord, partition: str, site: Site) -> float | None:
@@ -34,19 +32,16 @@ def shortest(limits: Sequence[float | None]) -> float | None:
     return min(filter(None, limits), default=None)
 
 
-def grace(job: JobRecord, site: Site) -> float:
-    """The longest `GraceTime` of the job's partition and of the QOSes that it runs under."""
-    partitions = [site.partition(name) for name in job.partition.split(",")]
-    qoses = (site.qos[name] for name in (job.qos, *(one.qos for one in partitions)) if name in site.qos)
-    return max([*(one.grace for one in partitions), *(qos.grace for qos in qoses)])
-
-
 def terms(job: Submission, comment: Comment, limit: float | None, site: Site, min_runtime: float) -> dict[str, Any]:
     """`limit` is its time limit, and `min_runtime` the site's default protection."""
     lead, signal = job.lead, signal_of(job.lead)
     submitted = (job.stamp.submitted if job.stamp else 0) or lead.submit_time
     protection = min_runtime if comment.min_runtime is None else comment.min_runtime
-    notice = max(grace(lead, site), signal.seconds if signal else 0) if comment.notice is None else comment.notice
+    notice = (
+        max(site.grace(lead.partition, lead.qos), signal.seconds if signal else 0)
+        if comment.notice is None
+        else comment.notice
+    )
     return {
         "budget": site.accounts.budget_of(lead.account),
         "user": lead.user_name or None,

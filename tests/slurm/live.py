@@ -1,0 +1,34 @@
+"""What the tests on real Slurm share."""
+
+import shlex
+
+from click.testing import CliRunner
+
+from gpuplan.api.adapters.slurm.stamp import read_stamp
+from gpuplan.api.cli import main
+from tests.slurm.lab import until
+
+WHOLE = "--gres=gpu:4"
+SPARE = "--comment min_runtime=0"
+
+
+def funded(runtime="1h"):
+    return f"--comment min_runtime={runtime}"
+
+
+def mark(lab, job):
+    return read_stamp(lab.job(job)["admin_comment"]).mark
+
+
+def plan_until(epoch, condition):
+    until(lambda: epoch() and condition(), pause=0.3)
+
+
+def keep_only(lab, count):
+    lab.run(f"scontrol update NodeName=n[{count + 1}-16] State=DRAIN Reason=test")
+
+
+def gpuplan(lab, *words, exit_code=0):
+    result = CliRunner().invoke(main, ["slurm", *words, "--prefix", shlex.join(lab.prefix)], catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result.stderr if exit_code else result.stdout
