@@ -9,6 +9,8 @@ from gpuplan.api.cli import main
 from tests.slurm.lab import until
 
 WHOLE = "--gres=gpu:4"
+ROUNDING = 0.00051
+"""A plan gives hours to three places."""
 SPARE = "--comment min_runtime=0"
 
 

@@ -45,11 +45,15 @@ def running(job_id, on, **fields):
     return pending(job_id, **run | {"state_reason": "None", "priority": number(9)} | fields)
 
 
+def as_json(name, records):
+    return json.dumps({name: records, "last_update": number(NOW)})
+
+
 def invoke(folder, *options, **files):
     """Lists are written as Slurm's JSON; text and bytes as they are."""
     for name, content in files.items():
         if isinstance(content, list):
-            content = json.dumps({name: content, "last_update": number(NOW)})
+            content = as_json(name, content)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
         options += (f"--{name}", str(folder / name))
     return CliRunner().invoke(main, ["slurm", "snapshot", *options], catch_exceptions=False)

@@ -1,19 +1,25 @@
 """The adapter killed, the service down, and the cluster changing under a plan, on real Slurm."""
 
 import itertools
+import json
 import shlex
 import socket
 import subprocess
+import time
+from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
 from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.slurm.commands import Slurm
 from gpuplan.api.adapters.slurm.control import SlurmCluster
+from gpuplan.api.adapters.slurm.lease import Lease
 from gpuplan.api.adapters.slurm.stamp import read_stamp
 from gpuplan.api.client import Client
-from tests.service.servers import GPUPLAN, environment
+from tests.service.servers import GPUPLAN, environment, serve
 from tests.slurm.lab import until
+from tests.slurm.live import ROUNDING, gpuplan
 
 pytestmark = pytest.mark.slurm
 FUNDED = "--gres=gpu:4 --comment min_runtime=1h"
@@ -117,3 +123,81 @@ def test_no_victim_dies_for_a_start_that_the_cluster_has_overtaken(lab, epoch, c
     monkeypatch.setattr(client, "plan_cluster", overtaken)
     assert [preempt.job for preempt in epoch().preempt] == [victim]
     assert lab.state(victim) == "RUNNING"
+
+
+@contextmanager
+def adapter(lab, service, name, log, *options):
+    """`gpuplan slurm run --apply` as a process of its own. It must exit cleanly when it is told to."""
+    command = [*GPUPLAN, "slurm", "run", "--apply", "--interval", "0.3", "--service", service, "--cluster", name]
+    command += ["--engine", "greedy", "--prefix", shlex.join(lab.prefix), *options]
+    with log.open("w") as file, subprocess.Popen(command, env=environment(), stderr=file) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+    assert process.returncode == 0, log.read_text()
+
+
+def test_a_second_adapter_is_refused_while_the_first_lives(lab, service, settings, tmp_path):
+    def comment():
+        return json.loads(lab.run("scontrol --json show node c1"))["nodes"][0]["comment"]
+
+    second = "run", "--apply", "--once", "--service", service, "--cluster", f"{settings.name}-other"
+    with lab.changed("NodeName=c1", Comment=("'new fans'", "")):
+        with adapter(lab, service, settings.name, tmp_path / "log") as first:
+            until(lambda: "applying plans" in (tmp_path / "log").read_text())
+            assert f"process {first.pid} on {socket.gethostname()}" in gpuplan(lab, *second, exit_code=2)
+            job = lab.submit(FUNDED)
+            until(lambda: lab.nodes(job))
+        assert comment() == "new fans"
+        lease = Lease(Slurm(lab.prefix), 60)
+        for seconds_left, free in ((60, False), (-1, True)):
+            lab.run(f"scontrol update NodeName=c1 Comment=gpuplan-lease=elsewhere:1:{int(time.time()) + seconds_left}")
+            assert lease.held() == free
+
+
+def test_with_the_service_killed_the_adapter_plans_by_itself_and_the_ledger_catches_up(lab, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    log, options = tmp_path / "log", ("--service-grace", "1", "--min-runtime", "1h")
+    with serve(tmp_path, "--port", port) as server, adapter(lab, server.url, "lab", log, *options):
+        before = lab.submit("--gpus=1")
+        until(lambda: lab.nodes(before))
+        server.process.kill()
+        server.process.wait()
+
+        during = lab.submit("-A blue --gres=gpu:4", "sleep 2")
+        until(lambda: lab.state(during) == "COMPLETED")
+        assert "CRITICAL NO SERVICE" in log.read_text()
+
+        server.start()
+        until(lambda: "the service is back" in log.read_text())
+        epoch = server.http.get("/v1/clusters/lab").json()["last_epoch"]
+        plan = server.http.get(f"/v1/clusters/lab/epochs/{epoch}/plan").json()
+    seconds = lab.job(during)["end_time"]["number"] - lab.job(during)["start_time"]["number"]
+    used = {budget["id"]: budget["used_gpu_hours"] for budget in plan["budgets"]}
+    assert (used["blue"], plan["charged"]) == (pytest.approx(4 * seconds / 3600, abs=ROUNDING), [before])
+
+
+def test_with_the_service_away_the_queue_can_go_to_slurm_and_is_taken_back(lab, epoch, settings, caplog):
+    lab.run("scontrol update NodeName=n[2-16] State=DRAIN Reason=test")
+    first, second, own = (
+        lab.submit(FUNDED),
+        lab.submit(f"{FUNDED} --nice=9 --array=1-2"),
+        lab.submit(f"--hold {FUNDED}"),
+    )
+    chosen = replace(settings, without_service="hand-over", service_grace=0)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with Client(f"http://127.0.0.1:{deaf.getsockname()[1]}") as client:
+            for _ in range(2):
+                Loop(SlurmCluster(Slurm(lab.prefix)), client, chosen).epoch()
+                until(lambda: lab.nodes(first))
+    assert "the cluster's own scheduler has the queue" in caplog.text
+    assert [lab.job(job)["priority"]["number"] > 0 for job in (second, own)] == [True, False]
+
+    epoch()
+    plan = epoch()
+    assert (plan.charged, lab.job(second)["state_reason"]) == ([first], "JobHeldUser")
+    assert {wait.job for wait in plan.wait} == {f"{second}_1", f"{second}_2"}

@@ -9,7 +9,7 @@ from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.slurm.commands import Slurm
 from gpuplan.api.adapters.slurm.control import SlurmCluster
 from tests.slurm.lab import until
-from tests.slurm.live import SPARE, WHOLE, gpuplan, keep_only, mark, plan_until
+from tests.slurm.live import ROUNDING, SPARE, WHOLE, gpuplan, keep_only, mark, plan_until
 
 pytestmark = pytest.mark.slurm
 HOUR = 3600
@@ -31,7 +31,7 @@ def test_a_plain_script_is_protected_and_charged_to_its_end_at_the_sites_price(l
         time.sleep(1)
         last = epoch(min_runtime=HOUR)
     ran = lab.job(job)["end_time"]["number"] - lab.job(job)["start_time"]["number"]
-    assert used(last, "red") == pytest.approx(12 * ran / HOUR, rel=1e-3)
+    assert used(last, "red") == pytest.approx(12 * ran / HOUR, abs=ROUNDING)
     assert lab.nodes(rival)
 
 
@@ -132,7 +132,7 @@ def test_past_usage_is_imported_once_and_leaves_out_what_the_ledger_has(lab, epo
             said = gpuplan(lab, "import-usage", "--service", service, "--cluster", settings.name)
         seconds = int(lab.run(f"sacct -nX -j {theirs} -o elapsedraw"))
         assert said.startswith("Imported ")
-        assert used(epoch(), "past") == pytest.approx(4 * seconds / HOUR, rel=1e-3)
+        assert used(epoch(), "past") == pytest.approx(4 * seconds / HOUR, abs=ROUNDING)
     finally:
         lab.clear()
         lab.run("sacctmgr -i delete user alice account=past")

@@ -43,6 +43,12 @@ def test_a_limit_on_nodes_is_kept_even_if_the_job_then_cannot_run(lab):
     ]
 
 
+def test_an_owner_lifts_their_hold_from_a_job_with_nothing_else_in_extra(lab):
+    job = lab.submit("--hold --gres=gpu:4")
+    lab.run(f"scontrol release {job}", user="alice")
+    assert [job.id for job in read(lab).jobs] == [job]
+
+
 def test_an_owner_lifts_only_their_own_hold(lab):
     job = lab.submit("--hold -N4 --segment=2 --gres=gpu:4")
     assert read(lab).jobs == []

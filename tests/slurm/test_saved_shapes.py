@@ -1,4 +1,4 @@
-"""Heterogeneous jobs, generic resources, shards, several partitions and the options for segments, as they are planned."""
+"""Heterogeneous jobs, generic resources, shards, several partitions and segments, as they are planned."""
 
 from collections import Counter
 

@@ -15,6 +15,7 @@ from gpuplan.api.adapters.slurm.commands import Slurm
 from gpuplan.api.adapters.slurm.prices import Prices
 from gpuplan.api.adapters.slurm.stamp import read_stamp
 from gpuplan.api.adapters.slurm.state import State
+from gpuplan.api.adapters.slurm.submissions import submissions
 from gpuplan.api.adapters.slurm.terms import moment
 from gpuplan.api.client import Client
 from gpuplan.models.schema import Budget, Policy
@@ -24,12 +25,13 @@ PERIODS = 56
 """The time is cut in so many, and each user's hours in one are one record: three hours each, for a week."""
 
 # The one free text comes last, where a `|` in it does no harm.
-_COLUMNS = "Account,User,Start,End,ElapsedRaw,AllocTRES,NodeList,AdminComment"
+_COLUMNS = "JobIDRaw,Account,User,Start,End,ElapsedRaw,AllocTRES,NodeList,AdminComment"
 
 
 class PastRun(NamedTuple):
     """One row of `sacct`. Times are Unix seconds."""
 
+    job_id: str
     account: str
     user: str
     start: int
@@ -39,8 +41,8 @@ class PastRun(NamedTuple):
     """Without the time that it was suspended."""
     gpus: int
     nodes: str
-    planned: bool
-    """It bears the planner's stamp, so the ledger has it already."""
+    stamped: bool
+    """It was the planner's. `sacct` shows that only once a run has ended."""
 
 
 @dataclass
@@ -65,15 +67,17 @@ def import_past(
 ) -> PastUsage:
     """Import into the cluster `name`, which gets the budgets and the policy as the adapter would send them.
 
-    `seconds` is how far back to go, by default the lookback. With `adopt`, the runs that go on are left out.
+    `seconds` is how far back to go, by default the lookback. `adopt` is as for the adapter.
     """
-    state = State(datetime.now(UTC), slurm.nodes(), [], slurm.site())
+    state = State(datetime.now(UTC), slurm.nodes(), slurm.jobs(), slurm.site())
     tree = list(state.site.accounts.budgets if budgets is None else budgets)
     stored = StoredSettings.model_validate(
         client.put_cluster(name, budgets=tree or None, policy=policy, from_cluster=True)
     )
     seconds = stored.policy.lookback if seconds is None else seconds
-    runs = (run for run in past_runs(slurm, seconds) if run.end or not adopt)
+    # The ledger charges the planner's own runs, each from its start.
+    own = {str(part.job_id) for job in submissions(state.jobs, adopt) if job.managed for part in job.parts}
+    runs = (run for run in past_runs(slurm, seconds) if not (run.stamped if run.end else run.job_id in own))
     names = {budget.id: budget.id for budget in stored.budgets} | stored.aliases
     usage = past_usage(runs, state, seconds, names, stored.policy.prices)
     client.import_usage(name, LABEL, usage.records)
@@ -86,11 +90,13 @@ def past_runs(slurm: Slurm, seconds: float) -> Iterator[PastRun]:
     window = f"--starttime=now-{seconds:.0f}seconds", "--endtime=now"
     # Times with no zone would be read wrongly from another host, and when the clocks go back.
     for line in slurm.run("env", "SLURM_TIME_FORMAT=%s", "sacct", *options, *window).splitlines():
-        cells = line.split("|", 7)
-        if len(cells) == 8 and cells[2].isdecimal() and cells[4].isdecimal() and (gpus := tres.gpus(cells[5])):
-            account, user, start, end, elapsed, _, nodes, comment = cells
-            ended = int(end) if end.isdecimal() else None
-            yield PastRun(account, user, int(start), ended, int(elapsed), gpus, nodes, bool(read_stamp(comment)))
+        # A comment may run over several lines.
+        if len(cells := line.split("|", 8)) < 9:
+            continue
+        job_id, account, user, start, end, elapsed, allocated, nodes, comment = cells
+        if start.isdecimal() and elapsed.isdecimal() and (gpus := tres.gpus(allocated)):
+            ended, stamped = int(end) if end.isdecimal() else None, bool(read_stamp(comment))
+            yield PastRun(job_id, account, user, int(start), ended, int(elapsed), gpus, nodes, stamped)
 
 
 def past_usage(
@@ -106,7 +112,7 @@ def past_usage(
     hours: dict[tuple[str, str, int], float] = defaultdict(float)
     for run in runs:
         end, nodes = min(run.end or now, now), plain.hosts(run.nodes)
-        if run.planned or end <= max(run.start, first):
+        if end <= max(run.start, first):
             continue
         price = sum(by_node.get(node, 1.0) for node in nodes) / len(nodes) if nodes else 1.0
         each_second = run.gpus * price * min(run.seconds / (end - run.start), 1) / 3600

@@ -7,7 +7,7 @@ local OPERATORS = { [0] = true }
 
 local STAMP = 'queued: Waits for the next plan. gpuplan={"version":1}'
 -- Slurm shows the planner's hold as the owner's, so the owner's own is noted in the job's Extra field.
-local OWNER_HOLD = "held_by_owner"
+local OWNER_HOLD, NO_HOLD = "held_by_owner", "hold_lifted"
 
 local function is_set(number)
   return number ~= nil and number ~= slurm.NO_VAL and number ~= slurm.NO_VAL16
@@ -37,12 +37,10 @@ local function is_planned(partitions, part_list)
   return false
 end
 
-local function without_hold(extra)
-  return ((extra or ""):gsub("%s*" .. OWNER_HOLD, ""))
-end
-
-local function with_hold(extra)
-  return ((without_hold(extra) .. " " .. OWNER_HOLD):gsub("^ ", ""))
+-- The Extra field with one of those two words, and without the other.
+local function with_word(extra, word)
+  local rest = (extra or ""):gsub("%s*" .. OWNER_HOLD, ""):gsub("%s*" .. NO_HOLD, "")
+  return ((rest .. " " .. word):gsub("^ ", ""))
 end
 
 local function refuse(message)
@@ -61,7 +59,7 @@ function slurm_job_submit(job_desc, part_list, submit_uid)
     if job_desc.max_nodes == 1 and not job_desc.tres_per_node then
       job_desc.extra = (job_desc.extra and job_desc.extra .. " " or "") .. "one_node"
     end
-    if job_desc.priority == 0 then job_desc.extra = with_hold(job_desc.extra) end
+    if job_desc.priority == 0 then job_desc.extra = with_word(job_desc.extra, OWNER_HOLD) end
     job_desc.priority = 0
     job_desc.admin_comment = STAMP
   end
@@ -81,10 +79,11 @@ function slurm_job_modify(job_desc, job_rec, part_list, modify_uid)
 
   local extra = job_desc.extra or job_rec.extra or ""
   if job_desc.priority == 0 then
-    if not operator then job_desc.extra = with_hold(extra) end
+    if not operator then job_desc.extra = with_word(extra, OWNER_HOLD) end
   elseif is_set(job_desc.priority) and (not operator or extra:find(OWNER_HOLD, 1, true)) then
     -- A release lifts the owner's hold, and leaves the planner's.
-    job_desc.extra = without_hold(extra)
+    -- Slurm takes an empty text for no change, so a word stays in its place.
+    job_desc.extra = with_word(extra, NO_HOLD)
     job_desc.priority = slurm.NO_VAL
   end
   if not operator and (job_desc.exc_nodes or job_desc.req_nodes) and stamp:find('"phase":"starting"', 1, true) then
