@@ -115,9 +115,10 @@ class Headroom:
 
     def claim(self, needs: Needs, copies: int) -> list[str]:
         """The ids that so many like waiting jobs are to name."""
-        # The planner can tell for itself when a cap on GPUs has room, or could be given some.
         for rule in self.full(needs):
-            if not _is_exact(rule) or (rule.resource == "jobs" and needs[rule] > 1):
+            # The planner can tell for itself when its own jobs fill a cap, and it counts a heterogeneous job as one.
+            filled_by_others = rule.most - self._unplanned[rule] < needs[rule]
+            if filled_by_others or not _is_exact(rule) or (rule.resource == "jobs" and needs[rule] > 1):
                 return [self.allowing(0, f"{self.id_of(rule)} (too little is left)")]
         for rule, amount in needs.items():
             self._asked[rule][amount] += copies
