@@ -120,7 +120,7 @@ class Cluster(Protocol):
         """Store marks on their jobs, and show their reasons. Returns the ids that could not be written."""
 
     def notify(self, job: Job, *, stop_at: datetime, message: str) -> None:
-        """Warn a running job that it will be stopped. Its mark is recorded afterwards."""
+        """Warn a running job that it will be stopped. Its mark has `stop_at`, and gets `notified_at` afterwards."""
 
     def stop(self, job: Job, *, requeue: bool, message: str) -> None:
         """Tell a whole job to exit, without waiting for it. A requeued job must not restart by itself."""

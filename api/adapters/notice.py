@@ -67,8 +67,12 @@ def _running(seen: Observation, job: Job) -> Mark:
 
 
 def _warned(steps: Steps, seen: Observation, job: Job, stop_at: datetime, message: str) -> Mark:
-    """The warning goes out before it is recorded: after a crash between the two it is given again, never skipped."""
+    """The stop is announced on the job first, as a job that exits on its warning can no longer be written to.
+
+    Its notice counts from a time that is recorded afterwards: after a crash between the two it is warned again.
+    """
     mark = _running(seen, job)
+    steps.record({job.id: _announcing(mark, stop_at, message)})
     try:
         steps.cluster.notify(job, stop_at=stop_at, message=message)
     except ClusterBusy:

@@ -73,12 +73,11 @@ def test_a_run_past_its_limit_is_exiting_unless_the_partition_allows_over_time(t
 
 
 def test_without_reclaiming_short_jobs_fill_in_before_a_date_from_time_limits(tmp_path):
-    theirs = running(1, "n1", admin_comment="", time_limit=number(61))
-    gang = pending(2, node_count=2, time_limit=number(600), submit_time=number(NOW - 900))
+    theirs = running(1, "n1", time_limit=number(61))
+    gang = pending(2, account="blue", node_count=2, time_limit=number(600))
     jobs = [theirs, gang, pending(3, time_limit=number(120)), pending(4, time_limit=number(30))]
-    plan = planned(
-        tmp_path, nodes=nodes("n[1-2]"), jobs=jobs, config="{budgets: [{id: red, share: 1}], policy: {reclaim: no}}"
-    )
+    config = "{budgets: [{id: red, share: 1}, {id: blue, share: 9}], policy: {reclaim: false}}"
+    plan = planned(tmp_path, nodes=nodes("n[1-2]"), jobs=jobs, config=config)
     assert starts(plan) == {"4": ["n2"]}
     assert next(wait for wait in plan.wait if wait.job == "2").reservation.start_by == at(3600)
 

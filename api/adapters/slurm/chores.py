@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from gpuplan.api.adapters.marks import Mark
 from gpuplan.api.adapters.slurm.comment import read_comment
@@ -14,19 +14,20 @@ from gpuplan.api.adapters.slurm.submissions import Submission
 from gpuplan.api.adapters.slurm.terms import moment
 from gpuplan.api.adapters.slurm.unplannable import Unplannable
 
+LATEST_STOP = timedelta(minutes=1)
+"""A job that runs on for longer past its stop was not stopped after all, and has simply finished."""
+
 
 def left_when_warned(job: Submission) -> bool:
     """Whether a job exited between its warning and its stop. As under Slurm's own preemption, it is to run again."""
     mark, lead = job.stamp.mark if job.stamp else Mark(), job.lead
-    if not (mark.stop_at and mark.notified_at and lead.finished) or job.holds_nodes:
+    if not (mark.phase == "running" and mark.stop_at and lead.finished) or job.holds_nodes:
         return False
     resumable = lead.requeue and lead.batch_flag
     with suppress(Unplannable):
         resumable = resumable and read_comment(lead.comment).resumable
     by_itself = not {"COMPLETED", "FAILED"}.isdisjoint(lead.job_state)
-    # Slurm's times are whole seconds, and the warning is recorded just after it is given.
-    warned_in_this_run = lead.start_time <= mark.notified_at.timestamp() < lead.end_time + 5
-    return resumable and by_itself and warned_in_this_run
+    return resumable and by_itself and moment(lead.end_time) <= mark.stop_at + LATEST_STOP
 
 
 def restamp(job: Submission, now: datetime) -> Callable[[Stamp], Stamp] | None:

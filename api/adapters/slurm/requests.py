@@ -108,7 +108,10 @@ class Requests:
             use = Use(self._amounts(demand, name), limit and limit / 60)
             needs, barred_by = self._headroom.needs(job, name, use), self._headroom.exceeded(job, name, use)
         if closures := self._reservations.closed_to(limit):
-            demand = self._avoiding(demand, closures)
+            avoiding = self._avoiding(demand, closures)
+            if isinstance(avoiding, Unplannable):
+                raise Unplannable(str(avoiding), avoiding.reason)
+            demand = avoiding
         return Request(demand, limit, needs, barred_by, (name,))
 
     def _trackable(self, demand: Demand, partition: str) -> dict[str, float]:
@@ -130,20 +133,22 @@ class Requests:
             )
         return replace(demand, sets=demand.sets | {label: nodes}, usable=usable)
 
-    def _avoid(self, demand: Demand, closures: tuple[Closure, ...]) -> Demand:
-        """Keep a job off the reservations that its time limit runs into."""
+    def _avoid(self, demand: Demand, closures: tuple[Closure, ...]) -> Demand | Unplannable:
+        """Keep a job off the reservations that its time limit runs into. A refusal is returned, so that it is kept."""
         for closure in closures:
             if closure.nodes.isdisjoint(demand.usable):
                 continue
             label = f"outside-reservation:{closure.name}"
             nodes = self._inventory.where(label, lambda node: node.record.name not in closure.nodes)  # noqa: B023
             usable = self._inventory.common(demand.usable, nodes)
-            if len(usable) < demand.instances <= len(demand.usable):
+            up = self._inventory.where("up", lambda node: node.state == "up")
+            counts = (len(usable), len(demand.usable)), (len(usable & up), len(demand.usable & up))
+            if any(left < demand.instances <= before for left, before in counts):
                 begins = clock(terms.moment(closure.start))
                 message = (
                     f"Its time limit runs into the reservation {closure.name}, which holds its nodes from {begins}."
                 )
-                raise Unplannable(message, closure.reason)
+                return Unplannable(message, closure.reason)
             demand = replace(demand, sets=demand.sets | {label: nodes}, usable=usable)
         return demand
 
