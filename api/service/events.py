@@ -18,7 +18,8 @@ STOPPED = "stopped"
 """The kind of event that gives the cause of a run's end, once the run has gone."""
 _CAUSES = {"warned": "Stopped after a warning.", "preempted": "Preempted.", "moved": "Moved."}
 # A name in a warning stands after a word or mark that leads to one. A number that is followed by its unit does not.
-_NAME = re.compile(r"(?:(?<=[Jj]ob )|(?<=for )|(?<=of )|(?<=and )|(?<=hold )|(?<=[:,] ))(\S+?)(?=[.,:;]?(?: (\w+)|$| ))")
+_BEFORE_A_NAME = "|".join(f"(?<={lead} )" for lead in ("[Jj]ob", "for", "of", "and", "hold", "[:,]"))
+_NAME = re.compile(rf"(?:{_BEFORE_A_NAME})(\S+?)(?=[.,:;]?(?: (\w+)|$| ))")
 _UNITS = {"more", "GPU", "GPUs", "nodes", "instances", "hours", "s"}
 
 
