@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.cells import cell_len
 
 from gpuplan.models.reading import printable
+from gpuplan.models.words import counted as counted
 from gpuplan.scenarios.reports.tables import holds_figures
 
 _GAP = "  "
@@ -70,11 +71,6 @@ def paragraph(text: str, indent: str = "") -> list[str]:
 def width() -> int:
     """The terminal's, within reason."""
     return max(60, min(shutil.get_terminal_size((120, 0)).columns, 160))
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 job`, `2,000 jobs`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def percent(fraction: float | None) -> str | None:

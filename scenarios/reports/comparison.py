@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuplan.models.reading import format_duration
+from gpuplan.models.words import counted
 from gpuplan.scenarios.reports.progress import Bars
 from gpuplan.scenarios.simulator.capture import Capture, moments
 from gpuplan.scenarios.simulator.engine import PlanFailed
@@ -39,11 +40,11 @@ class Comparison:
 
 def describe(settings: Settings, inputs: Inputs, world: World) -> list[str]:
     """What was read, what it is run on, and what had to be made up."""
-    cluster = f"{len(world.nodes):,} nodes with {sum(node.gpus for node in world.nodes):,} GPUs"
+    cluster = f"{counted(len(world.nodes), 'node')} with {counted(sum(node.gpus for node in world.nodes), 'GPU')}"
     pace = "at every event" if settings.epoch == "events" else f"every {format_duration(settings.epoch)}"
     if (trace := inputs.trace) is None:
         return [f"Generated jobs, seed {settings.seed}, on {cluster}, planned {pace}.", *world.notes]
-    read = f"Read {len(trace.jobs):,} jobs as {trace.format}; replayed on {cluster}, planned {pace}."
+    read = f"Read {counted(len(trace.jobs), 'job')} as {trace.format}; replayed on {cluster}, planned {pace}."
     return [read, *(f"Rows: {line}." for line in trace.skipped_lines()), *trace.notes, *world.notes]
 
 
