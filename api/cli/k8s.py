@@ -1,4 +1,4 @@
-"""`gpuplan k8s`: read a Kubernetes cluster, and schedule its pods by the service's plans."""
+"""`gpuplan k8s`: read a Kubernetes cluster, and start and stop its pods by the service's plans."""
 
 from __future__ import annotations
 
@@ -41,18 +41,38 @@ def _read_with(reader: str) -> Callable[[click.Context, click.Parameter, str | N
     return read
 
 
+def _namespaces(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(name for value in values for name in re.split(r"[\s,]+", value.strip())))
+    for name in names:
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+            raise click.BadParameter(f"{name!r} is not a namespace's name; use lower-case letters, digits and -")
+    return names
+
+
+def _name_option(flag: str, text: str) -> Callable[[Command], Command]:
+    return click.option(flag, default="gpuplan", show_default=True, callback=_name, metavar="NAME", help=text)
+
+
 def _scope_options(function: Command) -> Command:
-    scheduler = "Manage the pods with this spec.schedulerName."
-    namespace = "Where the adapter keeps its Lease and its progress."
-    min_runtime = "For jobs that set no gpuplan/min-runtime. With 0 they are spare work."
-    for flag, default, callback, metavar, text in (
-        ("--min-runtime", "0", _read_with("parse_duration"), "DURATION", min_runtime),
-        ("--namespace", "gpuplan", _name, "NAME", namespace),
-        ("--scheduler-name", "gpuplan", _name, "NAME", scheduler),
-    ):
-        option = click.option(flag, default=default, show_default=True, callback=callback, metavar=metavar, help=text)
-        function = option(function)
-    return function
+    function = click.option(
+        "--min-runtime",
+        default="0",
+        show_default=True,
+        callback=_read_with("parse_duration"),
+        metavar="DURATION",
+        help="For jobs that set no gpuplan/min-runtime. With 0 they are spare work.",
+    )(function)
+    return _installation_options(function)
+
+
+def _installation_options(function: Command) -> Command:
+    function = _name_option("--namespace", "Where the adapter keeps its Lease and its progress.")(function)
+    return _name_option("--scheduler-name", "Manage the pods with this spec.schedulerName.")(function)
+
+
+_gates_option = click.option(
+    "--gates", is_flag=True, help="Also manage the pods behind gpuplan's scheduling gate. kube-scheduler binds those."
+)
 
 
 def _credential_options(function: Command) -> Command:
@@ -65,7 +85,7 @@ def _check_mode(scheduler_name: str, apply: bool) -> None:
     if apply and scheduler_name == "default-scheduler":
         raise click.UsageError(
             "With --apply, gpuplan and kube-scheduler would both place these pods. "
-            "Leave out --scheduler-name, and set `schedulerName: gpuplan` on the pods to hand over."
+            "Leave out --scheduler-name, and either use gates or set `schedulerName: gpuplan` on the pods."
         )
 
 
@@ -81,6 +101,7 @@ def command() -> None:
     "--now", callback=_read_with("parse_time"), metavar="TIME", help="When the lists were saved. By default now."
 )
 @config_option
+@_gates_option
 @_scope_options
 @_credential_options
 def snapshot(
@@ -88,6 +109,7 @@ def snapshot(
     pods: Path | None,
     now: Any,
     config: Path | None,
+    gates: bool,
     scheduler_name: str,
     namespace: str,
     min_runtime: float,
@@ -99,13 +121,14 @@ def snapshot(
     A job's budget is its namespace. Without --config, the namespaces share evenly.
     """
     from gpuplan.api.adapters.k8s.credentials import find_credentials
-    from gpuplan.api.adapters.k8s.reading import Scope, with_even_budgets
     from gpuplan.api.adapters.k8s.saved import observe_saved
     from gpuplan.api.adapters.k8s.scheduler import Scheduler
+    from gpuplan.api.adapters.k8s.scope import Scope
+    from gpuplan.api.adapters.k8s.snapshot import with_even_budgets
 
     if nodes is None and (pods or now):
         raise click.UsageError("--pods and --now are for saved lists: pass --nodes too.")
-    scope = Scope(scheduler_name, min_runtime)
+    scope = Scope(scheduler_name, min_runtime, gates)
     with refusing_bad_input():
         if nodes:
             seen = observe_saved(nodes, pods, scope, now)
@@ -117,6 +140,7 @@ def snapshot(
 
 @command.command()
 @run_options("k8s")
+@_gates_option
 @_scope_options
 @_credential_options
 @click.option(
@@ -127,6 +151,7 @@ def snapshot(
     help="How long other replicas wait for a leader that has died.",
 )
 def run(
+    gates: bool,
     scheduler_name: str,
     namespace: str,
     min_runtime: float,
@@ -135,40 +160,113 @@ def run(
     lease_seconds: int,
     **options: Any,
 ) -> None:
-    """Plan the cluster epoch after epoch. With --apply, bind and evict its pods."""
+    """Plan the cluster epoch after epoch. With --apply, start and stop its pods."""
     from gpuplan.api.adapters.k8s.credentials import find_credentials
-    from gpuplan.api.adapters.k8s.reading import Scope
     from gpuplan.api.adapters.k8s.scheduler import Scheduler
+    from gpuplan.api.adapters.k8s.scope import Scope
 
     _check_mode(scheduler_name, options["apply"])
     with refusing_bad_input():
         credentials = find_credentials(kubeconfig, context)
-        scheduler = Scheduler(credentials, Scope(scheduler_name, min_runtime), namespace, lease_seconds)
+        scheduler = Scheduler(credentials, Scope(scheduler_name, min_runtime, gates), namespace, lease_seconds)
     with closing(scheduler):
         run_loop(scheduler, **options)
 
 
 @command.command()
 @click.option("--image", required=True, help="An image with gpuplan on its PATH.")
-@click.option("--service", required=True, metavar="URL", help="Where `gpuplan serve` listens, as seen from a pod.")
+@click.option("--service", metavar="URL", help="Where `gpuplan serve` listens, as seen from a pod.")
+@click.option("--with-service", is_flag=True, help="Install the service too, in place of --service.")
 @click.option("--cluster", default="k8s", show_default=True, help="Its name at the service.")
-@click.option("--apply", is_flag=True, help="Let it bind and evict pods. Without it, it may only list.")
+@click.option("--apply", is_flag=True, help="Let it start and stop pods. Without it, it may only read.")
+@click.option(
+    "--gate",
+    "gated",
+    multiple=True,
+    callback=_namespaces,
+    metavar="NAMESPACES",
+    help="Put the gate on the GPU pods of these namespaces, and run the adapter with --gates.",
+)
+@click.option(
+    "--gate-with",
+    type=click.Choice(["webhook", "policy", "beta-policy"]),
+    default="webhook",
+    show_default=True,
+    help="A MutatingAdmissionPolicy needs no pod of its own, but Kubernetes 1.36, or its beta switched on.",
+)
 @config_option
 @_scope_options
-def manifests(
-    image: str,
-    service: str,
-    cluster: str,
-    apply: bool,
-    config: Path | None,
-    scheduler_name: str,
-    namespace: str,
-    min_runtime: float,
-) -> None:
-    """Print the RBAC and the Deployment that run the adapter, ready for `kubectl apply -f -`."""
-    from gpuplan.api.adapters.k8s.manifests import render
-    from gpuplan.api.adapters.k8s.reading import Scope
+def manifests(scheduler_name: str, min_runtime: float, with_service: bool, **choices: Any) -> None:
+    """Print what runs the adapter in a cluster, ready for `kubectl apply -f -`."""
+    from gpuplan.api.adapters.k8s.install.manifests import Installation, render
+    from gpuplan.api.adapters.k8s.scope import Scope
 
-    _check_mode(scheduler_name, apply)
+    chosen = Installation(Scope(scheduler_name, min_runtime, gates=bool(choices["gated"])), **choices)
+    _check_mode(scheduler_name, chosen.apply)
+    if with_service == bool(chosen.service):
+        raise click.UsageError("Pass either --service with the address of one that runs, or --with-service.")
+    if chosen.gated and not chosen.apply:
+        raise click.UsageError("--gate needs --apply: an adapter that only watches would never lift the gates.")
+    if vital := {chosen.namespace, "kube-system"}.intersection(chosen.gated):
+        raise click.UsageError(f"The pods of {min(vital)} must start without gpuplan; leave it out of --gate.")
     with refusing_bad_input():
-        click.echo(render(Scope(scheduler_name, min_runtime), namespace, image, service, cluster, config, apply))
+        click.echo(render(chosen))
+
+
+@command.command("lift-gates")
+@_name_option("--scheduler-name", "As it was given to `manifests`.")
+@_credential_options
+def lift_gates(scheduler_name: str, kubeconfig: Path | None, context: str | None) -> None:
+    """Go back to kube-scheduler alone: stop setting the gate, and lift it from every pod.
+
+    Waiting pods need not be submitted again, and running pods run on.
+    """
+    from gpuplan.api.adapters.k8s.credentials import find_credentials
+    from gpuplan.api.adapters.k8s.install.lifting import lift_all
+    from gpuplan.api.adapters.k8s.server import Server
+
+    with refusing_bad_input(), closing(Server(find_credentials(kubeconfig, context))) as server:
+        lifted = lift_all(server, scheduler_name)
+    click.echo(f"Gates lifted: {len(lifted.waiting):,}. Running pods that gpuplan has let go: {len(lifted.placed):,}.")
+    for pod, node in sorted(lifted.pinned.items()):
+        click.echo(f"warning: {pod} was being started, and can only run on {node}", err=True)
+
+
+@command.command()
+@click.argument("job")
+@click.option("--undo", is_flag=True, help="Withdraw the order.")
+@_installation_options
+@_credential_options
+def expedite(
+    job: str, undo: bool, scheduler_name: str, namespace: str, kubeconfig: Path | None, context: str | None
+) -> None:
+    """Put JOB, such as team/job/train, before every other. Protected work still runs out its time.
+
+    This writes a ConfigMap in the adapter's namespace, so it takes an operator's rights.
+    """
+    from gpuplan.api.adapters.k8s.credentials import find_credentials
+    from gpuplan.api.adapters.k8s.expediting import Orders
+    from gpuplan.api.adapters.k8s.scheduler import Scheduler
+    from gpuplan.api.adapters.k8s.scope import Scope
+    from gpuplan.api.adapters.k8s.server import Server
+
+    with refusing_bad_input():
+        credentials = find_credentials(kubeconfig, context)
+        with closing(Scheduler(credentials, Scope(scheduler_name, gates=True), namespace)) as scheduler:
+            scheduler.read()
+        with closing(Server(credentials)) as server:
+            Orders(server, namespace, scheduler_name).change(job, not undo, scheduler.gangs)
+    click.echo(f"{job} is {'no longer ' if undo else ''}expedited.")
+
+
+@command.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8443, show_default=True)
+@click.option("--certificate", type=FILE, required=True, help="In PEM.")
+@click.option("--key", type=FILE, required=True, help="The certificate's private key, in PEM.")
+def webhook(host: str, port: int, certificate: Path, key: Path) -> None:
+    """Serve the admission webhook that puts the gate on new pods. The manifests run this."""
+    from gpuplan.api.adapters.k8s.install.webhook import serve
+
+    with refusing_bad_input():
+        serve(host, port, certificate, key)

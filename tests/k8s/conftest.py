@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -5,8 +6,10 @@ import pytest
 from click.testing import CliRunner
 
 from gpuplan.api.cli import main
+from tests.k8s.builders import node
 from tests.k8s.lab import Lab
 from tests.k8s.plane import Plane
+from tests.k8s.saved import NOW, Seen, command
 from tests.service.servers import serve
 
 
@@ -16,6 +19,18 @@ def no_real_cluster(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     for name in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "GPUPLAN_TOKEN"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def see(tmp_path):
+    """The snapshot of a saved list of these objects. With no node among them, there is one."""
+
+    def see(*items, options=()):
+        items = items if any(item["kind"] == "Node" for item in items) else (node("n0"), *items)
+        (saved := tmp_path / "all.json").write_text(json.dumps({"kind": "List", "items": items}))
+        return Seen(command("snapshot", "--nodes", saved, "--pods", saved, "--now", NOW, *options))
+
+    return see
 
 
 @pytest.fixture(scope="package")
@@ -33,7 +48,8 @@ def install(plane):
     """Applies the shipped manifests, and returns a token of their service account."""
 
     def install(*options, namespace="gpuplan", account="gpuplan"):
-        arguments = ["--image=gpuplan", "--service=http://127.0.0.1:1", f"--namespace={namespace}", *options]
+        service = [] if "--with-service" in options else ["--service=http://127.0.0.1:1"]
+        arguments = ["--image=gpuplan", *service, f"--namespace={namespace}", *options]
         printed = CliRunner().invoke(main, ["k8s", "manifests", *arguments], catch_exceptions=False)
         assert printed.exit_code == 0, printed.output
         plane.kubectl("apply", "--validate=strict", "--warnings-as-errors", "-f", "-", text=printed.stdout)

@@ -37,11 +37,16 @@ class Kubelet:
     def _run(self):
         try:
             while not self._halt.wait(0.05):
-                self._sync(self._http.get("/api/v1/pods", params={"fieldSelector": "spec.nodeName!="}).json()["items"])
+                self._sync(self._http.get("/api/v1/pods").json()["items"])
         except Exception as error:
             self.error = error
 
     def _sync(self, pods):
+        # As the pod garbage collector does, but sooner. A Job waits for this before it replaces the pod.
+        for pod in pods:
+            if "nodeName" not in pod["spec"] and pod["metadata"].get("deletionTimestamp"):
+                self._set(pod, phase="Failed")
+        pods = [pod for pod in pods if "nodeName" in pod["spec"]]
         used, peers = Counter(), Counter()
         for pod in pods:
             if pod["status"]["phase"] in ("Pending", "Running"):

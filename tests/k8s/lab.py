@@ -5,18 +5,21 @@ import time
 import uuid
 from contextlib import ExitStack
 
+import pytest
+
 from gpuplan.api.adapters.k8s.credentials import find_credentials
-from gpuplan.api.adapters.k8s.reading import Scope
 from gpuplan.api.adapters.k8s.scheduler import Scheduler
+from gpuplan.api.adapters.k8s.scope import Scope
 from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.settings import Settings
 from gpuplan.api.client import Client
 from gpuplan.models.schema import Budget
+from tests.k8s.builders import workload
 from tests.k8s.kubelet import Kubelet, path
 from tests.service.servers import GPUPLAN, environment, wait_until
 
 BUDGETS = (Budget(id="a", share=1), Budget(id="b", share=1))
-CLUSTER_WIDE = {"Node", "Namespace", "PersistentVolume", "CustomResourceDefinition"}
+CLUSTER_WIDE = {"Node", "Namespace", "PersistentVolume", "CustomResourceDefinition", "DeviceClass", "ResourceSlice"}
 _LEFT_BEHIND = [
     *(
         f"{prefix}/namespaces/{team}/{plural}"
@@ -25,16 +28,30 @@ _LEFT_BEHIND = [
             ("/apis/batch/v1", "jobs"),
             ("/apis/policy/v1", "poddisruptionbudgets"),
             ("/api/v1", "events"),
+            ("/apis/resource.k8s.io/v1", "resourceclaimtemplates"),
         )
     ),
     "/api/v1/nodes",
+    "/apis/resource.k8s.io/v1/resourceslices",
+    "/apis/resource.k8s.io/v1/deviceclasses",
     "/api/v1/namespaces/gpuplan/configmaps",
     "/apis/coordination.k8s.io/v1/namespaces/gpuplan/leases",
 ]
 
 
+def address_of(item):
+    """Where such an object is created."""
+    prefix = "/api/v1" if item["apiVersion"] == "v1" else f"/apis/{item['apiVersion']}"
+    scope = "" if item["kind"] in CLUSTER_WIDE else f"/namespaces/{item['metadata']['namespace']}"
+    return f"{prefix}{scope}/{item['kind'].lower()}{'es' if item['kind'].endswith('s') else 's'}"
+
+
 def condition(pod, kind="PodScheduled"):
     return next((each for each in pod["status"].get("conditions", []) if each["type"] == kind), {})
+
+
+class Killed(BaseException):
+    pass
 
 
 class Adapter:
@@ -64,6 +81,18 @@ class Adapter:
 
         return wait_until(step, 60)
 
+    def die_before(self, ending):
+        """Take an epoch, and end in place of the first write to such an address."""
+
+        def before(_, address):
+            if address.endswith(ending):
+                raise Killed
+
+        self.before = before
+        with pytest.raises(Killed):
+            self.epoch()
+        self.close()
+
     def close(self):
         self.scheduler.close()
         self.client.close()
@@ -72,6 +101,7 @@ class Adapter:
 class Lab:
     def __init__(self, plane, account, service, folder):
         self.plane, self.account, self.service, self.folder = plane, account, service, folder
+        self.scope = Scope()
         self.cluster = f"test-{uuid.uuid4().hex[:8]}"
         self.http = plane.client()
         self.kubelet = Kubelet(plane.client())
@@ -97,7 +127,7 @@ class Lab:
         return not pods
 
     def adapter(self, kubeconfig=None, service=None, scope=None, **settings):
-        adapter = Adapter(self, kubeconfig or self.account, service or self.service, scope or Scope(), settings)
+        adapter = Adapter(self, kubeconfig or self.account, service or self.service, scope or self.scope, settings)
         self._open.callback(adapter.close)
         return adapter
 
@@ -118,11 +148,24 @@ class Lab:
         return [self._create(item) for item in items]
 
     def _create(self, item):
-        prefix = "/api/v1" if item["apiVersion"] == "v1" else f"/apis/{item['apiVersion']}"
-        scope = "" if item["kind"] in CLUSTER_WIDE else f"/namespaces/{item['metadata']['namespace']}"
-        reply = self.http.post(f"{prefix}{scope}/{item['kind'].lower()}s", json=item)
+        reply = self.http.post(address_of(item), json=item)
         assert reply.is_success, reply.text
         return reply.json()
+
+    def define(self, group, version, kind):
+        """An add-on's kind of object, without its controller. Objects of it that an earlier test has left go."""
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        plural = f"{kind.lower()}s"
+        spec = {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        }
+        collection = f"/apis/{group}/{version}/namespaces/a/{plural}"
+        if not self.http.delete(collection).is_success:
+            self.create(workload("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec))
+            wait_until(lambda: self.http.get(collection).is_success)
 
     def _patch(self, address, changes):
         return self.http.patch(address, json=changes, headers={"Content-Type": "application/merge-patch+json"})

@@ -1,4 +1,4 @@
-"""A real control plane on loopback: etcd, the API server with RBAC, and the controllers for Jobs and disruption."""
+"""A real control plane on loopback: etcd, the API server with RBAC, and controllers for Jobs, disruption and claims."""
 
 import json
 import secrets
@@ -8,8 +8,11 @@ import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
+import yaml
 
 from tests.service.servers import wait_until
+
+_CONTROLLERS = "job-controller,disruption-controller,resourceclaim-controller"
 
 
 def openssl(*arguments):
@@ -75,6 +78,13 @@ class Plane:
         common = f"--kubeconfig={self.admin_config}", "--secure-port=0", "--leader-elect=false"
         return self.daemon(name, *common, "--kube-api-qps=500", "--kube-api-burst=1000", *arguments)
 
+    def scheduler_with(self, profile):
+        """kube-scheduler with the manifests' configuration, but for what differs in a lab."""
+        config = yaml.safe_load(profile) | {"leaderElection": {"leaderElect": False}}
+        config["clientConnection"] = {"kubeconfig": str(self.admin_config), "qps": 500, "burst": 1000}
+        (path := self.folder / "scheduler.yaml").write_text(yaml.safe_dump(config))
+        return self.daemon("kube-scheduler", f"--config={path}", "--secure-port=0")
+
     @contextmanager
     def running(self):
         self._make_keys()
@@ -84,7 +94,7 @@ class Plane:
         etcd += [f"--listen-peer-urls={peers}", f"--initial-advertise-peer-urls={peers}"]
         with self.daemon("etcd", *etcd), self.daemon("kube-apiserver", *self._server_flags(clients)) as server:
             wait_until(lambda: self._ready(server))
-            with self.component("kube-controller-manager", "--controllers=job-controller,disruption-controller"):
+            with self.component("kube-controller-manager", f"--controllers={_CONTROLLERS}"):
                 yield self
 
     def _make_keys(self):
@@ -108,6 +118,8 @@ class Plane:
             f"--service-account-signing-key-file={self.folder / 'signing.key'}",
             f"--service-account-issuer={self.url}",
             "--service-cluster-ip-range=127.99.0.0/24",
+            "--feature-gates=MutatingAdmissionPolicy=true",
+            "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
             # Each of these waits for a controller that is not run here.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
         ]

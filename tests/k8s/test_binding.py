@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from gpuplan.api.adapters.k8s import chores, server
+from gpuplan.api.adapters.k8s import server, upkeep
 from tests.k8s.builders import funded, gang, job, node, node_affinity, pod, workload
 from tests.k8s.kubelet import path
 from tests.k8s.lab import condition
@@ -61,7 +61,8 @@ def test_nobody_is_evicted_for_a_gang_whose_launcher_has_no_room(lab):
     lab.create(pod("mpi-launcher", 0, resources={"cpu": "500"}, **options), pod("mpi-w0", **options))
     adapter.epoch()
     assert lab.nodes_of("") == lab.nodes_of("spare") == ["n0"]
-    assert "no node that mpi-launcher may use has room" in lab.reason("mpi")
+    assert lab.reason("mpi").startswith("impossible: ")
+    assert "mpi-launcher" in lab.reason("mpi")
 
 
 def test_pods_without_gpus_are_bound_without_a_plan(lab):
@@ -158,7 +159,7 @@ def test_odd_demands_wait_and_never_stop_the_loop(lab):
     )
     lab.adapter().epoch()
     assert lab.nodes_of("") == lab.nodes_of("z-good") == ["n0"]
-    said = {"mig": "whole GPUs only", "dra": "resourceClaims", "typo": "gpuplan/min-runtime", "vast": "impossible"}
+    said = {"mig": "mig-1g.5gb", "dra": "--gates", "typo": "gpuplan/min-runtime", "vast": "impossible"}
     for name, words in (said | {"named": "only 1 of its 2"}).items():
         assert words in lab.reason(name)
         assert lab.reason(name).isprintable()
@@ -198,7 +199,7 @@ def test_pod_without_an_image_gives_up_its_gpus_and_its_replacement_backs_off(la
     wait_until(lambda: lab.pods()[0]["status"].get("containerStatuses"))
     adapter.epoch()
     assert lab.nodes_of("first")
-    monkeypatch.setattr(chores, "PULL_PATIENCE", timedelta())
+    monkeypatch.setattr(upkeep, "PULL_PATIENCE", timedelta())
     adapter.epoch()
     lab.wait_for("first", 0)
     lab.create(pod("second", owner=owner))
@@ -216,23 +217,12 @@ def test_name_used_again_starts_afresh_and_old_records_go(lab, monkeypatch):
         assert adapter.scheduler.read().by_id["a/pod/train"].run
         assert adapter.scheduler.read().by_id["a/pod/train"].restarts == 0
         lab.remove(created)
-    monkeypatch.setattr(chores, "KEEP_RECORDS", timedelta())
+    monkeypatch.setattr(upkeep, "KEEP_RECORDS", timedelta())
     lab.create(pod("live"))
     adapter.epoch()
     adapter.epoch()
     maps = lab.http.get("/api/v1/namespaces/gpuplan/configmaps").json()["items"]
     assert [json.loads(text)["job"] for each in maps for text in each.get("data", {}).values()] == ["a/pod/live"]
-
-
-def define(lab, group, version, kind):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": group,
-        "scope": "Namespaced",
-        "names": {"kind": kind, "plural": f"{kind.lower()}s"},
-        "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
-    }
-    lab.create(workload("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{kind.lower()}s.{group}", spec))
 
 
 def test_pod_groups_and_training_jobs_size_their_gangs(lab):
@@ -249,8 +239,7 @@ def test_pod_groups_and_training_jobs_size_their_gangs(lab):
         "torch": ("kubeflow.org", "v1", "PyTorchJob", roles),
     }
     for group, version, kind, _ in kinds.values():
-        define(lab, group, version, kind)
-    wait_until(lambda: all(lab.http.get(f"/apis/{g}/{v}/{k.lower()}s").is_success for g, v, k, _ in kinds.values()))
+        lab.define(group, version, kind)
     *_, torch = lab.create(*(workload(f"{g}/{v}", kind, name, spec) for name, (g, v, kind, spec) in kinds.items()))
     marks = {
         "volcano": {"annotations": {"scheduling.k8s.io/group-name": "volcano"}},

@@ -12,9 +12,9 @@ from tests.service.servers import wait_until
 pytestmark = pytest.mark.k8s
 
 
-def guard(lab, name, least):
+def guard(lab, name, least, key="gpuplan/gang"):
     """A disruption budget over a running gang."""
-    spec = {"minAvailable": least, "selector": {"matchLabels": {"gpuplan/gang": name}}}
+    spec = {"minAvailable": least, "selector": {"matchLabels": {key: name}}}
     lab.create(workload("policy/v1", "PodDisruptionBudget", name, spec))
     address = f"/apis/policy/v1/namespaces/a/poddisruptionbudgets/{name}"
     wait_until(lambda: lab.http.get(address).json()["status"]["currentHealthy"] == len(lab.pods(name)))
@@ -145,3 +145,27 @@ def test_migratable_job_moves_off_a_draining_node(lab):
     lab.create(*gang("mover", 1, **options))
     assert not adapter.epoch().start
     assert lab.nodes_of("mover") == ["n1"]
+
+
+def test_nobody_is_evicted_when_one_budget_has_room_for_only_one_of_the_victims(lab):
+    lab.create(node("n0"), node("n1"), *(pod(f"served-{i}", labels={"app": "served"}) for i in range(2)))
+    adapter = lab.adapter()
+    adapter.epoch()
+    guard(lab, "served", 1, key="app")
+    lab.create(*gang("both", 2, team="b", annotations=funded(60)))
+    assert len(adapter.epoch().preempt) == 2
+    adapter.epoch()
+    assert len(lab.nodes_of("served")) == 2
+    assert {kind for kind, _ in removals(adapter)} == {"dry run"}
+
+
+def test_warning_is_taken_back_when_the_stop_is_called_off(lab):
+    lab.create(node("n0"), pod("notebook", annotations={"gpuplan/notice": "1s"}))
+    adapter = lab.adapter()
+    adapter.epoch()
+    (heir,) = lab.create(pod("heir", team="b", annotations=funded(60)))
+    adapter.epoch()
+    assert "gpuplan/stop-at" in lab.pods("notebook")[0]["metadata"]["annotations"]
+    lab.remove(heir)
+    adapter.until(lambda: "gpuplan/stop-at" not in lab.pods("notebook")[0]["metadata"]["annotations"])
+    assert lab.nodes_of("notebook")

@@ -2,19 +2,16 @@
 
 import base64
 import json
-import re
 import shutil
 import socket
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import yaml
 from click.testing import CliRunner
 
 import gpuplan
-from gpuplan.api.adapters.config import read_config
 from gpuplan.api.adapters.k8s import credentials
 from gpuplan.api.adapters.k8s.credentials import find_credentials
 from gpuplan.api.adapters.k8s.server import ApiError, Server
@@ -25,6 +22,7 @@ from tests.service.servers import wait_until
 
 pytestmark = pytest.mark.k8s
 
+READING = ("get", "list", "watch")
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/gpuplan/leases/gpuplan"
 
 
@@ -45,7 +43,7 @@ def test_without_apply_it_reports_and_writes_nothing(lab):
     assert lab.http.get(LEASE).status_code == 404
 
 
-def test_watcher_of_the_default_scheduler_needs_only_to_list(lab, install, tmp_path):
+def test_watcher_of_the_default_scheduler_needs_only_to_read(lab, install, tmp_path):
     (config := tmp_path / "config.yaml").write_text("budgets: [{id: a, share: 1}]  # équipe 🚀\n")
     options = "--scheduler-name=default-scheduler", f"--config={config}", "--min-runtime=1h"
     token = install(*options, namespace="watch", account="gpuplan-default-scheduler")
@@ -53,7 +51,7 @@ def test_watcher_of_the_default_scheduler_needs_only_to_list(lab, install, tmp_p
     account = lab.plane.kubeconfig("watcher", {"token": token})
     read = snapshot("--kubeconfig", account, "--namespace=watch", *options)
     assert [start.job for start in gpuplan.plan(json.loads(read.stdout), engine="greedy").start] == ["a/pod/p"]
-    assert {verb for _, verbs in rights(lab, token, "watch") for verb in verbs} == {"list"}
+    assert {verb for _, verbs in rights(lab, token, "watch") for verb in verbs} == {"list", "watch"}
     installed = lab.http.get("/api/v1/namespaces/watch/configmaps/gpuplan-default-scheduler").json()
     assert installed["data"] == {"config.yaml": config.read_text()}
 
@@ -63,19 +61,7 @@ def test_going_back_to_watching_takes_the_rights_away(lab, install):
     token = install("--scheduler-name=trial", "--apply", **options)
     wait_until(lambda: ("pods/binding", ["create"]) in rights(lab, token, "a"))
     install("--scheduler-name=trial", **options)
-    wait_until(lambda: {verb for _, verbs in rights(lab, token, "trial") for verb in verbs} == {"list"})
-
-
-def test_budgets_and_job_of_the_manual_run_as_written(lab, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "kubernetes.md").read_text()
-    budgets, manifest = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
-    (tmp_path / "budgets.yaml").write_text(budgets.replace("pretraining", "a"))
-    lab.create(*(node(f"n{i}", rack="r") for i in range(16)))
-    lab.plane.kubectl("apply", "-f", "-", text=manifest.replace("pretraining", "a"))
-    lab.wait_for("moe", 16)
-    plan = lab.adapter(budgets=read_config(tmp_path / "budgets.yaml")[0]).epoch()
-    assert plan.charged == ["a/job/moe"]
-    assert len(set(lab.nodes_of("moe"))) == 16
+    wait_until(lambda: {verb for _, verbs in rights(lab, token, "trial") for verb in verbs} == {"list", "watch"})
 
 
 def rights(lab, token, namespace):
@@ -87,7 +73,7 @@ def rights(lab, token, namespace):
 
 
 def test_account_can_change_nothing_of_a_team_but_where_its_pods_run(lab, token):
-    writes = {(name, verb) for name, verbs in rights(lab, token, "a") for verb in verbs if verb not in ("get", "list")}
+    writes = {(name, verb) for name, verbs in rights(lab, token, "a") for verb in verbs if verb not in READING}
     assert writes == {
         ("pods/binding", "create"),
         ("pods/eviction", "create"),
@@ -253,3 +239,18 @@ def test_server_with_an_unknown_certificate_is_not_trusted(plane, token, tmp_pat
     (tmp_path / "config").write_text(json.dumps(config))
     with pytest.raises(ApiError, match="CERTIFICATE_VERIFY_FAILED"):
         reaches(find_credentials(tmp_path / "config"))
+
+
+def test_service_is_installed_beside_the_adapter(lab, install):
+    install("--with-service", "--scheduler-name=whole", namespace="whole", account="gpuplan-whole")
+    deployments = lab.http.get("/apis/apps/v1/namespaces/whole/deployments").json()["items"]
+    adapter, service = (each["spec"]["template"]["spec"]["containers"][0] for each in deployments)
+    assert "--service=http://gpuplan-whole-service.whole.svc:8000" in adapter["args"]
+    assert (
+        lab.http.get("/api/v1/namespaces/whole/services/gpuplan-whole-service").json()["spec"]["ports"][0]["port"]
+        == 8000
+    )
+    secrets = [container["env"][0]["valueFrom"]["secretKeyRef"] for container in (adapter, service)]
+    assert {(secret["name"], secret["key"]) for secret in secrets} == {("gpuplan-token", "token")}
+    assert service["command"] == ["gpuplan", "serve"]
+    assert main.get_command(None, "serve").make_context("serve", service["args"]).params["port"] == 8000

@@ -9,7 +9,7 @@ import pytest
 from gpuplan.models.schema import Budget
 from tests.k8s.builders import funded, gang, job, node, pod
 from tests.k8s.kubelet import path
-from tests.k8s.lab import condition
+from tests.k8s.lab import Killed, condition
 from tests.service.servers import wait_until
 
 pytestmark = pytest.mark.k8s
@@ -143,10 +143,6 @@ def test_kill_9_in_mid_plan_strands_nothing(lab):
     assert "Traceback" not in first.log.read_text() + second.log.read_text()
 
 
-class Killed(BaseException):
-    pass
-
-
 def kill_at(adapter, step):
     """Dies in place of its write number `step`. Reasons, and making a ConfigMap, are not counted."""
     steps = []
@@ -194,7 +190,7 @@ def test_killed_at_any_write_a_restart_finishes_the_plan(lab):
 def test_restart_long_after_undoes_a_half_bound_gang(lab):
     lab.create(node("n0"), node("n1"), *gang("g", 2))
     doomed = lab.adapter()
-    die_before(doomed, "g-1/binding")
+    doomed.die_before("g-1/binding")
     lab.adapter(max_plan_age=1e-6).epoch()
     assert [each["metadata"]["name"] for each in lab.wait_for("g", 1)] == ["g-1"]
     assert not lab.nodes_of("g")
@@ -205,7 +201,7 @@ def test_restart_long_after_finishes_a_half_evicted_gang(lab):
     doomed = lab.adapter()
     doomed.epoch()
     (heir,) = lab.create(pod("heir", team="b", annotations=funded(60)))
-    die_before(doomed, "victim-1/eviction")
+    doomed.die_before("victim-1/eviction")
     lab.wait_for("victim", 1)
     lab.http.delete(path(heir))
     late = lab.adapter(max_plan_age=1e-6)
@@ -213,14 +209,3 @@ def test_restart_long_after_finishes_a_half_evicted_gang(lab):
     late.close()
     lab.adapter().epoch()
     assert not lab.nodes_of("victim")
-
-
-def die_before(adapter, ending):
-    def before(_, address):
-        if address.endswith(ending):
-            raise Killed
-
-    adapter.before = before
-    with pytest.raises(Killed):
-        adapter.epoch()
-    adapter.close()

@@ -10,50 +10,11 @@ from click.testing import CliRunner
 
 from gpuplan.api.adapters.k8s.resources import quantity
 from gpuplan.api.cli import main
-from gpuplan.models.reading import parse_snapshot
-from tests.k8s.builders import GPU, gang, job, node, node_affinity, pod, pod_affinity, workload
+from tests.k8s.builders import GPU, changed, gang, job, node, node_affinity, pod, pod_affinity, workload
+from tests.k8s.saved import NOW, Seen, command
 
 SHARED = Path(__file__).parents[3] / "shared"
-NOW = "2026-10-09T12:00:00Z"
 HOSTNAME = "kubernetes.io/hostname"
-
-
-def command(*arguments):
-    return CliRunner().invoke(main, ["k8s", *map(str, arguments)], catch_exceptions=False)
-
-
-class Seen:
-    def __init__(self, result):
-        assert result.exit_code == 0, result.stderr
-        self.printed = result.stdout
-        self.snapshot, self.warnings = parse_snapshot(result.stdout), result.stderr
-        self.jobs = {each.id: each for each in self.snapshot.jobs}
-        self.nodes = {each.id: each for each in self.snapshot.nodes}
-        self.sizes = {each.id: each.instances for each in self.snapshot.jobs}
-
-    @property
-    def job(self):
-        (only,) = (each for each in self.snapshot.jobs if each.budget)
-        return only
-
-    @property
-    def eligible(self):
-        selector = self.job.node_selector.items()
-        return [n.id for n in self.snapshot.nodes if all(n.labels.get(key) in values for key, values in selector)]
-
-
-@pytest.fixture
-def see(tmp_path):
-    def see(*items, options=()):
-        items = items if any(item["kind"] == "Node" for item in items) else (node("n0"), *items)
-        (saved := tmp_path / "all.json").write_text(json.dumps({"kind": "List", "items": items}))
-        return Seen(command("snapshot", "--nodes", saved, "--pods", saved, "--now", NOW, *options))
-
-    return see
-
-
-def changed(item, part, **fields):
-    return item | {part: item.get(part, {}) | fields}
 
 
 @pytest.mark.parametrize(
@@ -179,7 +140,7 @@ GANGS_OF_THREE = {
 @pytest.mark.parametrize(("workloads", "marks"), GANGS_OF_THREE.values(), ids=GANGS_OF_THREE)
 def test_gang_is_planned_only_once_all_its_pods_exist(see, workloads, marks):
     pods = [pod("launcher", 0, **marks), pod("w0", **marks), pod("w1", **marks)]
-    assert see(*workloads, *pods).job.instances == 2
+    assert see(*workloads, *pods).roles == [(2, 4), (1, 0)]
     early = see(*workloads, *pods[1:])
     assert not early.jobs
     assert "only 2 of its 3 pods exist" in early.warnings
@@ -315,21 +276,13 @@ def test_gpus_of_another_maker_do_not_suit(see):
     assert see(node("nvidia"), node("amd", 0, resources={"amd.com/gpu": "8"}), pod("p")).eligible == ["nvidia"]
 
 
-def test_device_held_by_a_neighbour_rules_a_node_out_unless_the_neighbour_must_go_anyway(see):
-    device = {"rdma/hca": "1"}
-    nodes = [node(name, resources=device) for name in ("free", "shared", "full", "foreign")]
-    holders = [
-        pod("s", 1, "b", resources=device, nodeName="shared"),
-        pod("f", 4, "b", resources=device, nodeName="full"),
-    ]
-    seen = see(
-        *nodes,
-        *holders,
-        pod("o", resources=device, nodeName="foreign", schedulerName="x"),
-        pod("p", 2, resources=device),
-    )
-    ((key, values),) = seen.jobs["a/pod/p"].node_selector.items()
-    assert [name for name, each in seen.nodes.items() if each.labels.get(key) in values] == ["free", "full"]
+def test_scratch_space_held_by_a_neighbour_rules_a_node_out_unless_the_neighbour_must_go_anyway(see):
+    disk = {"ephemeral-storage": "1Ti"}
+    nodes = [node(name, resources=disk) for name in ("free", "shared", "full", "foreign")]
+    holders = [pod("s", 1, "b", resources=disk, nodeName="shared"), pod("f", 4, "b", resources=disk, nodeName="full")]
+    other = pod("o", resources=disk, nodeName="foreign", schedulerName="x")
+    seen = see(*nodes, *holders, other, pod("p", 2, resources=disk))
+    assert seen.admitted(seen.jobs["a/pod/p"]) == ["free", "full"]
 
 
 def test_host_port_and_anti_affinity_mean_one_pod_a_node(see):
@@ -368,11 +321,11 @@ def test_segments_from_other_marks(see, options, segment):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"annotations": {"gpu-fraction": "0.5"}, "gpus": 0}, "whole GPUs only"),
+        ({"annotations": {"gpu-fraction": "0.5"}, "gpus": 0}, "only its own scheduler"),
         ({"nodeSelector": {f"key{i}": "x" for i in range(1001)}}, "1,001 entries"),
         ({"annotations": {"gpuplan/segment": "0"}}, "gpuplan/segment: '0' is not a segment"),
         ({"labels": {"gpuplan/gang-size": "two"}}, "write a whole number"),
-        ({"annotations": {"kai.scheduler/topology-required-placement": "zone"}}, "set gpuplan/segment"),
+        ({"annotations": {"volcano.sh/network-topology-mode": "hard"}}, "no HyperNode of tier 1; set gpuplan/segment"),
         ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, "topology spread"),
         ({"affinity": pod_affinity("podAffinity", HOSTNAME, app="db")}, "requires pod affinity"),
         ({"labels": {"app": "x"}, "affinity": pod_affinity("podAntiAffinity", "zone", app="x")}, "keep apart by zone"),
@@ -384,11 +337,11 @@ def test_demand_that_cannot_be_expressed_is_left_out_with_its_reason(see, option
     assert words in seen.warnings
 
 
-def test_unlike_gpu_pods_wait_but_running_ones_stay_preemptible(see):
+def test_unlike_pods_are_roles_of_one_job_waiting_or_running(see):
     labels = {"gpuplan/gang": "g", "gpuplan/gang-size": "2"}
-    assert "1 and 2 GPUs" in see(pod("p", 1, labels=labels), pod("q", 2, labels=labels)).warnings
-    seen = see(pod("p", 1, labels=labels, nodeName="n0"), pod("q", 2, labels=labels, nodeName="n0"))
-    assert [(each.budget, each.run.protected_until) for each in seen.snapshot.jobs] == [("a", None)] * 2
+    assert see(pod("p", 1, labels=labels), pod("q", 2, labels=labels)).roles == [(1, 1), (1, 2)]
+    seen = see(pod("p", 0, labels=labels, nodeName="cpu"), pod("q", 2, labels=labels, nodeName="n0"))
+    assert (seen.roles, seen.job.run.nodes) == ([(1, 2), (1, 0)], ["n0", "cpu"])
 
 
 @pytest.mark.parametrize(
@@ -466,8 +419,8 @@ def test_running_jobs_keep_their_names_when_their_pod_group_goes(see):
         ("openpai-nodelist.json", [(4, "", "up")]),
         ("openpai-legacy-unschedulable.json", [(4, "", "cordoned")]),
         ("runai-gpu-node.yaml", [(2, "Tesla-T4", "up")]),
-        ("runai-a100-mig-node.yaml", []),
-        ("runai-converted-list.json", [(2, "Tesla-T4", "up")]),
+        ("runai-a100-mig-node.yaml", [(0, "", "up")]),
+        ("runai-converted-list.json", [(2, "Tesla-T4", "up"), (0, "", "up")]),
     ],
 )
 def test_nodes_of_other_clusters(name, nodes):
@@ -480,3 +433,19 @@ def test_pods_of_a_real_job():
     nodes, pods = (SHARED / "clusters" / "samples" / f"k8s-{name}.json" for name in ("nodes", "job-pods"))
     seen = Seen(command("snapshot", "--nodes", nodes, "--pods", pods, "--scheduler-name", "planner"))
     assert (seen.job.id, seen.job.gpus_per_instance, seen.job.run.nodes) == ("default/job/j", 4, ["n2", "n3"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "either --service"),
+        (["--service=s", "--with-service"], "either --service"),
+        (["--service=s", "--gate=a"], "--gate needs --apply"),
+        (["--service=s", "--apply", "--gate=a,gpuplan"], "pods of gpuplan must start without"),
+        (["--service=s", "--apply", "--gate=Vision"], "'Vision' is not a namespace's name"),
+    ],
+)
+def test_manifests_that_would_not_work_are_refused(arguments, words):
+    result = command("manifests", "--image=i", *arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert words in result.stderr

@@ -1,1 +1,5 @@
-"""A Kubernetes scheduler for the pods that name it. It reads the cluster, asks the service, and binds and evicts."""
+"""The Kubernetes adapter. It reads the cluster, and carries plans out by lifting gates or binding, and by evicting.
+
+A reading goes: `live` or `saved` -> `objects` -> `devices` -> `workloads` -> `gangs` -> `roles` -> `snapshot`.
+Writes go through `scheduler` to `starting`, `stopping` and `upkeep`.
+"""

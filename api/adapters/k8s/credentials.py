@@ -9,7 +9,7 @@ import ssl
 import subprocess
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,12 @@ class Credentials:
     token: Callable[[bool], str | None]
     proxy: str | None = None
     server_name: str | None = None
+    read_again: Callable[[], Credentials] | None = None
+
+    def afresh(self) -> Credentials:
+        """As their files now have them. The adapter never follows a file to another server."""
+        found = self.read_again() if self.read_again else self
+        return found if found.server == self.server else self
 
 
 def find_credentials(kubeconfig: Path | None = None, context: str | None = None) -> Credentials:
@@ -62,7 +68,7 @@ def _in_cluster() -> Credentials:
     except OSError as error:
         raise CredentialsError(f"cannot read the service account in {SERVICE_ACCOUNT}: {error}") from error
     address = f"[{host}]" if ":" in host else host
-    return Credentials(f"https://{address}:{port}", tls, _token_file(SERVICE_ACCOUNT / "token"))
+    return Credentials(f"https://{address}:{port}", tls, _token_file(SERVICE_ACCOUNT / "token"), read_again=_in_cluster)
 
 
 def _token_file(path: Path) -> Callable[[bool], str]:
@@ -97,7 +103,8 @@ def _from_kubeconfig(paths: list[Path], context: str | None) -> Credentials:
             raise CredentialsError("no current-context is set; pass --context")
         chosen = _entry(files, "context", name).fields
         user = _entry(files, "user", chosen["user"]) if chosen.get("user") else _Entry({}, Path())
-        return _connect(_entry(files, "cluster", chosen["cluster"]), user)
+        found = _connect(_entry(files, "cluster", chosen["cluster"]), user)
+        return replace(found, read_again=lambda: _from_kubeconfig(paths, name))
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a secret.
         mark = getattr(error, "problem_mark", None)

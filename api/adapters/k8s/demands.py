@@ -1,41 +1,38 @@
-"""A gang as the planner's job. A demand that has no such form raises `Unplannable`; none is ever ignored."""
+"""A gang's settings, and the check that it asks for nothing that would be ignored."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from gpuplan.api.adapters.k8s import matching
-from gpuplan.api.adapters.k8s.eligibility import Eligibility
 from gpuplan.api.adapters.k8s.gangs import SEGMENT, Gang
-from gpuplan.api.adapters.k8s.groups import Unplannable
-from gpuplan.api.adapters.k8s.nodes import DOMAIN_LABELS
-from gpuplan.api.adapters.k8s.objects import Objects, Pod
-from gpuplan.api.adapters.k8s.resources import GIB, ONE
-from gpuplan.models.schema import fields, limits
+from gpuplan.api.adapters.k8s.objects import Objects, Pod, Unplannable, moment, written_time
+from gpuplan.api.adapters.k8s.scope import Scope
+from gpuplan.api.adapters.k8s.spread import constraints
+from gpuplan.models.schema import fields
+
+CHECKPOINTED_AT = "gpuplan/checkpointed-at"
+read_segment = TypeAdapter(fields.Segment).validate_python
 
 _FLAG = TypeAdapter(fields.Flag).validate_python
+_DURATION = TypeAdapter(fields.Duration).validate_python
 _SETTINGS: dict[str, tuple[Sequence[str], Callable[[str], object]]] = {
-    "min_runtime": (["gpuplan/min-runtime"], TypeAdapter(fields.Duration).validate_python),
-    "segment": (SEGMENT, TypeAdapter(fields.Segment).validate_python),
+    "min_runtime": (["gpuplan/min-runtime"], _DURATION),
+    "notice": (["gpuplan/notice"], _DURATION),
+    "restart_cost": (["gpuplan/restart-cost"], _DURATION),
+    "user": (["gpuplan/user"], TypeAdapter(fields.OptionalId).validate_python),
+    "segment": (SEGMENT, read_segment),
     "resumable": (["gpuplan/resumable"], _FLAG),
     "migratable": (["gpuplan/migratable"], _FLAG),
     "distinct_nodes": (["gpuplan/distinct-nodes"], _FLAG),
 }
-_GPU_PARTS = ("nvidia.com/mig-", "nvidia.com/gpu.", "volcano.sh/vgpu", "volcano.sh/gpu-", "nvidia.com/gpumem")
+# Only the scheduler that comes with these can hand them out.
+_FRACTIONS = ("volcano.sh/vgpu", "volcano.sh/gpu-", "nvidia.com/gpumem", "nvidia.com/gpucores")
 _KAI_FRACTIONS = ("gpu-fraction", "gpu-memory")
-_KAI_LEVEL = "kai.scheduler/topology-required-placement"
-
-
-def amounts(workers: Sequence[Pod]) -> dict[str, Any]:
-    """Instances are alike to the planner, so each is as large as the largest pod."""
-    return {
-        "gpus_per_instance": min(workers[0].gpus, limits.INSTANCE_GPUS),
-        "cpus_per_instance": min(max(pod.requests["cpu"] for pod in workers) / ONE, limits.RESOURCE),
-        "memory_gib_per_instance": min(max(pod.requests["memory"] for pod in workers) / GIB, limits.RESOURCE),
-    }
+_USE_GATES = "which only kube-scheduler can do; leave out schedulerName, and run gpuplan with --gates"
 
 
 def settings(gang: Gang) -> tuple[dict[str, Any], list[str]]:
@@ -43,7 +40,7 @@ def settings(gang: Gang) -> tuple[dict[str, Any], list[str]]:
     found: dict[str, Any] = {}
     faults = []
     for field, (keys, read) in _SETTINGS.items():
-        key, value = next(((key, value) for key in keys if (value := gang.group.tag(key))), ("", None))
+        key, value = next(((key, value) for key in keys if (value := gang.tag(key))), ("", None))
         try:
             found |= {field: read(value)} if value else {}
         except ValidationError as error:
@@ -51,66 +48,40 @@ def settings(gang: Gang) -> tuple[dict[str, Any], list[str]]:
     return found, faults
 
 
-def placement(gang: Gang, objects: Objects, eligibility: Eligibility, segmented: bool) -> dict[str, Any]:
-    """The selector, and what pod affinity and other schedulers' topology marks mean for the gang."""
-    workers = gang.workers
-    if len(sizes := sorted({pod.gpus for pod in workers})) > 1:
-        raise Unplannable(f"its pods ask for {' and '.join(map(str, sizes))} GPUs; a gang's GPU pods must be alike")
-    check_pods(gang.pending or gang.running, objects)
-    found: dict[str, Any] = {"node_selector": eligibility.selector(workers)}
-    if len(workers) > 1 and (_shun_each_other(workers) or eligibility.needs_own_nodes(workers[0])):
-        found["distinct_nodes"] = True
-    if _attract_each_other(workers) or (not segmented and _marked_for_one_domain(gang)):
-        found["segment"] = len(workers)
-    return found
-
-
-def check_pods(pods: Sequence[Pod], objects: Objects) -> None:
-    for pod in pods:
-        if part := next((name for name in pod.requests if name.startswith(_GPU_PARTS)), None):
-            raise Unplannable(f"{pod.name} asks for {part}, and gpuplan plans whole GPUs only")
-        if any(key in pod.annotations for key in _KAI_FRACTIONS):
-            raise Unplannable(f"{pod.name} asks for a fraction of a GPU, and gpuplan plans whole GPUs only")
-        if pod.placement.get("resourceClaims"):
-            raise Unplannable(f"{pod.name} has resourceClaims, and gpuplan does not allocate them")
-        spread = pod.placement.get("topologySpreadConstraints", [])
-        if any(rule.get("whenUnsatisfiable") != "ScheduleAnyway" for rule in spread):
-            raise Unplannable(f"{pod.name} has a topology spread constraint with DoNotSchedule, which is not supported")
-        if not pod.gpus and matching.pod_terms(pod, "podAffinity"):
-            raise Unplannable(f"{pod.name} needs no GPU and requires pod affinity, which is not supported")
-        for claim in pod.claims:
-            if not objects.saved and (pod.namespace, claim) not in objects.claims:
-                raise Unplannable(f"its volume claim {claim[:253]!r} is not bound, and gpuplan does not provision")
-
-
-def _shun_each_other(workers: Sequence[Pod]) -> bool:
-    keys = {
-        term["topologyKey"]
-        for pod, other in ((workers[0], workers[-1]), (workers[-1], workers[0]), (workers[-1], workers[-2]))
-        for term in matching.pod_terms(pod, "podAntiAffinity")
-        if matching.term_selects(term, pod, other)
-    }
-    if wider := keys - {matching.HOSTNAME}:
-        raise Unplannable(f"its pods keep apart by {min(wider)}, and only {matching.HOSTNAME} is supported")
-    return bool(keys)
-
-
-def _attract_each_other(workers: Sequence[Pod]) -> bool:
-    terms = [(term, pod) for pod in workers for term in matching.pod_terms(pod, "podAffinity")]
-    for term, pod in terms:
-        if term["topologyKey"] not in DOMAIN_LABELS or not matching.term_selects(term, pod, workers[-1]):
-            raise Unplannable(f"{pod.name} requires pod affinity, which is supported only within a gang, by clique")
-    return bool(terms)
-
-
-def _marked_for_one_domain(gang: Gang) -> bool:
-    """Other schedulers name levels of a topology that gpuplan does not have, but for the NVLink domain."""
-    level = gang.group.tag(_KAI_LEVEL)
+def time_limit(gang: Gang, pods: Iterable[Pod], started_at: datetime | None) -> float | None:
+    """The first deadline to pass ends the gang. A Job's counts from its own start, so its wait has used some up."""
+    seconds = [float(pod.deadline) for pod in pods if pod.deadline]
     for workload in gang.group.workloads:
         spec = workload.get("spec") or {}
-        level = level or (spec.get("topologyConstraint") or {}).get("requiredTopologyLevel")
-        if (network := spec.get("networkTopology")) and network.get("mode", "hard") == "hard":
-            level = level or f"tier {network.get('highestTierAllowed', 1)}"
-    if level and level not in DOMAIN_LABELS and len(gang.workers) > 1:
-        raise Unplannable(f"it requires the topology level {str(level)[:253]!r}; set {SEGMENT[0]} to say what it needs")
-    return bool(level)
+        if deadline := spec.get("activeDeadlineSeconds") or (spec.get("runPolicy") or {}).get("activeDeadlineSeconds"):
+            since = moment((workload.get("status") or {}).get("startTime"))
+            waited = (started_at - since).total_seconds() if started_at and since else 0
+            seconds.append(max(1.0, int(deadline) - waited))
+    return min(seconds, default=None)
+
+
+def checkpointed_at(gang: Gang) -> datetime | None:
+    """Often only one rank reports it, so the latest counts."""
+    on_pods = (written_time(pod.annotations.get(CHECKPOINTED_AT)) for pod in gang.running)
+    return max(filter(None, on_pods), default=None) or written_time(gang.tag(CHECKPOINTED_AT))
+
+
+def check_pods(pods: Iterable[Pod], objects: Objects, scope: Scope) -> None:
+    """Raises `Unplannable` for a demand that neither the plan nor kube-scheduler would see to."""
+    for pod in pods:
+        fraction = next((name for name in pod.requests if name.startswith(_FRACTIONS)), None)
+        if fraction := fraction or next((key for key in _KAI_FRACTIONS if key in pod.annotations), None):
+            raise Unplannable(f"{pod.name} asks for {fraction}, a fraction that only its own scheduler hands out")
+        if scope.binds(pod) and pod.device_claims and not objects.saved:
+            raise Unplannable(f"{pod.name} has resourceClaims to allocate, {_USE_GATES}")
+        if scope.binds(pod) and constraints(pod):
+            raise Unplannable(f"{pod.name} has a topology spread constraint to keep, {_USE_GATES}")
+        if pod.device_fault:
+            raise Unplannable(pod.device_fault)
+        # A pod that does not exist yet has no claims either.
+        for claim in pod.volume_claims if pod.uid and not objects.saved else ():
+            volume = objects.volumes.get((pod.namespace, claim))
+            if volume is None:
+                raise Unplannable(f"its volume claim {claim[:253]!r} is not bound")
+            if not volume.bound and scope.binds(pod):
+                raise Unplannable(f"its volume claim {claim[:253]!r} is not bound. It needs a volume, {_USE_GATES}")

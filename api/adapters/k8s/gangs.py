@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
-from gpuplan.api.adapters.k8s.groups import Group, find_groups
-from gpuplan.api.adapters.k8s.objects import Objects, Pod, is_true
+from gpuplan.api.adapters.k8s import kinds
+from gpuplan.api.adapters.k8s.objects import Pod, is_true
+from gpuplan.api.adapters.k8s.workloads.jobs import id_by_owner
+from gpuplan.api.adapters.k8s.workloads.parts import Group, Part, by_rank, group_id, setting
 
 JOB = "gpuplan/job"
-"""Put on a pod when it is bound: the job that it was started as."""
+"""Put on a pod when it is started: the job that it was started as."""
 SEGMENT = ("gpuplan/segment", "kai.scheduler/segment-size")
 
-_INDEX = (
-    "batch.kubernetes.io/job-completion-index",
-    "training.kubeflow.org/replica-index",
-    "apps.kubernetes.io/pod-index",
-)
-_FIRST_ROLES = ("master", "chief", "launcher")
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Gang:
-    """`pods` are in the order of their ranks, so that neighbouring ranks share a segment."""
+    """`pods` are in the order of their ranks. A group is one gang, or its minimum and the gangs that follow that."""
 
     id: str
     pods: Sequence[Pod]
@@ -32,108 +28,171 @@ class Gang:
     needs: int = 1
     """The pods that must be there, beside those that have succeeded."""
     fault: str | None = None
+    expected: Sequence[Pod] = ()
+    """Pods that are created only once others have their nodes."""
+    seats: Mapping[Pod, str] = field(default_factory=dict)
+    """The nodes that its present start has set aside for pending and expected pods."""
 
     @cached_property
     def pending(self) -> list[Pod]:
+        """The pods that still need a node."""
         return [pod for pod in self.pods if pod.pending]
 
     @cached_property
     def running(self) -> list[Pod]:
+        """The pods that have a node, and have not been told to exit."""
         return [pod for pod in self.pods if pod.running]
 
     @cached_property
     def holders(self) -> list[Pod]:
-        """The pods that hold GPUs, on their way out or not."""
-        return [pod for pod in self.pods if pod.holds_room and pod.gpus]
+        """The pods that hold GPUs or slices, on their way out or not."""
+        return [pod for pod in self.pods if pod.holds_room and pod.accelerated]
 
     @cached_property
-    def workers(self) -> list[Pod]:
-        """The planner's instances."""
-        return [pod for pod in self.pods if pod.gpus and (pod.pending or pod.running)]
+    def unplaced(self) -> list[Pod]:
+        """The pending and the expected pods."""
+        return by_rank([*self.pending, *self.expected]) if self.expected else self.pending
 
     @cached_property
     def helpers(self) -> list[Pod]:
         """Pending pods that need no GPU, such as a launcher."""
-        return [pod for pod in self.pending if not pod.gpus]
+        return [pod for pod in self.pending if not pod.accelerated]
 
     @cached_property
     def owners(self) -> frozenset[str]:
-        """Tells this gang from an earlier one of its name."""
-        return frozenset((pod.owner_uid or pod.uid)[-12:] for pod in self.pods)
+        """Tells this gang from an earlier one of its name. A JobSet that restarts makes new Jobs, and is the same."""
+        uids = [pod.owner_uid or pod.uid for pod in self.pods]
+        sets = (each for each in self.group.workloads if each.get("kind") == kinds.JOB_SET.name)
+        uids += filter(None, (each["metadata"].get("uid") for each in sets))
+        return frozenset(str(uid)[-12:] for uid in uids)
 
-    @property
+    @cached_property
+    def has_run(self) -> bool:
+        """Whether it holds GPUs, or has them set aside."""
+        return bool(self.holders or self.seats)
+
+    @cached_property
+    def needs_plan(self) -> bool:
+        """Whether it waits for GPUs or slices."""
+        return any(pod.accelerated for pod in self.unplaced)
+
+    @cached_property
     def held(self) -> bool:
+        """Whether somebody else keeps it from starting."""
         suspended = (is_true((workload.get("spec") or {}).get("suspend")) for workload in self.group.workloads)
-        return any(pod.gated for pod in self.pending) or any(suspended)
+        return any(pod.held for pod in self.pending) or any(suspended)
 
-    @property
+    @cached_property
     def missing(self) -> int:
-        """Pods that do not exist yet."""
-        return max(0, self.needs - len(self.pending) - len(self.running))
+        """Pods that should exist by now, and do not."""
+        return max(0, self.needs - len(self.unplaced) - len(self.running))
 
-    @property
+    @cached_property
     def short(self) -> bool:
-        return any(pod.running for pod in self.holders) and len(self.running) < self.needs
+        """Whether it holds GPUs with fewer pods than it needs."""
+        return any(pod.running for pod in self.holders) and len(self.running) + len(self.seats) < self.needs
 
-    @property
+    @cached_property
     def broken(self) -> bool:
         """A pod that has merely vanished may have succeeded and been collected, so a loss must be seen."""
         lost = (pod.phase == "Failed" or (pod.gone_by and pod.phase != "Succeeded") for pod in self.pods)
-        return self.short and (any(lost) or bool(self.pending))
+        return self.short and (any(lost) or any(pod not in self.seats for pod in self.pending))
+
+    def tag(self, *keys: str) -> str | None:
+        """A setting, from its pods or else from their Job or PodGroup."""
+        return setting(self.pods, self.group.workloads, *keys)
 
 
-def find_gangs(pods: Iterable[Pod], objects: Objects) -> dict[str, Gang]:
-    return {gang.id: gang for group in find_groups(pods, objects) for gang in _split(group)}
+class _Minimum(NamedTuple):
+    """The least that a part needs."""
+
+    pods: list[Pod]
+    missing: int
+    optional: list[Part]
+    """The parts under it that it can do without."""
 
 
-def _split(group: Group) -> Iterator[Gang]:
-    pods = sorted(group.pods, key=_rank)
-    needs = max(1, group.size - group.done)
-    if len({pod.gpus for pod in pods if pod.holds_room and pod.gpus}) > 1:
-        # No plan bound these. One by one they can still be charged and preempted.
-        yield from (_alone(pod, group, "the running pods of its gang differ in their GPUs") for pod in pods)
-    elif group.fault or (not group.elastic and any(map(_started_alone, pods))):
-        # Its PodGroup may have gone while it runs, and running jobs must keep their names.
-        yield from (_alone(pod, group) for pod in pods if _started_alone(pod))
-        if rest := [pod for pod in pods if not _started_alone(pod)]:
-            yield Gang(group.id, rest, group, needs, group.fault)
-    elif not group.elastic or group.tag(*SEGMENT):
-        yield Gang(group.id, pods, group, needs)
-    elif group.size == 1:
-        yield from (_alone(pod, group) for pod in pods)
-    else:
-        yield from _core_and_extras(group, pods, needs)
+def split(group: Group, managed: Sequence[Pod], in_transit: bool) -> Iterator[Gang]:
+    """A group's gangs. While it is `in_transit`, starting or stopping, its pending pods are no late arrivals.
+
+    Pods that are not `managed`, or that run as another job, count towards the minimum and are in none of them.
+    """
+    needs = group.needs
+    members: defaultdict[str, list[Pod]] = defaultdict(list)
+    for pod in managed:
+        members[_started_as(pod, group) or group.id].append(pod)
+    core = members.pop(group.id, [])
+    least = _minimum(needs.whole)
+    survives = needs.survives and not in_transit and any(pod.running and pod.accelerated for pod in core)
+    followers: dict[Pod, tuple[str, int]] = {}
+    if group.fault:
+        pass
+    elif _each_alone(group):
+        followers = {pod: (pod.id, 1) for pod in core if not (pod.node and pod.annotations.get(JOB) == group.id)}
+    elif survives or (needs.elastic and not group.tag(*SEGMENT)):
+        followers = _followers(group, core, least, survives)
+    core = [pod for pod in core if pod not in followers]
+    necessary = len(set(least.pods).intersection([*core, *needs.expected])) + least.missing
+    if core:
+        yield Gang(group.id, core, group, 0 if survives else max(1, necessary), group.fault, needs.expected)
+    sizes = dict(followers.values())
+    for pod, (name, _) in followers.items():
+        members[name].append(pod)
+    blocked = necessary > sum(pod.running for pod in core) and not survives and not _each_alone(group)
+    first = f"it follows once the first {len(least.pods) + least.missing} pods of {group.id} run"
+    for name, pods in members.items():
+        size = sizes.get(name) or sum(pod.phase != "Succeeded" for pod in pods)
+        yield Gang(name, by_rank(pods), group, size, first if blocked and name in sizes else None)
 
 
-def _core_and_extras(group: Group, pods: list[Pod], needs: int) -> Iterator[Gang]:
-    """The least that an elastic group needs is a gang. Its other pods follow, each a job of its own."""
-    extras = set(filter(_started_alone, pods))
-    running_extras = sum(pod.running for pod in extras)
-    quorate = sum(pod.running for pod in pods) >= needs
-    core_running = sum(pod.running for pod in pods if pod.gpus and pod not in extras)
-    waiting = [pod for pod in pods if pod.pending and pod.gpus]
-    optional = waiting if quorate else waiting[max(0, group.size - core_running) :]
-    extras.update(optional)
-    if core := [pod for pod in pods if pod not in extras]:
-        yield Gang(group.id, core, group, max(1, needs - running_extras))
-    fault = None if quorate else f"it follows once the first {group.size} pods of {group.id} run"
-    yield from (_alone(pod, group, fault) for pod in pods if pod in extras)
+def _started_as(pod: Pod, group: Group) -> str | None:
+    """A running job keeps its name, and so its protection, when its PodGroup goes or is read in another way."""
+    name = pod.annotations.get(JOB) if pod.node else None
+    return name if name and (name in (pod.id, id_by_owner(pod)) or name.startswith(f"{group.id}/")) else None
 
 
-def _started_alone(pod: Pod) -> bool:
-    return pod.node is not None and pod.annotations.get(JOB) == pod.id
+def _each_alone(group: Group) -> bool:
+    needs = group.needs
+    tied = needs.whole.parts or any(span.required for span in needs.spans) or group.tag(*SEGMENT)
+    return needs.elastic and needs.whole.least <= 1 and not tied
 
 
-def _alone(pod: Pod, group: Group, fault: str | None = None) -> Gang:
-    return Gang(pod.id, [pod], Group(pod.id, [pod], group.workloads), fault=fault)
+def _minimum(part: Part) -> _Minimum:
+    """Of parts, those that are complete or run already go first. Of pods, those that run, and then those with GPUs."""
+    inner = [(each, _minimum(each)) for each in part.parts]
+    inner.sort(key=lambda pair: (pair[1].missing > 0, any(pod.pending for pod in pair[1].pods)))
+    wanted = len(inner) if part.least_parts is None else part.least_parts
+    pods: list[Pod] = []
+    optional: list[Part] = []
+    missing = max(0, wanted - len(inner)) * max([1, *(each.least for each in part.parts)])
+    short = part.least - part.done
+    for position, (each, its) in enumerate(inner):
+        if position < wanted or len(pods) + missing < short:
+            pods += its.pods
+            optional += its.optional
+            missing += its.missing
+        else:
+            optional.append(each)
+    while optional and len(pods) + missing < short:
+        its = _minimum(optional.pop(0))
+        pods, optional, missing = pods + its.pods, its.optional + optional, missing + its.missing
+    if (short := short - len(pods) - missing) > 0:
+        taken = set(pods)
+        spare = [pod for pod in part.pods if pod.live and pod not in taken]
+        spare.sort(key=lambda pod: (pod.pending, not pod.accelerated))
+        pods += spare[:short]
+        missing += max(0, short - len(spare))
+    return _Minimum(pods, missing, optional)
 
 
-def _rank(pod: Pod) -> tuple[bool, str, str, str]:
-    first = (pod.tag("training.kubeflow.org/replica-type") or "").lower() in _FIRST_ROLES
-    owner = pod.owner.name if pod.owner else ""
-    return not first, _padded(owner), _padded(pod.tag(*_INDEX) or ""), _padded(pod.name)
-
-
-def _padded(name: str) -> str:
-    """Sorts worker-10 after worker-9."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+def _followers(group: Group, core: Sequence[Pod], least: _Minimum, survives: bool) -> dict[Pod, tuple[str, int]]:
+    """The pending pods that start after the minimum, each with the id and the size of its own gang."""
+    necessary = set() if survives else set(least.pods)
+    waiting = {pod: None for pod in core if pod.pending and pod not in necessary}
+    followers = {pod: (pod.id, 1) for pod in waiting if pod.accelerated}
+    for part in least.optional:
+        its = _minimum(part)
+        if (size := len(its.pods) + its.missing) > 1:
+            name = f"{group.id}/part/{group_id(group.pods[0], '', part.name).rpartition('/')[2]}"
+            followers |= {pod: (name, size) for pod in its.pods if pod in waiting}
+    return followers

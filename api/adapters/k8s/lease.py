@@ -46,9 +46,11 @@ class Lease:
 
     @property
     def opened(self) -> bool:
+        """Whether it is being renewed or waited for."""
         return self._thread.is_alive()
 
     def held(self) -> bool:
+        """Whether this replica may write."""
         return time.monotonic() < self._held_until
 
     def close(self) -> None:

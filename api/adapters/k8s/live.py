@@ -2,74 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from gpuplan.api.adapters.k8s.groups import PATHS, references
-from gpuplan.api.adapters.k8s.objects import MALFORMED, Node, Objects, Pod, Reference, fault, parse_node, parse_pod
+from gpuplan.api.adapters.k8s import kinds, volumes
+from gpuplan.api.adapters.k8s.devices.slices import parse_slice
+from gpuplan.api.adapters.k8s.gates import RELEASED
+from gpuplan.api.adapters.k8s.kinds import Kind, Reference
+from gpuplan.api.adapters.k8s.mirror import Mirror
+from gpuplan.api.adapters.k8s.objects import Objects, Pod, parse_node, parse_pod
+from gpuplan.api.adapters.k8s.scope import Scope
 from gpuplan.api.adapters.k8s.server import ApiError, Json, Server
+from gpuplan.api.adapters.k8s.workloads import references, volcano
 
-Parsed = TypeVar("Parsed", Node, Pod)
+Parsed = TypeVar("Parsed")
+
+_BULKY = ("managedFields", "finalizers", "ownerReferences")
 
 
 class Live:
-    """Reads a cluster again and again, and parses only the objects that have changed."""
+    """Reads a cluster again and again. Kinds that no pod refers to are not read at all."""
 
-    def __init__(self, server: Server, scheduler: str) -> None:
-        self._server, self._scheduler = server, scheduler
-        self._nodes: dict[str, Node] = {}
-        self._pods: dict[str, Pod] = {}
+    def __init__(self, server: Server, scope: Scope) -> None:
+        self._server, self._scope = server, scope
+        self.pods = Mirror(server, kinds.POD, self._pod_that_matters)
+        self._nodes = Mirror(server, kinds.NODE, parse_node)
+        self._others: dict[Kind, Mirror[Any]] = {}
+
+    def close(self) -> None:
+        """End the watches."""
+        self.pods.close()
+        self._nodes.close()
+        for mirror in self._others.values():
+            mirror.close()
 
     def read(self) -> Objects:
-        items, name = self._server.items, self._scheduler
-        others = f"spec.schedulerName!={name},spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
-        pods = (item for fields in (f"spec.schedulerName={name}", others) for item in items("/api/v1/pods", fields))
-        self._pods = _parse_changed(pods, parse_pod, self._pods)
-        self._nodes = _parse_changed(items("/api/v1/nodes"), parse_node, self._nodes)
-        found = Objects(list(self._nodes.values()), list(self._pods.values()))
-        ours = [pod for pod in found.pods if pod.scheduler == name and (pod.launch_fault or not pod.finished)]
-        self._add_workloads(ours, found)
-        if any(pod.claims for pod in ours):
-            found.claims.update(self._claims())
+        """Pods come first, so that a pod's Job is missing only if it has been deleted, or a watch is behind."""
+        pods = list(self.pods.read().values())
+        found = Objects(list(self._nodes.read().values()), pods)
+        ours = [pod for pod in pods if self._scope.manages(pod) and (pod.launch_fault or not pod.finished)]
+        self._add_named(ours, found)
+        found.slices.extend(self._read(kinds.RESOURCE_SLICE, found, parse_slice).values())
+        if found.slices or any(pod.device_claims for pod in ours):
+            classes = self._read(kinds.DEVICE_CLASS, found, _trimmed)
+            found.device_classes.update({named.name: item for named, item in classes.items()})
+        if any(volcano.may_name_tiers(pod) for pod in ours):
+            found.hyper_nodes.extend(self._read(kinds.HYPER_NODE, found, _trimmed).values())
+        if any(pod.volume_claims for pod in ours):
+            storage = kinds.VOLUME_CLAIM, kinds.VOLUME, kinds.STORAGE_CLASS
+            found.volumes.update(volumes.by_claim(*(self._read(kind, found, _trimmed).values() for kind in storage)))
         return found
 
-    def _add_workloads(self, pods: Sequence[Pod], found: Objects) -> None:
-        """Listed after the pods, so that a pod's Job is missing only if it has been deleted."""
-        wanted = {each for pod in pods for each in references(pod)}
-        for group, kind in sorted({(each.group, each.kind) for each in wanted}):
-            try:
-                for item in self._server.items(PATHS[group, kind]):
-                    named = Reference(group, kind, item["metadata"]["namespace"], item["metadata"]["name"])
-                    if named in wanted:
-                        found.workloads[named] = item
-            except ApiError as error:
-                # An add-on that is absent or broken holds up only the gangs that use it.
-                if group in ("batch", "apps") or error.status is None:
-                    raise
-                if error.status != HTTPStatus.NOT_FOUND:
-                    found.warnings.append(f"gangs sized by a {kind} of {group} must wait: {error}")
+    def _pod_that_matters(self, item: Json) -> Pod | None:
+        """The finished pods of other schedulers can be most of a cluster."""
+        finished = item.get("status", {}).get("phase") in ("Succeeded", "Failed")
+        ours = item["spec"].get("schedulerName") == self._scope.scheduler
+        return parse_pod(item) if ours or not finished or RELEASED in item["metadata"].get("labels", {}) else None
 
-    def _claims(self) -> dict[tuple[str, str], list[Json]]:
-        terms = {}
-        for volume in self._server.items("/api/v1/persistentvolumes"):
-            required = (volume["spec"].get("nodeAffinity") or {}).get("required") or {}
-            terms[volume["metadata"]["name"]] = required.get("nodeSelectorTerms") or []
-        return {
-            (claim["metadata"]["namespace"], claim["metadata"]["name"]): terms[claim["spec"]["volumeName"]]
-            for claim in self._server.items("/api/v1/persistentvolumeclaims")
-            if claim["status"].get("phase") == "Bound" and claim["spec"].get("volumeName") in terms
-        }
+    def _add_named(self, ours: Sequence[Pod], found: Objects) -> None:
+        wanted = {kinds.NAMED_BY_PODS[each.group, each.kind] for pod in ours for each in references(pod)}
+        if any(pod.device_claims for pod in found.pods):
+            wanted |= {kinds.RESOURCE_CLAIM, kinds.CLAIM_TEMPLATE}
+        for kind in sorted(wanted):
+            found.named.update(self._read(kind, found, _trimmed))
 
-
-def _parse_changed(
-    items: Iterable[Json], parse: Callable[[Json], Parsed], known: dict[str, Parsed]
-) -> dict[str, Parsed]:
-    parsed = {}
-    for item in items:
-        version = f"{item['metadata']['uid']} {item['metadata']['resourceVersion']}"
+    def _read(self, kind: Kind, found: Objects, parse: Callable[[Json], Parsed]) -> dict[Reference, Parsed]:
+        """An add-on that is broken, or that the account may not list, holds up only the jobs that use it."""
+        if kind not in self._others:
+            self._others[kind] = Mirror(self._server, kind, parse)
         try:
-            parsed[version] = known.get(version) or parse(item)
-        except MALFORMED as error:
-            raise ApiError(f"{item['metadata']['name']} cannot be read: {fault(error)}") from error
-    return parsed
+            return self._others[kind].read()
+        except ApiError as error:
+            # Without its slices a node would seem to have lost its GPUs, and without its Job a pod its gang.
+            essential = kind.group in ("batch", "apps", "resource.k8s.io") and error.status != HTTPStatus.FORBIDDEN
+            if essential or kind == kinds.JOB or error.status is None:
+                raise
+            found.warnings.append(f"jobs that need a {kind.name} of {kind.group or 'v1'} must wait: {error}")
+            return {}
+
+
+def _trimmed(item: Json) -> Json:
+    """An object without its bulk. The pods of a Job are read themselves, so its template is not needed."""
+    for field in _BULKY:
+        item["metadata"].pop(field, None)
+    (item["metadata"].get("annotations") or {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
+    (item.get("spec") or {}).pop("template", None)
+    return item

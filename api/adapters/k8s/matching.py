@@ -15,10 +15,12 @@ STATE_TAINTS = tuple(f"node.kubernetes.io/{name}" for name in ("unschedulable", 
 
 
 def node_selector(pod: Pod) -> dict[str, str]:
+    """The labels that the pod's node must have."""
     return {str(key): text(value) for key, value in pod.placement.get("nodeSelector", {}).items()}
 
 
 def node_terms(pod: Pod) -> list[Json]:
+    """The terms of its required node affinity."""
     return list((_required(pod, "nodeAffinity") or {}).get("nodeSelectorTerms") or [])
 
 
@@ -41,6 +43,8 @@ def node_matches(node: Node, terms: Sequence[Json]) -> bool:
 
 
 def describe_terms(terms: Sequence[Json]) -> str:
+    """Node selector terms in words."""
+
     def one(rule: Json) -> str:
         values = ",".join(map(text, rule.get("values") or []))
         return f"{rule['key']} {rule['operator']}" + (f" ({values})" if values else "")
@@ -55,8 +59,18 @@ def term_selects(term: Json, holder: Pod, other: Pod) -> bool:
     namespaces = term.get("namespaces") or [holder.namespace]
     if selector is None or (term.get("namespaceSelector") is None and other.namespace not in namespaces):
         return False
-    exact = all(other.labels.get(key) == text(value) for key, value in (selector.get("matchLabels") or {}).items())
-    return exact and _all_hold(selector.get("matchExpressions") or [], other.labels)
+    return selects(selector, other.labels)
+
+
+def selects(selector: Json, labels: Mapping[str, str]) -> bool:
+    """Whether a label selector matches. An empty one matches everything."""
+    exact = all(labels.get(key) == text(value) for key, value in (selector.get("matchLabels") or {}).items())
+    return exact and _all_hold(selector.get("matchExpressions") or [], labels)
+
+
+def chooses(pod: Pod, node: Node) -> bool:
+    """Whether the node matches the pod's selector and required node affinity."""
+    return node_selector(pod).items() <= node.labels.items() and node_matches(node, node_terms(pod))
 
 
 def anchors(term: Json) -> list[tuple[str, str] | None]:
@@ -72,10 +86,12 @@ def anchors(term: Json) -> list[tuple[str, str] | None]:
 
 
 def barriers(node: Node) -> tuple[Taint, ...]:
+    """The taints that a pod must tolerate to be planned on the node."""
     return tuple(taint for taint in node.taints if taint.key not in STATE_TAINTS)
 
 
 def untolerated(pod: Pod, taints: Sequence[Taint]) -> Taint | None:
+    """The first of these taints that keeps the pod off."""
     tolerations = pod.placement.get("tolerations", [])
     return next((taint for taint in taints if not any(_tolerates(each, taint) for each in tolerations)), None)
 

@@ -1,100 +1,80 @@
-"""One reading of the cluster, as the loop's Observation."""
+"""One reading of the cluster: its gangs, what the records say of them, and the room that is left."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any
 
-from gpuplan.api.adapters.cluster import FAR_OFF, Observation
-from gpuplan.api.adapters.k8s import demands, nodes
-from gpuplan.api.adapters.k8s.eligibility import Eligibility
-from gpuplan.api.adapters.k8s.gangs import Gang, find_gangs
-from gpuplan.api.adapters.k8s.groups import Unplannable
+from gpuplan.api.adapters.k8s import gangs, nodes
+from gpuplan.api.adapters.k8s.devices import Devices
+from gpuplan.api.adapters.k8s.gangs import Gang
+from gpuplan.api.adapters.k8s.memo import Memo
 from gpuplan.api.adapters.k8s.objects import MALFORMED, Objects, Pod, fault
 from gpuplan.api.adapters.k8s.records import Record
-from gpuplan.api.adapters.k8s.resources import GIB, ONE
 from gpuplan.api.adapters.k8s.room import Room
+from gpuplan.api.adapters.k8s.scope import Scope
+from gpuplan.api.adapters.k8s.workloads import find_groups, volcano
+from gpuplan.api.adapters.k8s.workloads.parts import Group, Lookup, grouped
 from gpuplan.api.adapters.marks import Mark
-from gpuplan.models.schema import Budget, Job, Node, Run, limits
 
 CLAIM = "gpuplan/start"
-"""Put on a pod when it is bound: which start of its job bound it."""
+"""Put on a pod when it is started: which start of its job that was."""
 
 # A pod still there this long after its grace period is stuck, and no plan may count on its GPUs.
 _STUCK = timedelta(minutes=5)
 
 
-@dataclass(frozen=True)
-class Scope:
-    """Which pods are the adapter's, and the `min_runtime` of those that set none."""
-
-    scheduler: str = "gpuplan"
-    min_runtime: float = 0.0
-
-
 class Reading:
-    def __init__(self, objects: Objects, scope: Scope, now: datetime, stored: Mapping[str, Record]) -> None:
-        self.objects, self.now, self._scope = objects, now, scope
-        self._states = {node.name: nodes.state(node, now) for node in objects.nodes}
-        self._gpu_nodes = [node for node in objects.nodes if node.has_gpus]
-        self.tenants = [pod for pod in objects.pods if pod.holds_room]
-        self.gangs = find_gangs(filter(self._is_managed, objects.pods), objects)
-        self.records = _records_in_force(self.gangs, stored)
-        self._managed = {pod for gang in self.gangs.values() for pod in gang.holders}
-        self.room = Room(objects, now, self.tenants)
+    """`tenants` gives the node of every pod that holds room, or has some set aside for it."""
+
+    def __init__(self, objects: Objects, scope: Scope, now: datetime, stored: Mapping[str, Record], memo: Memo) -> None:
+        self.now, self.scope, self.memo = now, scope, memo
+        self.devices = Devices(_with_tiers(objects), memo, extended=scope.gates)
+        self.objects = self.devices.objects
+        self.states = {node.name: nodes.state(node, now) for node in self.objects.nodes}
+        found = self._gangs(stored)
+        self.records = _records_in_force(found, stored)
+        self.gangs = {gang.id: self._with_seats(gang) for gang in found}
+        self.tenants = {pod: pod.node for pod in self.objects.pods if pod.node and pod.holds_room}
+        waiting = (pod for pod in self.objects.pods if pod.nominated and pod.pending)
+        self.tenants |= {pod: pod.nominated for pod in waiting if pod.nominated and not scope.manages(pod)}
+        self.tenants |= {pod: node for gang in self.gangs.values() for pod, node in gang.seats.items()}
 
     @cached_property
-    def observation(self) -> Observation:
-        bare = Room(self.objects, self.now, (pod for pod in self.tenants if pod not in self._managed))
-        eligibility = Eligibility(self._gpu_nodes, self.room, bare)
-        jobs: list[Job] = []
-        unplannable = {}
-        for gang in sorted(self.gangs.values(), key=lambda gang: gang.id):
-            try:
-                jobs += filter(None, [self._job(gang, eligibility)])
-            except MALFORMED as error:
-                unplannable[gang.id] = fault(error)
-        half_bound = frozenset(gang.id for gang in self.gangs.values() if self.half_bound(gang))
-        return Observation(
-            now=self.now,
-            nodes=self._nodes(eligibility),
-            jobs=jobs,
-            foreign=[self._foreign(pod) for pod in self.tenants if self._is_foreign(pod)],
-            marks={job_id: record.mark for job_id, record in self.records.items()},
-            launching=half_bound,
-            half_started=half_bound,
-            unplannable=unplannable,
-            warnings=self._warnings(),
-        )
+    def room(self) -> Room:
+        """Starts take their room here as they are made."""
+        return Room(self.objects, self.now, self.tenants)
 
     def mark(self, job_id: str) -> Mark:
-        return record.mark if (record := self.records.get(job_id)) else Mark()
+        """The job's stored mark, or a blank one."""
+        return record.mark if (record := self.records.get(job_id)) else _BLANK
 
     def claimed(self, gang: Gang) -> list[Pod]:
-        """The pods that the gang's latest start has bound."""
+        """The pods that the gang's latest start has bound or released."""
         claim = record.claim if (record := self.records.get(gang.id)) else None
         return [pod for pod in gang.pods if pod.node and claim and pod.annotations.get(CLAIM) == claim]
 
-    def half_bound(self, gang: Gang) -> bool:
-        """Helpers are bound first, so a start is complete with its last GPU pod."""
-        if (mark := self.mark(gang.id)).phase != "starting" or not any(pod.gpus for pod in gang.pending):
+    def half_started(self, gang: Gang) -> bool:
+        """Whether a start is under way: some pods have no node yet, or kube-scheduler has yet to bind them."""
+        record = self.records.get(gang.id)
+        if record is None or record.mark.phase != "starting":
             return False
-        claimed = self.claimed(gang)
-        return any(pod.running for pod in claimed) and sum(pod.gpus > 0 for pod in claimed) < len(mark.nodes)
+        unbound = any(pod.running and not pod.bound for pod in self.claimed(gang))
+        return unbound or (bool(gang.seats) and not record.leader_first)
 
     def broken(self, gang: Gang) -> bool:
         """After a stop has been announced, a pod that has vanished was evicted."""
         record = self.records.get(gang.id)
-        return gang.broken or bool(gang.short and record and (record.broken or record.mark.phase == "stopping"))
+        return gang.short and (gang.broken or bool(record and (record.broken or record.mark.phase == "stopping")))
 
     def started_at(self, gang: Gang) -> datetime:
+        """Of the gang's present run."""
         if (record := self.records.get(gang.id)) and record.started_at:
             return record.started_at
-        return min(filter(None, (pod.started_at for pod in gang.holders)), default=self.now)
+        return min(filter(None, (pod.started_at for pod in gang.holders or gang.running)), default=self.now)
 
     def submitted_at(self, gang: Gang) -> datetime | None:
         """An evicted gang keeps its age, though its pods are new."""
@@ -102,119 +82,84 @@ class Reading:
             return record.submitted_at
         return min(filter(None, (pod.created_at for pod in gang.pods if not pod.finished)), default=None)
 
+    def planned_seats(self, gang: Gang) -> dict[Pod, str]:
+        """The nodes that the gang's latest start has for those of its pods that have none yet."""
+        record, claimed = self.records[gang.id], self.claimed(gang)
+        if not record.seats:
+            # Release 0.1 kept only the nodes of the pods with GPUs.
+            workers = [pod for pod in gang.pending if pod.accelerated]
+            return _left_over(workers, record.mark.nodes, [pod for pod in claimed if pod.accelerated])
+        placed = grouped(claimed, controller_of)
+        seats: dict[Pod, str] = {}
+        for controller, pods in grouped(gang.unplaced, controller_of).items():
+            seats |= _left_over(pods, record.seats.get(controller, ()), placed.get(controller, []))
+        return seats
+
+    def _gangs(self, stored: Mapping[str, Record]) -> list[Gang]:
+        managed = dict.fromkeys(filter(self._is_managed, self.objects.pods))
+        others = [pod for pod in self.objects.pods if pod not in managed and pod.live]
+        in_transit = {job_id for job_id, record in stored.items() if record.mark.phase in ("starting", "stopping")}
+
+        def split(group: Group) -> list[Gang]:
+            own, moving = tuple(pod for pod in group.pods if pod in managed), group.id in in_transit
+            return self.memo.get((group, own, moving), lambda: list(gangs.split(group, own, moving)))
+
+        groups = find_groups(list(managed), others, Lookup(self.devices), self.memo)
+        return _one_for_each_id([gang for group in groups for gang in split(group)])
+
     def _is_managed(self, pod: Pod) -> bool:
-        if pod.scheduler != self._scope.scheduler:
+        if not self.scope.manages(pod):
             return False
-        if self.objects.saved or not pod.holds_room or pod.gone_by is None:
+        if self.objects.saved or pod.gone_by is None or not pod.holds_room:
             return True
         # No kubelet will ever confirm the end of a pod on a dead node, and its gang must be able to start again.
-        dead = self._states.get(pod.node or "", "down") == "down"
+        dead = self.states.get(pod.node or "", "down") == "down"
         return self.now < pod.gone_by + (timedelta() if dead else _STUCK)
 
-    def _is_foreign(self, pod: Pod) -> bool:
-        return bool(pod.gpus) and pod not in self._managed and self._states.get(pod.node or "", "down") != "down"
-
-    def _job(self, gang: Gang, eligibility: Eligibility) -> Job | None:
-        """None for a gang that is over, is held, or needs no GPU."""
-        settings, faults = demands.settings(gang)
-        if gang.holders:
-            return self._running(gang, settings, eligibility)
-        if gang.held or not gang.pending:
-            return None
-        mark = self.mark(gang.id)
-        # Its pods are being replaced, and a new reason would overwrite the back-off or the move.
-        if gang.missing and (mark.moving or (mark.not_before or self.now) > self.now):
-            return None
-        if why := gang.fault or "; ".join(faults):
-            raise Unplannable(why)
-        if gang.missing:
-            raise Unplannable(f"only {gang.needs - gang.missing} of its {gang.needs} pods exist")
-        if not gang.workers:
-            demands.check_pods(gang.helpers, self.objects)
-            if not any(self.room.best_for_helper(pod, ()) is None for pod in gang.helpers):
-                return None
-            raise Unplannable("it needs no GPU, and no node that it may use has room for it")
-        placement = demands.placement(gang, self.objects, eligibility, "segment" in settings)
-        return self._described(gang, gang.workers, settings | placement | {"instances": len(gang.workers)})
-
-    def _running(self, gang: Gang, settings: dict[str, Any], eligibility: Eligibility) -> Job:
-        """Whatever is wrong with its settings, a job that holds GPUs is charged and can be preempted."""
-        holders, movable = gang.holders, settings.pop("migratable", False)
-        stopping = not any(pod.running for pod in holders)
-        instances = len(holders) + self.broken(gang)
-        if self.half_bound(gang):
-            instances = max(len(holders), len(gang.workers))
-        # Only a gang that comes back under the same name can be moved.
-        if movable and not stopping and gang.id != holders[0].id:
-            with suppress(*MALFORMED):
-                settings |= demands.placement(gang, self.objects, eligibility, "segment" in settings)
-                settings["migratable"] = True
-        segment = settings.get("segment")
-        if isinstance(segment, int) and segment < instances and instances % segment:
-            settings |= {"segment": None, "migratable": False}
-        run = Run(started_at=self.started_at(gang), nodes=[pod.node or "" for pod in holders], stopping=stopping)
-        return self._described(gang, holders, settings | {"instances": instances, "run": run})
-
-    def _described(self, gang: Gang, workers: list[Pod], settings: dict[str, Any]) -> Job:
+    def _with_seats(self, gang: Gang) -> Gang:
+        """Seats are kept for as long as a pod of their start runs."""
         record = self.records.get(gang.id)
-        fields = {
-            "id": gang.id,
-            "budget": workers[0].namespace,
-            "min_runtime": self._scope.min_runtime,
-            "resumable": all(pod.owner for pod in workers),
-            "priority": max(pod.priority for pod in workers),
-            "submitted_at": self.submitted_at(gang),
-            "restarts": max(0, record.runs - bool(record.started_at and gang.holders)) if record else 0,
-        }
-        return Job.model_validate(fields | demands.amounts(workers) | settings)
-
-    def _foreign(self, pod: Pod) -> Job:
-        run = Run(started_at=pod.started_at or self.now, nodes=[pod.node or ""], protected_until=FAR_OFF)
-        return Job(id=pod.id if pod.id not in self.gangs else f"{pod.id}/stuck", run=run, **demands.amounts([pod]))
-
-    def _nodes(self, eligibility: Eligibility) -> list[Node]:
-        """A job has at least one GPU, so what other pods hold comes off the node."""
-        room = Room(self.objects, self.now, (pod for pod in self.tenants if not pod.gpus))
-        return [
-            Node(
-                id=node.name,
-                gpus=min(node.gpus, limits.NODE_GPUS),
-                gpu_type=nodes.gpu_type(node),
-                domain=nodes.domain(node),
-                state=self._states[node.name],
-                cpus=_in_units(room.left(node, "cpu"), ONE),
-                memory_gib=_in_units(room.left(node, "memory"), GIB),
-                labels=eligibility.labels[node.name],
-            )
-            for node in self._gpu_nodes
-        ]
-
-    def _warnings(self) -> list[str]:
-        sliced = [node.name for node in self.objects.nodes if not node.gpus and _has_mig(node.allocatable)]
-        warnings = [*self.objects.warnings, *(f"{name} offers only MIG slices: it is left out" for name in sliced)]
-        if not self._gpu_nodes:
-            warnings.append("no node offers GPUs")
-        if (
-            self.objects.saved
-            and not self.gangs
-            and (names := {pod.scheduler for pod in self.objects.pods if pod.gpus})
-        ):
-            warnings.append(
-                f"no pod names the scheduler {self._scope.scheduler}; "
-                f"to plan those of {', '.join(sorted(names))}, pass --scheduler-name"
-            )
-        return warnings
+        if not (record and gang.unplaced and (record.seats or record.mark.phase == "starting")):
+            return gang
+        return replace(gang, seats=self.planned_seats(gang)) if any(p.running for p in self.claimed(gang)) else gang
 
 
-def _in_units(amount: int | None, unit: int) -> float | None:
-    return None if amount is None else min(amount / unit, limits.RESOURCE)
+_BLANK = Mark()
 
 
-def _has_mig(allocatable: Mapping[str, int]) -> bool:
-    return any(name.startswith("nvidia.com/mig-") for name in allocatable)
+def controller_of(pod: Pod) -> str:
+    """What seats are kept by, as a pod that does not exist yet has no name."""
+    return pod.owner.name if pod.owner else ""
 
 
-def _records_in_force(gangs: Mapping[str, Gang], stored: Mapping[str, Record]) -> dict[str, Record]:
+def _left_over(pods: list[Pod], planned: tuple[str, ...], placed: list[Pod]) -> dict[Pod, str]:
+    free = list(planned)
+    for pod in placed:
+        with suppress(ValueError):
+            free.remove(pod.node or "")
+    return dict(zip(pods, free, strict=False))
+
+
+def _with_tiers(objects: Objects) -> Objects:
+    if not objects.hyper_nodes:
+        return objects
+    try:
+        return replace(objects, nodes=volcano.with_tiers(objects.nodes, objects.hyper_nodes))
+    except MALFORMED as error:
+        warning = f"the HyperNodes are ignored, as one cannot be read: {fault(error)}"
+        return replace(objects, hyper_nodes=[], warnings=[*objects.warnings, warning])
+
+
+def _one_for_each_id(found: list[Gang]) -> list[Gang]:
+    """Pods that were started as one job stay one, though they are now read as members of different groups."""
+    by_id: dict[str, Gang] = {}
+    for gang in found:
+        earlier = by_id.get(gang.id)
+        by_id[gang.id] = replace(earlier, pods=[*earlier.pods, *gang.pods]) if earlier else gang
+    return list(by_id.values())
+
+
+def _records_in_force(found: list[Gang], stored: Mapping[str, Record]) -> dict[str, Record]:
     """A lone pod's replacement has a new name, and takes over the back-off of its owner's last failure."""
     failures = sorted(
         (record for record in stored.values() if record.mark.reason == "launch_failed" and "/pod/" in record.job),
@@ -222,15 +167,9 @@ def _records_in_force(gangs: Mapping[str, Gang], stored: Mapping[str, Record]) -
     )
     last_failure = {record.owners: record for record in failures}
     records = {}
-    for gang in gangs.values():
-        if (record := stored.get(gang.id)) and gang.owners.intersection(record.owners):
+    for gang in found:
+        if (record := stored.get(gang.id)) and not gang.owners.isdisjoint(record.owners):
             records[gang.id] = record
         elif gang.pending and (failure := last_failure.get(tuple(gang.owners))):
             records[gang.id] = failure.model_copy(update={"job": gang.id, "claim": ""})
     return records
-
-
-def with_even_budgets(seen: Observation) -> Observation:
-    """One equal budget for each namespace that has a job, so that a snapshot can be planned as it stands."""
-    names = sorted({job.budget for job in seen.jobs if job.budget})
-    return replace(seen, budgets=[Budget(id=name, share=1) for name in names])

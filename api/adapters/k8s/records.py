@@ -23,6 +23,8 @@ LABEL = "gpuplan/progress-of"
 
 
 class Record(BaseModel):
+    """What the adapter remembers of one job."""
+
     model_config = ConfigDict(frozen=True)
 
     version: Literal[1] = 1
@@ -40,7 +42,13 @@ class Record(BaseModel):
     broken: bool = False
     """The present run has lost a pod, even if no trace of that pod is left."""
 
+    seats: dict[str, tuple[str, ...]] = {}
+    """Until a start has placed all its pods: the planned nodes of each controller's pods, by rank."""
+    leader_first: bool = False
+    """Some of those seats are for pods that did not exist at the start."""
+
     def encode(self) -> str:
+        """As it is stored."""
         return f'{{"version":1,{self.model_dump_json(exclude_defaults=True)[1:]}'
 
 
@@ -55,6 +63,7 @@ class Records:
         self.by_job: dict[str, Record] = {}
 
     def load(self) -> None:
+        """Read them all afresh."""
         maps = self._server.items(self._maps, labels=f"{LABEL}={self._scheduler}")
         texts = [text for each in maps for text in (each.get("data") or {}).values()]
         self._decoded = {text: self._decoded[text] if text in self._decoded else _decode(text) for text in texts}
@@ -64,7 +73,7 @@ class Records:
         """None removes a record. Returns the jobs whose records could not be written."""
         shards = defaultdict(list)
         for job_id in changes:
-            shards[self._names[int(_key(job_id)[0], 16)]].append(job_id)
+            shards[self._names[int(key_of(job_id)[0], 16)]].append(job_id)
         unwritten = set()
         for name, job_ids in shards.items():
             try:
@@ -72,12 +81,14 @@ class Records:
             except ApiError as error:
                 log.warning("progress was not stored: %s", error)
                 unwritten.update(job_ids)
-        written = self.by_job | {job_id: record for job_id, record in changes.items() if job_id not in unwritten}
-        self.by_job = {job_id: record for job_id, record in written.items() if record}
+        for job_id in changes.keys() - unwritten:
+            self.by_job.pop(job_id, None)
+            if record := changes[job_id]:
+                self.by_job[job_id] = record
         return unwritten
 
     def _write(self, name: str, changes: Mapping[str, Record | None]) -> None:
-        data = {_key(job_id): record and record.encode() for job_id, record in changes.items()}
+        data = {key_of(job_id): record and record.encode() for job_id, record in changes.items()}
         try:
             self._server.write("PATCH", f"{self._maps}/{name}", {"data": data})
         except ApiError as error:
@@ -88,10 +99,12 @@ class Records:
 
 
 def map_names(scheduler: str) -> list[str]:
+    """The ConfigMaps that hold the records."""
     return [f"{scheduler}-progress-{digit:x}" for digit in range(16)]
 
 
-def _key(job_id: str) -> str:
+def key_of(job_id: str) -> str:
+    """A job's key in a ConfigMap, where its id would not be allowed."""
     return hashlib.sha256(job_id.encode()).hexdigest()[:24]
 
 

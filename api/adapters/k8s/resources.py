@@ -1,4 +1,4 @@
-"""What a pod asks of a node, counted as the kubelet counts it. Amounts are whole thousandths."""
+"""What a pod asks of a node, counted as kube-scheduler counts it. Amounts are whole thousandths."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ Amounts = Counter[str]
 
 ONE = 1000
 GIB = 2**30 * ONE
-GPUS = ("nvidia.com/gpu", "amd.com/gpu", "alpha.kubernetes.io/nvidia-gpu")
+GPUS = "GPUs"
+"""Stands beside the resources that are whole GPUs, and holds their total."""
+NVIDIA_GPU = "nvidia.com/gpu"
 HOST_PORT = "host port "
 
 _HUGE = 10**24
@@ -23,10 +25,17 @@ _SCALES = {
     **{unit: Decimal(1000) ** power for power, unit in enumerate(["n", "u", "m", "", *"kMGTPE"], start=-3)},
     **{f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", start=1)},
 }
+_SLICE = re.compile(r"(gpu\.)?nvidia\.com/(mig[-_].*|.*[-_.]shared)|amd\.com/[cdqt]px_nps\d")
+# A device plugin may be told to name GPUs after their product: nvidia.com/gpu-l40, nvidia.com/a100.
+_WHOLE_GPU = re.compile(
+    r"(nvidia|amd)\.com/(gpu([-_.].+)?|(tesla|rtx|gb|gh|mi|[abhltv])[-_]?\d.*)|alpha\.kubernetes\.io/nvidia-gpu",
+    re.IGNORECASE,
+)
 
 
 @lru_cache(maxsize=4096)
 def quantity(text: str) -> int:
+    """A Kubernetes quantity, in thousandths."""
     if not (match := _QUANTITY.fullmatch(text.strip())):
         raise ValueError(f"{text!r} is not a quantity such as 4, 500m or 16Gi")
     # The API server accepts 1e999999, which is as impossible as any other huge amount.
@@ -35,32 +44,76 @@ def quantity(text: str) -> int:
 
 
 def amounts(resources: Mapping[str, Any] | None) -> Amounts:
-    return +Counter({name: quantity(str(value)) for name, value in (resources or {}).items()})
+    """A list of resources, without those that are 0."""
+    read = ((name, quantity(str(value))) for name, value in (resources or {}).items())
+    return Counter({name: amount for name, amount in read if amount})
 
 
-def gpus_in(resources: Amounts) -> int:
-    return sum(resources[name] for name in GPUS) // ONE
+@lru_cache(maxsize=4096)
+def is_slice(name: str) -> bool:
+    """Whether a resource is a part of a GPU: a MIG slice, or a share of its time."""
+    return bool(_SLICE.fullmatch(name))
 
 
-def pod_requests(spec: Mapping[str, Any]) -> Amounts:
+@lru_cache(maxsize=4096)
+def is_gpu(name: str) -> bool:
+    """Whether a resource's name says that it counts whole GPUs."""
+    return bool(_WHOLE_GPU.fullmatch(name)) and not is_slice(name)
+
+
+def with_gpu_total(resources: Amounts) -> Amounts:
+    """Adds `GPUS` to the resources, in place."""
+    if total := sum(amount for name, amount in resources.items() if is_gpu(name)):
+        resources[GPUS] = total
+    return resources
+
+
+def pod_requests(spec: Mapping[str, Any], status: Mapping[str, Any]) -> Amounts:
     """The most that the pod holds at any moment. Its slot on the node and its host ports count as resources too."""
-    sidecars: Amounts = Counter()
+    reports = [*(status.get("initContainerStatuses") or []), *(status.get("containerStatuses") or [])]
+    reported = {report.get("name"): report for report in reports}
+    refused = _resize_is_infeasible(status)
+
+    def held(container: Mapping[str, Any]) -> Amounts:
+        return _held(container, reported.get(container.get("name"), {}), refused)
+
+    total: Amounts = Counter()
     peak: Amounts = Counter()
     for container in spec.get("initContainers") or []:
         if container.get("restartPolicy") == "Always":
-            sidecars += _requests(container)
+            total += held(container)
         else:
-            peak |= sidecars + _requests(container)
-    total = sum(map(_requests, spec.get("containers") or []), sidecars) | peak
-    for name, amount in _requests(spec).items():
-        total[name] = max(total[name], amount)
-    return total + amounts(spec.get("overhead")) + Counter(pods=ONE)
+            peak |= total + _asked(container)
+    for container in spec.get("containers") or []:
+        total.update(held(container))
+    total |= peak
+    if spec.get("resources"):
+        total |= _held(spec, status, refused)
+    total.update(amounts(spec.get("overhead")), pods=ONE)
+    return with_gpu_total(total)
 
 
-def _requests(container: Mapping[str, Any]) -> Amounts:
+def _asked(container: Mapping[str, Any]) -> Amounts:
     resources = container.get("resources") or {}
     asked = amounts((resources.get("limits") or {}) | (resources.get("requests") or {}))
     for port in container.get("ports") or []:
         if int(port.get("hostPort") or 0):
             asked[f"{HOST_PORT}{port['hostPort']}/{port.get('protocol', 'TCP')}"] = ONE
     return asked
+
+
+def _held(container: Mapping[str, Any], report: Mapping[str, Any], resize_refused: bool) -> Amounts:
+    """Until a resize is done, a container holds the larger of its old and its new size."""
+    asked = _asked(container)
+    for granted in (report.get("allocatedResources"), (report.get("resources") or {}).get("requests")):
+        if granted and resize_refused:
+            asked = Counter({name: amount for name, amount in asked.items() if name not in granted})
+            resize_refused = False
+        if granted:
+            asked |= amounts(granted)
+    return asked
+
+
+def _resize_is_infeasible(status: Mapping[str, Any]) -> bool:
+    pending = (each for each in status.get("conditions") or [] if each["type"] == "PodResizePending")
+    return any(each.get("reason") == "Infeasible" for each in pending)

@@ -9,26 +9,34 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from gpuplan.api.adapters.cluster import Observation
-from gpuplan.api.adapters.k8s.groups import PATHS
+from gpuplan.api.adapters.k8s import kinds, volumes
+from gpuplan.api.adapters.k8s.devices.inventory import CHANNEL_CLASS
+from gpuplan.api.adapters.k8s.devices.slices import parse_slice
+from gpuplan.api.adapters.k8s.memo import Memo
 from gpuplan.api.adapters.k8s.objects import MALFORMED, Objects, fault, parse_node, parse_pod, reference
-from gpuplan.api.adapters.k8s.reading import Reading, Scope
+from gpuplan.api.adapters.k8s.reading import Reading
+from gpuplan.api.adapters.k8s.scope import Scope
 from gpuplan.api.adapters.k8s.server import Json
+from gpuplan.api.adapters.k8s.snapshot import Snapshot
 from gpuplan.models.reading import InputError, parse_document
 from gpuplan.models.reading.encoding import decode, read_bytes
 from gpuplan.models.schema import limits
 
-_WORKLOADS = {kind for _, kind in PATHS}
+_COMPUTE_DOMAIN = kinds.Kind("resource.nvidia.com", "ComputeDomain", "computedomains")
+_CHANNEL_REQUEST = {"deviceClassName": CHANNEL_CLASS}
+_OTHER_KINDS = {kind.name for kind in (*kinds.ALL, _COMPUTE_DOMAIN)} - {"Node", "Pod"}
 
 
 def observe_saved(nodes: Path, pods: Path | None, scope: Scope, now: datetime | None) -> Observation:
-    """One file may serve as both. That of pods may hold their Jobs and PodGroups too."""
+    """One file may serve as both. Either may hold workloads, claims, ResourceSlices and the like too."""
     found = Objects([], [], saved=True)
     documents = {path: _documents(path) for path in dict.fromkeys(filter(None, (nodes, pods)))}
     _collect(nodes, documents[nodes], "Node", found)
     if pods:
         _collect(pods, documents[pods], "Pod", found, shared=pods == nodes)
     try:
-        return Reading(found, scope, now or datetime.now(UTC), {}).observation
+        _sort_out(found)
+        return Snapshot(Reading(found, scope, now or datetime.now(UTC), {}, Memo()), {}).observation
     except MALFORMED as error:
         raise InputError(fault(error), " or ".join(map(str, documents))) from error
 
@@ -61,22 +69,22 @@ def _parsed(text: str) -> Iterator[object]:
 
 def _collect(path: Path, documents: list[object], expected: str, found: Objects, shared: bool = False) -> None:
     names: set[str] = set()
-    kinds: set[str] = set()
+    listed: set[str] = set()
     lists = [_as_list(path, document) for document in documents]
-    kinds.update(implied["kind"] for _, implied in lists if implied)
+    listed.update(implied["kind"] for _, implied in lists if implied)
     for index, (entry, implied) in enumerate((entry, implied) for entries, implied in lists for entry in entries):
         try:
             if not isinstance(entry, dict):
                 raise ValueError("it is not an object")
             item = {"kind": expected} | implied | entry
-            kinds.add(item["kind"])
+            listed.add(item["kind"])
             if (name := _add(item, expected, found)) in names:
                 raise ValueError(f"{name} is listed twice")
             names.update(filter(None, [name]))
         except MALFORMED as error:
             raise InputError(f"items[{index}]: {fault(error)}", str(path)) from error
-    if kinds and expected not in kinds and not shared:
-        held = ", ".join(sorted(map(str, kinds)))
+    if listed and expected not in listed and not shared:
+        held = ", ".join(sorted(map(str, listed)))
         raise InputError(f"it holds {held}, but no {expected}; check --nodes and --pods", str(path))
 
 
@@ -94,12 +102,30 @@ def _as_list(path: Path, value: object) -> tuple[list[object], Json]:
 
 def _add(item: Json, expected: str, found: Objects) -> str | None:
     """Returns the name of the node or pod that was added."""
-    if item["kind"] == expected == "Node":
+    kind = item["kind"]
+    if kind == expected == "Node":
         found.nodes.append(parse_node(item))
         return found.nodes[-1].name
-    if item["kind"] == expected == "Pod":
+    if kind == expected == "Pod":
         found.pods.append(parse_pod(item))
         return found.pods[-1].id
-    if item["kind"] in _WORKLOADS:
-        found.workloads[reference(item, item["metadata"].get("namespace"), item["metadata"]["name"])] = item
+    if kind in _OTHER_KINDS:
+        found.named[reference(item, item["metadata"].get("namespace"), item["metadata"]["name"])] = item
     return None
+
+
+def _sort_out(found: Objects) -> None:
+    """Gives the objects that no pod names their own places."""
+
+    def listed(kind: kinds.Kind) -> list[Json]:
+        return [item for named, item in found.named.items() if kind.includes(named)]
+
+    found.slices.extend(map(parse_slice, listed(kinds.RESOURCE_SLICE)))
+    found.device_classes.update({str(item["metadata"]["name"]): item for item in listed(kinds.DEVICE_CLASS)})
+    found.hyper_nodes.extend(listed(kinds.HYPER_NODE))
+    found.volumes.update(volumes.by_claim(*map(listed, (kinds.VOLUME_CLAIM, kinds.VOLUME, kinds.STORAGE_CLASS))))
+    # NVIDIA's controller makes this template of each ComputeDomain.
+    for domain in listed(_COMPUTE_DOMAIN):
+        name = domain["spec"]["channel"]["resourceClaimTemplate"]["name"]
+        template = kinds.CLAIM_TEMPLATE.named(domain["metadata"].get("namespace") or "default", str(name))
+        found.named.setdefault(template, {"spec": {"spec": {"devices": {"requests": [_CHANNEL_REQUEST]}}}})

@@ -5,17 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from gpuplan.api.adapters.cluster import ClusterError, Observation
-from gpuplan.api.adapters.k8s import chores, starting, stopping
+from gpuplan.api.adapters.cluster import ClusterBusy, ClusterError, Observation
+from gpuplan.api.adapters.k8s import starting, stopping, upkeep
+from gpuplan.api.adapters.k8s.actions import Actions
 from gpuplan.api.adapters.k8s.credentials import Credentials
+from gpuplan.api.adapters.k8s.expediting import Orders
+from gpuplan.api.adapters.k8s.gangs import Gang
 from gpuplan.api.adapters.k8s.lease import Lease
 from gpuplan.api.adapters.k8s.live import Live
+from gpuplan.api.adapters.k8s.memo import Memo
 from gpuplan.api.adapters.k8s.notices import Notices
 from gpuplan.api.adapters.k8s.objects import Objects
-from gpuplan.api.adapters.k8s.reading import Reading, Scope
+from gpuplan.api.adapters.k8s.reading import Reading
 from gpuplan.api.adapters.k8s.records import Records
+from gpuplan.api.adapters.k8s.scope import Scope
 from gpuplan.api.adapters.k8s.server import ApiError, Server
-from gpuplan.api.adapters.k8s.turn import Turn
+from gpuplan.api.adapters.k8s.snapshot import Snapshot
+from gpuplan.api.adapters.k8s.writer import Writer
 from gpuplan.api.adapters.marks import Mark
 from gpuplan.models.schema import Job
 
@@ -27,19 +33,30 @@ class Scheduler:
         self.server = Server(credentials)
         self.server.before_write = self._check_lease
         self._scope = scope
-        self._lease_server = Server(credentials, timeout=lease_seconds / 3)
+        self._lease_server = Server(credentials, timeout=lease_seconds / 3, patient=False)
         self._lease = Lease(self._lease_server, namespace, scope.scheduler, lease_seconds)
-        self._live = Live(self.server, scope.scheduler)
+        self._live = Live(self.server, scope)
         self._records = Records(self.server, namespace, scope.scheduler)
-        self._notices = Notices(self.server, scope.scheduler)
-        self._turn = self._new_turn(Objects([], []))
+        self._orders = Orders(self.server, namespace, scope.scheduler)
+        self._actions = Actions(self.server, self._live.pods)
+        self._notices = Notices(self._actions, scope.scheduler)
+        self._memo = Memo()
+        self._writer = self._new_writer(Objects([], []), {})
+
+    @property
+    def gangs(self) -> Mapping[str, Gang]:
+        """As last read."""
+        return self._writer.seen.gangs
 
     def close(self) -> None:
+        """Hand the Lease over, and drop the connections."""
         self._lease.close()
+        self._live.close()
         self._lease_server.close()
         self.server.close()
 
     def leading(self) -> bool:
+        """Whether this replica holds the Lease."""
         if not self._lease.opened:
             self._lease.open()
         if not self._lease.held() and (error := self._lease.error):
@@ -47,39 +64,52 @@ class Scheduler:
         return self._lease.held()
 
     def read(self) -> Observation:
+        """The cluster, with every start and stop that this replica has made."""
         self._records.load()
-        self._turn = self._new_turn(self._live.read())
-        return self._turn.seen.observation
+        self._writer = self._new_writer(self._live.read(), self._orders.load())
+        return self._writer.snapshot.observation
 
     def tend(self) -> bool:
+        """See `upkeep`."""
         self._notices.new_epoch()
-        return chores.tend(self._turn)
+        return upkeep.tend(self._writer)
 
     def objection(self, job: Job, mark: Mark) -> str | None:
+        """Each step is rehearsed on top of those that have passed before it."""
         rehearse = starting.rehearse if mark.phase == "starting" else stopping.rehearse
         try:
-            rehearse(self._turn, self._turn.seen.gangs[job.id], mark)
+            rehearse(self._writer, self.gangs[job.id], mark)
+        except ClusterBusy:
+            raise
         except ClusterError as error:
             return str(error)
         return None
 
     def record(self, marks: Mapping[str, Mark]) -> set[str]:
-        return self._turn.record(marks)
+        """Marks are kept in ConfigMaps."""
+        return self._writer.record(marks)
+
+    def notify(self, job: Job, *, stop_at: datetime, message: str) -> None:
+        """Each pod gets an annotation and an event."""
+        stopping.warn(self._writer, self.gangs[job.id], stop_at, message)
 
     def stop(self, job: Job, *, requeue: bool, message: str) -> None:
         """Whether the pods come back is up to their controller."""
-        stopping.stop(self._turn, self._turn.seen.gangs[job.id], message)
+        stopping.stop(self._writer, self.gangs[job.id], message)
 
     def start(self, job: Job, nodes: Sequence[str]) -> None:
-        starting.start(self._turn, self._turn.seen.gangs[job.id], nodes)
+        """Which pod goes where was recorded with the job's starting mark."""
+        starting.start(self._writer, self.gangs[job.id], nodes)
 
     def undo_start(self, job_id: str) -> None:
-        if gang := self._turn.seen.gangs.get(job_id):
-            starting.undo(self._turn, gang)
+        """The pods that have been bound or released are deleted."""
+        if gang := self.gangs.get(job_id):
+            starting.undo(self._writer, gang)
 
-    def _new_turn(self, objects: Objects) -> Turn:
-        seen = Reading(objects, self._scope, datetime.now(UTC), self._records.by_job)
-        return Turn(self.server, self._records, self._notices, seen)
+    def _new_writer(self, objects: Objects, expedited: Mapping[str, list[str]]) -> Writer:
+        self._memo.next_reading()
+        seen = Reading(objects, self._scope, datetime.now(UTC), self._records.by_job, self._memo)
+        return Writer(self._actions, self._records, self._notices, seen, Snapshot(seen, expedited))
 
     def _check_lease(self) -> None:
         if not self._lease.held():
