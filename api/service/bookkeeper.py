@@ -25,7 +25,7 @@ from gpuplan.api.store.database import Database
 from gpuplan.api.store.holdings import RunPrices
 from gpuplan.api.store.ledger import Accountant, Entry, Terms
 from gpuplan.api.store.memory import Memory
-from gpuplan.api.store.tables import HOUR, micros, moment
+from gpuplan.api.store.tables import DAY, HOUR, micros, moment
 from gpuplan.models.reading import format_time
 from gpuplan.models.schema import Plan, Policy, Snapshot
 from gpuplan.models.schema.hosts import expand_hosts, is_range
@@ -115,8 +115,15 @@ class Bookkeeper:
             epochs.append(connection, cluster, now, summary, *packed, keep=self._keep_epochs)
             if cluster.last_at is None or cluster.last_at // _TIDY_EVERY < now // _TIDY_EVERY:
                 balances.sample(connection, cluster, now, plan.budgets)
-                pruning.prune(connection, cluster, self._keep_runs, window.start)
+                self._tidy(connection, cluster, window)
         return Stored(number, document)
+
+    def _tidy(self, connection: sa.Connection, cluster: Cluster, window: Window) -> None:
+        pruning.prune(connection, cluster, self._keep_runs, window.start)
+        # Joining moves hours about inside one period, which only a short lookback would notice.
+        if cluster.last_at is not None and window.lookback >= DAY:
+            period = cluster.last_at // _TIDY_EVERY * _TIDY_EVERY
+            pruning.join_flickers(connection, cluster, period, period + _TIDY_EVERY)
 
 
 def _digest(state: ClusterState, engine: str) -> str:

@@ -1,9 +1,15 @@
-"""Keeping the database bounded: old runs become daily totals, so that their rows go and their hours stay."""
+"""Keeping the database bounded: old runs become daily totals, so that their rows go and their hours stay.
+
+A budget that stands at the end of its hours is solvent at one epoch and spent at the next, and each change cuts its
+runs into stretches. Those are joined too.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 
 import sqlalchemy as sa
 
@@ -18,6 +24,8 @@ TOTALS = "Earlier runs"
 _MOST_AT_ONCE = 25_000
 """Bounds what pruning adds to one epoch."""
 _LONGEST_BY_DAY = 400 * DAY
+_MOST_FLICKERS = 8
+"""A run may have so many stretches in one period before they are joined."""
 _STRETCHES, _EVENTS = tables.stretches.c, tables.events.c
 
 
@@ -29,6 +37,35 @@ def prune(connection: sa.Connection, cluster: Cluster, keep: int, window_start: 
         connection.execute(sa.delete(tables.stretches).where(old))
     if (cut := _cut(connection, cluster, _EVENTS.at, keep, window_start)) is not None:
         connection.execute(sa.delete(tables.events).where(_EVENTS.cluster_id == cluster.id, _EVENTS.at <= cut))
+
+
+def join_flickers(connection: sa.Connection, cluster: Cluster, start: int, end: int) -> None:
+    """Put two stretches, a charged and a free one, in place of the many that a run has between two times."""
+    inside = (_STRETCHES.until > start, _STRETCHES.until <= end, _STRETCHES.since >= start)
+    query = runs.STRETCH.where(_STRETCHES.cluster_id == cluster.id, _STRETCHES.outcome.is_(None), *inside)
+    by_run: dict[Stretch, list[Stretch]] = defaultdict(list)
+    for row in connection.execute(query.order_by(_STRETCHES.since, _STRETCHES.id)):
+        stretch = Stretch(*row)
+        by_run[replace(stretch.at_cost(None), since=0, until=None, id=None)].append(stretch)
+    flickering = [stretches for stretches in by_run.values() if _can_be_joined(stretches)]
+    if flickering:
+        rows = [{"row": stretch.id} for stretches in flickering for stretch in stretches]
+        connection.execute(sa.delete(tables.stretches).where(_STRETCHES.id == sa.bindparam("row")), rows)
+        runs.add(connection, cluster, [joined for stretches in flickering for joined in _joined(stretches)])
+
+
+def _can_be_joined(stretches: list[Stretch]) -> bool:
+    one_price = len({stretch.cost for stretch in stretches if stretch.charged}) == 1
+    unbroken = all(earlier.until == later.since for earlier, later in pairwise(stretches))
+    return len(stretches) > _MOST_FLICKERS and one_price and unbroken
+
+
+def _joined(stretches: list[Stretch]) -> list[Stretch]:
+    """The last keeps its kind, since a run that returns goes on as its last stretch did."""
+    last = stretches[-1]
+    others = [stretch for stretch in stretches if stretch.charged != last.charged]
+    turn = stretches[0].since + sum((stretch.until or 0) - stretch.since for stretch in others)
+    return [*(replace(other, since=stretches[0].since, until=turn) for other in others[:1]), replace(last, since=turn)]
 
 
 def _cut(connection: sa.Connection, cluster: Cluster, time: sa.Column[int], keep: int, window_start: int) -> int | None:

@@ -57,10 +57,15 @@ def record(connection: sa.Connection, cluster: Cluster, entry: Entry, events: It
     ]
     if closed:
         connection.execute(sa.update(tables.stretches).where(_STRETCHES.id == sa.bindparam("row")), closed)
-    opened = [_new_row(stretch) for stretch in entry.unsettled if stretch.id is None]
-    for table, rows in ((tables.stretches, opened), (tables.events, [event._asdict() for event in events])):
-        if rows:
-            connection.execute(sa.insert(table).values(cluster_id=cluster.id), rows)
+    add(connection, cluster, [stretch for stretch in entry.unsettled if stretch.id is None])
+    if rows := [event._asdict() for event in events]:
+        connection.execute(sa.insert(tables.events).values(cluster_id=cluster.id), rows)
+
+
+def add(connection: sa.Connection, cluster: Cluster, stretches: Iterable[Stretch]) -> None:
+    """Store stretches as new rows."""
+    if rows := [{name: value for name, value in vars(stretch).items() if name != "id"} for stretch in stretches]:
+        connection.execute(sa.insert(tables.stretches).values(cluster_id=cluster.id), rows)
 
 
 def stretches_of(connection: sa.Connection, cluster: Cluster, job: str, most: int) -> list[Stretch]:
@@ -92,7 +97,3 @@ def last_closed(
 def _order(stretch: Stretch) -> tuple[bool, int, int, int]:
     """A late report is stored after the stretches that followed it, so ids alone do not give the order."""
     return stretch.until is None, stretch.since, stretch.until or 0, stretch.id or 0
-
-
-def _new_row(stretch: Stretch) -> dict[str, object]:
-    return {name: value for name, value in vars(stretch).items() if name != "id"}

@@ -101,6 +101,16 @@ def test_with_every_end_reported_the_ledger_has_the_true_hours(lab, seed):
     assert used(plan) == true
 
 
+def test_a_budget_that_is_solvent_at_every_other_epoch_keeps_its_hours_in_few_rows(lab):
+    running = job("x", since=-3)
+    for minute in range(16):
+        ok(lab.put(capacity_gpu_hours=1 if minute % 2 else 1e6))
+        plan = lab.epoch(minute / 60, running)
+    # It was charged from its start, and then for the 8 even minutes of 15.
+    assert used(plan)["a"] == used(lab.epoch(0.25, running, dry_run=True))["a"] == round(8 * (3 + 8 / 60), 3)
+    assert [row["charged"] for row in lab.ledger()] == ["true", "true", "false", "true"]
+
+
 def test_old_runs_become_daily_totals_and_keep_their_hours(database, tmp_path):
     with serve(tmp_path, "--database", database, "--keep-runs", 2) as server:
         lab = Lab(server).create(policy={"lookback": "1d"})

@@ -41,7 +41,7 @@ Days = Annotated[int, Query(ge=1, le=90)]
 
 async def _budget_forecast(request: Request, name: Name, id: Text) -> Made | None:
     def spent(latest: Latest) -> bool:
-        return any(not latest.reports[one].solvent for one in latest.subtree(id) if one in latest.teams)
+        return any(not latest.reports[one].solvent for one in latest.subtree(id) if one in latest.reports)
 
     return await forecast_if(request, name, spent, _PATIENCE)
 
