@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -148,7 +149,8 @@ class Forecaster:
     async def _attempt(self, function: Callable[..., T], *arguments: object) -> T:
         process = self._process = self._process or Process()
         try:
-            await process.call(_LONGEST_SECONDS, os.setpriority, os.PRIO_PROCESS, 0, os.nice(0) + _NICER_BY)
+            if sys.platform != "win32":
+                await process.call(_LONGEST_SECONDS, os.setpriority, os.PRIO_PROCESS, 0, os.nice(0) + _NICER_BY)
             return await process.call(_LONGEST_SECONDS, function, *arguments)
         except (Lost, TimeoutError, asyncio.CancelledError):
             self._process = None

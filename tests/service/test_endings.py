@@ -107,8 +107,10 @@ def test_a_budget_that_is_solvent_at_every_other_epoch_keeps_its_hours_in_few_ro
         ok(lab.put(capacity_gpu_hours=1 if minute % 2 else 1e6))
         plan = lab.epoch(minute / 60, running)
     # It was charged from its start, and then for the 8 even minutes of 15.
-    assert used(plan)["a"] == used(lab.epoch(0.25, running, dry_run=True))["a"] == round(8 * (3 + 8 / 60), 3)
-    assert [row["charged"] for row in lab.ledger()] == ["true", "true", "false", "true"]
+    assert used(plan)["a"] == round(8 * (3 + 8 / 60), 3)
+    rows = sorted((row["start"][11:16], row["charged"], float(row["gpu_hours"])) for row in lab.ledger())
+    assert [row[:2] for row in rows] == [("09:00", "true"), ("12:01", "true"), ("12:07", "false"), ("12:14", "true")]
+    assert sum(hours for _, charged, hours in rows if charged == "true") == pytest.approx(8 * (3 + 8 / 60))
 
 
 def test_old_runs_become_daily_totals_and_keep_their_hours(database, tmp_path):

@@ -8,10 +8,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from gpuplan.api.service import merging, settings
-from gpuplan.api.service.pages.rendering import amount, counted
+from gpuplan.api.service.pages.rendering import amount
 from gpuplan.api.service.pages.visit import Visit
 from gpuplan.api.store.holdings import hosts_text
 from gpuplan.models.schema import Booking, Budget, Maintenance, Node
+from gpuplan.models.words import counted
 
 
 class Item(NamedTuple):

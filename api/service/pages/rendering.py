@@ -17,6 +17,7 @@ from fastapi.responses import HTMLResponse
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.store.tables import moment
 from gpuplan.models.reading import format_duration
+from gpuplan.models.words import counted
 
 T = TypeVar("T")
 
@@ -42,11 +43,6 @@ def amount(number: float) -> str:
     """With thousands separated, and one decimal only where that tells something."""
     digits = 1 if abs(number) < 100 and round(number, 1) != round(number) else 0
     return f"{round(number, digits) + 0:,.{digits}f}".replace("-", "\N{MINUS SIGN}")
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 node`, `5,004 nodes`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def when(time: datetime | int) -> str:

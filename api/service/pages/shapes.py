@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from gpuplan.api.service.pages.rendering import amount, counted
+from gpuplan.api.service.pages.rendering import amount
 from gpuplan.api.store.holdings import hosts_text
 from gpuplan.models.schema import Instances, Job, Node, Role
+from gpuplan.models.words import counted
 
 _VALUES_NAMED = 4
 
