@@ -61,7 +61,7 @@ class Service:
         """Take an epoch, or a dry run if the adapter only watches. Raises `ServiceError`."""
         settings = self._settings
         try:
-            self._send_budgets(seen)
+            self.send_budgets(seen.budgets)
             if settings.apply and time.monotonic() > self._stored_until:
                 self._read_settings()
             return self._client.plan_cluster(
@@ -105,10 +105,10 @@ class Service:
             log.warning("the service's settings cannot be read, so none are kept for planning without it: %s", error)
         self._stored_until = time.monotonic() + REFRESH_SECONDS
 
-    def _send_budgets(self, seen: Observation) -> None:
-        """A tree or policy that the adapter does not have keeps its value at the service."""
+    def send_budgets(self, reported: Sequence[Budget]) -> None:
+        """`reported` is the cluster's own tree. A tree or policy that the adapter lacks stays as the service has it."""
         settings = self._settings
-        budgets = list(seen.budgets if settings.budgets is None else settings.budgets)
+        budgets = list(reported if settings.budgets is None else settings.budgets)
         if budgets == self._budgets_sent:
             return
         try:

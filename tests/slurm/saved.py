@@ -1,10 +1,13 @@
 """Small saved readings of Slurm, written as `--json` writes them."""
 
 import json
+from datetime import UTC, datetime
 
 from click.testing import CliRunner
 
 import gpuplan
+from gpuplan.api.adapters.slurm.documents import parse_jobs, parse_nodes
+from gpuplan.api.adapters.slurm.state import Site, State
 from gpuplan.api.cli import main
 from gpuplan.models.reading import expand_hosts, parse_snapshot
 
@@ -47,6 +50,11 @@ def running(job_id, on, **fields):
 
 def as_json(name, records):
     return json.dumps({name: records, "last_update": number(NOW)})
+
+
+def state(nodes, jobs, site=None):
+    records = parse_nodes(as_json("nodes", nodes)).records, parse_jobs(as_json("jobs", jobs).encode()).records
+    return State(datetime.fromtimestamp(NOW, UTC), *records, site or Site())
 
 
 def invoke(folder, *options, **files):

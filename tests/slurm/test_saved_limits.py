@@ -4,7 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.slurm.saved import NOW, invoke, nodes, number, pending, planned, running, snapshot, starts
+from gpuplan.api.adapters.slurm.accounts import parse_accounts
+from gpuplan.api.adapters.slurm.observe import observe
+from gpuplan.api.adapters.slurm.rules import parse_spent
+from gpuplan.api.adapters.slurm.state import Site
+from tests.slurm.saved import NOW, invoke, nodes, number, pending, planned, running, snapshot, starts, state
 
 SPARE = "min_runtime=0"
 
@@ -114,6 +118,28 @@ def test_nobody_is_stopped_for_a_licence_whose_count_is_not_known(tmp_path):
     jobs = [running(2, "n1", comment=SPARE), ask(1, licenses="solver")]
     assert not planned(tmp_path, nodes=nodes("n1"), jobs=jobs).preempt
     assert "No count is known" in invoke(tmp_path, nodes=nodes("n1"), jobs=jobs).stderr
+
+
+ASSOC_MGR = """\
+ClusterName=lab Account=red UserName= Partition= Priority=0 ID=3
+    GrpSubmitJobs=N(0) GrpWall=N(0.00)
+    GrpTRESMins=cpu=N(70),gres/gpu=1000(800)
+ClusterName=lab Account=red UserName=ann(1000) Partition= Priority=0 ID=6
+    GrpSubmitJobs=N(0) GrpWall=60(12.50)
+QOS=normal(1)
+    GrpTRESMins=cpu=500(3),gres/gpu=N(0)
+"""
+
+
+@pytest.mark.parametrize(("enforces", "allowed_jobs"), [({"limits"}, 1), ({"limits", "safe"}, 0)])
+def test_spent_minutes_keep_a_job_out_early_only_where_slurm_wants_it_to_be_able_to_finish(enforces, allowed_jobs):
+    spent = parse_spent(ASSOC_MGR)
+    assert spent == {("account red", "gres/gpu"): 800, ("user ann in red", "jobs"): 12.5, ("QOS normal", "cpu"): 3}
+    site = Site(
+        accounts=parse_accounts(associations("GrpTRESMins", red="gres/gpu=1000")), spent=spent, enforces=enforces
+    )
+    (limit,) = observe(state(nodes(), [ask(1)], site), adopt=False).limits
+    assert limit.max_jobs == allowed_jobs
 
 
 def reservation(**fields):

@@ -33,6 +33,7 @@ def test_a_bad_default_protection_is_refused(tmp_path):
         ({}, 0),
         ({"extra": "segment=1 signal=B:USR1@300"}, 300),
         ({"extra": "signal=10"}, 60),
+        ({"extra": "signal=NONESUCH@60"}, 0),
         ({"submit_line": "sbatch --signal=R:TERM@90 train.sh"}, 90),
         ({"submit_line": "sbatch --wrap tool --signal=1@5"}, 0),
         ({"partition": "gentle"}, 120),

@@ -2,11 +2,9 @@
 
 from datetime import UTC, datetime
 
-from gpuplan.api.adapters.slurm.documents import parse_jobs, parse_nodes
 from gpuplan.api.adapters.slurm.observe import observe
 from gpuplan.api.adapters.slurm.stamp import read_stamp
-from gpuplan.api.adapters.slurm.state import State
-from tests.slurm.saved import NOW, allowed, as_json, nodes, pending, running
+from tests.slurm.saved import NOW, allowed, nodes, pending, running, state
 
 # As that release's code encoded them. NOW is 14:13:20.
 STAMPS = {
@@ -39,8 +37,7 @@ def test_protection_dates_back_offs_and_half_done_steps_carry_over():
         pending(4, admin_comment=STAMPS["starting"], priority=5, excluded_nodes="n[1-3,5-8]"),
         running(5, "n5", admin_comment=STAMPS["stopping"]),
     ]
-    records = parse_nodes(as_json("nodes", nodes())).records, parse_jobs(as_json("jobs", jobs).encode()).records
-    seen = observe(State(at(0), *records), adopt=False)
+    seen = observe(state(nodes(), jobs), adopt=False)
     snapshot = seen.snapshot()
     job = {job.id: job for job in snapshot.jobs}
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from functools import cache
 from operator import getitem
 from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
 
@@ -123,17 +122,13 @@ def _records(kind: type[Record], rows: Sequence[Any], key: str, own_fields: int 
     """`rows` are unparsed JSON, or parsed values. The fields after the first `own_fields` often repeat all together."""
     cutter, readers = _readers(kind)
     columns = [_Column(name, reader, kind._field_defaults) for name, reader in readers.items()]
-
-    @cache
-    def read_together(joined: bytes) -> list[Any]:
-        return list(map(getitem, columns[own_fields:], joined.split(b"\0")))
-
+    together = _Together(columns[own_fields:])
     records = []
     for position, row in enumerate(rows):
         try:
             # JSON holds no NUL. Joined and split again, the fields become bytes in two calls.
             *own, common = b"\0".join(msgspec.structs.astuple(cutter.decode(_as_json(row)))).split(b"\0", own_fields)
-            records.append(kind._make([*map(getitem, columns, own), *read_together(common)]))
+            records.append(kind._make([*map(getitem, columns, own), *together[common]]))
         except msgspec.MsgspecError:
             raise ValueError(f"{key}[{position}]: is not a record with named fields") from None
         except ValueError as error:
@@ -156,6 +151,17 @@ class _Column(dict[bytes, Any]):
         except ValidationError as error:
             raise ValueError(f"{self._name}: {error.errors()[0]['msg'].lower()} (it is {str(given)[:60]!r})") from None
         return self[text]
+
+
+class _Together(dict[bytes, list[Any]]):
+    """The values of several fields, by their JSON joined with NULs."""
+
+    def __init__(self, columns: Sequence[_Column]) -> None:
+        self._columns = columns
+
+    def __missing__(self, joined: bytes) -> list[Any]:
+        self[joined] = list(map(getitem, self._columns, joined.split(b"\0")))
+        return self[joined]
 
 
 def _readers(kind: type[Record]) -> tuple[msgspec.json.Decoder[Any], dict[str, TypeAdapter[Any]]]:

@@ -122,7 +122,7 @@ class Headroom:
                 return [self.allowing(0, f"{self.id_of(rule)} (too little is left)")]
         for rule, amount in needs.items():
             self._asked[rule][amount] += copies
-        return [self.id_of(rule) for rule in needs]
+        return sorted(map(self.id_of, needs))
 
     def allowing(self, jobs: int, words: str) -> str:
         """The id of a limit of so many jobs."""

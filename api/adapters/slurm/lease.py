@@ -14,6 +14,8 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+import psutil
+
 from gpuplan.api.adapters.cluster import ClusterError
 from gpuplan.api.adapters.marks import clock
 from gpuplan.api.adapters.slurm.commands import Slurm
@@ -40,13 +42,8 @@ class Holder(NamedTuple):
     @property
     def lives(self) -> bool:
         """One on this host is known to be gone as soon as it is; any other, when its lease runs out."""
-        if self.host == socket.gethostname():
-            try:
-                os.kill(self.pid, 0)
-            except ProcessLookupError:
-                return False
-            except PermissionError:
-                pass
+        if self.host == socket.gethostname() and not _runs(self.pid):
+            return False
         return time.time() < self.until
 
     @property
@@ -67,8 +64,10 @@ class Lease:
         self._rival: Holder | None = None
 
     def acquire(self) -> None:
-        """Refuses, naming the holder, if another adapter has it."""
-        if not self.held() and (rival := self._rival):
+        """Refuses, naming the holder, if another adapter has it. If Slurm does not answer, the loop asks again."""
+        with suppress(ClusterError):
+            self.held()
+        if rival := self._rival:
             raise ClusterError(
                 f"Another adapter applies plans to this cluster: process {rival.pid} on {rival.host}. Stop it first. "
                 f"If it is gone, its lease ends by {clock(moment(rival.until))}."
@@ -121,6 +120,16 @@ class Lease:
     def _write(self, node: NodeRecord, word: str) -> None:
         comment = f"{_WORD.sub('', node.comment)} {word}".strip()
         self._slurm.run("scontrol", "update", f"NodeName={node.name}", f"Comment={comment}")
+
+
+def _runs(pid: int) -> bool:
+    """A process that has been killed is a zombie until its parent has collected it."""
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True
 
 
 def _holder(node: NodeRecord) -> Holder | None:

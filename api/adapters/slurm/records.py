@@ -139,7 +139,7 @@ class JobRecord(NamedTuple):
     gres_detail: tuple[str, ...] = ()
     features: str = ""
     shared: States = ()
-    exclusive: States = ()
+    exclusive: Annotated[States, BeforeValidator(lambda value: value if isinstance(value, str | list) else ())] = ()
     """Takes the place of `shared` from 26.05."""
     licenses: str = ""
     resv_name: str = ""

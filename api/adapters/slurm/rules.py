@@ -114,7 +114,7 @@ def association_rules(row: Mapping[str, str]) -> tuple[Association, list[Rule]]:
 def parse_qos(text: str) -> dict[str, Qos]:
     """From `sacctmgr -P show qos`."""
     rows = plain.table(text, "name")
-    if rows is None or not all("gracetime" in row or _COLUMNS.keys() & row.keys() for row in rows):
+    if rows is None or not all(row["name"] and row.keys() & {"gracetime", *_COLUMNS} for row in rows):
         raise ValueError("is not a table of QOSes; save the output of `sacctmgr -P show qos`")
     return {
         row["name"]: Qos(
@@ -158,5 +158,7 @@ def _rules(owner: str, row: Mapping[str, str]) -> Iterator[Rule]:
             yield from (Rule(owner, name, kind, resource, most) for resource, most in tres.amounts(cell).items())
         elif "Wall" in name and (seconds := plain.seconds(cell)) is not None:
             yield Rule(owner, name, kind, "jobs", seconds / 60)
-        elif cell.isdecimal():
+        elif "Jobs" in name:
+            if not cell.isdecimal():
+                raise ValueError(f"gives {owner} the {name} {cell[:40]!r}; write a whole number")
             yield Rule(owner, name, kind, "jobs", int(cell))

@@ -12,6 +12,10 @@ _SPEC = r"""["']?(?:([BRbr]{1,2}):)?([A-Za-z0-9]{1,12})(?:@(\d{1,5}))?["']?(?:\s
 _IN_EXTRA = re.compile(rf"(?:^|\s)signal={_SPEC}")
 _ON_COMMAND_LINE = re.compile(rf"\s--signal[= ]{_SPEC}")
 _DEFAULT_SECONDS = 60
+_SIGNALS = {
+    *("HUP", "INT", "QUIT", "ABRT", "KILL", "ALRM", "TERM", "USR1", "USR2", "URG", "CONT", "TSTP", "TTIN", "TTOU"),
+    *("XCPU", *map(str, range(1, 65))),
+}
 
 
 class Signal(NamedTuple):
@@ -39,6 +43,7 @@ def warning_commands(job: JobRecord, handle: str, grace: float) -> list[tuple[st
 @lru_cache(maxsize=4096)
 def _find(pattern: re.Pattern[str], text: str) -> Signal | None:
     found = pattern.search(text)
-    if not found or found[2] == "0":
+    # Owners can write `Extra`, and a job whose warning always failed could never be stopped.
+    if not found or found[2].upper().removeprefix("SIG") not in _SIGNALS:
         return None
     return Signal(found[2].upper(), int(found[3] or _DEFAULT_SECONDS), "B" in (found[1] or "").upper())

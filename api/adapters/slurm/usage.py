@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from gpuplan.api.adapters.service import StoredSettings
+from gpuplan.api.adapters.service import Service, StoredSettings
+from gpuplan.api.adapters.settings import Settings
 from gpuplan.api.adapters.slurm import text as plain
 from gpuplan.api.adapters.slurm import tres
 from gpuplan.api.adapters.slurm.commands import Slurm
@@ -59,21 +60,20 @@ def import_past(
     slurm: Slurm,
     client: Client,
     name: str,
-    budgets: Sequence[Budget] | None,
+    budgets: tuple[Budget, ...] | None,
     policy: Policy | None,
     *,
     seconds: float | None,
     adopt: bool,
 ) -> PastUsage:
-    """Import into the cluster `name`, which gets the budgets and the policy as the adapter would send them.
+    """Import into the cluster `name`, which gets the budgets and the policy if no adapter applies plans to it.
 
     `seconds` is how far back to go, by default the lookback. `adopt` is as for the adapter.
     """
     state = State(datetime.now(UTC), slurm.nodes(), slurm.jobs(), slurm.site())
-    tree = list(state.site.accounts.budgets if budgets is None else budgets)
-    stored = StoredSettings.model_validate(
-        client.put_cluster(name, budgets=tree or None, policy=policy, from_cluster=True)
-    )
+    service = Service(client, Settings(name, budgets=budgets, policy=policy))
+    service.send_budgets(state.site.accounts.budgets)
+    stored = StoredSettings.model_validate(client.cluster(name))
     seconds = stored.policy.lookback if seconds is None else seconds
     # The ledger charges the planner's own runs, each from its start.
     own = {str(part.job_id) for job in submissions(state.jobs, adopt) if job.managed for part in job.parts}
