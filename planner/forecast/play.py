@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from gpuplan.models.schema import Job, Plan, Snapshot, Start
 from gpuplan.models.schema.forecast import History
@@ -39,7 +40,8 @@ class Play:
         self.starts: dict[str, float] = {}
         self.now = 0.0
         self._clock = clock = Clock(snapshot.now)
-        self._snapshot, self._plan = snapshot, plan
+        self._snapshot = snapshot.model_copy(update={"jobs": [_dated(job, snapshot.now) for job in snapshot.jobs]})
+        self._plan = plan
         self._lengths = Lengths(history.jobs)
         self._ledger = Ledger(snapshot, history.charges, clock)
         self._solvency = Solvency(snapshot, plan, clock)
@@ -207,3 +209,12 @@ class Play:
             return job
         times = {"started_at": self._clock.moment(at), "protected_until": self._clock.moment(until)}
         return job.model_copy(update={"run": job.run.model_copy(update=times)})
+
+
+def _dated(job: Job, now: datetime) -> Job:
+    """Times that default to `now` are written down, or the job would never grow older as the clock goes on."""
+    if job.submitted_at and (job.queued_at or not job.restarts):
+        return job
+    submitted_at = job.submitted_at or now
+    queued_at = job.queued_at or (now if job.restarts else submitted_at)
+    return job.model_copy(update={"submitted_at": submitted_at, "queued_at": queued_at})

@@ -81,6 +81,12 @@ def test_a_turn_is_foreseen():
     assert times(cluster("n[1-2]", {"a": 0, "b": 470}, *jobs)) == {"x": (0, 4, None)}
 
 
+@pytest.mark.parametrize("undated", [{"submitted_at": None}, {"waited": 20, "restarts": 1}])
+def test_a_job_that_does_not_say_when_it_was_queued_waits_from_now(undated):
+    jobs = running("valued", "a", "n1 n2"), job("x", "b", 8, 2, **undated)
+    assert times(cluster("n[1-2]", {"a": 0, "b": 47_000}, *jobs, capacity=100_000))["x"][1] == 24
+
+
 def test_a_start_waits_for_its_victims_notice():
     assert times(cluster("n1", LAB, spare("x", "n1", notice="15m"), job("new", "a"))) == {"new": (0.25, 0.25, None)}
 
