@@ -43,18 +43,12 @@ def _past_jobs(stretches: Iterable[Stretch], present: Container[str]) -> Iterato
             jobs[stretch.job, stretch.request].append(stretch)
     for (name, request), parts in jobs.items():
         job = read_request(name, request)
-        largest = max(job.parts, key=lambda part: part.instances * part.gpus_per_instance)
         yield PastJob.model_construct(
-            submitted_at=job.submitted_at or moment(min(part.started_at for part in parts)),
             ran_for=sum((part.until or part.since) - part.since for part in parts) / SECOND,
-            gpus_per_instance=largest.gpus_per_instance,
-            instances=largest.instances,
             budget=parts[0].budget,
             user=parts[0].user,
             min_runtime=job.min_runtime,
             time_limit=job.time_limit,
-            segment=largest.segment,
-            gpu_types=largest.gpu_types or job.gpu_types,
         )
 
 

@@ -13,16 +13,10 @@ from gpuplan.models.schema.windows import Window
 
 
 class PastJob(Record):
-    """A job that has ended. It says how long such jobs last, and what may be submitted again."""
+    """A job that has ended. It says how long such jobs last."""
 
-    submitted_at: fields.Time
-    """When it first joined the queue."""
     ran_for: fields.Duration
     """The length of all its runs together."""
-    gpus_per_instance: fields.InstanceGpus
-    """As in a snapshot's job. For a job with roles, give its largest role's size."""
-    instances: fields.Instances = 1
-    """As in a snapshot's job."""
     budget: fields.OptionalId = None
     """The leaf that it belonged to."""
     user: fields.OptionalId = None
@@ -31,10 +25,6 @@ class PastJob(Record):
     """The protection that it asked for."""
     time_limit: fields.TimeLimit | None = None
     """The limit that it asked for."""
-    segment: fields.Segment | None = None
-    """As in a snapshot's job."""
-    gpu_types: fields.GpuTypes = Field(default_factory=list)
-    """The types that it could use. Empty: any."""
 
 
 class Charge(Window):

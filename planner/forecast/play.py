@@ -1,4 +1,8 @@
-"""The planner, played forward: plan, carry the plan out, go on to the next event, and plan again."""
+"""The planner, played forward: plan, carry the plan out, go on to the next event, and plan again.
+
+Only the snapshot's own queue is played. Submitting past jobs again, as a guess at what will arrive, made the forecast
+worse on every workload that it was tried on.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,6 @@ from gpuplan.models.schema import Job, Plan, Snapshot, Start
 from gpuplan.models.schema.forecast import History
 from gpuplan.planner.advance import advance
 from gpuplan.planner.epoch import quick_plan
-from gpuplan.planner.forecast.arrivals import arrivals
 from gpuplan.planner.forecast.clock import HOUR, NEVER, Clock, Pace
 from gpuplan.planner.forecast.ledger import Ledger, Payer
 from gpuplan.planner.forecast.lengths import Lengths
@@ -45,8 +48,6 @@ class Play:
         self._lengths = Lengths(history.jobs)
         self._ledger = Ledger(snapshot, history.charges, clock)
         self._solvency = Solvency(snapshot, plan, clock)
-        self._arrivals = arrivals(snapshot, history.jobs, self._lengths, clock)
-        self._arrival = next(self._arrivals, None)
         self._runs = {job.id: self._run_so_far(job) for job in snapshot.jobs if job.run}
         self._work_left: dict[str, float] = {}
         self._awaited = {start.job for start in plan.start}
@@ -113,19 +114,17 @@ class Play:
         turns = [self._clock.seconds(wait.turn_at) for wait in self._plan.wait if wait.turn_at]
         events += [at for at in turns if at > self.now]
         events += calendar[bisect_right(calendar, self.now) : bisect_right(calendar, max(due, self.now)) + 1]
-        if self._arrival:
-            events.append(max(self._arrival.at, due))
         covered = [at for at in events if at <= due]
         upcoming = max(covered) if covered else min([*events, self.now + longest_pause])
         return max(self.now, upcoming)
 
     def _own_times(self, job: Job) -> list[float]:
         """The times of a waiting job's own that may let it start."""
-        moments = (job.submitted_at, job.not_before, job.reservation and job.reservation.start_by)
+        moments = (job.not_before, job.reservation and job.reservation.start_by)
         return [self._clock.seconds(moment) for moment in moments if moment]
 
     def _go_to(self, time: float) -> None:
-        """Charge the time in between, take out the jobs that have ended and put in those that have arrived."""
+        """Charge the time in between, and take out the jobs that have ended."""
         self._charge_until(time)
         self._before, self.now, self._vacated = self.now, time, {}
         jobs = []
@@ -134,10 +133,6 @@ class Play:
                 self._vacate(job.run.nodes, self._runs.pop(job.id).end)
             else:
                 jobs.append(job)
-        while self._arrival and self._arrival.at <= time:
-            jobs.append(self._arrival.job)
-            self._work_left[self._arrival.job.id] = self._arrival.length
-            self._arrival = next(self._arrivals, None)
         update = {"now": self._clock.moment(time), "jobs": jobs, "budgets": self._ledger.budgets_at(time)}
         self._snapshot = self._snapshot.model_copy(update=update)
 

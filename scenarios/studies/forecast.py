@@ -117,14 +117,9 @@ class Witness:
                 yield Outcome(guess, start - moment.at, late)
 
     def _remember(self, task: Task) -> None:
-        spec, part = task.spec, max(task.spec.parts, key=lambda part: part.gpus)
+        spec = task.spec
         past = PastJob(
-            submitted_at=self._simulation.camera.moment(spec.submit),
             ran_for=min(spec.duration, spec.time_limit or math.inf),
-            instances=part.instances,
-            gpus_per_instance=part.gpus_per_instance,
-            segment=part.segment,
-            gpu_types=list(part.gpu_types),
             budget=spec.team,
             user=spec.user,
             min_runtime=spec.min_runtime,
@@ -258,5 +253,5 @@ def _judged(simulation: Simulation, show: Callable[[Simulation], None]) -> Forec
 
 
 FORECAST = ForecastStudy(
-    settings={"workload": "lab", "time_limits": True, "warmup_days": 7, "days": 11}, policies=["cpsat"], columns=[]
+    settings={"workload": "lab", "time_limits": True, "warmup_days": 7, "days": 8}, policies=["greedy"], columns=[]
 )

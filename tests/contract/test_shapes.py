@@ -217,6 +217,12 @@ def test_a_preference_on_a_job_draws_its_roles_together(plan):
     assert places(plan(cluster(machines, LAB, gang)), "x") == "ccc"
 
 
+def test_a_preference_on_a_role_draws_that_role_together(plan):
+    machines = [under("s1", "a1"), under("s2", "b[1-2]"), under("s3", "c1")]
+    gang = job("x", "a", roles=[role("p", 8, 2), role("q", 8, 2, prefer_within=["spine"])])
+    assert places(plan(cluster(machines, LAB, gang)), "x")[2:] == "bb"
+
+
 def test_nobody_is_stopped_or_kept_waiting_for_a_preference(plan):
     done = plan(cluster(SPINES, LAB, spare("filler", "a1 b1"), job("x", "a", 8, 2, prefer_within=["spine", "warp"])))
     assert (done.actions, done.nodes("x")) == (("x", ""), "a2 b2")

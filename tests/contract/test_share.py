@@ -151,6 +151,12 @@ def test_a_small_job_within_its_share_gives_way_to_a_debug_job_as_a_last_resort(
     assert plan(cluster("n[1-8]", {"a": 0, "b": 0}, *jobs)).actions == ("debug", "modest")
 
 
+def test_a_debug_job_takes_any_other_victim_first(plan):
+    jobs = running("modest", "b", "n1"), protected("most", "a", "n2 n3 n4"), running("extra", "a", "n5")
+    done = plan(cluster("n[1-5]", {"a": 0, "b": 200, "c": 0}, *jobs, job("debug", "c", min_runtime="10m")))
+    assert done.actions == ("debug", "extra")
+
+
 def test_a_large_job_within_its_share_does_not_give_way_to_a_debug_job(plan):
     jobs = running("large", "b", "n1 n2"), protected("most", "a", EIGHT[6:]), job("debug", "a", min_runtime="10m")
     assert plan(cluster("n[1-8]", {"a": 0, "b": 0}, *jobs)).actions == ("", "")

@@ -38,7 +38,5 @@ def test_a_bad_horizon_is_refused(horizon, remedy):
 
 
 def test_a_bad_history_is_refused_by_line(tmp_path):
-    history = save(
-        tmp_path / "history.yaml", "jobs:\n- {submitted_at: 2026-10-01, ran_for: '1:30', gpus_per_instance: 4}"
-    )
+    history = save(tmp_path / "history.yaml", "jobs:\n- {ran_for: '1:30'}")
     assert "line 2: jobs[0].ran_for" in run("forecast", "starter", "--history", history, code=2).stderr

@@ -170,7 +170,7 @@ def test_far_off_times_do_not_overflow():
 
 
 def ended(hours, count=5, **more):
-    past = {"budget": "a", "gpus_per_instance": 8, "ran_for": hours * 3600, "submitted_at": at(-100), **more}
+    past = {"budget": "a", "ran_for": hours * 3600, **more}
     return [past] * count
 
 
@@ -184,10 +184,3 @@ def test_history_is_asked_about_jobs_that_lasted_as_long_and_the_users_own_first
     snapshot = cluster("n1", LAB, running("held", "a", "n1", user="ada", waited=40), job("x", None))
     past = ended(1, 9, user="ada") + ended(7, user="ada") + ended(30, 20, user="bo")
     assert times(snapshot, history={"jobs": past})["x"][1] == 2
-
-
-def test_what_arrived_yesterday_is_expected_again():
-    jobs = running("held", "a", "n1", time_limit="8h", waited=40), job("x", None, time_limit="1h", waited=30)
-    daily = [ended(2, 1, budget="b", min_runtime="2h", submitted_at=at(2 - 24 * day))[0] for day in range(1, 8)]
-    found = times(cluster("n1", {"a": 0, "b": 0}, *jobs, reclaim=False), history={"jobs": daily})
-    assert found["x"][1] == 5

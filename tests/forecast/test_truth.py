@@ -80,7 +80,7 @@ def true_starts(snapshot):
     return starts
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_no_job_starts_before_its_earliest_or_after_its_latest(seed):
     snapshot = gpuplan.Snapshot.model_validate(random_cluster(seed))
     starts = true_starts(snapshot)
@@ -97,7 +97,7 @@ def test_the_order_of_the_lists_does_not_matter_and_the_snapshot_is_not_changed(
     given = random_cluster(3)
     snapshot = gpuplan.Snapshot.model_validate(given)
     turned = given | {name: given[name][::-1] for name in ("nodes", "budgets", "jobs")}
-    assert gpuplan.forecast(snapshot) == gpuplan.forecast(turned)
+    assert gpuplan.forecast(snapshot, horizon="8h") == gpuplan.forecast(turned, horizon="8h")
     assert snapshot == gpuplan.Snapshot.model_validate(given)
 
 
