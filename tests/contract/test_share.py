@@ -152,7 +152,8 @@ def test_a_small_job_within_its_share_gives_way_to_a_debug_job_as_a_last_resort(
 
 
 def test_a_debug_job_takes_any_other_victim_first(plan):
-    jobs = running("modest", "b", "n1"), protected("most", "a", "n2 n3 n4"), running("extra", "a", "n5")
+    held = [protected(f"held{n}", "a", f"n{n}") for n in (2, 3, 4)]
+    jobs = running("modest", "b", "n1"), *held, running("extra", "a", "n5")
     done = plan(cluster("n[1-5]", {"a": 0, "b": 200, "c": 0}, *jobs, job("debug", "c", min_runtime="10m")))
     assert done.actions == ("debug", "extra")
 
