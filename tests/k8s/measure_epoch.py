@@ -79,13 +79,13 @@ def queue(pods):
 
 
 def end_some_jobs(http, running):
-    for job_id in (running.pop() for _ in range(ENDING)):
+    for job_id in (running.pop() for _ in range(min(ENDING, len(running)))):
         team, _, name = job_id.split("/")
         http.delete(f"/api/v1/namespaces/{team}/pods/{name}", params={"gracePeriodSeconds": 0})
 
 
 def adapter(plane, account, service, watches, filling):
-    """Runs in a process of its own. Returns each epoch's seconds, CPU seconds, planning seconds and starts, and the peak MiB."""
+    """Runs in a process of its own. Returns each epoch's figures, and the peak MiB."""
     scheduler = Scheduler(find_credentials(account), Scope(gates=True), "gpuplan", lease_seconds=60)
     if not watches:
         scheduler.server.watch = refuse
@@ -95,12 +95,15 @@ def adapter(plane, account, service, watches, filling):
     random.Random(2).shuffle(running)
     with plane.client() as http:
         while filling and ((plan := loop.epoch()) is None or plan.start):
-            pass
+            print("filling:", plan and f"{len(plan.start):,} started", file=sys.stderr)
         for _ in range(0 if filling else EPOCHS[watches] + 1):
             end_some_jobs(http, running)
             began, used = time.monotonic(), time.process_time()
             plan = loop.epoch()
             epochs.append((time.monotonic() - began, time.process_time() - used, plan.solver.seconds, len(plan.start)))
+            print(
+                "seconds, CPU seconds, planning seconds, starts:", *(round(x, 1) for x in epochs[-1]), file=sys.stderr
+            )
         seen = scheduler.read()
     scheduler.close()
     waiting = sum(job.run is None for job in seen.jobs)
