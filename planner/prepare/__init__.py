@@ -7,35 +7,39 @@ from gpuplan.models.problem import Problem
 from gpuplan.models.schema import Snapshot
 from gpuplan.planner.prepare import bookings, budgets, dates, oddities, queues, shares, targets, turns
 from gpuplan.planner.prepare.cluster import read_calendar, read_resources, read_topology
-from gpuplan.planner.prepare.jobs import JobReader
+from gpuplan.planner.prepare.jobs import JobReader, by_age
+from gpuplan.planner.prepare.requests import Requests
 from gpuplan.planner.prepare.shapes import ShapeReader
 
 
 def prepare(snapshot: Snapshot) -> Problem:
     """Each step settles something about the jobs or the budgets that later steps read."""
-    resources = read_resources(snapshot)
+    specs = by_age(snapshot)
+    requests = Requests(specs)
+    resources = read_resources(snapshot, requests.parts)
     topology = read_topology(snapshot, resources)
     tree = budgets.read_budgets(snapshot)
-    calendar = read_calendar(snapshot, topology, tree)
-    jobs = JobReader(snapshot, topology, tree, ShapeReader(snapshot, resources, topology)).read_all()
+    shapes = ShapeReader(snapshot, resources, topology, requests.parts)
+    reader = JobReader(snapshot, topology, tree, shapes)
+    jobs = reader.read_all(specs, requests)
     problem = Problem(
         now=snapshot.now.timestamp(),
         policy=snapshot.policy,
         resources=resources,
         topology=topology,
-        calendar=calendar,
+        calendar=read_calendar(snapshot, topology, tree),
         budgets=tree,
         jobs=jobs,
         running=[job for job in jobs if job.running],
         startable=[job for job in jobs if not job.running and job.ready and job.possible],
     )
-    oddities.examine(snapshot, problem)
+    oddities.examine(snapshot, problem, reader.special)
     bookings.fund_running_jobs(problem)
     queues.order_queues(problem)
     shares.mark_running_jobs(problem)
-    dates.examine_reservations(problem)
-    turns.set_turns(problem)
-    targets.set_targets(problem)
+    dates.examine_reservations(problem, reader.special)
+    turns.set_turns(problem, reader.special, shapes.fits_the_up_nodes)
+    targets.set_targets(problem, shapes.fits_the_up_nodes)
     bookings.fund_waiting_jobs(problem)
     pricing = Pricing(problem)
     for job in {*jobs, *problem.booked.values()} if problem.booked else jobs:

@@ -14,9 +14,8 @@ from gpuplan.planner.prepare.jobs import fund
 def fund_running_jobs(problem: Problem) -> None:
     """A job that only its booking funds is not moved off the booked nodes."""
     for job, holders in _under_bookings(problem, problem.running):
-        if job.tier is not Tier.FUNDED and any(
-            problem.calendar.booked_for(budget).holds(job.home) for budget in holders
-        ):
+        booked = map(problem.calendar.booked_for, holders)
+        if job.tier is not Tier.FUNDED and any(nodes.holds(job.home) for nodes in booked):
             job.tier, job.movable = Tier.FUNDED, False
 
 

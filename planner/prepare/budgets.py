@@ -32,14 +32,13 @@ def read_budgets(snapshot: schema.Snapshot) -> list[Budget]:
 
 
 def _hourly_capacity(snapshot: schema.Snapshot) -> float:
+    """The priced hours that all listed nodes give in an hour."""
     if not snapshot.policy.prices:
-        return sum(node.gpus for node in snapshot.nodes)
+        return sum([node.gpus for node in snapshot.nodes])
     prices = PriceList(snapshot.policy.prices)
-    return sum(
-        sorted(
-            node.gpus * prices.of_gpu(node.gpu_type) + prices.of_resources(node.resources) for node in snapshot.nodes
-        )
-    )
+    each = [node.gpus * prices.of_gpu(node.gpu_type) + prices.of_resources(node.resources) for node in snapshot.nodes]
+    # Sorted, as a sum of floats would otherwise depend on the order of the nodes.
+    return sum(sorted(each))
 
 
 def _siblings(
@@ -61,11 +60,11 @@ def _siblings(
 
 
 def _share_at(budget: schema.Budget, now: datetime) -> float:
-    return (
-        next((boost.share for boost in budget.boosts if boost.covers(now)), budget.share)
-        if budget.boosts
-        else budget.share
-    )
+    """That of a boost, while one lasts."""
+    for boost in budget.boosts:
+        if boost.covers(now):
+            return boost.share
+    return budget.share
 
 
 def _set_standing(budgets: Sequence[Budget], policy: schema.Policy) -> None:
@@ -76,16 +75,19 @@ def _set_standing(budgets: Sequence[Budget], policy: schema.Policy) -> None:
     lenders: set[Budget | None] = set()
     overdrawn: set[Budget | None] = set()
     best_credit: dict[Budget | None, float] = {None: -float("inf")}
+    """For each budget, the most credit that it or any lender above it has, as a part of that one's entitlement."""
+    margin = policy.margin
     for budget in budgets:
         deficit, entitled, parent = budget.deficit_gpu_hours, budget.entitled_gpu_hours, budget.parent
         in_credit, lends = deficit > _SOLVENT_ABOVE_GPU_HOURS, budget.fraction < 1
         credit = deficit / entitled if entitled else -float("inf")
         budget.solvent = budget.fraction > 0 and (in_credit or parent in lenders)
-        budget.at_the_line = entitled > 0 and min(abs(credit), abs(max(credit, best_credit[parent]))) <= policy.margin
+        best = max(credit, best_credit[parent])
+        budget.at_the_line = entitled > 0 and (abs(credit) <= margin or abs(best) <= margin)
         if budget.solvent and parent not in overdrawn:
             budget.assurance = 1.0 if deficit > policy.far_behind * entitled else policy.floor
-        best_credit[budget] = max(credit, best_credit[parent]) if lends else best_credit[parent]
+        best_credit[budget] = best if lends else best_credit[parent]
         if parent in lenders or (in_credit and lends):
             lenders.add(budget)
-        if parent in overdrawn or -deficit > policy.margin * entitled:
+        if parent in overdrawn or -deficit > margin * entitled:
             overdrawn.add(budget)

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
 
 from gpuplan.models import schema
 from gpuplan.models.problem.budgets import Budget
@@ -11,16 +15,29 @@ from gpuplan.models.problem.calendar import Calendar, Claim
 from gpuplan.models.problem.resources import Resources, Vector
 from gpuplan.models.problem.topology import Node, Topology
 
+_HARDWARE = itemgetter("gpus", "cpus", "memory_gib", "gpu_type")
+_PLACE = itemgetter("id", "domain", "labels", "state", "resources", "maintenance")
 
-def read_resources(snapshot: schema.Snapshot) -> Resources:
-    """CPUs and memory count only if they could run out on some node before its GPUs do."""
-    parts = [part for job in snapshot.jobs for part in job.roles or (job,)]
+
+class _Make(NamedTuple):
+    """What nodes with the same hardware have in common."""
+
+    has: Vector
+    gpus: int
+    gpu_type: str
+    number: int
+
+
+def read_resources(snapshot: schema.Snapshot, parts: Sequence[schema.Instances]) -> Resources:
+    """CPUs and memory count only if the `parts` of jobs could use them up on some node before its GPUs."""
     cpus = {(part.cpus_per_instance, part.gpus_per_instance) for part in parts}
     memory = {(part.memory_gib_per_instance, part.gpus_per_instance) for part in parts}
     named = {name for part in parts for name, amount in part.resources_per_instance.items() if amount}
+    asked = any(amount for amount, _ in (*cpus, *memory))
+    hardware = set(map(_HARDWARE, map(vars, snapshot.nodes))) if asked else set()
     return Resources(
-        cpus=_can_run_out(cpus, {(node.cpus, node.gpus) for node in snapshot.nodes}),
-        memory=_can_run_out(memory, {(node.memory_gib, node.gpus) for node in snapshot.nodes}),
+        cpus=_can_run_out(cpus, {(node_cpus, gpus) for gpus, node_cpus, _, _ in hardware}),
+        memory=_can_run_out(memory, {(memory_gib, gpus) for gpus, _, memory_gib, _ in hardware}),
         named=tuple(sorted(named)),
     )
 
@@ -36,34 +53,38 @@ def _can_run_out(asked: set[tuple[float, int]], offered: set[tuple[float | None,
 
 def read_topology(snapshot: schema.Snapshot, resources: Resources) -> Topology:
     """A node in its maintenance window is `draining`, and one that only a run names is `cordoned`."""
-    makes: dict[tuple[str, Vector], int] = {}
-    vectors: dict[Hashable, Vector] = {}
+    numbers: dict[tuple[str, Vector], int] = {}
+
+    @cache
+    def make_of(
+        gpus: int, cpus: float | None, memory_gib: float | None, gpu_type: str, *named: tuple[str, int]
+    ) -> _Make:
+        has = resources.of_node(gpus, cpus, memory_gib, dict(named))
+        return _Make(has, gpus, gpu_type.lower(), numbers.setdefault((gpu_type.lower(), has), len(numbers)))
+
     nodes = []
-    for node in sorted(snapshot.nodes, key=lambda node: node.id):
-        stated = node.gpus, node.cpus, node.memory_gib, *node.resources.items()
-        if stated not in vectors:
-            vectors[stated] = resources.of_node(node.gpus, node.cpus, node.memory_gib, node.resources)
-        has, gpu_type, state = vectors[stated], node.gpu_type.lower(), node.state
-        if node.maintenance and state != "down" and any(window.covers(snapshot.now) for window in node.maintenance):
+    # A record's `vars` give up many fields in one call, which counts where there are 200,000 nodes.
+    for stated in sorted(map(vars, snapshot.nodes), key=itemgetter("id")):
+        name, domain, labels, state, named, windows = _PLACE(stated)
+        has, gpus, gpu_type, number = make_of(*_HARDWARE(stated), *named.items())
+        if windows and state != "down" and any(window.covers(snapshot.now) for window in windows):
             state = "draining"
-        make = makes.setdefault((gpu_type, has), len(makes))
-        nodes.append(Node(node.id, has, node.gpus, gpu_type, node.domain or None, node.labels, state, make))
-    named = {name for job in snapshot.jobs if job.run for name in job.run.nodes}
+        nodes.append(Node(name, has, gpus, gpu_type, domain or None, labels, state, number))
+    in_runs = set(chain.from_iterable([run.nodes for job in snapshot.jobs if (run := job.run)]))
     nothing = resources.of_node(0, None, None, {})
-    for name in sorted(named.difference(node.id for node in nodes)):
-        nodes.append(Node(name, nothing, 0, "", None, {}, "cordoned", len(makes)))
+    for name in sorted(in_runs.difference([node.id for node in nodes])):
+        nodes.append(Node(name, nothing, 0, "", None, {}, "cordoned", len(numbers)))
     return Topology(nodes, len(nothing))
 
 
 def read_calendar(snapshot: schema.Snapshot, topology: Topology, budgets: Sequence[Budget]) -> Calendar:
-    """Where nothing is reclaimed, only time limits can clear booked nodes."""
+    """The windows and bookings that have not ended. With no reclaiming, only time limits clear booked nodes."""
     windows: defaultdict[tuple[float, float, bool], list[int]] = defaultdict(list)
-    for node in snapshot.nodes:
+    for node in filter(attrgetter("maintenance"), snapshot.nodes):
         for window in node.maintenance:
             if window.end > snapshot.now:
-                windows[window.start.timestamp(), window.end.timestamp(), window.by_limit].append(
-                    topology.index[node.id]
-                )
+                same_window = windows[window.start.timestamp(), window.end.timestamp(), window.by_limit]
+                same_window.append(topology.index[node.id])
     claims = [
         Claim("maintenance", start, end, tuple(sorted(set(nodes))), by_limit)
         for (start, end, by_limit), nodes in sorted(windows.items())

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -10,18 +12,18 @@ from gpuplan.models import schema
 from gpuplan.models.problem import Problem, fitting
 from gpuplan.models.problem.calendar import Reservation, out_of_the_way_at, outlasts
 from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.resources import Floats, minus
+from gpuplan.models.problem.resources import Floats
 from gpuplan.models.problem.room import Room, keeps_its_shape
 from gpuplan.models.words import clock, listed
 from gpuplan.planner.prepare.jobs import fund
 
 
-def examine_reservations(problem: Problem) -> None:
+def examine_reservations(problem: Problem, special: Iterable[Job]) -> None:
     """Keep those that are not void, and fund their jobs: future ones first, then due ones, each by date and id.
 
     Last come those that have lost a node, which get other nodes if any can keep the date.
     """
-    asked = [(job, job.spec.reservation) for job in problem.jobs if job.spec.reservation and not job.running]
+    asked = [(job, job.spec.reservation) for job in special if job.spec.reservation and not job.running]
     if not asked:
         return
     asked.sort(key=lambda pair: (pair[1].start_by.timestamp() <= problem.now, pair[1].start_by, pair[0].id))
@@ -37,16 +39,15 @@ def examine_reservations(problem: Problem) -> None:
 
 
 class _Examiner:
+    """Takes the reservations one by one, each beside those that it has kept."""
+
     def __init__(self, problem: Problem) -> None:
         self._problem, self._topology = problem, problem.topology
         self._holders: dict[int, Job] = {}
         """The job that each node is reserved for, by a date that lies ahead."""
         self._staying = [job for job in problem.running if not job.must_leave]
-        self._on: dict[int, list[Job]] = {}
-        for job in self._staying:
-            for node in dict.fromkeys(job.home):
-                self._on.setdefault(node, []).append(job)
         self._due = Room(self._topology)
+        """What is left beside the reservations whose date has come."""
 
     def lost_nodes(self, job: Job, given: schema.Reservation) -> list[str]:
         """The listed nodes that are no longer `up`, or that a window or a booking now takes."""
@@ -64,41 +65,39 @@ class _Examiner:
         if not all(name in index for name in given.nodes):
             return "it names a node that is not listed"
         nodes = tuple(index[name] for name in given.nodes)
-        if not keeps_its_shape(self._topology, job.shape, nodes) or not self._room(job, date, nodes).has_room(
-            job.shape, nodes
-        ):
+        in_shape = keeps_its_shape(self._topology, job.shape, nodes)
+        if not in_shape or not self._room(job, date, set(nodes)).has_room(job.shape, nodes):
             return "its nodes cannot hold the job by then"
         if lost := self.lost_nodes(job, given):
             if (others := self._other_nodes(job, date, nodes)) is None:
                 return f"it has lost {listed(lost)}, and no other nodes can keep the date"
             nodes = others
-        flaw = (
-            self._keep_future(job, Reservation(date, nodes))
-            if date > problem.now
-            else self._keep_due(job, Reservation(date, nodes))
-        )
+        record = self._keep_future if date > problem.now else self._keep_due
+        flaw = record(job, Reservation(date, nodes))
         if lost and not flaw:
             problem.warnings.append(
                 f"The reservation of {job.id} has lost {listed(lost)}, and keeps its date on other nodes."
             )
         return flaw
 
-    def _room(self, job: Job, date: float, nodes: Iterable[int]) -> Room:
+    def _room(self, job: Job, date: float, nodes: set[int]) -> Room:
         """What these nodes have left beside the jobs that cannot be stopped by the date, and the due ones."""
-        room, date = Room(self._topology), max(date, self._problem.now)
-        for node in set(nodes):
-            left = self._due.left[node] if date <= self._problem.now else room.left[node]
-            for other in self._on.get(node, ()):
-                if out_of_the_way_at(other, job) > date:
-                    left = minus(left, self._load(other, node))
-            room.left[node] = left
+        room, now = Room(self._topology), self._problem.now
+        if date <= now:
+            room.left = list(self._due.left)
+        for other in {other for node in nodes for other in self._on.get(node, ())}:
+            if out_of_the_way_at(other, job) > max(date, now):
+                room.charge(other, other.home)
         return room
 
-    @staticmethod
-    def _load(job: Job, node: int) -> tuple[int, ...]:
-        if len(job.shape.roles) == 1:
-            return job.shape.loads([node] * job.home.count(node))[node]
-        return job.shape.loads(job.home)[node]
+    @cached_property
+    def _on(self) -> dict[int, list[Job]]:
+        """The running jobs that may stay, by node."""
+        on: defaultdict[int, list[Job]] = defaultdict(list)
+        for job in self._staying:
+            for node in job.home if len(job.home) == 1 else set(job.home):
+                on[node].append(job)
+        return on
 
     def _other_nodes(self, job: Job, date: float, nodes: tuple[int, ...]) -> tuple[int, ...] | None:
         """Its own nodes that are left come first, then those with the least work on them."""
@@ -110,9 +109,8 @@ class _Examiner:
         for node, jobs in self._on.items():
             costs[node] += sum(other.shape.weight * (1 + other.tier + 100 * other.within_share) for other in jobs)
         costs[list(nodes)] = 0
-        return fitting.find(
-            self._topology, job.shape, self._room(job, date, range(len(usable))).as_array(), usable, costs
-        )
+        room = self._room(job, date, set(range(len(usable))))
+        return fitting.find(self._topology, job.shape, room.as_array(), usable, costs)
 
     def _keep_future(self, job: Job, reservation: Reservation) -> str | None:
         if not self._holders.keys().isdisjoint(reservation.nodes):
@@ -122,10 +120,9 @@ class _Examiner:
         return None
 
     def _keep_due(self, job: Job, reservation: Reservation) -> str | None:
+        now = self._problem.now
         for cap, amount in job.caps:
-            pinned = (
-                other for other in self._staying if other.caps and out_of_the_way_at(other, job) > self._problem.now
-            )
+            pinned = (other for other in self._staying if other.caps and out_of_the_way_at(other, job) > now)
             held = self._due.capped[cap] + sum(dict(other.caps).get(cap, 0) for other in pinned)
             if held + amount > cap.most:
                 return f"the job would go past the {'limit' if cap.of_limit else 'max_gpus of'} {cap.id}"

@@ -3,17 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
+from operator import attrgetter, itemgetter
 
 from gpuplan.models import schema
 from gpuplan.models.problem.budgets import Budget, Cap
-from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, DEBUG_SECONDS, Job, Tier
+from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, DEBUG_SECONDS, Job, Shape, Tier
 from gpuplan.models.problem.topology import Topology
+from gpuplan.planner.prepare.requests import Requests
 from gpuplan.planner.prepare.shapes import ShapeReader
+
+# This module's loop runs for every job, so it reads a record's fields from its `vars`, several in one call.
+_USUAL = itemgetter("id", "budget", "priority", "min_runtime", "time_limit", "preempts", "run")
+_RARE = itemgetter("limits", "notice", "expedite", "reservation", "not_before")
+_RUN = itemgetter("started_at", "protected_until", "stopping", "nodes")
+_SPARE, _OVER_BUDGET, _FUNDED = Tier
+
+
+def by_age(snapshot: schema.Snapshot) -> list[schema.Job]:
+    """The oldest first, and then by id."""
+    now = snapshot.now
+    return sorted(sorted(snapshot.jobs, key=attrgetter("id")), key=lambda spec: spec.submitted_at or now)
 
 
 def fund(job: Job, now: float) -> None:
     """Make a waiting job funded, so that its start is protected."""
-    job.tier, job.until = Tier.FUNDED, round(now + job.min_runtime, 6)
+    job.tier, job.until = Tier.FUNDED, _after(now, job.min_runtime)
+
+
+def _after(moment: float, seconds: float) -> float:
+    """To the microsecond, as the times of a plan are."""
+    later = moment + seconds
+    return later if later.is_integer() else round(later, 6)
 
 
 class JobReader:
@@ -23,77 +44,103 @@ class JobReader:
         self, snapshot: schema.Snapshot, topology: Topology, budgets: Sequence[Budget], shapes: ShapeReader
     ) -> None:
         self._snapshot, self._topology, self._shapes = snapshot, topology, shapes
-        self._now, self._policy = snapshot.now.timestamp(), snapshot.policy
+        policy, now = snapshot.policy, snapshot.now.timestamp()
+        self._now, self._from_now = now, cache(lambda seconds: _after(now, seconds))
+        self._longest, self._reclaim, self._by_user = policy.max_min_runtime, policy.reclaim, policy.fair_between_users
         self._leaves: dict[str | None, Budget] = {budget.id: budget for budget in budgets if not budget.children}
         self._limits = {limit.id: _caps_of(limit) for limit in snapshot.limits}
-        self._all_up = topology.up.count == len(topology.nodes)
+        self._node_index = topology.index.__getitem__
+        self._all_up = topology.up is topology.everywhere
+        self.special: list[Job] = []
+        """The jobs that use a rare field, name no leaf, or ask for too long a protection. Later steps look at these."""
 
-    def read_all(self) -> list[Job]:
-        """By age, then id."""
-        now = self._snapshot.now
-        specs = sorted(self._snapshot.jobs, key=lambda spec: (spec.submitted_at or now, spec.id))
-        return [self._read(index, spec) for index, spec in enumerate(specs)]
+    def read_all(self, specs: Sequence[schema.Job], requests: Requests) -> list[Job]:
+        """`requests` are those of `specs`."""
+        shapes = [self._shapes.shape(sample) for sample in requests.samples]
+        return list(map(self._read, range(len(specs)), specs, map(shapes.__getitem__, requests.numbers)))
 
-    def _read(self, index: int, spec: schema.Job) -> Job:
-        policy, now, leaf, shape = self._policy, self._now, self._leaves.get(spec.budget), self._shapes.shape(spec)
-        min_runtime = min(spec.min_runtime, policy.max_min_runtime, spec.time_limit or spec.min_runtime)
-        if spec.expedite:
-            tier = Tier.FUNDED
+    def _read(self, index: int, spec: schema.Job, shape: Shape) -> Job:
+        stated = vars(spec)
+        name, budget, priority, asked, time_limit, preempts, run = _USUAL(stated)
+        leaf = self._leaves.get(budget)
+        special = leaf is None or asked > self._longest or any(_RARE(stated))
+        min_runtime = self._longest if asked > self._longest else asked
+        if time_limit and time_limit < min_runtime:
+            min_runtime = time_limit
+        if special and spec.expedite:
+            tier = _FUNDED
         elif leaf is None or not min_runtime:
-            tier = Tier.SPARE
+            tier = _SPARE
         else:
-            tier = Tier.FUNDED if leaf.solvent else Tier.OVER_BUDGET
-        job = Job(index, spec, spec.id, leaf, shape, shape.gpus, spec.priority, min_runtime, tier, now)
-        job.preempts = spec.preempts and policy.reclaim
-        job.debug = min_runtime <= DEBUG_SECONDS and shape.gpus <= DEBUG_JOB_GPUS and bool(tier) and not spec.restarts
-        if policy.fair_between_users and leaf:
+            tier = _FUNDED if leaf.solvent else _OVER_BUDGET
+
+        job = Job(index, spec, name, leaf, shape, shape.gpus, priority, min_runtime, tier, self._now)
+        job.preempts = preempts and self._reclaim
+        if tier and min_runtime <= DEBUG_SECONDS and shape.gpus <= DEBUG_JOB_GPUS:
+            job.debug = not spec.restarts
+        if self._by_user and leaf:
             job.user = spec.user
-        if spec.limits or (leaf and leaf.caps):
+        if special or (leaf and leaf.caps):
             job.caps = self._caps(job)
-        if spec.run:
-            self._read_run(job, spec.run)
+        if run is None:
+            self._read_wait(job, time_limit)
         else:
-            self._read_wait(job)
+            self._read_run(job, run, time_limit)
+        if special:
+            self._read_rare_fields(job)
+            self.special.append(job)
         return job
 
     def _caps(self, job: Job) -> tuple[tuple[Cap, int], ...]:
-        caps = [*(job.budget.caps if job.budget else ())]
-        caps += [cap for name in sorted(set(job.spec.limits)) for cap in self._limits.get(name, ())]
-        return tuple((cap, 1 if cap.counts_jobs else job.gpus) for cap in caps if cap.counts_jobs or job.gpus)
+        """Those of its budgets and its limits, each with how much the job counts against it."""
+        caps = job.budget.caps if job.budget else ()
+        if limits := job.spec.limits:
+            caps += tuple(cap for name in sorted(set(limits)) for cap in self._limits.get(name, ()))
+        return tuple([(cap, 1 if cap.counts_jobs else job.gpus) for cap in caps if cap.counts_jobs or job.gpus])
 
-    def _read_wait(self, job: Job) -> None:
-        spec, now = job.spec, self._now
+    def _read_wait(self, job: Job, time_limit: float | None) -> None:
         job.possible = self._shapes.possible(job.shape)
-        if job.caps and any(amount > cap.most and not cap.counts_jobs for cap, amount in job.caps):
-            job.possible = False
-        job.ready = spec.not_before is None or spec.not_before.timestamp() <= now
-        if spec.time_limit:
-            job.ends = round(now + spec.time_limit, 6)
-        if job.tier is Tier.FUNDED:
-            fund(job, now)
+        for cap, amount in job.caps:
+            if amount > cap.most and not cap.counts_jobs:
+                job.possible = False
+        if time_limit:
+            job.ends = self._from_now(time_limit)
+        if job.tier is _FUNDED:
+            job.until = self._from_now(job.min_runtime)
 
-    def _read_run(self, job: Job, run: schema.Run) -> None:
-        spec, policy, now, started = job.spec, self._policy, self._now, run.started_at.timestamp()
-        if run.protected_until:
-            job.until = run.protected_until.timestamp()
+    def _read_run(self, job: Job, run: schema.Run, time_limit: float | None) -> None:
+        started_at, protected_until, stopping, nodes = _RUN(vars(run))
+        if protected_until:
+            job.until = protected_until.timestamp()
         else:
-            job.until = round(started + job.min_runtime, 6) if job.budget or spec.expedite else started
-        if spec.time_limit:
-            job.ends = round(started + spec.time_limit, 6)
-        job.running, job.protected = True, job.until > now
-        job.stopping = run.stopping or job.ends <= now
-        job.home = tuple(map(self._topology.index.__getitem__, run.nodes))
-        job.broken = len(job.home) < job.shape.instances
+            job.until = _after(started_at.timestamp(), job.min_runtime if job.tier else 0)
+        if time_limit:
+            job.ends = _after(started_at.timestamp(), time_limit)
+        job.running, job.protected = True, job.until > self._now
+        job.stopping = stopping or job.ends <= self._now
+        job.home = tuple(map(self._node_index, nodes))
+        job.broken = len(nodes) < job.shape.instances
         if not (self._all_up or self._topology.up.holds(job.home)):
             states = {self._topology.nodes[node].state for node in job.home}
             job.broken, job.draining = job.broken or "down" in states, "draining" in states
-        job.must_leave = job.stopping or job.broken or (job.draining and not job.protected)
         if job.stopping or job.broken:
-            return
-        job.reclaimable = policy.reclaim and not job.protected and not job.draining
-        if spec.migratable and spec.resumable and (policy.migrate_protected or not job.protected):
-            job.movable = not any(role.instances % role.segment for role in job.shape.roles)
-        if spec.notice:
+            job.must_leave = True
+        else:
+            job.must_leave = job.draining and not job.protected
+            job.reclaimable = self._reclaim and not job.protected and not job.draining
+            job.movable = job.spec.migratable and self._may_move(job)
+
+    def _may_move(self, job: Job) -> bool:
+        """For a migratable job. One whose instances do not divide into its segments could not be placed again."""
+        if not job.spec.resumable or (job.protected and not self._snapshot.policy.migrate_protected):
+            return False
+        return not any(role.instances % role.segment for role in job.shape.roles)
+
+    def _read_rare_fields(self, job: Job) -> None:
+        spec, run, policy, now = job.spec, job.spec.run, self._snapshot.policy, self._now
+        if run is None:
+            job.ready = spec.not_before is None or spec.not_before.timestamp() <= now
+        elif spec.notice and not (job.stopping or job.broken):
             job.warned = policy.warning_stands(run.notified_at, self._snapshot.now)
             since = run.notified_at.timestamp() if job.warned and run.notified_at else now
             job.notice_left = max(0.0, since + min(spec.notice, policy.max_notice) - now)

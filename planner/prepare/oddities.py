@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gpuplan.models import schema
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.room import Room
+from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.loads import Loads
 from gpuplan.models.schema.durations import format_duration
 from gpuplan.models.words import clock, listed
 
 
-def examine(snapshot: schema.Snapshot, problem: Problem) -> None:
-    nodes = problem.topology.nodes
-    room = Room(problem.topology, ((job, job.home) for job in problem.running if not job.stopping))
-    overbooked = [node for node, left in enumerate(room.left) if min(left) < 0 and nodes[node].state != "down"]
+def examine(snapshot: schema.Snapshot, problem: Problem, special: Sequence[Job]) -> None:
+    """Add the warnings to the problem. Only the `special` jobs can name what is unknown, or ask for too much."""
+    nodes, listed_nodes = problem.topology.nodes, len(snapshot.nodes)
+    overbooked = _overbooked(problem)
     _pin_gangs_on(problem, {node for node in overbooked if nodes[node].state == "up"})
-    problem.warnings += (*_unknown_names(snapshot, problem), *_cuts(problem), *_kept_protections(problem))
-    if unlisted := [node.id for node in nodes[len(snapshot.nodes) :]]:
-        problem.warnings.append(f"Jobs run on unlisted nodes, which are taken as cordoned: {listed(unlisted)}.")
-    if over := [nodes[node].id for node in overbooked if node < len(snapshot.nodes)]:
-        problem.warnings.append(
-            f"Nodes hold more than they have, and take nothing new until that ends: {listed(over)}."
-        )
-    if late := [
-        job.id for job in problem.running if job.ends < problem.now and job.spec.run and not job.spec.run.stopping
-    ]:
-        problem.warnings.append(f"Runs are past their time_limit, and are taken as stopping: {listed(late)}.")
+    warnings = problem.warnings
+    warnings += (*_unknown_names(snapshot, problem, special), *_cuts(problem, special), *_kept_protections(problem))
+    if unlisted := [node.id for node in nodes[listed_nodes:]]:
+        warnings.append(f"Jobs run on unlisted nodes, which are taken as cordoned: {listed(unlisted)}.")
+    if over := [nodes[node].id for node in overbooked if node < listed_nodes]:
+        warnings.append(f"Nodes hold more than they have, and take nothing new until that ends: {listed(over)}.")
+    overdue = [job for job in problem.running if job.ends < problem.now]
+    if late := [job.id for job in overdue if job.spec.run and not job.spec.run.stopping]:
+        warnings.append(f"Runs are past their time_limit, and are taken as stopping: {listed(late)}.")
+
+
+def _overbooked(problem: Problem) -> list[int]:
+    """The nodes that are not down, and whose jobs take more of something than there is."""
+    topology, staying = problem.topology, [job for job in problem.running if not job.stopping]
+    taken = Loads(topology, staying, [job.home for job in staying]).total()
+    over = (taken > topology.has).any(axis=0).nonzero()[0].tolist()
+    return [node for node in over if topology.nodes[node].state != "down"]
 
 
 def _pin_gangs_on(problem: Problem, overbooked: set[int]) -> None:
@@ -36,41 +43,43 @@ def _pin_gangs_on(problem: Problem, overbooked: set[int]) -> None:
             job.movable = False
 
 
-def _unknown_names(snapshot: schema.Snapshot, problem: Problem) -> Iterator[str]:
+def _unknown_names(snapshot: schema.Snapshot, problem: Problem, jobs: Sequence[Job]) -> Iterator[str]:
+    """Budgets, limits and booked nodes that the snapshot does not list."""
     strays: dict[str, list[str]] = {}
     unlimited: dict[str, list[str]] = {}
     limits = {limit.id for limit in snapshot.limits}
-    for job in problem.jobs:
+    for job in jobs:
         if job.budget is None and job.spec.budget is not None:
             strays.setdefault(job.spec.budget, []).append(job.id)
         for name in job.spec.limits:
             if name not in limits:
                 unlimited.setdefault(name, []).append(job.id)
-    for budget, jobs in sorted(strays.items()):
+    for budget, ids in sorted(strays.items()):
         yield (
-            f"Budget {budget} is not a leaf of the budget tree, so it counts as none for {listed(jobs)}. "
+            f"Budget {budget} is not a leaf of the budget tree, so it counts as none for {listed(ids)}. "
             "Name a budget that has no children."
         )
-    for name, jobs in sorted(unlimited.items()):
-        yield f"Limit {name} is not among the snapshot's limits, so it does not hold {listed(jobs)}."
+    for name, ids in sorted(unlimited.items()):
+        yield f"Limit {name} is not among the snapshot's limits, so it does not hold {listed(ids)}."
     for booking in sorted(snapshot.bookings, key=lambda booking: booking.id):
         if booking.end > snapshot.now and (missing := sorted(set(booking.nodes) - problem.topology.index.keys())):
             yield f"Booking {booking.id} names nodes that are not listed: {listed(missing)}."
 
 
-def _cuts(problem: Problem) -> Iterator[str]:
+def _cuts(problem: Problem, jobs: Sequence[Job]) -> Iterator[str]:
+    """Protection and notice that are longer than the policy grants."""
     longest, notice = problem.policy.max_min_runtime, problem.policy.max_notice
-    if cut := [job.id for job in problem.jobs if job.spec.min_runtime > longest == job.min_runtime]:
+    if cut := [job.id for job in jobs if job.spec.min_runtime > longest == job.min_runtime]:
         yield f"min_runtime is cut to policy.max_min_runtime, {format_duration(longest)}, for {listed(cut)}."
-    if cut := [job.id for job in problem.jobs if job.spec.notice > notice]:
+    if cut := [job.id for job in jobs if job.spec.notice > notice]:
         yield f"notice is cut to policy.max_notice, {format_duration(notice)}, for {listed(cut)}."
 
 
 def _kept_protections(problem: Problem) -> Iterator[str]:
     """Protection that was granted before a window or a booking was known."""
-    protected = (
-        [job for job in problem.running if job.protected and not job.must_leave] if problem.calendar.claims else []
-    )
+    if not problem.calendar.claims:
+        return
+    protected = [job for job in problem.running if job.protected and not job.must_leave]
     latest = max((job.until for job in protected), default=problem.now)
     for claim in (claim for claim in problem.calendar.claims if claim.start < latest):
         nodes = set(claim.nodes)

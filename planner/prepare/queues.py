@@ -9,6 +9,7 @@ from gpuplan.models.problem.budgets import Budget
 
 
 def order_queues(problem: Problem) -> None:
+    """Note which leaves have several priorities, each user's standing, and each budget's `debug_room`."""
     first_priority: dict[Budget, int] = {}
     for job in problem.jobs:
         if job.budget and first_priority.setdefault(job.budget, job.priority) != job.priority:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 import networkx as nx
 import numpy as np
 
 from gpuplan.models.costs import PriceList
-from gpuplan.models.problem import Problem, fitting
+from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.jobs import Shape
 from gpuplan.models.problem.resources import GPUS
@@ -23,27 +23,27 @@ _LEVEL_WEIGHT = 0.75
 _LAG_STEP = 1 / 32
 """The least difference between two lags, where there is room: one point of over-budget work."""
 
-_Demand = Counter[NodeSet | None]
+_Demand = defaultdict[NodeSet | None, int]
 """GPUs asked for, by the nodes that may give them. Under None are those at work on nodes that are not `up`."""
 
 
-def set_targets(problem: Problem) -> None:
+def set_targets(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) -> None:
     """Split the GPUs down the tree.
 
     Targets follow demand and not what runs, so that carrying out a plan leaves them where they were.
     """
-    budgets, demand, supply = problem.budgets, _demand(problem), _Supply(problem.topology)
+    budgets, demand, supply = problem.budgets, _demand(problem, fits_the_up_nodes), _Supply(problem.topology)
     wanted: dict[Budget, float] = {}
     for budget in reversed(budgets):
         asked: float = supply.could_run(demand[budget])
         if budget.children:
             asked = min(asked, sum(wanted[child] for child in budget.children))
         wanted[budget] = min(asked, asked if budget.max_gpus is None else budget.max_gpus) if budget.fraction else 0
-        if wanted[budget]:
-            demand[budget.parent].update(demand[budget])
+        for nodes, gpus in demand[budget].items() if wanted[budget] else ():
+            demand[budget.parent][nodes] += gpus
     levelling = _Levelling(wanted, problem.policy.weights.horizon_hours * _mean_price(problem))
-    gpus = min(_shared_gpus(problem), supply.could_run(demand[None]))
-    levelling.split([budget for budget in budgets if budget.parent is None], gpus, gpus)
+    shared = min(_shared_gpus(problem), supply.could_run(demand[None]))
+    levelling.split([budget for budget in budgets if budget.parent is None], shared, shared)
     for budget in budgets:
         budget.target_gpus = int(levelling.targets[budget] + 0.5 + 1e-6)
         budget.reach_gpus = max(budget.target_gpus, int(levelling.reach[budget]))
@@ -52,21 +52,15 @@ def set_targets(problem: Problem) -> None:
     _set_lags(budgets, problem.policy.weights.behind)
 
 
-def _demand(problem: Problem) -> defaultdict[Budget | None, _Demand]:
+def _demand(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) -> defaultdict[Budget | None, _Demand]:
     """Jobs with a `min_runtime` that run, or that are ready and would fit the `up` nodes."""
-    topology = problem.topology
-    all_up = topology.up is topology.everywhere
-
-    @cache
-    def fits_the_up_nodes(shape: Shape) -> bool:
-        return all_up or fitting.might_fit(topology, shape, topology.has, topology.up.mask)
-
-    demand: defaultdict[Budget | None, _Demand] = defaultdict(Counter)
+    everywhere = problem.topology.everywhere
+    demand: defaultdict[Budget | None, _Demand] = defaultdict(lambda: defaultdict(int))
     for job in (*problem.running, *problem.startable):
         if job.budget and job.tier and job.gpus and not job.stopping:
             nodes = job.shape.share.nodes
             if job.running and not job.must_leave:
-                demand[job.budget][nodes if nodes.holds(job.home) else None] += job.gpus
+                demand[job.budget][nodes if nodes is everywhere or nodes.holds(job.home) else None] += job.gpus
             elif fits_the_up_nodes(job.shape):
                 demand[job.budget][nodes] += job.gpus
     return demand
@@ -81,6 +75,7 @@ class _Supply:
         self._groups = cache(self._group)
 
     def could_run(self, demand: _Demand) -> int:
+        """Where sets of nodes overlap, this is a maximum flow from the demand to the nodes."""
         sets = [nodes for nodes in demand if nodes]
         each_alone = {nodes: min(demand[nodes], self._gpus(nodes)) for nodes in sets}
         if len(sets) < 2 or sum(each_alone.values()) <= min(map(self._gpus, sets)):
@@ -110,17 +105,18 @@ def _shared_gpus(problem: Problem) -> int:
     gpus, all_up = topology.gpus_in(topology.up.mask), topology.up is topology.everywhere
     for job in problem.running:
         unmanaged = job.budget is None and job.until > horizon
-        if not job.must_leave and (unmanaged or (job.tier and not all_up)):
+        if not job.must_leave and (unmanaged or (job.tier and not all_up and not topology.up.holds(job.home))):
             counted = "up" if unmanaged else "cordoned"
-            held = sum(
-                load[GPUS] for node, load in job.shape.loads(job.home).items() if topology.nodes[node].state == counted
-            )
+            loads = job.shape.loads(job.home).items()
+            held = sum([load[GPUS] for node, load in loads if topology.nodes[node].state == counted])
             gpus += -held if unmanaged else held
     return max(0, gpus)
 
 
 def _mean_price(problem: Problem) -> float:
     """What an hour of the average `up` GPU costs."""
+    if not problem.policy.prices:
+        return 1.0
     prices, pools = PriceList(problem.policy.prices), problem.topology.pools
     gpus = {pool: pool.size * len(nodes) for pool, nodes in pools.items()}
     cost = sum(prices.of_gpu(pool.gpu_type) * count for pool, count in gpus.items())
@@ -137,26 +133,27 @@ class _Levelling:
         """What the level would give each budget, however little it wants."""
 
     def split(self, siblings: Sequence[Budget], gpus: float, reach: float) -> None:
+        """Divide a parent's target, and its reach, among its children."""
         plenty = sum(self._wanted[sibling] for sibling in siblings) <= gpus
         # A sibling too slight to divide by is as good as one with no share.
-        level = self._level(
-            [sibling for sibling in siblings if self._wanted[sibling] and sibling.fraction > 1e-100], gpus
-        )
+        rising = [sibling for sibling in siblings if self._wanted[sibling] and sibling.fraction > 1e-100]
+        level = self._level(rising, gpus)
         for sibling in siblings:
             levelled = max(0.0, level * sibling.fraction - sibling.used_gpu_hours / self._hours_a_gpu)
             self.targets[sibling] = self._wanted[sibling] if plenty else min(levelled, self._wanted[sibling])
             self.reach[sibling] = reach if len(siblings) == 1 else min(levelled, reach)
 
     def _level(self, rising: Sequence[Budget], gpus: float) -> float:
-        turns = []
+        """The level at which so many GPUs are given out. It bends where a budget begins, and where it is content."""
+        bends = []
         for budget in rising:
             begins = budget.used_gpu_hours / self._hours_a_gpu / budget.fraction
-            turns += [(begins, budget.fraction), (begins + self._wanted[budget] / budget.fraction, -budget.fraction)]
+            bends += [(begins, budget.fraction), (begins + self._wanted[budget] / budget.fraction, -budget.fraction)]
         level = given = rate = 0.0
-        for turn, change in sorted(turns):
-            if rate > 0 and given + rate * (turn - level) >= gpus:
+        for bend, change in sorted(bends):
+            if rate > 0 and given + rate * (bend - level) >= gpus:
                 return level + (gpus - given) / rate
-            given, level, rate = given + rate * (turn - level), turn, rate + change
+            given, level, rate = given + rate * (bend - level), bend, rate + change
         return level
 
 
