@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from gpuplan.models import schema
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.jobs import Job
@@ -32,7 +34,7 @@ def _overbooked(problem: Problem) -> list[int]:
     """The nodes that are not down, and whose jobs take more of something than there is."""
     topology, staying = problem.topology, [job for job in problem.running if not job.stopping]
     taken = Loads(topology, staying, [job.home for job in staying]).total()
-    over = (taken > topology.has).any(axis=0).nonzero()[0].tolist()
+    over = np.flatnonzero((taken > topology.has).any(axis=0)).tolist()
     return [node for node in over if topology.nodes[node].state != "down"]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from operator import itemgetter
 
 from gpuplan.models import schema
@@ -24,10 +24,21 @@ _COLLECTIONS = itemgetter("prefer_within", "gpu_types", "node_selector", "resour
 def request_of(part: schema.Instances) -> Hashable:
     """Everything that a job or a role says about its instances, as a key."""
     stated = vars(part)
-    scalars: Hashable = _SCALARS(stated)
+    request: tuple[Hashable, ...] = _SCALARS(stated)
+    preferred, gpu_types, selector, named = _COLLECTIONS(stated)
+    if preferred or gpu_types or selector or named:
+        request += tuple(preferred), nodes_asked(gpu_types, selector), tuple(named.items())
     if roles := stated.get("roles"):
-        return scalars, repr(_COLLECTIONS(stated)), *[(role.name, request_of(role)) for role in roles]
-    return (scalars, repr(collections)) if any(collections := _COLLECTIONS(stated)) else scalars
+        request += tuple([(role.name, request_of(role)) for role in roles])
+    return request
+
+
+def nodes_asked(gpu_types: Sequence[str], selector: Mapping[str, Sequence[str]]) -> Hashable:
+    """Types and a selector, as a key."""
+    key: tuple[Hashable, ...] = tuple(gpu_types)
+    for label, values in selector.items():
+        key += ((label, *values),)
+    return key
 
 
 class Requests:

@@ -16,6 +16,7 @@ from gpuplan.models.problem.budgets import Share
 from gpuplan.models.problem.jobs import GPU_PARTS, Role, Shape
 from gpuplan.models.problem.resources import GPUS, Mask, Resources, Vector, fits
 from gpuplan.models.problem.topology import DOMAIN, NodeSet, Topology
+from gpuplan.planner.prepare.requests import nodes_asked
 
 _AUTO_SEGMENTS = (16, 8, 4, 2)
 
@@ -151,7 +152,7 @@ class ShapeReader:
 
     def _match(self, gpu_types: Sequence[str], selector: Mapping[str, Sequence[str]]) -> NodeSet:
         """The listed nodes, in any state, of these types and with these labels."""
-        key = repr((gpu_types, selector)) if gpu_types or selector else None
+        key = nodes_asked(gpu_types, selector)
         if key not in self._matching:
             mask = self._listed.copy()
             if types := {name.lower() for name in gpu_types}:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.topology import Pool
 from gpuplan.models.schema import BudgetReport, Fragmentation, PoolReport, Snapshot
+from gpuplan.planner.report.records import record
 from gpuplan.planner.state.placement import Placement
 
 
@@ -18,21 +19,18 @@ def budget_reports(state: Placement) -> list[BudgetReport]:
     assured: dict[Budget, float] = {}
     for budget in reversed(budgets):
         if budget.children:
-            held[budget], assured[budget] = (
-                sum(map(held.__getitem__, budget.children)),
-                sum(map(assured.__getitem__, budget.children)),
-            )
+            held[budget] = sum([held[child] for child in budget.children])
+            assured[budget] = sum([assured[child] for child in budget.children])
         else:
-            held[budget], assured[budget] = (
-                sum([job.gpus for job in state.of_leaf[budget]]),
-                budget.assurance * budget.fraction * up_gpus,
-            )
+            held[budget] = sum([job.gpus for job in state.of_leaf[budget]])
+            assured[budget] = budget.assurance * budget.fraction * up_gpus
     rows, stack = [], [budget for budget in reversed(budgets) if budget.parent is None]
     while stack:
         rows.append(stack.pop())
         stack += reversed(rows[-1].children)
     return [
-        BudgetReport(
+        record(
+            BudgetReport,
             id=budget.id,
             entitled_gpu_hours=round(budget.entitled_gpu_hours, 3),
             used_gpu_hours=round(budget.used_gpu_hours, 3),
@@ -53,6 +51,7 @@ def held_with_runtime(state: Placement) -> Counter[Budget | None]:
 
 
 def fragmentation(snapshot: Snapshot, state: Placement, allowed: Mapping[Pool, int]) -> Fragmentation:
+    """After the plan. GPU types are spelled as the snapshot spells them."""
     pools, bound = state.topology.pools, snapshot.policy.max_avoidable_partial_nodes
     counts = {pool: state.pools.count(pool) for pool in pools}
     spelling = {name.lower(): name for name in sorted({node.gpu_type for node in snapshot.nodes}, reverse=True)}

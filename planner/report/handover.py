@@ -6,46 +6,65 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from gpuplan.models.problem.jobs import Job
-from gpuplan.models.problem.resources import GPUS, Vector, minus, plus
+from gpuplan.models.problem.resources import GPUS, Vector, fits, minus, plus
 from gpuplan.planner.state.placement import Placement
+
+_Loads = dict[Job, Vector]
+"""What some jobs take of one node."""
 
 
 def waits_for(state: Placement) -> dict[Job, set[Job]]:
-    """On each node the arrivals take the free room in turn, and then wait for the leavers one by one."""
-    had: defaultdict[int, dict[Job, Vector]] = defaultdict(dict)
-    for job in state.problem.running:
-        if state.where.get(job) is not job.home:
-            for node, load in job.shape.loads(job.home).items():
-                had[node][job] = load
+    """For each job that starts or moves, the jobs whose room it takes."""
+    leavers: defaultdict[int, _Loads] = defaultdict(dict)
+    where = state.where
+    for job in [job for job in state.problem.running if where.get(job) is not job.home]:
+        for node, load in job.shape.loads(job.home).items():
+            if any(load):
+                leavers[node][job] = load
     after: dict[Job, set[Job]] = {job: set() for job in state.arrivals}
     seen: set[Hashable] = set()
-    for node, leavers in had.items():
+    for node, going in leavers.items():
+        coming = {job: load for job, load in state.on[node].items() if job in after and any(load)}
+        if not coming:
+            continue
+        if not going.keys().isdisjoint(coming):
+            _net_of_movers(coming, going)
+        elif len(going) == 1 == len(coming):
+            ((leaver, load),), (arrival,) = going.items(), coming
+            if not fits(load, state.left[node]):
+                after[arrival].add(leaver)
+            continue
         # Large gangs hand over many nodes in the same way.
-        case = state.left[node], *state.on[node].items(), None, *leavers.items()
+        case = state.left[node], *coming.items(), None, *going.items()
         if case not in seen:
             seen.add(case)
-            _hand_over(state, node, leavers, after)
+            _hand_over(state.left[node], coming, going, after)
     return after
 
 
-def _hand_over(state: Placement, node: int, had: dict[Job, Vector], after: dict[Job, set[Job]]) -> None:
-    """A mover counts on a node only by what it gains or gives up there."""
-    nothing = (0,) * len(state.left[node])
-    changes = {
-        job: minus(state.on[node].get(job, nothing), had.get(job, nothing))
-        for job in (*state.on[node], *had)
-        if job in after or job in had
-    }
-    coming = {job: tuple(max(0, amount) for amount in change) for job, change in changes.items() if max(change) > 0}
-    going = {job: tuple(max(0, -amount) for amount in change) for job, change in changes.items() if min(change) < 0}
-    left = state.left[node]
-    for change in changes.values():
-        left = plus(left, change)
-    # Those that are gone soonest are waited for first.
-    order, gone = sorted(going, key=lambda job: (-job.notice_left, job.stopping, going[job][GPUS], job.index)), []
+def _net_of_movers(coming: _Loads, going: _Loads) -> None:
+    """A job that moves, and keeps instances on the node, counts only by what it gains or gives up there."""
+    for job in [job for job in coming if job in going]:
+        change = minus(coming.pop(job), going.pop(job))
+        if max(change) > 0:
+            coming[job] = tuple([max(0, amount) for amount in change])
+        if min(change) < 0:
+            going[job] = tuple([max(0, -amount) for amount in change])
+
+
+def _hand_over(left: Vector, coming: _Loads, going: _Loads, after: dict[Job, set[Job]]) -> None:
+    """Arrivals take the free room in turn, then wait for the leavers one by one. `left` is the room at the end."""
+    for load in coming.values():
+        left = plus(left, load)
+    for load in going.values():
+        left = minus(left, load)
+    # Those that are gone soonest are waited for first, and stand last.
+    order = sorted(going, key=lambda job: (-job.notice_left, job.stopping, going[job][GPUS], job.index))
+    gone: list[Job] = []
     for job in sorted(coming, key=lambda job: (-job.tier, job.index)):
         left = minus(left, coming[job])
-        while min(left) < 0 and order:
+        while order and min(left) < 0:
             gone.append(order.pop())
             left = plus(left, going[gone[-1]])
-        after[job].update(other for other in gone if other is not job)
+        after[job].update(gone)
+        after[job].discard(job)

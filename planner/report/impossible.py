@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from gpuplan.models import schema
 from gpuplan.models.problem.jobs import Job, Role
-from gpuplan.models.problem.topology import DOMAIN
+from gpuplan.models.problem.topology import DOMAIN, Topology
 from gpuplan.models.words import counted, listed
 from gpuplan.planner.report import phrases
-from gpuplan.planner.report.rooms import Rooms
+from gpuplan.planner.report.obstacles import Obstacles
 
 
-def why_never(snapshot: schema.Snapshot, job: Job, rooms: Rooms) -> str:
+def why_never(snapshot: schema.Snapshot, topology: Topology, job: Job, obstacles: Obstacles) -> str:
+    """A cap that it alone exceeds, what no node offers one of its roles, or how the empty cluster falls short."""
     for cap, amount in job.caps:
         if amount > cap.most and not cap.counts_jobs:
-            owner = f"limit {cap.id}" if cap.of_limit else cap.id
-            return f"it needs {counted(job.gpus, 'GPU')}, and {owner} has a max_gpus of {cap.most}"
+            return f"it needs {counted(job.gpus, 'GPU')}, and {phrases.cap_owner(cap)} has a max_gpus of {cap.most:,}"
     for part, role in zip(job.spec.parts, job.shape.roles, strict=True):
         if flaw := _flaw(snapshot, job, part, role):
             return f"in role {part.name}, {flaw}" if isinstance(part, schema.Role) else flaw
-    holds = rooms.holds(job, rooms.empty, rooms.everywhere)
+    holds = obstacles.shortages.of(job, obstacles.rooms.empty, topology.everywhere)
     return f"it needs {phrases.need(job)}, and the cluster, with every node up and empty, {holds}"
 
 
@@ -38,8 +38,10 @@ def _flaw(snapshot: schema.Snapshot, job: Job, part: schema.Instances, role: Rol
         and all(node.labels.get(key) in values for key, values in selector.items())
     ]
     if not nodes:
-        asked = [*types, *(f"{key}={'|'.join(values)}" for key, values in selector.items())]
-        return f"no node{' with GPUs' * bool(role.gpus)} matches {listed(asked) or 'it'}"
+        asked = [*types, *phrases.labels(selector)]
+        if not asked:
+            return "the cluster has no GPU" if role.gpus else "the cluster has no node"
+        return f"no node{' with GPUs' * bool(role.gpus)} matches {listed(asked)}"
     for level in (job.spec.within, part.within):
         if level and level != DOMAIN and not (nodes := [node for node in nodes if level in node.labels]):
             return f"it must lie within one {level}, and no node for it has the label {level}"

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Container, Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.calendar import Claim, out_of_the_way_at
 from gpuplan.models.problem.jobs import Job
-from gpuplan.models.problem.resources import Vector, as_array, fits, minus, plus
+from gpuplan.models.problem.resources import GPUS, Vector, fits, plus
 from gpuplan.models.words import clock, listed
 from gpuplan.planner.search.clearing import cheapest_clearing, givers_on, with_givers_gone
 from gpuplan.planner.state.placement import Placement
@@ -25,7 +28,10 @@ class Leaving(NamedTuple):
 def notices(state: Placement) -> list[Leaving]:
     """One for each job to warn, by id."""
     problem = state.problem
-    if not any(job.spec.notice for job in problem.running):
+    soon = problem.now + problem.policy.max_notice
+    dates = [*(claim.start for claim in problem.calendar.claims), *(date for date, _ in state.reservations.of.values())]
+    pressing = min(dates, default=math.inf) <= soon + 1 or any(job.draining for job in problem.running)
+    if not (pressing and any(job.spec.notice for job in problem.running)):
         return []
     soonest: dict[Job, Leaving] = {}
     for leaving in (*_for_drains(state), *_for_maintenance(state), *_for_dates(state), *_for_bookings(state)):
@@ -39,6 +45,7 @@ def notices(state: Placement) -> list[Leaving]:
 
 
 def _coming(state: Placement, reason: str) -> Iterator[Claim]:
+    """The windows, or the bookings, that have begun or begin within the longest notice."""
     problem = state.problem
     latest = problem.now + problem.policy.max_notice
     return (claim for claim in problem.calendar.claims if claim.reason == reason and claim.start <= latest)
@@ -65,76 +72,74 @@ def _for_drains(state: Placement) -> Iterator[Leaving]:
 
 
 def _for_maintenance(state: Placement) -> Iterator[Leaving]:
-    for claim in _coming(state, "maintenance"):
-        for node in claim.nodes if claim.start > state.problem.now else ():
+    """A job leaves when the window begins or, if that is later, when its protection ends."""
+    for window in _coming(state, "maintenance"):
+        for node in window.nodes if window.start > state.problem.now else ():
+            cause = f"for maintenance on {state.topology.nodes[node].id}"
             for job in state.on[node]:
-                if job.until < claim.end:
-                    yield Leaving(
-                        max(claim.start, job.until), job, f"for maintenance on {state.topology.nodes[node].id}"
-                    )
+                if job.until < window.end:
+                    yield Leaving(max(window.start, job.until), job, cause)
 
 
 def _for_dates(state: Placement) -> Iterator[Leaving]:
+    """Those whose room a reservation needs."""
     problem = state.problem
     for holder, (date, nodes) in state.reservations.of.items():
         if holder.preempts and date - problem.now <= problem.policy.max_notice:
+            cause = f"for {holder.id}, which is promised its room at {clock(date, problem.now)}"
             for node, load in holder.shape.loads(nodes).items():
-                for job in _in_the_way(state, holder, node, state.left[node], load, date):
-                    yield Leaving(
-                        date, job, f"for {holder.id}, which is promised its room at {clock(date, problem.now)}"
-                    )
+                for job in _in_the_way(state, holder, node, load, date):
+                    yield Leaving(date, job, cause)
 
 
 def _for_bookings(state: Placement) -> Iterator[Leaving]:
     """Only as many as the booked budget's waiting jobs need."""
-    problem, topology = state.problem, state.topology
-    for claim in _coming(state, "booked"):
-        if claim.start <= problem.now or claim.holder is None:
-            continue
-        owners = {job: None for job in problem.jobs if job.budget and claim.holder in job.budget.path}
-        waiting = [
-            job for job in owners if not (job.running or state.holds[job.index]) and job.preempts and job.possible
-        ]
-        usable, left = topology.mask_of(claim.nodes) & topology.up.mask, list(state.left)
-        most = list(left)
-        for node in claim.nodes:
-            for other, load in state.on[node].items():
-                if other not in owners and min(other.until, other.ends) <= claim.start:
-                    most[node] = plus(most[node], load)
-        taken: dict[int, Vector] = {}
-        for job in sorted(waiting, key=lambda job: (job.standing, -job.priority, job.index)):
-            if job.spec.not_before and job.spec.not_before.timestamp() > claim.start:
-                continue
-            in_use = as_array(most, len(topology.has))[0] - as_array(left, len(topology.has))[0]
-            found = fitting.find(topology, job.shape, as_array(most, len(topology.has)), usable, in_use)
-            for node, load in job.shape.loads(found).items() if found else ():
-                most[node], taken[node] = minus(most[node], load), plus(taken[node], load) if node in taken else load
-                for other in _in_the_way(state, job, node, left[node], taken[node], claim.start, owners):
-                    yield Leaving(
-                        claim.start,
-                        other,
-                        f"for booking {claim.name}, which begins at {clock(claim.start, problem.now)}",
-                    )
+    now = state.problem.now
+    for booking in _coming(state, "booked"):
+        if booking.start > now:
+            cause = f"for booking {booking.name}, which begins at {clock(booking.start, now)}"
+            for job in _displaced_by(state, booking):
+                yield Leaving(booking.start, job, cause)
+
+
+def _displaced_by(state: Placement, booking: Claim) -> Iterator[Job]:
+    """Lay the budget's waiting jobs, in order, on the booked nodes that have the least work to lose."""
+    topology = state.topology
+    owners = {job for job in state.problem.jobs if job.budget and booking.holder and booking.holder in job.budget.path}
+    waiting = [job for job in owners if not state.holds[job.index] and _could_start(job, booking.start)]
+    usable, free = topology.mask_of(booking.nodes) & topology.up.mask, state.as_array()
+    cleared = free.copy()
+    for node in booking.nodes:
+        for other, load in state.on[node].items():
+            if other not in owners and min(other.until, other.ends) <= booking.start:
+                cleared[:, node] += np.array(load, dtype=float)
+    taken: dict[int, Vector] = {}
+    for job in sorted(waiting, key=lambda job: (job.standing, -job.priority, job.index)):
+        found = fitting.find(topology, job.shape, cleared, usable, costs=cleared[GPUS] - free[GPUS])
+        for node, load in job.shape.loads(found).items() if found else ():
+            cleared[:, node] -= np.array(load, dtype=float)
+            taken[node] = plus(taken[node], load) if node in taken else load
+            yield from _in_the_way(state, job, node, taken[node], booking.start, owners)
+
+
+def _could_start(job: Job, moment: float) -> bool:
+    """Whether it waits, and could displace others at that moment."""
+    ready = job.spec.not_before is None or job.spec.not_before.timestamp() <= moment
+    return not job.running and job.preempts and job.possible and ready
 
 
 def _in_the_way(
-    state: Placement,
-    taker: Job,
-    node: int,
-    left: Vector,
-    load: Vector,
-    date: float,
-    staying: dict[Job, None] | None = None,
+    state: Placement, taker: Job, node: int, load: Vector, date: float, staying: Container[Job] = ()
 ) -> list[Job]:
     """The cheapest jobs to stop at the date, those that are already warned or will have ended first."""
 
     def rate(other: Job) -> float | None:
-        if out_of_the_way_at(other, taker) > date or (staying and other in staying):
+        if out_of_the_way_at(other, taker) > date or other in staying:
             return None
         dearness = 1e-9 if other.warned or other.ends <= date else 100 if other.within_share else 1
         return state.tally.loss(other) / other.shape.weight * dearness
 
-    givers = givers_on(state, node, rate)
+    left, givers = state.left[node], givers_on(state, node, rate)
     if fits(load, left) or not fits(load, with_givers_gone(left, givers)):
         return []
     return [giver.job for giver in cheapest_clearing(left, load, givers, taker.shape.weight, 0.3)[1]]

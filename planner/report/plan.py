@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from operator import attrgetter
 
 from gpuplan.models import schema
 from gpuplan.models.costs import PriceList
 from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.precedence import Right
 from gpuplan.models.problem.topology import Pool
 from gpuplan.models.schema.plan import JobClass
 from gpuplan.models.words import clock, moment
 from gpuplan.planner.report import figures
 from gpuplan.planner.report.handover import waits_for
 from gpuplan.planner.report.notices import notices
-from gpuplan.planner.report.stops import explain_stop
-from gpuplan.planner.report.waits import Cause, Waits, plain_reason
+from gpuplan.planner.report.records import record
+from gpuplan.planner.report.stops import Stops
+from gpuplan.planner.report.waits import Waits, plain_reason
 from gpuplan.planner.state.placement import Placement
 
+_RIGHTS: dict[Right | None, str] = {right: right.name.lower() for right in Right}
 _BY_ID = attrgetter("id")
 _CLASSES: dict[Tier, JobClass] = {Tier.SPARE: "spare", Tier.OVER_BUDGET: "over_budget", Tier.FUNDED: "funded"}
 
@@ -28,22 +32,25 @@ class PlanWriter:
 
     def __init__(self, snapshot: schema.Snapshot, state: Placement, explained: bool = True) -> None:
         self._snapshot, self._state, self._problem = snapshot, state, state.problem
-        self._names = [node.id for node in state.topology.nodes]
+        self._nodes = state.topology.nodes
         self._after = waits_for(state)
-        self._held = figures.held_with_runtime(state) if explained else None
-        self._waits = None if self._held is None else Waits(snapshot, state, self._held)
+        self._at = cache(self._moment)
+        self._waits = self._stops = None
+        if explained:
+            held = figures.held_with_runtime(state)
+            self._waits, self._stops = Waits(snapshot, state, held), Stops(state, held)
 
     def write(
         self, allowed: Mapping[Pool, int], solver: schema.SolverReport, warnings: Sequence[str] = ()
     ) -> schema.Plan:
+        """Every list is by the jobs' ids. A job that starts by a booking is written as its funded twin."""
         state, problem = self._state, self._problem
         twins = {job: twin for job, twin in problem.booked.items() if twin in state.where}
         jobs = sorted((twins.get(job, job) for job in problem.jobs) if twins else problem.jobs, key=_BY_ID)
         arrivals = sorted(state.arrivals, key=_BY_ID)
-        idle = [job for job in jobs if job not in state.where]
-        charged = [
-            job for job in jobs if job.budget and (job.tier is Tier.FUNDED or job.protected) and job in state.where
-        ]
+        placed, funded = state.where, Tier.FUNDED
+        idle = [job for job in jobs if job not in placed]
+        charged = [job for job in jobs if job in placed and job.budget and (job.tier is funded or job.protected)]
         return schema.Plan.model_construct(
             version=1,
             now=self._snapshot.now,
@@ -64,25 +71,27 @@ class PlanWriter:
     def _named(self, job: Job, nodes: Sequence[int]) -> list[str]:
         """In the order of their names, where a role has no segments to keep."""
         if len(nodes) == 1:
-            return [self._names[nodes[0]]]
+            return [self._nodes[nodes[0]].id]
         parts = (part if role.segment > 1 else sorted(part) for role, part in job.shape.by_role(nodes))
-        return [self._names[node] for part in parts for node in part]
+        return [self._nodes[node].id for part in parts for node in part]
 
-    def _at(self, seconds: float) -> datetime:
+    def _moment(self, seconds: float) -> datetime:
+        """Never before now."""
         return moment(seconds) if seconds > self._problem.now else self._snapshot.now
 
     def _start(self, job: Job) -> schema.Start:
-        right = self._state.rights.get(job)
-        return schema.Start.model_construct(
+        return record(
+            schema.Start,
             job=job.id,
             nodes=self._named(job, self._state.where[job]),
             protected_until=self._at(job.until),
             after=sorted(map(_BY_ID, self._after[job])),
-            by=right.name.lower() if right else None,
+            by=_RIGHTS.get(self._state.rights.get(job)),
         )
 
     def _migrate(self, job: Job) -> schema.Migrate:
-        return schema.Migrate.model_construct(
+        return record(
+            schema.Migrate,
             job=job.id,
             nodes=self._named(job, self._state.where[job]),
             after=sorted(map(_BY_ID, self._after[job])),
@@ -90,18 +99,20 @@ class PlanWriter:
         )
 
     def _preempt(self, job: Job) -> schema.Preempt:
-        return schema.Preempt.model_construct(
+        return record(
+            schema.Preempt,
             job=job.id,
             reason="broken_gang" if job.broken else "drain" if job.draining else "reclaimed",
             requeue=job.spec.resumable,
-            message="" if self._held is None else explain_stop(self._state, job, self._held),
+            message=self._stops.explain(job) if self._stops else "",
             stop_at=self._at(self._problem.now + job.notice_left),
         )
 
     def _notify(self) -> list[schema.Notify]:
         now = self._problem.now
         return [
-            schema.Notify.model_construct(
+            record(
+                schema.Notify,
                 job=job.id,
                 stop_at=self._at(at),
                 message=f"{job.id} must stop at {clock(at, now)} {cause}. It should save its work.",
@@ -110,23 +121,18 @@ class PlanWriter:
         ]
 
     def _wait(self, job: Job) -> schema.Wait:
-        reason, message = self._waits.explain(job) if self._waits else Cause(plain_reason(self._state, job) or "", "")
-        kept = self._state.reservations.of.get(job)
-        if kept is None and job.turn_at is None:
-            return schema.Wait(job=job.id, reason=reason, message=message)
-        return schema.Wait.model_construct(
-            job=job.id,
-            reason=reason,
-            message=message,
-            reservation=kept
-            and schema.Reservation.model_construct(start_by=moment(kept.start_by), nodes=self._named(job, kept.nodes)),
-            turn_at=None if job.turn_at is None else moment(job.turn_at),
-        )
+        reason, message = self._waits.explain(job) if self._waits else (plain_reason(self._state, job) or "", "")
+        reservation = None
+        if kept := self._state.reservations.of.get(job):
+            reservation = record(schema.Reservation, start_by=moment(kept.start_by), nodes=self._named(job, kept.nodes))
+        turn_at = None if job.turn_at is None else moment(job.turn_at)
+        return record(schema.Wait, job=job.id, reason=reason, message=message, reservation=reservation, turn_at=turn_at)
 
     def _costs(self, charged: Sequence[Job]) -> dict[str, float]:
+        """The priced hours that each job costs an hour, on the nodes that the plan gives it."""
         if not self._problem.policy.prices:
             return {job.id: float(job.gpus) for job in charged}
-        prices, nodes = PriceList(self._problem.policy.prices), self._state.topology.nodes
+        prices, nodes = PriceList(self._problem.policy.prices), self._nodes
         return {
             job.id: prices.of_job(job.spec, [nodes[node].gpu_type for node in self._state.where[job]])
             for job in charged

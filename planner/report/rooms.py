@@ -1,112 +1,151 @@
-"""The rooms that a wait is explained by: what is free, what could be had, and what there is at all."""
+"""The rooms that a wait is explained by: what is free, what would be without some kind of work, and all there is."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from dataclasses import replace
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.resources import Floats, as_array, plus
+from gpuplan.models.problem.jobs import Job, Role, Shape, Tier
+from gpuplan.models.problem.loads import Loads
+from gpuplan.models.problem.resources import GPUS, Floats, Vector, as_array, fits, plus
 from gpuplan.models.problem.segments import most_instances, openings
-from gpuplan.models.problem.topology import DOMAIN, NodeSet
+from gpuplan.models.problem.topology import NodeSet
 from gpuplan.planner.state.placement import Placement
 
-_MOST_KEPT = 64
 
-
-class Room(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Room:
     """What each node has left on some supposition."""
 
-    name: Hashable
     left: Floats
+
+
+class Outline(NamedTuple):
+    """Enough of a room to settle most questions without a look at every node."""
+
+    gpus: int
+    best_node: Vector
+    """What is left of a node with the most GPUs."""
 
 
 class Rooms:
     """Each is made when it is first asked for, and each answer is kept."""
 
     def __init__(self, state: Placement) -> None:
-        self._state, self._topology = state, state.topology
-        self._rooms: dict[Hashable, Room] = {}
+        self._state, self._topology, self._now = state, state.topology, state.problem.now
+        self._jobs = list(state.where)
         self._fits: dict[Hashable, bool] = {}
-        self._holds: dict[Hashable, str] = {}
-        self.free = Room("free", state.as_array())
-        self.empty = Room("empty", state.topology.has)
-        self.everywhere = state.topology.everywhere
+        self._outlines: dict[Hashable, Outline] = {}
+        self._spare: dict[Hashable, int] = {}
+        self._own: dict[tuple[Budget, Room], dict[int, Vector]] = {}
+        self.empty = Room(state.topology.has)
 
-    @property
-    def unprotected(self) -> Room:
-        now = self._state.problem.now
-        return self._without("unprotected", lambda job: job.until <= now)
+    @cached_property
+    def free(self) -> Room:
+        """As the plan leaves it."""
+        return Room(self._topology.has - self._loads.total())
 
-    @property
+    @cached_property
     def unfunded(self) -> Room:
-        return self._without("unfunded", lambda job: job.tier is not Tier.FUNDED and self._state.yields(job))
+        """Without the work that gives way to any funded job, unless both budgets are at the line."""
+        funded, yields = Tier.FUNDED, self._state.yields
+        return self._without([job.tier is not funded and yields(job) for job in self._jobs])
 
-    @property
+    @cached_property
     def outside_shares(self) -> Room:
-        return self._without("outside shares", self._outside_shares)
+        """Without the unprotected work that is not within its share."""
+        return self._without([job.until <= self._now and not job.within_share for job in self._jobs])
 
-    def of_others(self, leaf: Budget) -> Room:
-        """`outside_shares`, with the leaf's own work staying."""
-        own = [job for job in self._state.of_leaf[leaf] if job.tier and self._outside_shares(job)]
-        if not own:
-            return self.outside_shares
-        if leaf not in self._rooms:
-            left = self.outside_shares.left.copy()
-            loads = [pair for job in own for pair in job.shape.loads(self._state.where[job]).items()]
-            np.subtract.at(left.T, [node for node, _ in loads], np.array([load for _, load in loads], dtype=float))
-            if len(self._rooms) >= _MOST_KEPT:
-                return Room(leaf, left)
-            self._rooms[leaf] = Room(leaf, left)
-        return self._rooms[leaf]
+    @cached_property
+    def unprotected(self) -> Room:
+        """Without any unprotected work."""
+        return self._without([job.until <= self._now for job in self._jobs])
 
-    def _outside_shares(self, job: Job) -> bool:
-        return job.until <= self._state.problem.now and not job.within_share
+    @cached_property
+    def in_time(self) -> Room:
+        """Without the work whose protection ends soon enough for a date."""
+        latest = self._now + self._state.problem.policy.max_min_runtime + 1
+        return self._without([job.until <= latest or job.ends <= latest for job in self._jobs])
 
-    def _without(self, name: str, gone: Callable[[Job], bool]) -> Room:
-        if name not in self._rooms:
-            left = list(self._state.left)
-            for job, nodes in self._state.where.items():
-                for node, load in job.shape.loads(nodes).items() if gone(job) else ():
-                    left[node] = plus(left[node], load)
-            self._rooms[name] = Room(name, as_array(left, len(self._topology.has)))
-        return self._rooms[name]
+    @cached_property
+    def limited(self) -> Room:
+        """Without the work that has a time limit."""
+        return self._without([job.ends < math.inf for job in self._jobs])
 
-    def fits(self, job: Job, room: Room, nodes: NodeSet) -> bool:
-        key = job.shape, room.name, nodes
-        if key not in self._fits:
-            self._fits[key] = fitting.might_fit(self._topology, job.shape, room.left, nodes.mask)
-        return self._fits[key]
+    @cached_property
+    def _loads(self) -> Loads:
+        return Loads(self._topology, self._jobs, list(self._state.where.values()))
 
-    def holds(self, job: Job, room: Room, nodes: NodeSet) -> str:
-        """How much of a job that does not fit a room would: the end of a sentence whose subject is the room."""
-        if job.shape.instances == 1 and not job.spec.roles:
-            return "has no place for it"
-        key = job.shape, room.name, nodes, *[role.name for role in job.spec.roles]
-        if key not in self._holds:
-            self._holds[key] = self._shortage(job, room, nodes)
-        return self._holds[key]
+    def _without(self, gone: list[bool]) -> Room:
+        return Room(self.free.left + self._loads.total(gone))
 
-    def _shortage(self, job: Job, room: Room, nodes: NodeSet) -> str:
-        topology = self._topology
-        for position, role in enumerate(job.shape.roles):
+    def fits(self, shape: Shape, room: Room, nodes: NodeSet) -> bool:
+        """Whether these nodes of a room would hold a job."""
+        key = shape, room, nodes
+        if (answer := self._fits.get(key)) is None:
+            answer = self._fits[key] = self._judge(shape, room, nodes)
+        return answer
+
+    def _judge(self, shape: Shape, room: Room, nodes: NodeSet) -> bool:
+        for role in shape.roles:
+            gpus, best_node = self.outline(room, nodes, role.nodes)
+            if role.gpus > best_node[GPUS] or role.gpus * role.instances > gpus:
+                return False
+            if shape.instances == 1 and fits(role.need, best_node):
+                return True
+        return fitting.might_fit(self._topology, shape, room.left, nodes.mask)
+
+    def outline(self, room: Room, nodes: NodeSet, usable: NodeSet) -> Outline:
+        """Of the nodes that lie in both sets. With none, the best has -1 GPUs."""
+        key = room, nodes, usable
+        if key not in self._outlines:
+            left = room.left.compress(nodes.mask & usable.mask, axis=1)
+            self._outlines[key] = _outline(left) if left.size else Outline(0, (-1,))
+        return self._outlines[key]
+
+    def fits_beside_its_own(self, job: Job, room: Room, nodes: NodeSet) -> bool:
+        """Whether `unprotected` or `outside_shares`, which holds a job, would do so if its own leaf's work stayed."""
+        if job.budget is None or not (own := self._own_load(job.budget, room)):
+            return True
+        if job.shape.simple and len(own) <= self._nodes_to_spare(job.shape.roles[0], room, nodes):
+            return True
+        left = room.left.copy()
+        left[:, list(own)] -= as_array(list(own.values()), len(left))
+        return fitting.might_fit(self._topology, job.shape, left, nodes.mask)
+
+    def _nodes_to_spare(self, role: Role, room: Room, nodes: NodeSet) -> int:
+        """How many nodes, whichever they are, a room could lose and still hold a role."""
+        key = role, room, nodes
+        if key not in self._spare:
             found = openings(role, room.left, nodes.mask)
-            whose = f" of role {job.spec.roles[position].name}" if job.spec.roles else ""
-            most = most_instances(topology, role, found)
-            if most < role.instances:
-                in_domains = np.bincount(topology.level(*role.levels, DOMAIN)[found.nodes], found.counts)
-                if 0 < in_domains.max(initial=0) < role.segment:
-                    best = found.nodes[topology.level(*role.levels, DOMAIN)[found.nodes] == in_domains.argmax()][0]
-                    name = topology.nodes[best].domain or topology.nodes[best].id
-                    return f"holds {int(in_domains.max()):,}{whose} in the best domain, {name}"
-                level = f" under the best {role.within}" if role.within and most else ""
-                return f"holds {most:,}{whose or ' of them'}{level}" if most else f"holds none{whose}"
-            alone = replace(job.shape, roles=(role,), gpus=role.gpus * role.instances)
-            if job.shape.within and next(fitting.scopes(topology, alone, room.left, nodes.mask), None) is None:
-                return f"has no {job.shape.within} that holds all{whose}"
-        return "holds each role, but not all together" + (f" within one {job.shape.within}" if job.shape.within else "")
+            surplus = most_instances(self._topology, role, found) - role.instances
+            segments_a_node = math.ceil(int(found.counts.max(initial=1)) / role.segment)
+            self._spare[key] = surplus // (segments_a_node * role.segment)
+        return self._spare[key]
+
+    def _own_load(self, leaf: Budget, room: Room) -> dict[int, Vector]:
+        """What a leaf's jobs take of each node, of those that the room is without. Spare work gives way to any job."""
+        if (leaf, room) not in self._own:
+            own = self._own[leaf, room] = {}
+            shares_stay = room is self.outside_shares
+            for job in self._state.of_leaf[leaf]:
+                if job.until <= self._now and job.tier and not (shares_stay and job.within_share):
+                    for node, load in job.shape.loads(self._state.where[job]).items():
+                        own[node] = plus(own[node], load) if node in own else load
+        return self._own[leaf, room]
+
+
+def _outline(left: Floats) -> Outline:
+    gpus = np.maximum(left[GPUS], 0)
+    if len(left) == 1:
+        return Outline(int(gpus.sum()), (int(left.max()),))
+    emptiest = left.compress(gpus == gpus.max(), axis=1)
+    best_node = emptiest[:, emptiest[-1].argmax()]
+    return Outline(int(gpus.sum()), tuple(map(int, best_node.tolist())))

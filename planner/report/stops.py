@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import cache
 
 from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.jobs import Job, Tier
@@ -20,46 +21,65 @@ _RIGHTS = {
 }
 
 
-def explain_stop(state: Placement, job: Job, held: Counter[Budget | None]) -> str:
-    nodes = state.topology.nodes
-    room = counted(job.gpus, "GPU") if job.gpus else "its room"
-    fate = "It goes back into the queue." if job.spec.resumable else "It is not resumable, so it ends."
-    if job.broken:
-        down = [nodes[node].id for node in dict.fromkeys(job.home) if nodes[node].state == "down"]
-        lost = (
-            f"{listed(down)} went down" if down else f"only {len(job.home)} of its {job.shape.instances} instances run"
-        )
-        return f"{job.id} is stopped, as {lost}, which frees {'its ' * bool(job.gpus)}{room}. {fate}"
-    if job.notice_left:
-        fate = f"Its notice ends at {clock(state.problem.now + job.notice_left, state.problem.now)}. {fate}"
-    if job.draining:
-        draining = [node for node in dict.fromkeys(job.home) if nodes[node].state == "draining"]
-        windows = (
-            claim
-            for claim in state.problem.calendar.claims
-            if claim.reason == "maintenance" and claim.start <= state.problem.now
-        )
-        why = "for maintenance on" if any(draining[0] in claim.nodes for claim in windows) else "to drain"
-        names = listed([nodes[node].id for node in draining])
-        return f"{job.id} is unprotected, and gives up {room} {why} {names}. {fate}"
-    return f"{job.id} gives up {room} {_reclaimed(state, job, held)} {fate}"
+class Stops:
+    """`held` is the GPUs that count against each leaf's target."""
 
+    def __init__(self, state: Placement, held: Counter[Budget | None]) -> None:
+        self._state, self._nodes, self._now = state, state.topology.nodes, state.problem.now
+        self._standing = cache(lambda leaf: phrases.standing(leaf, held[leaf]))
+        windows = (claim for claim in state.problem.calendar.claims if claim.reason == "maintenance")
+        self._in_maintenance = {node for window in windows if window.start <= self._now for node in window.nodes}
 
-def _reclaimed(state: Placement, job: Job, held: Counter[Budget | None]) -> str:
-    takers = list({other: None for node in job.home for other in state.on[node] if other in state.arrivals})
-    takers.sort(key=lambda other: (-state.rights.get(other, 0), -other.tier, other.index))
-    if takers:
-        cause = f"on {phrases.where(state.topology, job.home)} for {listed([other.id for other in takers])}."
-    elif cap := state.cap_in_the_way(job):
-        owner = f"limit {cap.id}" if cap.of_limit else cap.id
-        cause = f"so that {owner} stays within its {'max_jobs' if cap.counts_jobs else 'max_gpus'} of {cap.most}."
-    else:
-        cause = "to make room."
-    if job.tier is Tier.SPARE or job.budget is None:
-        return f"{cause} It is {'spare work' if job.tier is Tier.SPARE else 'past its protection'}."
-    if higher := [other.priority for other in takers if outranks(other, job)]:
-        return f"{cause} Priority {max(higher)} goes before {job.priority} in budget {job.budget.id}."
-    if takers and (right := state.rights.get(takers[0])) in _RIGHTS:
-        cause += f" {takers[0].id} {'is expedited' if takers[0].spec.expedite else _RIGHTS[right]}."
-    status = "over budget" if job.tier is Tier.OVER_BUDGET else "past its protection"
-    return f"{cause} {job.id} is {status}. {phrases.standing(job.budget, held[job.budget])}"
+    def explain(self, job: Job) -> str:
+        """What it gives up and why, and what becomes of it."""
+        room = counted(job.gpus, "GPU") if job.gpus else "its room"
+        fate = "It goes back into the queue." if job.spec.resumable else "It is not resumable, so it ends."
+        if job.broken:
+            return f"{job.id} is stopped, as {self._loss(job)}. {fate}"
+        if job.notice_left:
+            fate = f"Its notice ends at {clock(self._now + job.notice_left, self._now)}. {fate}"
+        if job.draining:
+            draining = self._nodes_that_are(job, "draining")
+            why = "to drain" if self._in_maintenance.isdisjoint(draining) else "for maintenance on"
+            nodes = phrases.where(self._state.topology, draining)
+            return f"{job.id} is unprotected, and gives up {room} {why} {nodes}. {fate}"
+        takers = self._takers(job)
+        return f"{job.id} gives up {room} {self._purpose(job, takers)}. {self._grounds(job, takers)} {fate}"
+
+    def _nodes_that_are(self, job: Job, state: str) -> list[int]:
+        return [node for node in dict.fromkeys(job.home) if self._nodes[node].state == state]
+
+    def _loss(self, job: Job) -> str:
+        """How its gang was broken."""
+        if down := self._nodes_that_are(job, "down"):
+            return f"{phrases.where(self._state.topology, down)} went down"
+        return f"it has nodes for only {len(job.home):,} of its {counted(job.shape.instances, 'instance')}"
+
+    def _takers(self, job: Job) -> list[Job]:
+        """The jobs that arrive on its nodes, the one with the strongest right first."""
+        state = self._state
+        takers = list({other: None for node in job.home for other in state.on[node] if other in state.arrivals})
+        if len(takers) > 1:
+            takers.sort(key=lambda other: (-state.rights.get(other, 0), -other.tier, other.index))
+        return takers
+
+    def _purpose(self, job: Job, takers: list[Job]) -> str:
+        if takers:
+            return f"on {phrases.where(self._state.topology, job.home)} for {listed([other.id for other in takers])}"
+        if cap := self._state.cap_in_the_way(job):
+            return f"so that {phrases.cap_owner(cap)} stays within its {phrases.cap_field(cap)} of {cap.most:,}"
+        return "to make room"
+
+    def _grounds(self, job: Job, takers: list[Job]) -> str:
+        """Why it is this job that gives way."""
+        if job.tier is Tier.SPARE:
+            return "It is spare work."
+        if job.budget is None:
+            return "It is past its protection."
+        if higher := [other.priority for other in takers if outranks(other, job)]:
+            return f"Priority {max(higher)} goes before {job.priority} in budget {job.budget.id}."
+        status = "over budget" if job.tier is Tier.OVER_BUDGET else "past its protection"
+        grounds = f"{job.id} is {status}. {self._standing(job.budget)}"
+        if takers and (right := self._state.rights.get(takers[0])) in _RIGHTS:
+            return f"{takers[0].id} {'is expedited' if takers[0].spec.expedite else _RIGHTS[right]}, and {grounds}"
+        return grounds

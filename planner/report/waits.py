@@ -1,27 +1,24 @@
-"""Why each job waits, and what would end the wait, in an operator's words and with the numbers."""
+"""Why each job waits. A message says what the job needs, what is in its way, and what would end the wait."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
-from typing import NamedTuple
+from functools import cache
 
 from gpuplan.models import schema
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.calendar import Claim, outlasts
+from gpuplan.models.problem.budgets import Budget, Cap
 from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.topology import NodeSet
-from gpuplan.models.words import clock, counted, listed
+from gpuplan.models.words import clock, counted
+from gpuplan.planner.prepare.requests import request_of
 from gpuplan.planner.report import phrases
 from gpuplan.planner.report.impossible import why_never
-from gpuplan.planner.report.rooms import Room, Rooms
+from gpuplan.planner.report.obstacles import Obstacles
+from gpuplan.planner.report.phrases import Cause
 from gpuplan.planner.state.placement import Placement
 
-
-class Cause(NamedTuple):
-    reason: str
-    text: str
-    """What follows the job's id."""
+_BY_STANDING = {"over_budget", "protected", "fair_share"}
+"""The reasons whose messages say where the budget stands."""
 
 
 def plain_reason(state: Placement, job: Job) -> str | None:
@@ -38,228 +35,100 @@ def plain_reason(state: Placement, job: Job) -> str | None:
 
 
 class Waits:
-    """Like jobs get one explanation."""
+    """Each part of a message is worked out once for all the jobs that share it."""
 
     def __init__(self, snapshot: schema.Snapshot, state: Placement, held: Counter[Budget | None]) -> None:
-        self._snapshot, self._state, self._held = snapshot, state, held
-        self._problem, self._topology, self._now = state.problem, state.topology, state.problem.now
-        self._rooms = Rooms(state)
-        self._said: dict[Hashable, Cause] = {}
+        self._snapshot, self._state, self._now = snapshot, state, state.problem.now
+        self._obstacles = Obstacles(state, held)
+        self._standing = cache(lambda leaf: phrases.standing(leaf, held[leaf]))
         self._needs: dict[Hashable, str] = {}
-        self._open: dict[Hashable, NodeSet] = {}
-        self._reserved: dict[Hashable, str] = {}
-        self._standings: dict[Budget, str] = {}
-        self._first = {
-            job.budget: job for job in state.problem.startable if job.turn_at is not None and not job.spec.expedite
-        }
+        self._causes: dict[Hashable, Cause] = {}
+        self._said: dict[Hashable, Cause] = {}
+        firsts = (job for job in state.problem.startable if job.turn_at is not None and not job.spec.expedite)
+        self._first_in_line = {job.budget: job for job in firsts if not state.holds[job.index]}
 
-    def explain(self, job: Job) -> Cause:
-        spec = job.spec
-        # Jobs that ask in different words may still have one shape, and each is answered in its own.
-        words = (
+    def explain(self, job: Job) -> tuple[str, str]:
+        """The reason and the message."""
+        request = job.shape, request_of(job.spec)
+        if (need := self._needs.get(request)) is None:
+            need = self._needs[request] = phrases.need(job)
+        if reason := plain_reason(self._state, job):
+            return reason, f"{job.id} {self._plain(job, reason, need)}"
+        likeness = (
             job.shape,
-            spec.cpus_per_instance,
-            spec.memory_gib_per_instance,
-            *spec.gpu_types,
-            *spec.resources_per_instance.items(),
+            need,
+            job.budget,
+            job.tier,
+            job.until,
+            job.ends,
+            job.preempts,
+            job.turn,
+            job.spec.resumable,
         )
-        if spec.roles or words not in self._needs:
-            self._needs[words] = phrases.need(job)
-        need = self._needs[words]
-        if not job.possible:
-            key: Hashable = (
-                need,
-                job.caps,
-                spec.within,
-                str([(part.node_selector, part.within) for part in (spec, *spec.roles)]),
-            )
-        elif job in self._state.reservations.of or not job.ready:
-            key = job
-        else:
-            key = need, job.shape, job.budget, job.tier, job.until, job.ends, job.caps, spec.preempts, spec.resumable
-        if key not in self._said:
-            self._said[key] = self._cause(job, f"waits for {need}")
-        reason, text = self._said[key]
-        return Cause(reason, f"{job.id} {text}{self._turn(job)}")
+        if (cause := self._said.get(likeness)) is None:
+            cause = self._said[likeness] = self._cause(job, need)
+        return cause.reason, f"{job.id} {cause.text}{self._turn(job) if cause.turn_helps else ''}"
 
-    def _cause(self, job: Job, waits: str) -> Cause:
-        reason = plain_reason(self._state, job)
+    def _plain(self, job: Job, reason: str, need: str) -> str:
         if reason == "impossible":
-            return Cause(reason, f"can never run: {why_never(self._snapshot, job, self._rooms)}.")
+            spec = job.spec
+            key = request_of(spec), job.caps
+            if key not in self._needs:
+                self._needs[key] = why_never(self._snapshot, self._state.topology, job, self._obstacles)
+            return f"can never run: {self._needs[key]}."
         if reason == "promised":
-            return Cause(reason, f"{waits}. {self._promise(job)}")
+            return f"waits for {need}. {self._promise(job)}"
         if reason == "not_before" and job.spec.not_before:
-            return Cause(
-                reason, f"may not start before {clock(job.spec.not_before.timestamp(), self._now)}, its not_before."
-            )
-        reason, text = Cause(reason, self._cap(job)) if reason else self._obstacle(job)
-        return Cause(reason, f"{waits}; {text}")
+            return f"may not start before {clock(job.spec.not_before.timestamp(), self._now)}, its not_before."
+        return f"waits for {need}; {self._at_its_cap(self._state.cap_in_the_way(job))}"
+
+    def _cause(self, job: Job, need: str) -> Cause:
+        """For a job whose reason takes a search."""
+        obstacles, spec = self._obstacles, job.spec
+        stay = self._state.problem.calendar.stay(job) if self._state.problem.calendar.claims else (job.until, job.ends)
+        key = job.shape, need, job.tier, stay, spec.preempts, job.budget is None
+        if (cause := self._causes.get(key)) is None:
+            cause = self._causes[key] = obstacles.first(job)
+        text = f"waits for {need}; {obstacles.for_its_budget(job, cause)}"
+        if job.budget and cause.reason in _BY_STANDING:
+            text += f" {self._standing(job.budget)}"
+        if self._snapshot.bookings:
+            text += obstacles.claims.booking_ahead(job)
+        return Cause(cause.reason, text, cause.turn_helps)
 
     def _promise(self, job: Job) -> str:
+        """Its nodes and date, and what ends at that date if something does."""
         date, nodes = self._state.reservations.of[job]
-        ends = "protection" if job.preempts else "time limit"
-        where, when = phrases.where(self._topology, nodes), clock(date, self._now)
-        return f"It is promised {where} at {when}, when the last {ends} in its way ends."
+        promise = f"It is promised {phrases.where(self._state.topology, nodes)} at {clock(date, self._now)}"
+        for other in {other: None for node in nodes for other in self._state.on[node]}:
+            if other.ends == date:
+                return f"{promise}, when {other.id} reaches its time_limit."
+            if job.preempts and other.until == date:
+                return f"{promise}, when the protection of {other.id} ends."
+            if job.preempts and other.notice_left and abs(self._now + other.notice_left - date) < 1e-3:
+                return f"{promise}, when the notice of {other.id} ends."
+        return f"{promise}."
 
-    def _cap(self, job: Job) -> str:
-        cap = self._state.cap_in_the_way(job)
+    def _at_its_cap(self, cap: Cap | None) -> str:
         assert cap is not None
-        owner, unit = f"limit {cap.id}" if cap.of_limit else cap.id, "job" if cap.counts_jobs else "GPU"
+        owner, field = phrases.cap_owner(cap), phrases.cap_field(cap)
         if not cap.most:
-            return f"{owner} lets no job start."
-        held = counted(self._state.capped[cap], unit)
-        most = f"its max_{unit.lower()}s is {cap.most:,}"
-        return f"{owner} holds {held}, and {most}. It can start when some of them are given up."
-
-    def _obstacle(self, job: Job) -> Cause:
-        """The first thing in its way, from what no job could change to what its own standing decides."""
-        rooms, up = self._rooms, self._topology.up
-        if rooms.fits(job, rooms.free, up):
-            bound = self._problem.policy.max_avoidable_partial_nodes
-            return self._claim(job, rooms.free) or Cause(
-                "sif", f"it fits, but would leave more than {bound} nodes needlessly part used."
-            )
-        if up is not self._topology.everywhere and not rooms.fits(job, rooms.empty, up):
-            return self._unavailable(job)
-        if self._problem.calendar.claims and (cause := self._window(job, rooms.empty)):
-            return cause
-        free = f"the free room {rooms.holds(job, rooms.free, up)}"
-        if job.tier is Tier.SPARE:
-            return Cause(
-                "spare", f"{free}. It has no {'min_runtime' if job.budget else 'budget'}, so it preempts nothing."
-            )
-        if job.tier is Tier.OVER_BUDGET:
-            return Cause("over_budget", f"{free}, and funded work goes first.{self._standing(job)}")
-        if not job.preempts:
-            who = "the policy preempts" if job.spec.preempts else "it has preempts: false, so it stops"
-            return Cause(
-                "no_room", f"{free}, and {who} nothing to make room. It can start when enough jobs have ended."
-            )
-        return self._work_in_the_way(job)
-
-    def _work_in_the_way(self, job: Job) -> Cause:
-        rooms, up, standing = self._rooms, self._topology.up, self._standing(job)
-        if not rooms.fits(job, rooms.unprotected, up):
-            unprotected = rooms.holds(job, rooms.unprotected, up)
-            return Cause(
-                "protected", f"the free or reclaimable room {unprotected}, as protected jobs hold the rest.{standing}"
-            )
-        if cause := self._claim(job, rooms.unprotected):
-            return cause
-        nodes = self._open_to(job)
-        if not rooms.fits(job, rooms.outside_shares, nodes):
-            holder = "jobs that are within their budgets' shares, and those stay"
-        elif job.budget and not rooms.fits(job, rooms.of_others(job.budget), nodes):
-            holder = "its own budget's jobs, which only a higher priority or a turn displaces"
-        else:
-            holder = "work that is worth as much or more"
-        return Cause("fair_share", f"the room that it could take is held by {holder}.{standing}")
-
-    def _unavailable(self, job: Job) -> Cause:
-        topology, rooms = self._topology, self._rooms
-        windows = [
-            claim
-            for claim in self._problem.calendar.claims
-            if claim.reason == "maintenance" and claim.start <= self._now
-        ]
-        back = topology.up.mask.copy()
-        for claim in sorted(windows, key=lambda claim: claim.end):
-            back[[node for node in claim.nodes if topology.nodes[node].state == "draining"]] = True
-            if rooms.fits(job, rooms.empty, topology.subset(back.copy())):
-                return Cause(
-                    "maintenance", f"it needs nodes that are in maintenance until {clock(claim.end, self._now)}."
-                )
-        down = counted(len(topology.nodes) - topology.up.count, "node")
-        return Cause(
-            "nodes_unavailable",
-            f"with {down} not up, the rest, even empty, {rooms.holds(job, rooms.empty, topology.up)}.",
+            return f"{owner} lets no job start, as its {field} is 0."
+        held = counted(self._state.capped[cap], "job" if cap.counts_jobs else "GPU")
+        return (
+            f"{owner} holds {held}, and its {field} is {cap.most:,}. It can start when enough of that work has ended."
         )
-
-    def _open_to(self, job: Job) -> NodeSet:
-        access = self._state.reservations.access(job)
-        if access.key not in self._open:
-            self._open[access.key] = self._topology.subset(access.mask)
-        return self._open[access.key]
-
-    def _claim(self, job: Job, room: Room) -> Cause | None:
-        """What keeps a job off a room that would hold it."""
-        nodes = self._open_to(job)
-        if self._rooms.fits(job, room, nodes):
-            return None
-        if cause := self._window(job, room):
-            return cause
-        key = nodes, job.shape.share.nodes, job.until, job.ends
-        if key not in self._reserved:
-            usable, reservations = job.shape.share.nodes, self._state.reservations.of.items()
-            holders = [
-                holder
-                for holder, (date, held) in reservations
-                if outlasts(job, holder, date) and (not usable.count or any(map(usable.flags.__getitem__, held)))
-            ]
-            if all(holder.preempts for holder in holders):
-                late = f"its protection would end at {clock(job.until, self._now)}. A shorter min_runtime would fit"
-            else:
-                late = (
-                    "it would end by its time_limit. A shorter one would fit"
-                    if job.spec.time_limit
-                    else "it is sure to end. A time_limit would help"
-                )
-            self._reserved[key] = (
-                f"the room is reserved for {listed([holder.id for holder in holders])}, due before {late}."
-            )
-        return Cause("reserved", self._reserved[key])
-
-    def _window(self, job: Job, room: Room) -> Cause | None:
-        """The first window or booking from which on, with those before it, the room no longer holds the job."""
-        calendar, topology = self._problem.calendar, self._topology
-        if self._rooms.fits(job, room, calendar.open_to(job)):
-            return None
-        stay, mask = calendar.stay(job), topology.up.mask.copy()
-        for claim in (claim for claim in calendar.claims if claim.bars(stay)):
-            mask[list(claim.nodes)] = False
-            if not self._rooms.fits(job, room, topology.subset(mask.copy())):
-                return Cause(claim.reason, self._claimed(job, claim))
-        return None
-
-    def _claimed(self, job: Job, claim: Claim) -> str:
-        nodes, start, end = (
-            phrases.where(self._topology, claim.nodes),
-            clock(claim.start, self._now),
-            clock(claim.end, self._now),
-        )
-        what = (
-            f"booking {claim.name} holds {nodes} for {claim.holder.id}"
-            if claim.holder
-            else f"maintenance takes {nodes}"
-        )
-        if claim.start <= self._now:
-            return f"{what} until {end}."
-        if claim.by_limit or (claim.reason == "maintenance" and not job.spec.resumable):
-            late = "its time_limit would end later" if job.spec.time_limit else "it has no time_limit"
-            return f"{what} from {start} to {end}, and {late}. One that ends by then would fit."
-        return f"{what} from {start} to {end}, before its protection would end. A shorter min_runtime would fit."
-
-    def _standing(self, job: Job) -> str:
-        if (leaf := job.budget) is None:
-            return ""
-        if leaf not in self._standings:
-            self._standings[leaf] = f" {phrases.standing(leaf, self._held[leaf])}"
-        return self._standings[leaf]
 
     def _turn(self, job: Job) -> str:
-        if job in self._state.reservations.of or not (job.tier and job.ready and job.possible):
-            return ""
+        """When its turn comes, why that has not helped, or who must go before it gets one."""
         if job.turn_at is None:
-            first = self._first.get(job.budget)
-            return (
-                f" {first.id} is ahead of it in line."
-                if first and first.ahead_of(job) and not self._state.holds[first.index]
-                else ""
-            )
+            first = self._first_in_line.get(job.budget)
+            return f" {first.id} is ahead of it in line." if first and first.ahead_of(job) else ""
         if job.turn is None:
             return f" Its turn comes at {clock(job.turn_at, self._now)}."
-        if job.tier is not Tier.FUNDED:
-            return " Its turn has come, but over budget that displaces only unfunded work."
+        come = "It is expedited" if job.spec.expedite else "Its turn has come"
         if not job.preempts:
-            return " Its turn has come, so it goes first in free room."
-        return " Its turn has come, but that displaces no job ahead of it in its budget, and no other job's date."
+            return f" {come}, so it goes first in free room."
+        if job.tier is not Tier.FUNDED:
+            return f" {come}, but over budget that displaces only unfunded work that is not ahead of it."
+        return f" {come}, but that takes no room from a date, an earlier turn, or its budget's jobs ahead of it."

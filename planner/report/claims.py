@@ -1,0 +1,120 @@
+"""Waits for nodes that are closed to a job: not `up`, in a window or a booking, or promised to another."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from gpuplan.models.problem.calendar import Claim, outlasts
+from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.topology import NodeSet
+from gpuplan.models.schema.durations import format_duration
+from gpuplan.models.words import clock, listed
+from gpuplan.planner.report import phrases
+from gpuplan.planner.report.phrases import Cause
+from gpuplan.planner.report.rooms import Room, Rooms
+from gpuplan.planner.state.placement import Placement
+
+
+class Claims:
+    """Finds which claim on the nodes keeps a job out of a room that would otherwise hold it."""
+
+    def __init__(self, state: Placement, rooms: Rooms) -> None:
+        self._state, self._rooms = state, rooms
+        self._topology, self._calendar, self._now = state.topology, state.problem.calendar, state.problem.now
+        self._open: dict[Hashable, NodeSet] = {}
+        self._said: dict[Hashable, str] = {}
+
+    def open_to(self, job: Job) -> NodeSet:
+        """The nodes on which it could start now, if they had room."""
+        access = self._state.reservations.access(job)
+        if access.key not in self._open:
+            self._open[access.key] = self._topology.subset(access.mask)
+        return self._open[access.key]
+
+    def unavailable(self, job: Job) -> Cause:
+        """For a job that the `up` nodes would not hold even if they were empty."""
+        topology, back = self._topology, self._topology.up.mask.copy()
+        windows = [each for each in self._calendar.claims if each.reason == "maintenance" and each.start <= self._now]
+        for window in sorted(windows, key=lambda window: window.end):
+            back[[node for node in window.nodes if topology.nodes[node].state == "draining"]] = True
+            if self._rooms.fits(job.shape, self._rooms.empty, topology.subset(back)):
+                until = clock(window.end, self._now)
+                return Cause("maintenance", f"it needs nodes that are in maintenance until {until}.")
+        usable = tuple([role.nodes for role in job.shape.roles])
+        if usable not in self._said:
+            self._said[usable] = self._not_up(usable)
+        return Cause("nodes_unavailable", f"it needs nodes that are not up: {self._said[usable]}.")
+
+    def _not_up(self, usable: tuple[NodeSet, ...]) -> str:
+        """Such as `n[1-2] (down) and n7 (cordoned)`."""
+        by_state: dict[str, list[int]] = {}
+        for node in (~self._topology.up.mask).nonzero()[0].tolist():
+            if any(nodes.flags[node] for nodes in usable):
+                by_state.setdefault(self._topology.nodes[node].state, []).append(node)
+        return listed([f"{phrases.where(self._topology, by_state[state])} ({state})" for state in sorted(by_state)])
+
+    def closing(self, job: Job, room: Room) -> Cause | None:
+        """The window, booking or reservations that keep a job off a room whose `up` nodes would hold it."""
+        nodes = self.open_to(job)
+        if self._rooms.fits(job.shape, room, nodes):
+            return None
+        if cause := self.window(job, room):
+            return cause
+        key = job.shape.share.nodes, job.until, job.ends
+        if key not in self._said:
+            self._said[key] = self._reserved(job)
+        return Cause("reserved", self._said[key], turn_helps=True)
+
+    def _reserved(self, job: Job) -> str:
+        usable = job.shape.share.nodes
+        dates = {
+            holder: date
+            for holder, (date, nodes) in self._state.reservations.of.items()
+            if outlasts(job, holder, date) and (not usable.count or any(map(usable.flags.__getitem__, nodes)))
+        }
+        holders = sorted(dates, key=dates.__getitem__)
+        first = dates[holders[0]] if holders else self._now
+        by_limit = not all(holder.preempts for holder in holders)
+        names = listed([holder.id for holder in holders])
+        return f"the room is promised to {names} from {clock(first, self._now)}, {self._too_long(job, first, by_limit)}"
+
+    def window(self, job: Job, room: Room) -> Cause | None:
+        """The first window or booking from which on, with those before it, the room no longer holds the job."""
+        calendar, topology = self._calendar, self._topology
+        if not calendar.claims or self._rooms.fits(job.shape, room, calendar.open_to(job)):
+            return None
+        stay, mask = calendar.stay(job), topology.up.mask.copy()
+        for claim in calendar.claims:
+            if claim.bars(stay):
+                mask[list(claim.nodes)] = False
+                if not self._rooms.fits(job.shape, room, topology.subset(mask)):
+                    return Cause(claim.reason, self._claimed(job, claim))
+        return None
+
+    def _claimed(self, job: Job, claim: Claim) -> str:
+        if claim not in self._said:
+            nodes = phrases.where(self._topology, claim.nodes)
+            holder = claim.holder
+            what = f"booking {claim.name} holds {nodes} for {holder.id}" if holder else f"maintenance takes {nodes}"
+            since = f"from {clock(claim.start, self._now)} to" if claim.start > self._now else "until"
+            self._said[claim] = f"{what} {since} {clock(claim.end, self._now)}"
+        if claim.start <= self._now:
+            return f"{self._said[claim]}."
+        by_limit = claim.by_limit or (claim.reason == "maintenance" and not job.spec.resumable)
+        return f"{self._said[claim]}, {self._too_long(job, claim.start, by_limit)}"
+
+    def _too_long(self, job: Job, start: float, by_limit: bool) -> str:
+        """Why the job could still be in the way at `start`, and the length that would not be."""
+        left = format_duration(int(start - self._now))
+        if not by_limit:
+            return f"and this job's protection would end later. A min_runtime of at most {left} would end in time."
+        flaw = "this job's time_limit would end later" if job.spec.time_limit else "this job has no time_limit"
+        return f"and {flaw}. A time_limit of at most {left} would end in time."
+
+    def booking_ahead(self, job: Job) -> str:
+        """A sentence on the next booking of its budget that has a node for it, if there is one."""
+        for booking in self._calendar.bookings_of(job.budget):
+            usable = job.shape.roles[0].nodes.flags
+            if booking.start > self._now and any(map(usable.__getitem__, booking.nodes)):
+                return f" Its budget's booking {booking.name} begins at {clock(booking.start, self._now)}."
+        return ""
