@@ -18,7 +18,7 @@ from gpuplan.models.schema import Plan, Snapshot, SolverReport
 from gpuplan.models.schema.plan import Status
 from gpuplan.planner.engines.given import as_given, conditions_of
 from gpuplan.planner.engines.greedy import greedy
-from gpuplan.planner.engines.solver import Backend, Proof, Search, grains
+from gpuplan.planner.engines.solver import Backend, Proof, Search, stages
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.prepare import prepare
 from gpuplan.planner.report.plan import PlanWriter
@@ -87,9 +87,9 @@ def preload(engine: str) -> Backend | None:
 
 
 def programme_for(snapshot: Snapshot | Mapping[str, Any]) -> Programme:
-    """The finest programme that the solver engines would be given."""
+    """The first programme that the solver engines would be given."""
     start = greedy(prepare(as_snapshot(snapshot)))
-    return build(start.problem, conditions_of(start), grains(start.problem)[-1]).programme
+    return build(start.problem, conditions_of(start), stages(start.problem)[0].grain).programme
 
 
 @contextmanager
@@ -110,6 +110,7 @@ class _Epoch:
         self._snapshot, self._engine = snapshot, engine
         self._start = greedy(prepare(snapshot))
         self._timed_out = False
+        self._wider_bound: int | None = None
         self._checked: dict[Context, tuple[Plan, list[Fault]]] = {}
 
     def greedy_plan(self, status: Status, proof: Proof | None = None, *warnings: str) -> Plan:
@@ -131,7 +132,7 @@ class _Epoch:
             search.run()
         except Exception as error:  # Whatever goes wrong in a solver, the cluster still gets a plan.
             return self._fall_back(f"failed ({type(error).__name__}: {error})", rough)
-        self._timed_out = search.timed_out
+        self._timed_out, self._wider_bound = search.timed_out, search.wider_bound
         if not search.answered:
             limit = f"time limit of {time_limit:g} s" if search.timed_out else "work limit"
             return self._fall_back(f"had no answer within the {limit}", rough)
@@ -172,6 +173,7 @@ class _Epoch:
             "bound": proof and proof.bound,
             "gap": proof and relative_gap(written.solver.objective, proof.bound),
             "given": proof and proof.conditions and as_given(proof.conditions),
+            "wider_bound": max(self._wider_bound, proof.bound) if proof and proof.in_place and self._wider_bound else None,
             "timed_out": self._timed_out,
             "seconds": round(time.monotonic() - self._began, 4),
         }

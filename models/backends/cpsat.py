@@ -53,7 +53,7 @@ def _search(programme: Programme, hint: list[int] | None, limits: Limits) -> Ans
     proved = response.status == sat.CpSolverStatus.OPTIMAL
     if response.status in (sat.CpSolverStatus.MODEL_INVALID, sat.CpSolverStatus.INFEASIBLE):
         raise RuntimeError(f"CP-SAT says {response.status.name}: {response.solution_info[:200]}")
-    worked_out = limits.work is not None and response.deterministic_time >= limits.work
+    worked_out = limits.search_work is not None and response.deterministic_time >= limits.search_work
     timed_out = not proved and limits.deadline is not None and not worked_out
     if response.status == sat.CpSolverStatus.UNKNOWN:
         # The response's values and bound mean nothing then.
@@ -84,8 +84,8 @@ def _parameters(limits: Limits) -> sat.SatParameters:
     parameters.symmetry_level = 0
     parameters.hint_conflict_limit = 0
     parameters.relative_gap_limit = limits.gap
-    if limits.work is not None:
-        parameters.max_deterministic_time = limits.work
+    if limits.search_work is not None:
+        parameters.max_deterministic_time = limits.search_work
     return parameters
 
 

@@ -145,8 +145,8 @@ class _Search:
         # HiGHS divides by its best objective and the plan by the bound; this is tight enough for either sign.
         highs.setOptionValue("mip_rel_gap", self._limits.gap / (1 + self._limits.gap))
         highs.setOptionValue("time_limit", max(0.0, self.seconds_left()))
-        if self._limits.work is not None:
-            nodes = min(self._limits.work * NODES_PER_WORK, highspy.kHighsIInf)
+        if self._limits.search_work is not None:
+            nodes = min(self._limits.search_work * NODES_PER_WORK, highspy.kHighsIInf)
             highs.setOptionValue("mip_max_nodes", max(1, round(nodes)))
 
     def _note_solution(self, event: Any) -> None:

@@ -126,12 +126,13 @@ class Classifier:
     def families(self, jobs: Sequence[Job]) -> list[Family]:
         """Each with its classes. Jobs that could go nowhere are left out."""
         conditions = self._conditions
+        paired = {job for pair in conditions.before for job in pair}
         classes: dict[Hashable, JobClass] = {}
         for job in jobs:
             family, queue = self._family(job), (job.budget, job.tier, job.user)
             level = bisect_right(self._first[queue], job.priority) if queue in self._first else 0
             order = (queue, level, job in conditions.first) if queue in self._first else None
-            key = job if job.running else (family, job.curve, job.worth, job.caps, order)
+            key = job if job.running or job in paired else (family, job.curve, job.worth, job.caps, order)
             if key not in classes:
                 classes[key] = JobClass([], level)
                 family.classes.append(classes[key])

@@ -34,3 +34,5 @@ class Conditions:
     """Jobs that start if any job that they outrank starts."""
     allowed: Mapping[Pool, int]
     known: Sequence[KnownCount] = ()
+    before: Sequence[tuple[Job, Job]] = ()
+    """Pairs of a waiting job and one that it outranks, which holds room only if the first starts."""

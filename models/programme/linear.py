@@ -99,6 +99,12 @@ class Limits:
     deadline: float | None = None
     work: float | None = None
     gap: float = 0.0
+    branching_work: float | None = None
+    """A lower limit for the search alone, which leaves the linear relaxation all of `work`."""
+
+    @property
+    def search_work(self) -> float | None:
+        return min(filter(None, (self.work, self.branching_work)), default=None)
 
 
 @dataclass(frozen=True)

@@ -57,4 +57,14 @@ def _on_curve(programme: Hinted, name: str, curve: Curve, held: int, changes: Su
     for number, (length, each) in enumerate(pieces):
         filled.append((programme.add(f"held[{name},piece{number}]", length, min(length, rest), each), 1))
         rest -= min(length, rest)
+        _whole_jobs(programme, name, filled, changes)
     programme.require(f"objective[{name}]", [*filled, *times(-1, changes)], held - least, held - least)
+
+
+def _whole_jobs(programme: Hinted, name: str, filled: Sum, changes: Sum) -> None:
+    """A job fills no more of the first pieces than they are long. Without this row, a fraction of it would fill them."""
+    length = sum([programme.upper[variable] for variable, _ in filled])
+    if any(abs(gpus) > length for _, gpus in changes):
+        clipped = [(variable, -max(-length, min(length, gpus))) for variable, gpus in changes]
+        staying = sum([gpus for _, gpus in clipped if gpus > 0])
+        programme.at_most(f"objective[{name},first{length}]", [*filled, *clipped], staying)

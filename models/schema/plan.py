@@ -173,6 +173,8 @@ class Given(_Report):
     """Jobs that start, stay, move or stop exactly as settled."""
     first: list[str] = Field(default_factory=list)
     """Jobs that start if any job that they outrank starts."""
+    before: list[tuple[str, str]] = Field(default_factory=list)
+    """Pairs of a waiting job and one that it outranks, which holds room only if the first starts."""
 
 
 class SolverReport(_Report):
@@ -188,6 +190,8 @@ class SolverReport(_Report):
     """No legal plan with the same reservations that keeps `given` is worth more. Null if greedy was asked for."""
     given: Given | None = None
     """Null if the bound holds for every legal plan, whatever its reservations."""
+    wider_bound: _Whole | None = None
+    """If `given` fixes the nodes of the starts by a right: the bound that was proved while they could go anywhere."""
     gap: float | None = None
     """(bound - objective) / max(1, |bound|)."""
     greedy_objective: _Whole

@@ -32,13 +32,17 @@ _SEARCH_GAP = 0.0008
 _ROUNDS = 12
 _LARGE_NODES = 512
 _EXACT_VARIABLES = 4_000
-_MOST_VARIABLES = 40_000
+_MOST_VARIABLES = 1_500_000
+"""Footprints times nodes, which is far more than the variables that are made."""
+_FINE_STEPS = 4
+_BRIEF_WORK = 0.08
 
 
 class Proof(NamedTuple):
     bound: int
     conditions: Conditions | None
     """None if the bound holds for every legal plan."""
+    in_place: bool = False
 
 
 @dataclass
@@ -57,18 +61,30 @@ class Candidate:
         return relative_gap(self.worth, self.proof.bound)
 
 
-def grains(problem: Problem) -> list[int]:
-    """From coarse to fine. The exact programme comes first if it is small, or no larger than a coarse one."""
-    roles = {
-        role for shape in {job.shape for job in problem.jobs if job.movable or not job.running} for role in shape.roles
-    }
-    kinds = len({role.need for role in roles}) + sum(role.distinct_nodes for role in roles)
-    variables = kinds * problem.topology.up.count
-    if variables <= _EXACT_VARIABLES or (
-        kinds == len({role.gpus for role in roles}) and all(role.gpus for role in roles)
-    ):
-        return [EXACT]
-    return [1, 3] + [EXACT] * (variables <= _MOST_VARIABLES)
+class Stage(NamedTuple):
+    """One way of putting the programme."""
+
+    grain: int
+    in_place: bool = False
+    """Whether the starts by a right keep their nodes."""
+    rounds: int = _ROUNDS
+    work: float | None = None
+    """The most that one solve may take, so that later stages get their time."""
+
+
+def stages(problem: Problem) -> list[Stage]:
+    """Each is tried until there is a proof. A small programme is solved exactly, and needs no other."""
+    shapes = {job.shape for job in problem.jobs if job.movable or not job.running}
+    roles = {role for shape in shapes for role in shape.roles}
+    footprints = len({role.need for role in roles}) + sum(role.distinct_nodes for role in roles)
+    by_gpus_alone = footprints == len({role.gpus for role in roles}) and all(role.gpus for role in roles)
+    nodes = problem.topology.up.count
+    if nodes <= _LARGE_NODES and (by_gpus_alone or footprints * nodes <= _EXACT_VARIABLES):
+        return [Stage(EXACT)]
+    if by_gpus_alone:
+        return [Stage(EXACT, rounds=1, work=_BRIEF_WORK * 3), Stage(EXACT, in_place=True)]
+    coarse = [Stage(1, rounds=1, work=_BRIEF_WORK), Stage(1, in_place=True, rounds=2, work=_BRIEF_WORK * 2)]
+    return [*coarse, Stage(EXACT if footprints * nodes <= _MOST_VARIABLES else _FINE_STEPS, in_place=True)]
 
 
 class Search:
@@ -80,14 +96,16 @@ class Search:
         self._lessons = Lessons()
         self.best = Candidate(start, self._rough)
         self.answered = self.timed_out = False
+        self.wider_bound: int | None = None
+        """The bound that was proved while the starts by a right could still go anywhere."""
 
     def run(self) -> None:
         if self._problem.topology.up.count > _LARGE_NODES and self.best.gap <= _SEARCH_GAP:
             self.answered = True
             return
-        for grain in grains(self._problem):
-            for _ in range(_ROUNDS):
-                if not self._round(grain):
+        for stage in stages(self._problem):
+            for _ in range(stage.rounds):
+                if not self._round(stage):
                     break
             if self.timed_out or self.best.gap <= OPTIMAL_GAP:
                 break
@@ -97,10 +115,11 @@ class Search:
         self.timed_out |= late
         return late
 
-    def _round(self, grain: int) -> bool:
+    def _round(self, stage: Stage) -> bool:
         """Says whether another at this grain could do better."""
-        base = self.best
-        conditions = conditions_of(base.context, self._lessons)
+        base, grain = self.best, stage.grain
+        large = self._problem.topology.up.count > _LARGE_NODES or grain != EXACT
+        conditions = conditions_of(base.context, self._lessons, stage.in_place)
         try:
             model = build(self._problem, conditions, grain, self._limits.deadline)
         except TimeoutError:
@@ -108,21 +127,22 @@ class Search:
             return False
         programme = model.programme
         gap = 0.0 if len(programme.upper) <= _SMALL_VARIABLES else _SEARCH_GAP
-        answer = self._backend(programme, programme.hint, replace(self._limits, gap=gap if grain == EXACT else gap / 2))
+        answer = self._backend(programme, programme.hint, replace(self._limits, gap=gap if grain == EXACT else gap / 2, branching_work=stage.work))
         self.timed_out |= answer.timed_out
         if answer.values is None:
             return False
         self.answered = True
-        proof = self._rough if answer.bound is None else Proof(answer.bound, conditions)
+        proof = self._rough if answer.bound is None else Proof(answer.bound, conditions, stage.in_place)
         self._prove(base, proof)
-        if programme.score(answer.values) <= base.worth or (gap and base.gap <= gap and grain != EXACT):
+        self.wider_bound = self.wider_bound if stage.in_place else proof.bound
+        if programme.score(answer.values) <= base.worth or (large and base.gap <= gap):
             return False
         learnt = self._take(conditions, decode(model, answer.values), grain == EXACT)
         if self.best is not base and self.best.context.state.reservations.of.keys() >= conditions.reservations.keys():
             self._prove(self.best, base.proof)
         elif self.best is not base:
             learnt = True
-        return learnt and self.best.gap > (OPTIMAL_GAP if gap else 0) and not self._hurried()
+        return learnt and (self.best is not base or not large) and self.best.gap > (OPTIMAL_GAP if gap else 0) and not self._hurried()
 
     @staticmethod
     def _prove(candidate: Candidate, proof: Proof) -> None:
@@ -142,7 +162,7 @@ class Search:
             repack(context)
         improve(context, solved=True)
         starts = {job for job in context.state.rights if job in context.state.where and job not in decoded.placed}
-        stays = context.kept
+        stays, pairs = context.kept, context.handovers - {*conditions.before}
         if context.state.pools.excess(base.allowed):
             context = self._held_back(conditions, decoded) if exact else None
         if context:
@@ -155,8 +175,10 @@ class Search:
         stays = {job for job in stays - conditions.fixed.keys() if state.where.get(job) is job.home}
         self._lessons.starts |= starts
         self._lessons.stays |= stays
+        pairs = {(higher, lower) for higher, lower in pairs if higher in state.where or lower not in state.where}
+        self._lessons.before |= pairs
         self._lessons.counts += counts
-        return bool(starts or stays or counts or better)
+        return bool(starts or stays or pairs or counts or better)
 
     def _overshot(self, context: Context) -> list[KnownCount]:
         """The exact inherent counts of the pools in which the programme's credit was too generous."""

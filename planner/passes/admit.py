@@ -38,17 +38,32 @@ class _Admission:
     def run(self) -> bool:
         context = self._context
         priorities, deserving = Priorities(context), Deserving(context)
+        passed_over: dict[int, list[Job]] = {}
         context.try_moves_again()
         for job in context.queue():
             if context.start_in_free_room(job):
                 continue
             if job.tier and not context.hurried() and (self._once(self._reclaim, job) or self._shift_others(job)):
                 continue
+            free = self._state.pools.free_gpus
             if priorities.take_over(job):
                 self._displaced = True
+                self._refill(passed_over, free)
             else:
                 deserving.consider(job)
+                passed_over.setdefault(job.gpus, []).append(job)
         return self._displaced
+
+    def _refill(self, passed_over: dict[int, list[Job]], free_before: int) -> None:
+        """Room that a handover leaves over goes to the jobs that were tried before it came free, the best first."""
+        state = self._state
+        for _ in range(_FILLERS_TRIED):
+            sizes = [jobs for gpus, jobs in passed_over.items() if jobs and gpus <= state.pools.free_gpus - free_before]
+            if not sizes:
+                return
+            job = max(sizes, key=lambda jobs: state.tally.gain(jobs[0]) / jobs[0].shape.weight).pop(0)
+            if not state.holds[job.index]:
+                self._context.start(job)
 
     def _once(self, way: Callable[[Job], bool], job: Job, patience: int = _PATIENCE) -> bool:
         """Later jobs are worth less, so a way that failed for one is not tried for its like or anything larger."""
@@ -81,10 +96,10 @@ class _Admission:
                 return job.preempts or not other.running
             if other.tier > job.tier or other.budget is job.budget:
                 return False
-            return may_stop(job, other) if other.running else other not in state.rights
+            return other.running and may_stop(job, other)
 
         basis = (
-            bases.starts if not job.preempts else bases.outside_shares if job.tier is Tier.FUNDED else bases.unfunded
+            bases.starts if not job.preempts else bases.reclaimable if job.tier is Tier.FUNDED else bases.unfunded
         )
         return narrowed(basis, gives_way)
 

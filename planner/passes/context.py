@@ -32,6 +32,8 @@ class Context:
         """The nodes of jobs whose turn has come while others' dates are in their way. They take no new date."""
         self.unpaid: set[Job] = set()
         """Starts that lowered the objective."""
+        self.handovers: set[tuple[Job, Job]] = set()
+        """Each start by priority, with each job of its own budget that it displaced."""
         self.kept: set[Job] = set()
         """Victims that were given their room back, as the starts in it had no right to it."""
         self._no_moves = Refusals()

@@ -127,7 +127,7 @@ class Deserving:
         context, state, own = self._context, self._state, (job.budget, job.preempts)
         if not self.deserves(job):
             return
-        fits_now = job.preempts and context.placer.might_fit(job, context.bases.outside_shares)
+        fits_now = job.preempts and context.placer.might_fit(job, context.bases.reclaimable)
         if fits_now and len(state.reservations.of) >= _MOST_OPEN_BY_CHOICE:
             return
         if self._hopeless.cover(job.preempts, job) or self._hopeless.cover(own, job):

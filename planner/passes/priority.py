@@ -45,7 +45,9 @@ class Priorities:
             return False
         else:
             terms = Terms(self._basis(job), self._rate(job, gives_way), waste=1)
+        mark = state.mark()
         if self._context.start(job, terms, Right.PRIORITY):
+            self._context.handovers.update((job, other) for other in state.displaced_since(mark) if outranks(job, other))
             return True
         self._refused.add(how, job)
         return False

@@ -8,12 +8,13 @@ from gpuplan.models.problem.jobs import Tier
 from gpuplan.planner.compass.compaction import compact
 from gpuplan.planner.passes import choices, priority
 from gpuplan.planner.passes.admit import admit
+from gpuplan.planner.passes.balance import balance
 from gpuplan.planner.passes.booked import serve_bookings
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.passes.dates import reserve_for_the_rest
 from gpuplan.planner.passes.debug import serve_debug_jobs
 from gpuplan.planner.passes.fill import fill
-from gpuplan.planner.passes.restore import restore_victims, send_movers_home
+from gpuplan.planner.passes.restore import move_drained_jobs, restore_victims, send_movers_home
 from gpuplan.planner.passes.shares import serve_shares
 from gpuplan.planner.passes.turns import serve_turns
 
@@ -31,10 +32,12 @@ def improve(context: Context, solved: bool = False) -> None:
     restore_victims(context)
     serve_bookings(context)
     serve_turns(context, Tier.FUNDED)
+    move_drained_jobs(context)
     serve_debug_jobs(context)
     serve_shares(context)
     for _ in range(_ADMISSIONS):
-        if not admit(context) or context.hurried():
+        displaced = admit(context)
+        if context.hurried() or not (balance(context) or displaced):
             break
     if solved:
         choices.further_behind_first(context)

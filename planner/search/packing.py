@@ -16,6 +16,8 @@ from gpuplan.planner.state.placement import Placement
 _SCARCE = 200.0
 _DEAR = 6.0
 _STRANDED_GPU = 40.0
+_STRANDED_BY_FUNDED = 2e4
+"""For a funded job that displaces: a GPU that it strands is worth more than the choice among unfunded victims."""
 _UNRESERVED = 0.5
 """Reserved nodes go first to the jobs that may use them, as the others cannot."""
 _RACK = 1e-3
@@ -38,7 +40,7 @@ class Packing:
             else None
         )
 
-    def dislike(self, role: Role, nodes: Ints, most: Floats) -> Floats:
+    def dislike(self, role: Role, nodes: Ints, most: Floats, displacing: bool) -> Floats:
         """For putting an instance on each of these nodes. `most` is every node's room."""
         points: Floats = self._dislike[nodes]
         if self._state.reservations.of:
@@ -48,11 +50,24 @@ class Packing:
             open_nodes = np.bincount(domains, most[GPUS] == self._topology.has[GPUS]).astype(float)
             points += _RACK * rack_fit(role.segment, open_nodes, self._domain_sizes)[domains[nodes]]
         if self._per_gpu and any(role.need[1:]):
-            points += _STRANDED_GPU * self._newly_stranded(role, most[:, nodes])
+            points += (_STRANDED_BY_FUNDED if displacing else _STRANDED_GPU) * self._newly_stranded(role, most[:, nodes])
         return points
 
+    @property
+    def can_strand(self) -> bool:
+        """Whether jobs need anything much beside their GPUs."""
+        return bool(self._per_gpu)
+
+    def stranded(self, room: Floats) -> Floats:
+        """The GPUs of each room that lack the CPUs, memory and so on that usual jobs need beside them."""
+        usable = room[GPUS]
+        for resource, usual in self._per_gpu:
+            usable = np.minimum(usable, room[resource] / usual)
+        lacking: Floats = room[GPUS] - usable
+        return lacking
+
     def _newly_stranded(self, role: Role, room: Floats) -> Floats:
-        """How many more GPUs would lack the CPUs, memory and so on that usual jobs need beside them."""
+        """How many more GPUs would be stranded with an instance in each room."""
         before, after = room[GPUS], room[GPUS] - role.gpus
         for resource, usual in self._per_gpu:
             before = np.minimum(before, room[resource] / usual)

@@ -11,7 +11,7 @@ from itertools import count
 
 import numpy as np
 
-from gpuplan.models.problem.jobs import Job, Role
+from gpuplan.models.problem.jobs import Job, Role, Tier
 from gpuplan.models.problem.resources import GPUS, Floats, Mask, fits, instances_in, instances_on
 from gpuplan.models.problem.segments import Openings, cheapest
 from gpuplan.planner.search.clearing import DISPLACES, Giver, cheapest_clearing, givers_on, with_givers_gone
@@ -71,7 +71,7 @@ class Quote:
             if any(role.need[1:]):
                 self._price_other_needs()
             self._prices *= 1 + terms.waste * np.maximum(column.largest[self.nodes] / self._weight - 1, 0)
-        self._dislike = tables.packing.dislike(role, self.nodes, most)
+        self._dislike = tables.packing.dislike(role, self.nodes, most, terms.rate is not None and job.tier is Tier.FUNDED)
         if avoid is not None:
             self._dislike += avoid[self.nodes]
         if role.instances > 1:

@@ -1,4 +1,4 @@
-"""Priority within a budget: a job starts only if those that go `first`, and outrank it, do."""
+"""Priority within a budget: a job holds room only if those that must go before it start."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from gpuplan.models.programme.model import Model
 
 
 def priority(model: Model) -> None:
+    _pairs(model)
     first = model.conditions.first
     queues: defaultdict[Hashable, list[JobClass]] = defaultdict(list)
     for each in model.demand.classes if first else ():
@@ -20,6 +21,17 @@ def priority(model: Model) -> None:
         leading = [each for each in classes if each.job in first]
         if leading:
             _order(model.programme, classes, leading)
+
+
+def _pairs(model: Model) -> None:
+    """Each job of a pair is a class of its own. One that has no variable is settled, or could go nowhere."""
+    arrives = {each.job: each.variable for each in model.demand.classes} if model.conditions.before else {}
+    for higher, lower in model.conditions.before:
+        holds = [(arrives[lower], 1)] if lower in arrives else []
+        holds += [(model.leaves[lower], -1)] if lower in model.leaves else []
+        if higher in arrives:
+            stays = int(lower in model.occupancy.settled)
+            model.programme.at_most(f"priority[{higher.id},{lower.id}]", [*holds, (arrives[higher], -1)], -stays)
 
 
 def _order(programme: Hinted, classes: list[JobClass], leading: list[JobClass]) -> None:
