@@ -173,7 +173,9 @@ class _Epoch:
             "bound": proof and proof.bound,
             "gap": proof and relative_gap(written.solver.objective, proof.bound),
             "given": proof and proof.conditions and as_given(proof.conditions),
-            "wider_bound": max(self._wider_bound, proof.bound) if proof and proof.in_place and self._wider_bound else None,
+            "wider_bound": max(self._wider_bound, proof.bound)
+            if proof and proof.in_place and self._wider_bound
+            else None,
             "timed_out": self._timed_out,
             "seconds": round(time.monotonic() - self._began, 4),
         }

@@ -64,16 +64,14 @@ def cheapest(topology: Topology, role: Role, room: Openings, costs: Floats, want
         segments = places[:, None]
     if len(segments) < wanted:
         return None
-    chosen: Ints
     if wanted == 1 or topology.is_uniform(*role.levels):
-        chosen = segments[costs.argsort(kind="stable")[:wanted]]
-        return chosen
+        return np.take(segments, costs.argsort(kind="stable")[:wanted], axis=0)
     groups = topology.level(*role.levels)[room.nodes[segments[:, 0]]]
     order = np.lexsort((costs, groups))
     choices = order[_in_whole_runs(groups[order], wanted, only_first=True)].reshape(-1, wanted)
     if not len(choices):
         return None
-    chosen = segments[choices[costs[choices].sum(axis=1).argmin()]]
+    chosen: Ints = segments[choices[costs[choices].sum(axis=1).argmin()]]
     return chosen
 
 

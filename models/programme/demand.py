@@ -78,7 +78,7 @@ class Demand:
                 first += role.instances
 
     def _choose(
-        self, name: str, jobs: Sum, most: int, forms: list[Form], hinted: list[Sequence[int]], segments: int
+        self, name: str, jobs: Sum, most: int, forms: list[Form], hinted: Sequence[Sequence[int]], segments: int
     ) -> list[Choice]:
         taken: Counter[Form] = Counter()
         for nodes in hinted:

@@ -6,7 +6,7 @@ That allows more than the nodes do, so the bound stays true, and many more jobs 
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
@@ -42,14 +42,14 @@ class Grain:
 def _best_steps(asked: Counter[int], count: int) -> list[int]:
     """The least amount, and then one by one the step that takes most off what is lost by rounding down."""
     amounts = sorted(asked)
-    at_or_above = [*accumulate(asked[amount] for amount in reversed(amounts))][::-1] + [0]
+    at_or_above = [*reversed([*accumulate(asked[amount] for amount in reversed(amounts))]), 0]
     chosen = [0]
+
+    def saving(place: int) -> int:
+        slot = bisect_right(chosen, place)
+        below, above = chosen[slot - 1], chosen[slot] if slot < len(chosen) else len(amounts)
+        return (amounts[place] - amounts[below]) * (at_or_above[place] - at_or_above[above])
+
     while len(chosen) < min(count, len(amounts)):
-
-        def saving(place: int) -> int:
-            slot = bisect_right(chosen, place)
-            below, above = chosen[slot - 1], chosen[slot] if slot < len(chosen) else len(amounts)
-            return (amounts[place] - amounts[below]) * (at_or_above[place] - at_or_above[above])
-
-        chosen = sorted((*chosen, max(range(len(amounts)), key=saving)))
+        insort(chosen, max(range(len(amounts)), key=saving))
     return [amounts[place] for place in chosen]

@@ -111,7 +111,7 @@ class Model:
     ) -> None:
         self.check_clock()
         size, add, hinted_on = kind.node.gpus, self.programme.add, self.routes.hinted_on
-        hinted = [
+        hinted: list[dict[Footprint, int]] = [
             here
             for node in nodes
             if node in hinted_on and (here := {each: count for each, count in hinted_on[node].items() if each in parts})

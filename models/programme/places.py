@@ -17,7 +17,7 @@ from gpuplan.models.programme.classes import Form
 
 
 class Footprint(NamedTuple):
-    """What a piece of a form takes of one node. A piece is an instance or, where a node is a domain alone, a segment."""
+    """What a piece of a form takes of one node. A piece is an instance or, on a node with no domain, a segment."""
 
     need: Vector
     sole: Form | None = None

@@ -54,8 +54,8 @@ class Routes:
                 self._in_domain[domain].append(kind)
         self._read_hints(demand)
         alike: defaultdict[tuple[Kind, ...], list[str | None]] = defaultdict(list)
-        for domain, present in self._in_domain.items():
-            alike[tuple(present)].append(domain)
+        for domain, here in self._in_domain.items():
+            alike[tuple(here)].append(domain)
         for kind in kinds:
             self._route_to(kind)
         for form in demand.forms:

@@ -62,7 +62,7 @@ def _on_curve(programme: Hinted, name: str, curve: Curve, held: int, changes: Su
 
 
 def _whole_jobs(programme: Hinted, name: str, filled: Sum, changes: Sum) -> None:
-    """A job fills no more of the first pieces than they are long. Without this row, a fraction of it would fill them."""
+    """A job fills no more of the first pieces than they are long. Without this row, a fraction of it would."""
     length = sum([programme.upper[variable] for variable, _ in filled])
     if any(abs(gpus) > length for _, gpus in changes):
         clipped = [(variable, -max(-length, min(length, gpus))) for variable, gpus in changes]

@@ -85,7 +85,7 @@ def _required(context: Context) -> Iterable[Job]:
 
 
 def _fixed(state: Placement, starts: Iterable[Job]) -> dict[Job, Nodes]:
-    """Starts on bookings, and the victims that only certain jobs may stop, with all that comes and goes on their nodes."""
+    """These starts, those on bookings, and victims that only certain jobs may stop, with what their nodes depend on."""
     had: dict[int, list[Job]] = {}
     for job in (*state.victims, *state.arrivals):
         for node in job.home:
@@ -117,7 +117,7 @@ def _fixed(state: Placement, starts: Iterable[Job]) -> dict[Job, Nodes]:
 
 
 def _first(state: Placement, settled: set[Job]) -> set[Job]:
-    """The other starts that outrank some waiting job. That one may then start only beside them, and not in their place."""
+    """The other starts that outrank some waiting job. That one may start beside them, but not in their place."""
     lowest: dict[Hashable, int] = {}
     for job in state.problem.startable:
         if job not in settled and (job.budget is None or job.budget.ranked):
@@ -131,7 +131,13 @@ def _before(state: Placement, settled: set[Job]) -> Iterator[tuple[Job, Job]]:
     """Each waiting job with those of its budget that it outranks, and whose room would be large enough for it."""
     queues: defaultdict[Hashable, list[Job]] = defaultdict(list)
     for job in (*state.problem.startable, *state.problem.running):
-        if job.tier and job.budget and job.budget.ranked and job not in settled and (job.reclaimable or not job.running):
+        if (
+            job.tier
+            and job.budget
+            and job.budget.ranked
+            and job not in settled
+            and (job.reclaimable or not job.running)
+        ):
             queues[job.budget, job.tier, job.user, job.shape.share.nodes].append(job)
     for jobs in queues.values():
         waiting = [job for job in jobs if not job.running and job not in state.reservations.of and job.shape.simple]

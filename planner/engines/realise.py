@@ -17,7 +17,7 @@ _FEW_ARRIVALS = 100
 
 
 def realise(base: Context, conditions: Conditions, decoded: Decoded, exact: bool) -> Context | None:
-    """A job whose nodes cannot hold it looks for free room, or else is left out. None if one that must hold room cannot."""
+    """A job whose nodes cannot hold it looks for free room, or is left out. None if that breaks a rule."""
     state = Placement(base.problem)
     for job in [job for job in state.reservations if job not in conditions.reservations]:
         state.reservations.drop(job)

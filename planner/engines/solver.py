@@ -82,9 +82,9 @@ def stages(problem: Problem) -> list[Stage]:
     if nodes <= _LARGE_NODES and (by_gpus_alone or footprints * nodes <= _EXACT_VARIABLES):
         return [Stage(EXACT)]
     if by_gpus_alone:
-        return [Stage(EXACT, rounds=1, work=_BRIEF_WORK * 3), Stage(EXACT, in_place=True)]
-    coarse = [Stage(1, rounds=1, work=_BRIEF_WORK), Stage(1, in_place=True, rounds=2, work=_BRIEF_WORK * 2)]
-    return [*coarse, Stage(EXACT if footprints * nodes <= _MOST_VARIABLES else _FINE_STEPS, in_place=True)]
+        return [Stage(EXACT, rounds=1, work=_BRIEF_WORK * 3), Stage(EXACT, in_place=True, rounds=4)]
+    coarse = [Stage(1, rounds=1, work=_BRIEF_WORK), Stage(1, in_place=True, rounds=1, work=_BRIEF_WORK * 2)]
+    return [*coarse, Stage(EXACT if footprints * nodes <= _MOST_VARIABLES else _FINE_STEPS, in_place=True, rounds=4)]
 
 
 class Search:
@@ -127,7 +127,11 @@ class Search:
             return False
         programme = model.programme
         gap = 0.0 if len(programme.upper) <= _SMALL_VARIABLES else _SEARCH_GAP
-        answer = self._backend(programme, programme.hint, replace(self._limits, gap=gap if grain == EXACT else gap / 2, branching_work=stage.work))
+        answer = self._backend(
+            programme,
+            programme.hint,
+            replace(self._limits, gap=gap if grain == EXACT else gap / 2, branching_work=stage.work),
+        )
         self.timed_out |= answer.timed_out
         if answer.values is None:
             return False
@@ -142,7 +146,7 @@ class Search:
             self._prove(self.best, base.proof)
         elif self.best is not base:
             learnt = True
-        return learnt and (self.best is not base or not large) and self.best.gap > (OPTIMAL_GAP if gap else 0) and not self._hurried()
+        return learnt and self.best.gap > (OPTIMAL_GAP if gap else 0) and not self._hurried()
 
     @staticmethod
     def _prove(candidate: Candidate, proof: Proof) -> None:

@@ -21,6 +21,8 @@ from gpuplan.planner.search.terms import Terms, narrowed
 _LITTLE_PATIENCE = 4
 _PATIENCE = 120
 _FILLERS_TRIED = 32
+_MOST_RAISED = 1.6
+"""About the most by which other targets could change what a job is worth beside its victims."""
 
 
 def admit(context: Context) -> bool:
@@ -89,7 +91,7 @@ class _Admission:
         return False
 
     def _terms(self, job: Job) -> Terms:
-        state, bases = self._state, self._context.bases
+        bases = self._context.bases
 
         def gives_way(other: Job) -> bool:
             if other.tier < job.tier:
@@ -98,16 +100,15 @@ class _Admission:
                 return False
             return other.running and may_stop(job, other)
 
-        basis = (
-            bases.starts if not job.preempts else bases.reclaimable if job.tier is Tier.FUNDED else bases.unfunded
-        )
+        basis = bases.starts if not job.preempts else bases.reclaimable if job.tier is Tier.FUNDED else bases.unfunded
         return narrowed(basis, gives_way)
 
     def _reclaim(self, job: Job) -> bool:
         """Take the victims that are cheapest by the GPU. If that strands room, see whether smaller ones cost less."""
         state, terms = self._state, self._terms(job)
         price = self._placer.least_price(job, terms.basis)
-        if price is None or price >= state.tally.gain(job):
+        could_ask_more = self._could_ask_for_more(job)
+        if price is None or price >= state.tally.gain(job) * (_MOST_RAISED if could_ask_more else 1):
             return False
         mark, worth, free = state.mark(), state.worth, state.pools.free_gpus
         for waste in (terms.waste, 1.0):
@@ -117,7 +118,7 @@ class _Admission:
             stranded = state.pools.free_gpus - free
             right = (
                 Right.TARGET
-                if state.worth <= worth and waste == 1 and self._would_pay_if_larger(job, victims)
+                if state.worth <= worth and waste == 1 and could_ask_more and self._would_pay_if_larger(job, victims)
                 else None
             )
             if state.worth <= worth and stranded > 0 and not right:
@@ -131,15 +132,20 @@ class _Admission:
                 break
         return False
 
+    def _could_ask_for_more(self, job: Job) -> bool:
+        """Whether a job is on its first run, and only its budget's demand keeps the target from being higher."""
+        leaf, first_run = job.budget, not (job.running or job.spec.restarts)
+        if not (first_run and leaf and job.curve):
+            return False
+        return self._state.tally.held[job.curve] + job.gpus <= leaf.target_gpus < leaf.reach_gpus
+
     def _would_pay_if_larger(self, job: Job, victims: list[Job]) -> bool:
         """Asking for less must not mean waiting longer: on its first run, a job may stop what a larger one would.
 
         The larger job would have raised its budget's target, and lowered those of its victims' budgets.
         """
         state, leaf, padded = self._state, job.budget, sum(victim.gpus for victim in victims)
-        if leaf is None or job.curve is None or job.spec.restarts or job.running or padded <= job.gpus:
-            return False
-        if state.tally.held[job.curve] > leaf.target_gpus:
+        if leaf is None or job.curve is None or padded <= job.gpus:
             return False
         raised = min(leaf.reach_gpus - leaf.target_gpus, padded - job.gpus)
         gain = self._curve_with(job, raised).worth(padded, state.tally.held[job.curve] - job.gpus)

@@ -30,12 +30,20 @@ def balance(context: Context) -> bool:
     stranded = (packing.stranded(room) >= _LEAST_GAIN).nonzero()[0].tolist()
     by_size: defaultdict[int, list[Job]] = defaultdict(list)
     for job in state.arrivals if stranded else ():
-        if job.shape.instances == 1 and job.gpus and not job.running and state.rights.get(job, 0) < Right.TURN and job.tier is Tier.FUNDED:
+        if (
+            job.shape.instances == 1
+            and job.gpus
+            and not job.running
+            and state.rights.get(job, 0) < Right.TURN
+            and job.tier is Tier.FUNDED
+        ):
             by_size[job.gpus].append(job)
     sizes = {gpus: _OfOneSize(context, jobs, room) for gpus, jobs in by_size.items()}
     for node in stranded:
         for _ in range(_SWAPS_A_NODE):
-            starts = sorted((job for job in state.on[node] if job.gpus in sizes and job in sizes[job.gpus].place), key=_greed)
+            starts = sorted(
+                (job for job in state.on[node] if job.gpus in sizes and job in sizes[job.gpus].place), key=_greed
+            )
             if context.hurried() or not any(sizes[job.gpus].swap(job, node) for job in starts[-2:][::-1]):
                 break
     return state.mark() > mark
@@ -61,7 +69,9 @@ class _OfOneSize:
         here, there = room[:, [node]], room[:, self._nodes]
         gains = stranded(here) + stranded(there) - stranded(here + eased) - stranded(there - eased)
         usable = job.shape.roles[0].nodes.mask & self._state.reservations.access(job).mask
-        gains *= usable[self._nodes] & (self._nodes != node) & (there >= eased).all(axis=0) & (here >= -eased).all(axis=0)
+        gains *= (
+            usable[self._nodes] & (self._nodes != node) & (there >= eased).all(axis=0) & (here >= -eased).all(axis=0)
+        )
         for other in np.argsort(-gains, kind="stable")[:_PARTNERS_TRIED].tolist():
             if gains[other] >= _LEAST_GAIN and _change_places(self._state, job, self._jobs[other]):
                 room[:, node] += eased[:, other]

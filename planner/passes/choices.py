@@ -50,9 +50,10 @@ def further_behind_first(context: Context) -> None:
         jobs.sort(key=lambda job: (-state.tally.loss(job), job.index))
     for job in context.queue(lambda job: not job.running and job.preempts and (job.shape, job.tier) in started):
         cheapest = started[job.shape, job.tier]
-        if cheapest and job not in state.reservations.of and cheapest[-1].budget is not job.budget:
-            if state.tally.gain(job) > state.tally.loss(cheapest[-1]) and _exchange(state, cheapest[-1], job):
-                cheapest.pop()
+        if not cheapest or job in state.reservations.of or cheapest[-1].budget is job.budget:
+            continue
+        if state.tally.gain(job) > state.tally.loss(cheapest[-1]) and _exchange(state, cheapest[-1], job):
+            cheapest.pop()
 
 
 def _exchange(state: Placement, start: Job, job: Job) -> bool:

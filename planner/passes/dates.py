@@ -73,7 +73,7 @@ def _reservable(context: Context, job: Job, date: float) -> Access:
 
 
 def _room_elsewhere_at(context: Context, job: Job, nodes: Sequence[int], displaced: list[Job]) -> float:
-    """No date but a turn's takes the room of another budget's job within its share, unless that job would fit elsewhere.
+    """No date but a turn's takes the room of another budget's job within its share, unless that would fit elsewhere.
 
     Returns when it would: once the work outside any share that it would displace there is unprotected.
     """

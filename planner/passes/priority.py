@@ -47,7 +47,9 @@ class Priorities:
             terms = Terms(self._basis(job), self._rate(job, gives_way), waste=1)
         mark = state.mark()
         if self._context.start(job, terms, Right.PRIORITY):
-            self._context.handovers.update((job, other) for other in state.displaced_since(mark) if outranks(job, other))
+            self._context.handovers.update(
+                (job, other) for other in state.displaced_since(mark) if outranks(job, other)
+            )
             return True
         self._refused.add(how, job)
         return False
@@ -135,7 +137,7 @@ def keep_higher_priorities(context: Context) -> None:
 
 
 def share_spare_room(context: Context) -> None:
-    """A spare job takes the room of other budgets' spare starts, if these held more for their fractions without them."""
+    """A spare job takes the room of other budgets' spare starts, if they hold more for their fractions anyway."""
     state = context.state
     starts = {job for job in state.arrivals if not job.running and job.tier is Tier.SPARE}
     if not starts:

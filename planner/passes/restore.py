@@ -12,7 +12,9 @@ from gpuplan.planner.state.placement import Placement
 
 def move_drained_jobs(context: Context) -> None:
     """A job that must leave its nodes gets free room before any job that has yet to start."""
-    drained = [job for job in context.problem.running if job.must_leave and job.movable and job not in context.state.where]
+    drained = [
+        job for job in context.problem.running if job.must_leave and job.movable and job not in context.state.where
+    ]
     for job in sorted(widest_first(drained), key=lambda job: -job.tier):
         context.start(job)
 

@@ -31,11 +31,16 @@ def serve_shares(context: Context) -> None:
         basis = context.bases.outside_shares if job.preempts else context.bases.starts
         if context.start(job, narrowed(basis, gives_way), Right.SHARE):
             continue
-        if job not in state.reservations.of and within_caps(state, job):
-            if offer := find_date(
-                context, job, later_terms(context, job, context.bases.later_outside_shares, gives_way)
-            ):
-                state.reservations.make(job, offer.reservation)
+        if (
+            job not in state.reservations.of
+            and within_caps(state, job)
+            and (
+                offer := find_date(
+                    context, job, later_terms(context, job, context.bases.later_outside_shares, gives_way)
+                )
+            )
+        ):
+            state.reservations.make(job, offer.reservation)
 
 
 def is_within_share(state: Placement, job: Job) -> bool:

@@ -50,7 +50,9 @@ class Packing:
             open_nodes = np.bincount(domains, most[GPUS] == self._topology.has[GPUS]).astype(float)
             points += _RACK * rack_fit(role.segment, open_nodes, self._domain_sizes)[domains[nodes]]
         if self._per_gpu and any(role.need[1:]):
-            points += (_STRANDED_BY_FUNDED if displacing else _STRANDED_GPU) * self._newly_stranded(role, most[:, nodes])
+            points += (_STRANDED_BY_FUNDED if displacing else _STRANDED_GPU) * self._newly_stranded(
+                role, most[:, nodes]
+            )
         return points
 
     @property

@@ -71,7 +71,9 @@ class Quote:
             if any(role.need[1:]):
                 self._price_other_needs()
             self._prices *= 1 + terms.waste * np.maximum(column.largest[self.nodes] / self._weight - 1, 0)
-        self._dislike = tables.packing.dislike(role, self.nodes, most, terms.rate is not None and job.tier is Tier.FUNDED)
+        self._dislike = tables.packing.dislike(
+            role, self.nodes, most, terms.rate is not None and job.tier is Tier.FUNDED
+        )
         if avoid is not None:
             self._dislike += avoid[self.nodes]
         if role.instances > 1:

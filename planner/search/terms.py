@@ -62,7 +62,9 @@ class Bases:
         """All unprotected work, and starts."""
         self.outside_shares = Basis(self._outside_shares)
         """The same without what the rule `share` keeps in its place."""
-        self.reclaimable = Basis(lambda job: self._outside_shares(job) if job.running or job.tier < Tier.FUNDED else None)
+        self.reclaimable = Basis(
+            lambda job: self._outside_shares(job) if job.running or job.tier < Tier.FUNDED else None
+        )
         """The same without funded starts."""
         self.unfunded = Basis(lambda job: None if job.tier is Tier.FUNDED else self._anything(job))
         self.starts = Basis(lambda job: None if job.running else self._anything(job))

@@ -19,7 +19,10 @@ from gpuplan.models.problem.resources import GPUS, instances_in
 from gpuplan.models.problem.topology import DOMAIN, Pool
 from gpuplan.models.programme.classes import JobClass, arriving_jobs, may_be_stopped
 from gpuplan.models.programme.conditions import Conditions
-from gpuplan.models.programme.constraints import eligibility, priority, protection, rights
+from gpuplan.models.programme.constraints.eligibility import eligibility
+from gpuplan.models.programme.constraints.priority import priority
+from gpuplan.models.programme.constraints.protection import protection
+from gpuplan.models.programme.constraints.rights import rights
 from gpuplan.models.programme.demand import Demand
 from gpuplan.models.programme.linear import Hinted, Limits, Sum, times
 from gpuplan.models.programme.model import Model

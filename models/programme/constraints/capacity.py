@@ -46,7 +46,7 @@ def _pieces_have_places(model: Model) -> None:
                 name = f"capacity[{kind.name},size{number}"
                 model.programme.require(f"{name}]", [*places[kind, footprint], *times(-1, pieces)], 0, 0)
                 for cell in kind.cells.values():
-                    if tied := model.routes.pieces.get(cell, {}).get(footprint):
+                    if cell in model.routes.pieces and (tied := model.routes.pieces[cell].get(footprint)):
                         model.programme.require(
                             f"{name},{cell.domain}]", [*places[cell, footprint], *times(-1, tied)], lower=0
                         )
@@ -54,8 +54,9 @@ def _pieces_have_places(model: Model) -> None:
 
 def _pieces_of(model: Model, kind: Kind) -> dict[Footprint, Sum]:
     pieces: dict[Footprint, Sum] = {footprint: [] for footprint in kind.footprints.values()}
-    for place in (kind, *kind.cells.values()):
-        for footprint, terms in model.routes.pieces.get(place, {}).items():
+    places: list[Kind | Cell] = [kind, *kind.cells.values()]
+    for place in places:
+        for footprint, terms in model.routes.pieces[place].items() if place in model.routes.pieces else ():
             pieces[footprint] += terms
     return pieces
 

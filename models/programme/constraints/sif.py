@@ -1,4 +1,4 @@
-"""The rule `sif`: each pool's partial nodes, less a credit that is never below its inherent count, are within `allowed`."""
+"""The rule `sif`: a pool's partial nodes, less a credit of at least its inherent count, are within `allowed`."""
 
 from __future__ import annotations
 
