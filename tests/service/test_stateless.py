@@ -9,11 +9,11 @@ import jsonschema
 import pytest
 import yaml
 
-from gpuplan.api.client import Client, ServiceError
-from gpuplan.models.schema import Budget, Job, Node, Plan, Policy, Snapshot
+from gpuplan.api.client import Client, EndedRun, ServiceError
+from gpuplan.models.schema import Budget, Job, Limit, Node, Plan, Policy, Snapshot
 from gpuplan.planner.epoch import ENGINES
 from gpuplan.planner.verify import verify
-from tests.service.labs import NOON, at, ok, snapshot
+from tests.service.labs import NOON, at, job, ok, snapshot, window
 
 TEXT = json.dumps(snapshot())
 
@@ -98,6 +98,22 @@ def test_the_client_sends_models_and_dicts(plain):
         assert (plan.start[0].nodes, plan.budgets[0].used_gpu_hours) == (["n"], 3)
         assert plan.fragmentation.pools[0].allowed is None
         assert client.cluster("via.client")["last_epoch"] == 1
+
+
+def test_the_client_sends_settings_endings_and_what_a_cluster_reports(plain):
+    nodes, course = [Node(id="n", gpus=8)], window(5, 6, id="course", budget="a", nodes="n")
+    with Client(plain.url) as client:
+        for given, kept in ({"used_gpu_hours": 5}, 5), ({}, 5), ({"used_gpu_hours": 0}, 0):
+            (budget,) = client.put_cluster("reports", budgets=[Budget(id="a", share=1, **given)])["budgets"]
+            assert budget["used_gpu_hours"] == kept
+        stored = client.put_cluster("reports", bookings=[course], maintenance=[window(7, 8, nodes="n")], limits=[])
+        assert (len(stored["bookings"]), len(stored["maintenance"])) == (1, 1)
+        jobs = [job("x")]
+        client.plan_cluster("reports", now=NOON, nodes=nodes, jobs=jobs, limits=[Limit(id="cap", max_jobs=1)])
+        plan = client.plan_cluster(
+            "reports", now=at(1), nodes=nodes, jobs=[], ended=[EndedRun(job="x", ended_at=at(0.5))]
+        )
+        assert plan.budgets[0].used_gpu_hours == 4
 
 
 def test_the_client_raises_one_kind_of_error(plain):
