@@ -51,6 +51,7 @@ LABELS = {
     "wait_p90_seconds": Label("p90 wait", span),
     "wait_max_seconds": Label("Longest wait", span),
     "first_in_line_max_seconds": Label("Longest wait of a first in line", span),
+    "turn_clock_max_seconds": Label("The same by its turn's clock", span),
     "debug_wait_p90_seconds": Label("Debug p90 wait", span),
     "debug_first_epoch": Label("Debug in first epoch", percent),
     "completion_mean_seconds": Label("Mean completion time", span),

@@ -71,6 +71,7 @@ class Figures(BaseModel):
     wait_p90_seconds: float | None
     wait_max_seconds: float | None = None
     first_in_line_max_seconds: float | None = None
+    turn_clock_max_seconds: float | None = None
     debug_wait_p90_seconds: float | None
     debug_first_epoch: float | None
     completion_mean_seconds: float | None
@@ -191,6 +192,7 @@ def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds
         wait_p90_seconds=every.p90_seconds if every else None,
         wait_max_seconds=every.max_seconds if every else None,
         first_in_line_max_seconds=max(_known(line.longest_wait for line in meter.lines.values()), default=None),
+        turn_clock_max_seconds=max(_known(line.longest_turn_clock for line in meter.lines.values()), default=None),
         debug_wait_p90_seconds=debug.p90_seconds if debug else None,
         debug_first_epoch=counts["debug_first_epoch"] / debug.jobs if debug else None,
         completion_mean_seconds=completion.mean_seconds if completion else None,

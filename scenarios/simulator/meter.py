@@ -210,8 +210,7 @@ class Meter:
         if task.spec.team is None or task.spec.spare:
             return None
         line = self.lines[task.spec.team]
-        if now >= self.begin:
-            line.read(now, self.capacity)
+        line.read(now, self.capacity, measuring=now >= self.begin)
         return line
 
     def _enter(self, task: Task, now: float) -> None:

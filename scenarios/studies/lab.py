@@ -26,6 +26,7 @@ _FAIRNESS = [
     Column("worst_team", LABELS["worst_team"], _worst_team),
     over_runs("owed_delivered_daily"),
     over_runs("first_in_line_max_seconds", max),
+    over_runs("turn_clock_max_seconds", max),
     over_runs("occupancy"),
     over_runs("goodput"),
 ]

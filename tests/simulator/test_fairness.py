@@ -26,12 +26,19 @@ def test_a_team_that_is_paid_back_later_shows_it_only_day_by_day():
 
 
 def test_a_first_in_line_waits_from_the_start_of_the_job_ahead_of_it():
-    # a's jobs start at 10, 13 and 14 h. The first waits 9 h at the head; the others 3 h and 1 h.
+    # a's jobs start at 10, 13 and 14 h. The first waits 9 h at the head, and the others 3 h and 1 h.
     figures = run("x,b,0,10h,8 a1,a,1h,3h,8 a2,a,1h,1h,8 a3,a,1h,1h,8", nodes=1, policy="fifo")
     a = figures.teams["a"]
     assert (a.first_in_line_max_seconds, figures.first_in_line_max_seconds) == (9 * HOUR, 9 * HOUR)
     assert (a.jobs, a.wait_max_seconds, a.wait_mean_seconds) == (3, 13 * HOUR, (9 + 12 + 13) / 3 * HOUR)
     assert (figures.wait_max_seconds, figures.teams["b"].wait_max_seconds) == (13 * HOUR, 0)
+
+
+def test_the_turns_clock_jumps_back_when_the_job_ahead_ends():
+    # a2 is first from 10 h, when a1 starts, until 13 h. Once a1 has ended, the rule counts from a2's arrival.
+    figures = run("x,b,0,10h,8 a1,a,1h,1h,8 y,b,1h,2h,8 a2,a,2h,1h,8", nodes=1, policy="fifo")
+    a = figures.teams["a"]
+    assert (a.first_in_line_max_seconds, figures.turn_clock_max_seconds) == (9 * HOUR, 11 * HOUR)
 
 
 def test_a_first_in_line_that_never_starts_counts():
