@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from gpuplan.models.problem import Problem
+from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.calendar import Reservation, out_of_the_way_at
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.precedence import outranks
@@ -22,6 +24,8 @@ MOST_OPEN = 8
 """While so many reservations are open, only a turn or a share gets a new one."""
 _MOST_OPEN_BY_CHOICE = 1
 """For a job that would fit now at too high a price. They are many, and each date holds nodes and forces victims."""
+_LONG_QUEUE = 8
+"""A date from time limits can idle its nodes for a day. With more jobs waiting, only starving ones get it by target."""
 _TRIES_ROUND_WINDOWS = 4
 
 
@@ -119,8 +123,12 @@ class Deserving:
             return False
         if len(state.reservations.of) >= MOST_OPEN or job in state.reservations.of:
             return False
+        if not within_caps(state, job):
+            return False
+        if not job.preempts and len(state.problem.startable) > _LONG_QUEUE:
+            return _is_starving(state.problem, job, leaf)
         promised = sum(other.gpus for other in state.reservations.by_leaf.get(leaf, ()))
-        return 2 * (leaf.target_gpus - state.tally.held[job.curve] - promised) >= job.gpus and within_caps(state, job)
+        return 2 * (leaf.target_gpus - state.tally.held[job.curve] - promised) >= job.gpus
 
     def consider(self, job: Job) -> None:
         """Promise a date to a job that could not start, if it deserves one."""
@@ -143,6 +151,13 @@ class Deserving:
             state.reservations.make(job, offer.reservation)
         else:
             self._hopeless.add(job.preempts if context.placer.tables.overestimates == overestimates else own, job)
+
+
+def _is_starving(problem: Problem, job: Job, leaf: Budget) -> bool:
+    """Whether it is first in line, and its leaf has had next to nothing or it has waited for half a lookback."""
+    waited = problem.now - job.spec.submitted_at.timestamp() if job.spec.submitted_at else 0.0
+    unserved = leaf.used_gpu_hours <= problem.policy.margin * leaf.entitled_gpu_hours
+    return job.turn_at is not None and (unserved or waited > problem.policy.lookback / 2)
 
 
 def reserve_for_the_rest(context: Context) -> None:
