@@ -12,7 +12,8 @@ from typing import Any
 from gpuplan.models.reading import as_snapshot
 from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.planner.verify.cluster import Cluster
-from gpuplan.planner.verify.outcome import Fault, Outcome, misnamed
+from gpuplan.planner.verify.names import Fault, misnamed
+from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.rules import RULES
 
 __all__ = ["Cluster", "Fault", "check", "verify"]

@@ -1,98 +1,133 @@
-"""The verifier's reading of the budget tree."""
+"""The verifier's reading of the budget tree: fractions, hours, solvency, the line and assurance."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple
 
 from gpuplan.models import schema
 
 
 @dataclass(slots=True, eq=False)
+class Cap:
+    """A budget's `max_gpus`, or a limit's `max_gpus` or `max_jobs`."""
+
+    owner: str
+    """As a message names it."""
+    counts: Literal["gpus", "jobs"]
+    most: int
+
+
+@dataclass(slots=True, eq=False)
 class Budget:
+    """A budget, with the hours of those below it."""
+
     given: schema.Budget
+    id: str
+    number: int
     parent: Budget | None
     fraction: float
     entitled: float
     used: float
+    caps: tuple[Cap, ...]
+    """Its own, and those above it."""
     children: list[Budget] = field(default_factory=list)
-    caps: tuple[tuple[str, str, int], ...] = ()
-    """The `max_gpus` above it, each as its kind, the budget's id and the cap."""
     solvent: bool = False
     at_the_line: bool = False
     assurance: float = 0.0
 
-    @property
-    def id(self) -> str:
-        return self.given.id
-
-    def upwards(self) -> Iterator[Budget]:
-        """It, and every budget above it."""
+    def is_under(self, name: str) -> bool:
+        """Whether it is that budget, or lies below it."""
         budget: Budget | None = self
-        while budget:
-            yield budget
+        while budget and budget.id != name:
             budget = budget.parent
+        return budget is not None
 
 
-def price(policy: schema.Policy, name: str, default: float) -> float:
-    """Of an hour of a GPU type or a resource."""
-    return next((each for priced, each in policy.prices.items() if priced.lower() == name.lower()), default)
+class Prices:
+    """Of an hour of a GPU type or a named resource, whatever the case of its name."""
+
+    def __init__(self, policy: schema.Policy) -> None:
+        self._prices = {name.lower(): price for name, price in reversed(policy.prices.items())}
+
+    def of_gpu(self, gpu_type: str) -> float:
+        return self._prices.get(gpu_type.lower(), 1)
+
+    def of_resources(self, amounts: dict[str, int]) -> float:
+        return sum(amount * self._prices.get(name.lower(), 0) for name, amount in amounts.items()) if amounts else 0
 
 
-def read_budgets(snapshot: schema.Snapshot) -> list[Budget]:
-    """Parents before children."""
-    policy, capacity = snapshot.policy, snapshot.capacity_gpu_hours or _capacity(snapshot)
-    under = defaultdict(list)
+def read_budgets(snapshot: schema.Snapshot, gpus: float) -> list[Budget]:
+    """Parents before children, and otherwise by id. The cluster has so many `gpus` in all."""
+    capacity = snapshot.capacity_gpu_hours or _hourly_capacity(snapshot, gpus) * snapshot.policy.lookback / 3600
+    under: defaultdict[str | None, list[schema.Budget]] = defaultdict(list)
     for given in sorted(snapshot.budgets, key=lambda given: given.id):
-        boosted = [boost.share for boost in given.boosts if boost.start <= snapshot.now < boost.end]
-        under[given.parent].append((given, boosted[0] if boosted else given.share))
+        under[given.parent].append(given)
     budgets: list[Budget] = []
     parents: list[Budget | None] = [None]
     for parent in parents:
         siblings = under[parent.id if parent else None]
-        total = sum(share for _, share in siblings)
-        for given, share in siblings:
+        shares = [_share_at(snapshot.now, given) if given.boosts else given.share for given in siblings]
+        total = sum(shares)
+        for given, share in zip(siblings, shares, strict=True):
             fraction = (parent.fraction if parent else 1.0) * (share / total if total else 1 / len(siblings))
-            budget = Budget(given, parent, fraction, fraction * capacity, given.used_gpu_hours)
-            own_cap = () if given.max_gpus is None else (("max_gpus", given.id, given.max_gpus),)
-            budget.caps = own_cap + (parent.caps if parent else ())
+            caps = parent.caps if parent else ()
+            if given.max_gpus is not None:
+                caps = (Cap(given.id, "gpus", given.max_gpus), *caps)
+            entitled = fraction * capacity
+            budget = Budget(given, given.id, len(budgets), parent, fraction, entitled, given.used_gpu_hours, caps)
             budgets.append(budget)
-            parents += [budget] * (given.id in under)
+            if budget.id in under:
+                parents.append(budget)
             if parent:
                 parent.children.append(budget)
-    for budget in reversed(budgets):
-        budget.used += sum([child.used for child in budget.children])
-    _judge(budgets, policy)
+    for parent in filter(None, reversed(parents)):
+        parent.used += sum(child.used for child in parent.children)
+    _judge(budgets, snapshot.policy)
     return budgets
 
 
-def _capacity(snapshot: schema.Snapshot) -> float:
-    policy = snapshot.policy
-    hourly: list[float] = [node.gpus for node in snapshot.nodes]
-    if policy.prices:
-        hourly = [
-            node.gpus * price(policy, node.gpu_type, 1)
-            + sum(amount * price(policy, name, 0) for name, amount in node.resources.items())
-            for node in snapshot.nodes
-        ]
-    return sum(sorted(hourly)) * policy.lookback / 3600
+def _share_at(now: datetime, given: schema.Budget) -> float:
+    return next((boost.share for boost in given.boosts if boost.start <= now < boost.end), given.share)
+
+
+def _hourly_capacity(snapshot: schema.Snapshot, gpus: float) -> float:
+    """In priced hours. It is summed in order of size, so that the order of the nodes cannot matter."""
+    if not snapshot.policy.prices:
+        return gpus
+    prices = Prices(snapshot.policy)
+    hourly = [node.gpus * prices.of_gpu(node.gpu_type) + prices.of_resources(node.resources) for node in snapshot.nodes]
+    return sum(sorted(hourly))
+
+
+class _Above(NamedTuple):
+    """What the budgets above one mean for it."""
+
+    lent_hours: float = -math.inf
+    """The greatest deficit among those that lend: a team may spend what its siblings leave."""
+    lent_part: float = -math.inf
+    """The same, as a part of the lender's entitlement."""
+    overdrawn: bool = False
+    """Whether any of them is, by more than the margin."""
 
 
 def _judge(budgets: list[Budget], policy: schema.Policy) -> None:
-    """Solvency, the line and assurance. Each hangs on the best lender above a budget, or the worst debtor."""
-    never = -float("inf")
-    above: dict[Budget | None, tuple[float, float, bool]] = {None: (never, never, False)}
+    """Set solvency, the line and assurance."""
+    margin, far_behind, floor = policy.margin, policy.far_behind, policy.floor
+    above_children: dict[Budget | None, _Above] = {None: _Above()}
     for budget in budgets:
-        lent_hours, lent_part, under_a_debtor = above[budget.parent]
+        above = above_children[budget.parent]
         deficit = budget.entitled - budget.used
-        part = deficit / budget.entitled if budget.entitled else never
-        budget.solvent = budget.fraction > 0 and max(deficit, lent_hours) > 1e-6
-        budget.at_the_line = budget.entitled > 0 and (
-            abs(part) <= policy.margin or abs(max(part, lent_part)) <= policy.margin
-        )
-        if budget.solvent and not under_a_debtor:
-            budget.assurance = 1 if deficit > policy.far_behind * budget.entitled else policy.floor
+        part = deficit / budget.entitled if budget.entitled else -math.inf
+        best_hours, best_part = max(deficit, above.lent_hours), max(part, above.lent_part)
+        budget.solvent = budget.fraction > 0 and best_hours > 1e-6
+        budget.at_the_line = budget.entitled > 0 and (abs(part) <= margin or abs(best_part) <= margin)
+        if budget.solvent and not above.overdrawn:
+            budget.assurance = 1 if deficit > far_behind * budget.entitled else floor
         if budget.children:
-            lends = (max(deficit, lent_hours), max(part, lent_part)) if budget.fraction < 1 else (lent_hours, lent_part)
-            above[budget] = *lends, under_a_debtor or -deficit > policy.margin * budget.entitled
+            overdrawn = above.overdrawn or -deficit > margin * budget.entitled
+            lender = _Above(best_hours, best_part) if budget.fraction < 1 else above
+            above_children[budget] = _Above(lender.lent_hours, lender.lent_part, overdrawn)

@@ -2,65 +2,80 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
 
-from gpuplan.planner.verify.cluster import Cap, Job
-from gpuplan.planner.verify.dates import clear_of_windows, gone_at
-from gpuplan.planner.verify.outcome import Outcome, Room
+from gpuplan.planner.verify.budgets import Cap
+from gpuplan.planner.verify.dates import gone_at
+from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.nodes import NodeSet
+from gpuplan.planner.verify.outcome import Outcome
+from gpuplan.planner.verify.room import Room
+from gpuplan.planner.verify.times import NEVER, after
 
 
 class Later:
-    """Where there is doubt, such as round a window, the answer is no."""
+    """The room once protections have ended. Where there is doubt, such as round a window, the answer is no."""
 
     def __init__(self, out: Outcome, stays: Callable[[Job], bool]) -> None:
         self._out, self._stays = out, stays
+        self._latest_date = after(out.now, out.policy.max_min_runtime)
         self._rooms: dict[bool, Room] = {}
-        self._usable: dict[Hashable, bytes] = {}
-        self._promised: Counter[Cap] = Counter()
-        for holder in out.dates:
-            self._promised.update(dict(holder.caps))
+        self._in_the_way: dict[bool, list[Job]] = {}
+        self._usable: dict[Hashable, NodeSet] = {}
 
     def could_be_promised(self, job: Job, own: Iterable[Job], before_it: tuple[Job, ...]) -> bool:
         """`own` are more jobs that stay. The nodes of the turns `before_it` that have no date yet take no other."""
-        out = self._out
-        if any(out.room.held[cap] + self._promised[cap] + amount > cap[2] for cap, amount in job.caps):
+        if job.caps and not job.fits_under_caps(self._held_or_promised):
             return False
-        if job.preempts not in self._rooms:
-            self._rooms[job.preempts] = out.room_beside(
-                lambda other: not self._leaves_in_time(other, job) or (job.preempts and self._stays(other))
-            )
-        room, usable = self._rooms[job.preempts], self._nodes(job, before_it)
-        if not room.fits(job, usable) or (job.preempts and not (room := room.beside(own)).fits(job, usable)):
+        room = self._room(job)
+        if not room.might_fit(job.ask) or not room.fits(job, usable := self._nodes(job, before_it)):
             return False
+        if job.preempts:
+            room = room.beside(own)
         # A job that would fit at once is kept out by something else than time.
-        return not room.beside(other for other in out.placed if gone_at(other, out.until(other), job) > out.now).fits(
-            job, usable
-        )
+        return room.fits(job, usable) and not room.beside(self._in_the_way_now(job)).fits(job, usable)
+
+    @cached_property
+    def _held_or_promised(self) -> dict[Cap, int]:
+        return held_under_caps([*self._out.placed, *self._out.dates])
+
+    def _room(self, job: Job) -> Room:
+        def stays(other: Job) -> bool:
+            return (job.preempts and self._stays(other)) or not self._leaves_in_time(other, job)
+
+        if job.preempts not in self._rooms:
+            self._rooms[job.preempts] = self._out.room_beside(stays)
+        return self._rooms[job.preempts]
+
+    def _in_the_way_now(self, job: Job) -> list[Job]:
+        out = self._out
+        if job.preempts not in self._in_the_way:
+            jobs = [other for other in out.placed if gone_at(other, out.until(other), job) > out.now]
+            self._in_the_way[job.preempts] = jobs
+        return self._in_the_way[job.preempts]
 
     def _leaves_in_time(self, other: Job, holder: Job) -> bool:
-        out = self._out
-        leaves_at = gone_at(other, out.until(other), holder)
-        return leaves_at <= round(out.now + out.policy.max_min_runtime, 6) if holder.preempts else leaves_at < math.inf
+        """No start is protected beyond the latest date."""
+        return gone_at(other, other.until, holder) <= self._latest_date if holder.preempts else other.ends < NEVER
 
-    def _nodes(self, job: Job, before_it: tuple[Job, ...]) -> bytes:
-        out, windows = self._out, self._out.cluster.windows
-        key = job.preempts, before_it, (windows.any_maintenance or bool(windows.bookings)) and job
+    def _nodes(self, job: Job, before_it: tuple[Job, ...]) -> NodeSet:
+        """Those that are clear at the latest date that the job could get, and that nobody else has a call on."""
+        out, nodes, windows = self._out, self._out.cluster.nodes, self._out.cluster.windows
+        key = job.preempts, before_it, job if windows.any_maintenance or windows.bookings else None
         if key not in self._usable:
-            limits = (other.ends for other in out.cluster.jobs if other.ends < math.inf)
-            latest = (
-                out.now + max(out.policy.max_min_runtime, out.policy.max_notice)
-                if job.preempts
-                else max(limits, default=out.now)
-            )
-            mask = clear_of_windows(out.cluster, job, latest).copy()
-            mask[[node for date in out.dates.values() for node in date.nodes]] = False
+            taken = [node for date in out.dates.values() for node in date.nodes]
             for other in (*out.arrivals, *out.victims):
                 if not self._leaves_in_time(other, job):
-                    mask[[*other.home, *out.placed.get(other, ())]] = False
-            for turn in before_it:
-                for part in turn.ask.parts:
-                    mask &= ~part.matches
-            self._usable[key] = mask.tobytes()
+                    taken += (*other.home, *out.placed.get(other, ()))
+            mask = windows.clear_at(job, self._latest_start(job)) & ~nodes.mask_of(taken)
+            for matches in {role.matches for turn in before_it for role in turn.ask.roles}:
+                mask &= ~matches.mask
+            self._usable[key] = nodes.subset(mask)
         return self._usable[key]
+
+    def _latest_start(self, job: Job) -> float:
+        out = self._out
+        if job.preempts:
+            return out.now + max(out.policy.max_min_runtime, out.policy.max_notice)
+        return max((other.ends for other in out.cluster.jobs if other.ends < NEVER), default=out.now)

@@ -1,187 +1,152 @@
-"""The cluster once a plan is carried out, read from the plan alone."""
+"""The cluster once a plan is carried out, read from the plan alone. Every rule is checked against this."""
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuplan.models.schema import Migrate, Plan, Start
-from gpuplan.models.words import listed
+from gpuplan.planner.verify.asks import Ask
 from gpuplan.planner.verify.budgets import Budget
-from gpuplan.planner.verify.cluster import Cap, Cluster, Job
-from gpuplan.planner.verify.dates import Date, GivenDates, shape_faults
-from gpuplan.planner.verify.nodes import Amounts, Mask
+from gpuplan.planner.verify.cluster import Cluster
+from gpuplan.planner.verify.dates import Date, GivenDates
+from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.names import Fault
+from gpuplan.planner.verify.nodes import Mask, Need, NodeList, NodeSet
+from gpuplan.planner.verify.room import Room
+from gpuplan.planner.verify.shapes import flaws
+from gpuplan.planner.verify.table import Table
+from gpuplan.planner.verify.times import NEVER, after
 
 
-class Fault(NamedTuple):
-    """A rule that a plan breaks, and how."""
+class TurnOrder(NamedTuple):
+    """The lower is served first. Equal ones may be served in any order."""
 
-    rule: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.rule}: {self.message}"
-
-
-def misnamed(cluster: Cluster, plan: Plan) -> Iterator[Fault]:
-    """Faults that leave the rest of a plan without a meaning."""
-    if abs(plan.now.timestamp() - cluster.now) >= 1:
-        yield Fault("snapshot", "the plan was made for another moment than the snapshot's now")
-    waiting = {job.id for job in cluster.waiting}
-    running = {job.id for job in cluster.running if not job.stopping}
-    queued = [action.job for action in plan.start] + [action.job for action in plan.wait]
-    stopped = [action.job for actions in (plan.preempt, plan.migrate, plan.notify) for action in actions]
-    for names, known, what in ((queued, waiting, "pending"), (stopped, running, "running")):
-        if strangers := set(names) - known:
-            yield Fault("gang", f"the plan takes as {what} what is not: {listed(sorted(strangers))}")
-        if len(set(names)) < len(names):
-            repeated = sorted(name for name, count in Counter(names).items() if count > 1)
-            yield Fault("gang", f"the plan has two decisions for {listed(repeated)}")
-    if missing := waiting.difference(queued):
-        yield Fault("gang", f"the plan neither starts nor keeps waiting {listed(sorted(missing))}")
-    named = {node for start in plan.start for node in start.nodes}
-    named.update(node for move in plan.migrate for node in move.nodes)
-    named.update(node for wait in plan.wait if wait.reservation for node in wait.reservation.nodes)
-    if unknown := named - cluster.nodes.index.keys():
-        yield Fault("eligibility", f"the snapshot has no node {listed(sorted(unknown))}")
-
-
-class Room:
-    """What is left of the nodes and held under the caps beside some jobs, and whether waiting jobs would fit there."""
-
-    def __init__(self, outcome: Outcome, present: Mask) -> None:
-        self._outcome, self._present = outcome, present
-        self.left = outcome.left_beside(present)
-        self.idle_gpus = float(np.maximum(self.left[0], 0) @ outcome.cluster.nodes.up)
-        self._fits: dict[Hashable, bool] = {}
-
-    @cached_property
-    def held(self) -> Counter[Cap]:
-        held: Counter[Cap] = Counter()
-        for job in self._outcome.placed:
-            if job.caps and self._present[job.number]:
-                held.update(dict(job.caps))
-        return held
-
-    def within_caps(self, job: Job) -> bool:
-        return not job.caps or all(self.held[cap] + amount <= cap[2] for cap, amount in job.caps)
-
-    def fits(self, job: Job, usable: bytes) -> bool:
-        """Whether it surely fits the nodes of a mask."""
-        if job.gpus > self.idle_gpus:
-            return False
-        if (job.ask, usable) not in self._fits:
-            self._fits[job.ask, usable] = bool(
-                self._outcome.cluster.nodes.fits(job.ask, self.left, np.frombuffer(usable, dtype=bool))
-            )
-        return self._fits[job.ask, usable]
-
-    def beside(self, more: Iterable[Job]) -> Room:
-        """With these jobs present too."""
-        present = self._present.copy()
-        present[[job.number for job in more]] = True
-        return Room(self._outcome, present)
+    not_expedited: bool
+    turn_at: float
 
 
 class Outcome:
+    """For a plan in which nothing is `misnamed`."""
+
     def __init__(self, cluster: Cluster, plan: Plan) -> None:
         self.cluster, self.plan, self.now, self.policy = cluster, plan, cluster.now, cluster.policy
-        jobs, index = cluster.by_id, cluster.nodes.index
-        self.starts = {jobs[action.job]: action for action in plan.start}
-        self.moves = {jobs[action.job]: action for action in plan.migrate}
-        self.victims = {jobs[action.job]: action for action in plan.preempt}
-        self.waits = {jobs[action.job]: action for action in plan.wait}
+        nodes, waiting, running = cluster.nodes, cluster.waiting_by_id, cluster.running_by_id
+        self.starts = {waiting[action.job]: action for action in plan.start}
+        self.waits = {waiting[action.job]: action for action in plan.wait}
+        self.moves = {running[action.job]: action for action in plan.migrate}
+        self.victims = {running[action.job]: action for action in plan.preempt}
         self.arrivals: dict[Job, Start | Migrate] = {**self.starts, **self.moves}
         self.placed = {job: job.home for job in cluster.running if not job.stopping and job not in self.victims}
+        """The jobs that hold room after the plan."""
         for job, action in self.arrivals.items():
-            self.placed[job] = tuple(map(index.__getitem__, action.nodes))
+            self.placed[job] = nodes.numbers(action.nodes)
         self.dates = {
-            job: Date(wait.reservation.start_by.timestamp(), tuple(map(index.__getitem__, wait.reservation.nodes)))
+            job: Date(promise.start_by.timestamp(), nodes.numbers(promise.nodes))
             for job, wait in self.waits.items()
-            if wait.reservation
+            if (promise := wait.reservation)
         }
+        """The reservations that the plan states."""
         self.given_dates = GivenDates(cluster)
-        self.dated = dict(self.given_dates.binding)
+        self.dated = self.given_dates.binding | dict(self._replanted())
         """The waiting jobs that the snapshot's reservations fund."""
+        self.on_bookings = self._started_on_bookings() if cluster.windows.begun else set()
+        self.funded = {job for job in cluster.jobs if job.funded}.union(self.dated, self.on_bookings)
+        self.table = Table(nodes, cluster.role_needs, self.placed)
+        self.room = Room(nodes, self.table, np.ones(len(self.placed), dtype=bool))
+        self._open: dict[Hashable, NodeSet] = {}
+
+    def _replanted(self) -> Iterator[tuple[Job, Date]]:
+        """The dates that had lost a node, and that the plan keeps on others."""
         for job, date in self.given_dates.uprooted.items():
             started = job in self.starts and self.starts[job].protected_until.timestamp() > self.now
             if started or (job in self.dates and self.dates[job].start_by <= date.start_by):
-                self.dated[job] = date
-        self.on_bookings = {
-            job
-            for job, start in self.starts.items()
-            if cluster.windows.begun and start.by == "booking" and cluster.on_its_booking(job, self.placed[job])
-        }
-        self.funded = {job for job in cluster.jobs if job.funded}.union(self.dated, self.on_bookings)
-        self._tabulate()
-        self.room = self.room_beside(lambda _: True)
-        self._open: dict[Hashable, bytes] = {}
+                yield job, date
 
-    def _tabulate(self) -> None:
-        """A column for each instance that is placed."""
-        pairs = [
-            (job.number, node, part.need)
-            for job, nodes in self.placed.items()
-            for node, part in zip(nodes, job.ask.of_instance, strict=False)
-        ]
-        jobs, nodes, needs = zip(*pairs, strict=True) if pairs else ((), (), ())
-        self._job_of, self.node_of = np.array(jobs, dtype=np.int64), np.array(nodes, dtype=np.int64)
-        self.need_of = np.array(needs, dtype=float).reshape(len(pairs), len(self.cluster.nodes.has)).T
-
-    def left_beside(self, present: Mask) -> Amounts:
-        has, counted = self.cluster.nodes.has, present[self._job_of]
-        left: Amounts = has - np.array([np.bincount(self.node_of, row * counted, has.shape[1]) for row in self.need_of])
-        return left
+    def _started_on_bookings(self) -> set[Job]:
+        claimed = (job for job, start in self.starts.items() if start.by == "booking")
+        return {job for job in claimed if self.cluster.on_its_booking(job, self.placed[job])}
 
     def room_beside(self, stays: Callable[[Job], bool]) -> Room:
-        present = np.zeros(len(self.cluster.jobs), dtype=bool)
-        present[[job.number for job in self.placed if stays(job)]] = True
-        return Room(self, present)
+        """The room that there would be with only some of the placed jobs."""
+        present = np.fromiter(map(stays, self.table.jobs), bool, len(self.placed))
+        return Room(self.cluster.nodes, self.table, present)
 
     def name(self, node: int) -> str:
         return self.cluster.nodes.given[node].id
 
     def until(self, job: Job) -> float:
         """The end of a run's protection, or of the one that a start earns."""
-        if job.home:
+        if job.running:
             return job.until
-        return round(self.now + job.min_runtime, 6) if job in self.funded else self.now
+        return after(self.now, job.min_runtime) if job in self.funded else self.now
 
     def is_spare(self, job: Job) -> bool:
         return job.spare and job not in self.funded
 
-    def is_pinned(self, job: Job, against: Job | None = None) -> bool:
-        """Whether a job runs, and may not be stopped at all or not for another."""
-        return bool(job.home) and (job.protected or not (against.preempts if against else self.policy.reclaim))
+    def is_pinned(self, job: Job, preempts: bool) -> bool:
+        """Whether a job runs, and may not be stopped for one that `preempts` or does not."""
+        return job.protected or (job.running and not preempts)
 
-    def gained(self, job: Job) -> list[int]:
+    def has_a_claim(self, job: Job) -> bool:
+        """Whether a waiting job has its room by a date or a booking."""
+        return job in self.dated or job in self.on_bookings
+
+    def gained(self, job: Job) -> NodeList:
         """The nodes on which a job that starts or moves has an instance that it did not have."""
-        if not job.home:
-            return list(dict.fromkeys(self.placed[job]))
-        new, old = (Counter(zip(nodes, job.ask.of_instance, strict=False)) for nodes in (self.placed[job], job.home))
-        return list(dict.fromkeys(node for node, _ in new - old))
+        if not job.running:
+            return self.placed[job]
+        roles = job.ask.role_numbers
+        new, old = (Counter(zip(nodes, roles, strict=False)) for nodes in (self.placed[job], job.home))
+        return tuple(node for node, _ in new - old)
 
     @cached_property
-    def shape_faults(self) -> list[tuple[str, str]]:
+    def receiving(self) -> set[int]:
+        """The nodes that gain an instance."""
+        return set().union(*map(self.gained, self.arrivals))
+
+    @cached_property
+    def left_of(self) -> list[list[float]]:
+        """What is left of each node."""
+        left: list[list[float]] = self.room.left.T.tolist()
+        return left
+
+    @cached_property
+    def shape_faults(self) -> list[Fault]:
+        """Of the lists of nodes that jobs start on or move to."""
         return [
-            (rule, f"{job.id} {how}")
+            Fault(flaw.rule, f"{job.id} {flaw.how}")
             for job in self.arrivals
-            for rule, how in shape_faults(self.cluster, job, self.placed[job])
+            for flaw in flaws(self.cluster.nodes, job.ask, self.placed[job])
         ]
 
+    def on(self, node: int) -> list[Job]:
+        """The job of each instance on a node."""
+        jobs, firsts = self._by_node
+        return jobs[firsts[node] : firsts[node + 1]]
+
     @cached_property
-    def on(self) -> list[list[tuple[Job, tuple[float, ...]]]]:
-        """The instances on each node, as their jobs and needs."""
-        on: list[list[tuple[Job, tuple[float, ...]]]] = [[] for _ in self.cluster.nodes.given]
-        for job, nodes in self.placed.items():
-            for node, part in zip(nodes, job.ask.of_instance, strict=False):
-                on[node].append((job, part.need))
-        return on
+    def _by_node(self) -> tuple[list[Job], list[int]]:
+        """The instances' jobs in the order of their nodes, and where each node's begin."""
+        table = self.table
+        jobs = table.job_of[np.argsort(table.node_of, kind="stable")].tolist()
+        ends = np.cumsum(np.bincount(table.node_of, minlength=self.cluster.nodes.count)).tolist()
+        return list(map(table.jobs.__getitem__, jobs)), [0, *ends]
+
+    def jobs_on(self, nodes: NodeList) -> set[Job]:
+        return set().union(*map(self.on, nodes))
+
+    def needs_on(self, node: int, chosen: Callable[[Job], bool]) -> list[Need]:
+        """Those of some jobs' instances on a node."""
+        needs: list[Need] = []
+        for job in dict.fromkeys(self.on(node)):
+            if chosen(job):
+                needs += job.ask.needs_on(node, self.placed[job])
+        return needs
 
     @cached_property
     def of_leaf(self) -> defaultdict[Budget | None, list[Job]]:
@@ -192,62 +157,63 @@ class Outcome:
         return jobs
 
     @cached_property
-    def turns(self) -> dict[Job, tuple[bool, float]]:
-        """The jobs whose turn has come, each with its place among them. Equal places may be served in any order."""
-        come = {job: at for job, at in self.cluster.turn_at.items() if at is not None and at <= self.now}
-        claimed = {
-            job: self.now
-            for job, start in self.starts.items()
-            if start.by == "turn" and not self.is_sure_of_line(job.leaf)
-        }
-        return {job: (not job.given.expedite, at) for job, at in (claimed | come).items()}
-
-    def is_sure_of_line(self, leaf: Budget | None) -> bool:
-        """False if the leaf's first in line has roles that may or may not fit the cluster."""
-        return leaf not in self._unsure_leaves
+    def ready_by_ask(self) -> dict[Ask, list[Job]]:
+        """The jobs that are ready and are kept waiting."""
+        jobs: defaultdict[Ask, list[Job]] = defaultdict(list)
+        for job in self.waits:
+            if job.ready:
+                jobs[job.ask].append(job)
+        return jobs
 
     @cached_property
-    def _unsure_leaves(self) -> set[Budget | None]:
+    def turns(self) -> dict[Job, TurnOrder]:
+        """The jobs whose turn has come. Where it is not sure who is first in line, the plan is believed."""
+        come = {job: at for job, at in self.cluster.turn_at.items() if at is not None and at <= self.now}
+        for job, start in self.starts.items():
+            if job.leaf in self.unsure_leaves and start.by == "turn":
+                come.setdefault(job, self.now)
+        return {job: TurnOrder(not job.given.expedite, at) for job, at in come.items()}
+
+    @cached_property
+    def unsure_leaves(self) -> set[Budget | None]:
+        """Those whose first in line has roles that may or may not fit the cluster."""
         return {job.leaf for job, at in self.cluster.turn_at.items() if at is None}
 
-    @cached_property
-    def _deadlines(self) -> Amounts:
-        """For each node, the date by which a new job's protection must end, and the one by which its run must."""
-        deadlines = np.full((2, len(self.cluster.nodes.given)), math.inf)
-        for holder, (date, nodes) in self.dates.items():
-            deadlines[int(not holder.preempts), list(nodes)] = date
-        return deadlines
-
-    def clear_of_dates(self, job: Job, until: float | None = None) -> Mask:
-        """The nodes on which no other job's reservation keeps a job from arriving."""
-        mask: Mask = (self._deadlines[0] >= min(until or self.until(job), job.ends)) & (self._deadlines[1] >= job.ends)
+    def clear_of_dates(self, job: Job, until: float) -> Mask:
+        """The nodes on which no other job's reservation keeps off a job that is protected until then."""
+        protected_by, ended_by = self._deadlines
+        mask: Mask = (protected_by >= min(until, job.ends)) & (ended_by >= job.ends)
         if job in self.dates:
             mask[list(self.dates[job].nodes)] = True
         return mask
 
-    def open_to(self, job: Job, displacing: bool = False) -> bytes:
-        """The nodes that a waiting job could start on, as the bytes of a mask.
+    @cached_property
+    def _deadlines(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each node, the date by which a new job's protection must end, and the one by which its run must."""
+        protected_by, ended_by = np.full((2, self.cluster.nodes.count), NEVER)
+        for holder, date in self.dates.items():
+            (protected_by if holder.preempts else ended_by)[list(date.nodes)] = date.start_by
+        return protected_by, ended_by
+
+    def open_to(self, job: Job, displacing: bool = False) -> NodeSet:
+        """The nodes that a waiting job could start on.
 
         One that stops nobody does not get a victim's room by `displacing` the start that it was cleared for.
         """
-        windows, until = self.cluster.windows, self.until(job)
+        nodes, windows = self.cluster.nodes, self.cluster.windows
         only_idle = displacing and not job.preempts
-        key = (
-            until,
-            job.ends,
-            job.given.resumable,
-            only_idle,
-            bool(windows.bookings) and job.leaf,
-            job in self.dates and job,
-        )
+        if not (self.dates or windows.any_maintenance or windows.bookings or only_idle):
+            return nodes.up
+        until = self.until(job)
+        leaf = job.leaf if windows.bookings else None
+        key = until, job.ends, job.given.resumable, only_idle, leaf, job if job in self.dates else None
         if key not in self._open:
-            mask = (
-                self.cluster.nodes.up
-                & self.clear_of_dates(job)
-                & windows.clear_of_maintenance(until, job.ends, job.given.resumable)
-            )
-            mask &= windows.clear_of_bookings(until, job.ends, job.is_under)
+            mask = self.clear_of_dates(job, until) & windows.clear(job, until, job.ends)
             if only_idle:
-                mask[[node for other in (*self.victims, *self.moves) for node in other.home]] = False
-            self._open[key] = mask.tobytes()
+                mask &= ~self._vacated
+            self._open[key] = nodes.subset(mask)
         return self._open[key]
+
+    @cached_property
+    def _vacated(self) -> Mask:
+        return self.cluster.nodes.mask_of(node for job in (*self.victims, *self.moves) for node in job.home)

@@ -1,51 +1,82 @@
-"""The verifier's reading of maintenance windows and bookings."""
+"""The verifier's reading of maintenance windows and bookings, and the nodes that they leave open to a job."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuplan.models import schema
-from gpuplan.planner.verify.nodes import Mask, Nodes
+from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.nodes import Mask, Nodes, NodeSet
+from gpuplan.planner.verify.times import NEVER
+
+
+class Booking(NamedTuple):
+    """One that has not ended."""
+
+    id: str
+    budget: str
+    start: float
+    nodes: NodeSet
 
 
 class Windows:
-    """For each node, when the next window begins; and the bookings that have not ended."""
+    """For each node, when its next window begins; and the bookings."""
 
     def __init__(self, snapshot: schema.Snapshot, nodes: Nodes) -> None:
-        self._now, self._reclaim = snapshot.now.timestamp(), snapshot.policy.reclaim
-        self._next_window = np.full(len(nodes.given), math.inf)
-        self._next_by_limit = np.full(len(nodes.given), math.inf)
+        self._nodes, self._now, self._reclaim = nodes, snapshot.now.timestamp(), snapshot.policy.reclaim
+        self._next_window = np.full(nodes.count, NEVER)
+        self._next_by_limit = np.full(nodes.count, NEVER)
         self.any_maintenance = False
-        for number, node in enumerate(snapshot.nodes):
-            for window in node.maintenance:
+        for number in nodes.with_windows:
+            for window in nodes.given[number].maintenance:
                 if window.end > snapshot.now:
-                    self.any_maintenance = True
-                    for starts in (self._next_window, self._next_by_limit)[: 1 + window.by_limit]:
-                        starts[number] = min(starts[number], window.start.timestamp())
-        self.bookings = [
-            (booking, [nodes.index[name] for name in booking.nodes if name in nodes.index])
-            for booking in snapshot.bookings
-            if booking.end > snapshot.now
-        ]
-        self.begun: dict[str, Mask] = {}
+                    self._note_window(number, window.start.timestamp(), window.by_limit)
+        self.bookings = [self._booking(given) for given in snapshot.bookings if given.end > snapshot.now]
+        self.begun: dict[str, NodeSet] = {}
         """The nodes that are booked now for each budget."""
-        for booking, booked in self.bookings:
-            if booking.start <= snapshot.now:
-                self.begun.setdefault(booking.budget, np.zeros(len(nodes.given), dtype=bool))[booked] = True
+        for booking in self.bookings:
+            if booking.start <= self._now:
+                so_far = self.begun.get(booking.budget, booking.nodes)
+                self.begun[booking.budget] = nodes.subset(so_far.mask | booking.nodes.mask)
 
-    def clear_of_maintenance(self, protected_until: float, ends: float, resumable: bool) -> Mask:
+    def _note_window(self, node: int, start: float, by_limit: bool) -> None:
+        self.any_maintenance = True
+        self._next_window[node] = min(self._next_window[node], start)
+        if by_limit:
+            self._next_by_limit[node] = min(self._next_by_limit[node], start)
+
+    def _booking(self, given: schema.Booking) -> Booking:
+        nodes = self._nodes
+        booked = nodes.mask_of(nodes.index[name] for name in given.nodes if name in nodes.index)
+        return Booking(given.id, given.budget, given.start.timestamp(), nodes.subset(booked))
+
+    def clear_of_maintenance(self, job: Job, protected_until: float, ends: float) -> Mask:
         """The nodes that take a job which is protected until then, and whose time limit ends then."""
-        must_end_by = self._next_by_limit if resumable else self._next_window
+        must_end_by = self._next_by_limit if job.given.resumable else self._next_window
         return (must_end_by >= ends) & (self._next_window >= min(protected_until, ends))
 
-    def clear_of_bookings(self, protected_until: float, ends: float, is_under: Callable[[str], bool]) -> Mask:
-        """Where nothing is reclaimed, another budget's job must end by its time limit."""
-        mask = np.ones(len(self._next_window), dtype=bool)
-        in_the_way_until = ends if not self._reclaim else protected_until if protected_until > self._now else -math.inf
-        for booking, booked in self.bookings:
-            if in_the_way_until > booking.start.timestamp() and not is_under(booking.budget):
-                mask[booked] = False
+    def clear_of_bookings(self, job: Job, protected_until: float, ends: float) -> Mask:
+        """The same for other budgets' bookings. Where nothing is reclaimed, a job must end by its time limit."""
+        mask = np.ones(self._nodes.count, dtype=bool)
+        if self._reclaim and protected_until <= self._now:
+            return mask
+        in_the_way_until = protected_until if self._reclaim else ends
+        for booking in self.bookings:
+            if in_the_way_until > booking.start and not job.is_under(booking.budget):
+                mask &= ~booking.nodes.mask
         return mask
+
+    def clear(self, job: Job, protected_until: float, ends: float) -> Mask:
+        """The `up` nodes that are clear of both."""
+        mask = self._nodes.up.mask
+        if self.any_maintenance:
+            mask = mask & self.clear_of_maintenance(job, protected_until, ends)
+        if self.bookings:
+            mask = mask & self.clear_of_bookings(job, protected_until, ends)
+        return mask
+
+    def clear_at(self, job: Job, start: float) -> Mask:
+        """The `up` nodes that would take a waiting job, funded, at some time."""
+        return self.clear(job, start + job.min_runtime, job.ends + (start - self._now))

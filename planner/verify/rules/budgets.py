@@ -3,181 +3,114 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-import networkx as nx
-import numpy as np
-
 from gpuplan.models.schema import BudgetReport
-from gpuplan.planner.verify.budgets import Budget, price
+from gpuplan.planner.verify.budgets import Budget, Prices
+from gpuplan.planner.verify.demand import shared_gpus, wanted_gpus
+from gpuplan.planner.verify.nodes import GPUS
 from gpuplan.planner.verify.outcome import Outcome
 
-_Rows = Mapping[str, BudgetReport]
+_Rows = Mapping[Budget, BudgetReport]
 _ROUNDED = 0.5 + 1e-3
+"""How far a target, a whole number of GPUs, may lie from the true level."""
+_ROUNDED_HOURS = 0.01
+_LEVEL_DECIDES = 0.75
+_HALF_WAY = 0.15
+"""A budget whose deficit is this part of its entitlement stands half way to the furthest behind."""
 
 
 def budgets(out: Outcome) -> Iterator[str]:
-    tree, rows = out.cluster.budgets, {row.id: row for row in out.plan.budgets}
-    if len(rows) < len(out.plan.budgets) or rows.keys() != {budget.id for budget in tree}:
+    """Each budget has one row, which says what is so."""
+    tree, by_id = out.cluster.budgets, {row.id: row for row in out.plan.budgets}
+    rows = {budget: by_id[budget.id] for budget in tree if budget.id in by_id}
+    if not len(rows) == len(tree) == len(out.plan.budgets):
         yield "each budget must have one row"
         return
-    up_gpus = float(out.cluster.nodes.has[0] @ out.cluster.nodes.up)
-    held: Counter[Budget | None] = Counter()
-    assured: defaultdict[Budget | None, float] = defaultdict(float)
-    for budget in reversed(tree):
-        if not budget.children:
-            held[budget], assured[budget] = (
-                sum([job.gpus for job in out.of_leaf[budget]]),
-                budget.assurance * budget.fraction * up_gpus,
-            )
-        held[budget.parent] += held[budget]
-        assured[budget.parent] += assured[budget]
-        row = rows[budget.id]
-        said = (
-            row.entitled_gpu_hours,
-            row.used_gpu_hours,
-            row.deficit_gpu_hours,
-            row.planned_gpus,
-            assured[budget] if row.assured_gpus is None else row.assured_gpus,
-        )
-        right = budget.entitled, budget.used, budget.entitled - budget.used, held[budget], assured[budget]
-        if row.solvent is (not budget.solvent) or not all(
-            math.isclose(one, other, abs_tol=0.01) for one, other in zip(said, right, strict=True)
-        ):
-            yield f"the figures of {budget.id} are wrong"
+    yield from _figures(out, rows)
     yield from _targets(out, rows)
     yield from _lags(out, rows)
 
 
+def _figures(out: Outcome, rows: _Rows) -> Iterator[str]:
+    """A parent's GPUs are its leaves'. A plan of a release that did not say `solvent` or `assured_gpus` has None."""
+    tree = out.cluster.budgets
+    held, assured_gpus = [0] * len(tree), [0.0] * len(tree)
+    for job in out.placed:
+        if job.leaf:
+            held[job.leaf.number] += job.gpus
+    for budget in reversed(tree):
+        row, number = rows[budget], budget.number
+        if not budget.children:
+            assured_gpus[number] = budget.assurance * budget.fraction * out.cluster.nodes.up_gpus
+        if budget.parent:
+            held[budget.parent.number] += held[number]
+            assured_gpus[budget.parent.number] += assured_gpus[number]
+        if not (
+            row.planned_gpus == held[number]
+            and row.solvent in (None, budget.solvent)
+            and math.isclose(row.entitled_gpu_hours, budget.entitled, abs_tol=_ROUNDED_HOURS)
+            and math.isclose(row.used_gpu_hours, budget.used, abs_tol=_ROUNDED_HOURS)
+            and math.isclose(row.deficit_gpu_hours, budget.entitled - budget.used, abs_tol=_ROUNDED_HOURS)
+            and (row.assured_gpus is None or abs(row.assured_gpus - assured_gpus[number]) <= _ROUNDED_HOURS)
+        ):
+            yield f"the figures of {budget.id} are wrong"
+
+
 def _targets(out: Outcome, rows: _Rows) -> Iterator[str]:
     """Siblings' targets add up to their parent's, within what each wants, and level their use."""
-    wanted = _wanted(out)
+    cluster = out.cluster
+    wanted = wanted_gpus(cluster)
     if wanted is None:
         return
-    nodes, tree = out.cluster.nodes, out.cluster.budgets
-    gpus: Counter[str] = Counter()
-    for gpu_type, node, state in zip(nodes.types, nodes.given, nodes.states, strict=True) if out.policy.prices else ():
-        gpus[gpu_type] += node.gpus * (state == "up")
-    cost = sum(count * price(out.policy, gpu_type, 1) for gpu_type, count in gpus.items())
-    hours = out.policy.weights.horizon_hours * (cost / gpus.total() if cost else 1)
-    families = [
-        (None, [budget for budget in tree if not budget.parent]),
-        *((budget, budget.children) for budget in tree if budget.children),
-    ]
-    for parent, siblings in families:
-        targets = [(budget, rows[budget.id].target_gpus) for budget in siblings]
-        total = min(
-            rows[parent.id].target_gpus if parent else min(wanted[None], _shared_gpus(out)),
-            sum(wanted[budget] for budget in siblings),
-        )
-        divisible = [(budget, target) for budget, target in targets if budget.fraction > 1e-100]
-        highest = max(
-            ((budget.used + hours * (target - _ROUNDED)) / budget.fraction for budget, target in divisible if target),
-            default=0,
-        )
-        lowest = min(
-            (
-                (budget.used + hours * (target + _ROUNDED)) / budget.fraction
-                for budget, target in divisible
-                if target < wanted[budget]
-            ),
-            default=math.inf,
-        )
-        adds_up = len(divisible) < len(targets) or abs(sum(target for _, target in targets) - total) <= _ROUNDED * (
-            len(targets) + 1
-        )
-        if not adds_up or highest > lowest * (1 + 1e-9) or any(target > wanted[budget] for budget, target in targets):
-            yield f"the targets {f'under {parent.id}' if parent else 'at the top'} do not level the budgets' use"
+    hours = out.policy.weights.horizon_hours * _mean_price(out)
+    top = {budget: rows[budget].target_gpus for budget in cluster.budgets if not budget.parent}
+    if not _are_level(top, min(wanted[None], shared_gpus(cluster)), wanted, hours):
+        yield "the targets at the top do not level the budgets' use"
+    for parent in cluster.budgets:
+        if parent.children:
+            targets = {child: rows[child].target_gpus for child in parent.children}
+            if not _are_level(targets, rows[parent].target_gpus, wanted, hours):
+                yield f"the targets under {parent.id} do not level the budgets' use"
 
 
-def _wanted(out: Outcome) -> dict[Budget | None, float] | None:
-    """The GPUs of each budget's jobs with a `min_runtime` that could run at once. None if that is not sure."""
-    cluster = out.cluster
-    asked: defaultdict[Budget | None, Counter[bytes]] = defaultdict(Counter)
-    for job in cluster.jobs:
-        if job.leaf and job.gpus and not (job.spare or job.stopping) and job.ready:
-            usable = job.ask.share_nodes
-            if job.may_stay:
-                asked[job.leaf][usable if all(map(usable.__getitem__, job.home)) else b""] += job.gpus
-            elif job.home or not any(amount > most for (kind, _, most), amount in job.caps if kind != "max_jobs"):
-                if (fits := cluster.fits_empty(job, only_up=True)) is None:
-                    return None
-                asked[job.leaf][usable] += job.gpus * fits
-    supply = _Supply(out)
-    wanted: dict[Budget | None, float] = {}
-    for budget in reversed(cluster.budgets):
-        limits = [supply.could_run(asked[budget]) * (budget.fraction > 0), budget.given.max_gpus]
-        wanted[budget] = min(
-            [limit for limit in limits if limit is not None]
-            + [sum(map(wanted.__getitem__, budget.children))] * bool(budget.children)
-        )
-        if wanted[budget]:
-            asked[budget.parent].update(asked[budget])
-    return wanted | {None: supply.could_run(asked[None])}
+def _mean_price(out: Outcome) -> float:
+    """Of an hour of a GPU on an `up` node."""
+    if not out.policy.prices:
+        return 1
+    nodes, prices = out.cluster.nodes, Prices(out.policy)
+    price_of = {gpu_type: prices.of_gpu(gpu_type) for gpu_type in set(nodes.types)}
+    cost = float((nodes.has[GPUS] * nodes.up.mask) @ [price_of[gpu_type] for gpu_type in nodes.types])
+    return cost / nodes.up_gpus if cost else 1
 
 
-class _Supply:
-    """Demand is by the mask of the nodes that may serve it. That under no mask is at work on other nodes."""
+def _are_level(targets: dict[Budget, int], gpus: float, wanted: Mapping[Budget | None, float], hours: float) -> bool:
+    """Whether some GPUs are shared out so that no budget has any while another that wants more stands lower.
 
-    def __init__(self, out: Outcome) -> None:
-        self._gpus = out.cluster.nodes.has[0]
-        self._cells: dict[tuple[bytes, ...], dict[tuple[bool, ...], float]] = {}
-
-    def could_run(self, asked: Counter[bytes]) -> float:
-        masks = tuple(sorted(filter(None, asked)))
-        if masks not in self._cells:
-            cells: defaultdict[tuple[bool, ...], float] = defaultdict(float)
-            memberships, cell_of = (
-                np.unique([np.frombuffer(mask, dtype=bool) for mask in masks], axis=1, return_inverse=True)
-                if masks
-                else (np.zeros((0, 0)), np.zeros(0, int))
-            )
-            for column, gpus in zip(
-                memberships.T.tolist(), np.bincount(cell_of.ravel(), self._gpus).tolist() if masks else (), strict=True
-            ):
-                cells[tuple(map(bool, column))] += gpus
-            self._cells[masks] = {cell: gpus for cell, gpus in cells.items() if any(cell) and gpus}
-        cells_of = self._cells[masks]
-        supplies = [sum(gpus for cell, gpus in cells_of.items() if cell[number]) for number in range(len(masks))]
-        alone = sum(min(asked[mask], supply) for mask, supply in zip(masks, supplies, strict=True))
-        if alone <= min(supplies, default=0) or all(sum(cell) == 1 for cell in cells_of):
-            return asked[b""] + alone
-        network: nx.DiGraph[object] = nx.DiGraph()
-        network.add_weighted_edges_from(
-            [("asked", mask, asked[mask]) for mask in masks]
-            + [(cell, "run", int(gpus)) for cell, gpus in cells_of.items()],
-            "capacity",
-        )
-        network.add_edges_from(
-            (mask, cell) for cell in cells_of for mask, inside in zip(masks, cell, strict=True) if inside
-        )
-        return asked[b""] + float(nx.minimum_cut_value(network, "asked", "run"))
-
-
-def _shared_gpus(out: Outcome) -> float:
-    """Those of `up` nodes and those at work on cordoned ones, less unmanaged work."""
-    nodes, horizon = out.cluster.nodes, out.now + out.policy.max_min_runtime
-    gpus, cordons = float(nodes.has[0] @ nodes.up), "cordoned" in nodes.states
-    for job in out.cluster.running:
-        unmanaged = job.leaf is None and job.until > horizon
-        if (unmanaged or (cordons and not job.spare)) and job.may_stay:
-            state = "up" if unmanaged else "cordoned"
-            held = sum(
-                part.gpus
-                for node, part in zip(job.home, job.ask.of_instance, strict=False)
-                if nodes.states[node] == state
-            )
-            gpus += -held if unmanaged else held
-    return max(0, gpus)
+    A budget stands at the hours that it will have used for its fraction, if each GPU of its target costs `hours`.
+    """
+    highest, lowest, all_have_fractions = -math.inf, math.inf, True
+    for budget, target in targets.items():
+        if target > wanted[budget]:
+            return False
+        if budget.fraction <= 1e-100:
+            all_have_fractions = False
+            continue
+        if target:
+            highest = max(highest, (budget.used + hours * (target - _ROUNDED)) / budget.fraction)
+        if target < wanted[budget]:
+            lowest = min(lowest, (budget.used + hours * (target + _ROUNDED)) / budget.fraction)
+    total = min(gpus, sum(map(wanted.__getitem__, targets)))
+    adds_up = abs(sum(targets.values()) - total) <= _ROUNDED * (len(targets) + 1)
+    return highest <= lowest * (1 + 1e-9) and (adds_up or not all_have_fractions)
 
 
 def _lags(out: Outcome, rows: _Rows) -> Iterator[str]:
     """A lag follows how far a leaf is behind, and is raised by a hair where that tells two leaves apart."""
-    behind = standings(out.cluster.budgets)
     most = out.policy.weights.behind
-    said = sorted((standing, lag) for leaf, standing in behind.items() if (lag := rows[leaf.id].lag) is not None)
+    standings = _standings(out.cluster.budgets)
+    said = sorted((standing, lag) for leaf, standing in standings.items() if (lag := rows[leaf].lag) is not None)
     hairs = min(len(said) / 32, most) + 1e-3
     if any(not -1e-3 <= lag - most * (standing + 1) / 2 <= hairs for standing, lag in said):
         yield "a lag does not follow from how far its leaf is behind"
@@ -185,15 +118,18 @@ def _lags(out: Outcome, rows: _Rows) -> Iterator[str]:
         yield "a leaf that is further behind has no more lag"
 
 
-def standings(tree: Sequence[Budget]) -> dict[Budget, float]:
+def _standings(tree: Sequence[Budget]) -> dict[Budget, float]:
     """From -1 to 1 for each leaf. Each level above it decides three quarters of what those above left open."""
-    so_far: dict[Budget | None, tuple[float, float]] = {None: (0, 1)}
+    decided: dict[Budget | None, float] = {None: 0}
+    still_open: dict[Budget | None, float] = {None: 1}
+    standings = {}
     for budget in tree:
-        standing, still_open = so_far[budget.parent]
+        above, weight = decided[budget.parent], still_open[budget.parent]
         deficit = budget.entitled - budget.used
-        decides = still_open * (1 if not budget.children else 0.75 if budget.fraction < 1 else 0)
-        so_far[budget] = (
-            standing + decides * (deficit and deficit / (abs(deficit) + 0.15 * budget.entitled)),
-            still_open - decides,
-        )
-    return {budget: so_far[budget][0] if budget.entitled else -1 for budget in tree if not budget.children}
+        own = deficit / (abs(deficit) + _HALF_WAY * budget.entitled) if deficit else 0
+        if budget.children:
+            decides = weight * _LEVEL_DECIDES if budget.fraction < 1 else 0
+            decided[budget], still_open[budget] = above + decides * own, weight - decides
+        else:
+            standings[budget] = above + weight * own if budget.entitled else -1
+    return standings

@@ -4,42 +4,49 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import cache
 
 from gpuplan.models.words import listed
-from gpuplan.planner.verify.budgets import price
-from gpuplan.planner.verify.cluster import Job
+from gpuplan.planner.verify.budgets import Prices
+from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.nodes import GPUS
 from gpuplan.planner.verify.outcome import Outcome
 
 
 def charged(out: Outcome) -> Iterator[str]:
-    """A plan that lists no classes and no costs is not held to them."""
-    plan = out.plan
+    """A plan of a release that listed no classes and no costs is not held to them."""
     due = [job for job in out.placed if job.leaf and (job.protected or job in out.funded)]
-    if wrong := {job.id for job in due}.symmetric_difference(plan.charged):
+    if wrong := {job.id for job in due}.symmetric_difference(out.plan.charged):
         yield f"the list is wrong for {listed(sorted(wrong))}"
-    if not plan.classes:
+    if out.plan.classes:
+        yield from _classes(out)
+        yield from _costs(out, due)
+
+
+def _classes(out: Outcome) -> Iterator[str]:
+    said, funded = out.plan.classes, out.funded
+    right = {job.id: "funded" if job in funded else "spare" if job.spare else "over_budget" for job in out.cluster.jobs}
+    if said != right:
+        wrong = {name for name, _ in said.items() ^ right.items()}
+        yield f"the class is wrong for {listed(sorted(wrong))}"
+
+
+def _costs(out: Outcome, due: list[Job]) -> Iterator[str]:
+    said, prices = out.plan.costs, Prices(out.policy)
+    priced = bool(out.policy.prices)
+    right = {job.id: _cost(out, job, prices) if priced else job.gpus for job in due}
+    if said == right:
         return
-    classes = {
-        job.id: "funded" if job in out.funded else "spare" if job.spare else "over_budget" for job in out.cluster.jobs
-    }
-    if classes != plan.classes:
-        yield f"the class is wrong for {listed(sorted({name for name, _ in classes.items() ^ plan.classes.items()}))}"
-    price_of = cache(lambda name, default: price(out.policy, name, default))
+    names = said.keys() | right.keys()
+    wrong = [
+        name for name in names if not math.isclose(said.get(name, -1), right.get(name, -1), rel_tol=1e-6, abs_tol=1e-9)
+    ]
+    if wrong:
+        yield f"the cost is wrong for {listed(sorted(wrong))}"
 
-    def cost(job: Job) -> float:
-        if not out.policy.prices:
-            return job.gpus
-        parts = [part for part in job.given.parts for _ in range(part.instances)]
-        gpus = sum(
-            part.gpus_per_instance * price_of(out.cluster.nodes.types[node], 1)
-            for node, part in zip(out.placed[job], parts, strict=False)
-        )
-        return gpus + sum(
-            amount * price_of(name, 0) for part in parts for name, amount in part.resources_per_instance.items()
-        )
 
-    if mispriced := [
-        job.id for job in due if not math.isclose(plan.costs.get(job.id, -1), cost(job), rel_tol=1e-6, abs_tol=1e-9)
-    ]:
-        yield f"the cost is wrong for {listed(sorted(mispriced))}"
+def _cost(out: Outcome, job: Job, prices: Prices) -> float:
+    """The priced hours of an hour on the nodes that it holds."""
+    types = out.cluster.nodes.types
+    instances = zip(out.placed[job], job.ask.needs, strict=False)
+    of_gpus = sum(need[GPUS] * prices.of_gpu(types[node]) for node, need in instances)
+    return of_gpus + sum(role.instances * prices.of_resources(role.resources_per_instance) for role in job.given.parts)

@@ -8,6 +8,7 @@ from gpuplan.planner.verify.outcome import Outcome
 
 
 def drain(out: Outcome) -> Iterator[str]:
+    """Each victim bears its true reason, too."""
     for job, victim in out.victims.items():
         reason = "broken_gang" if job.broken else "drain" if job.draining else "reclaimed"
         if victim.reason != reason:

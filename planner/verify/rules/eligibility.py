@@ -8,17 +8,17 @@ from gpuplan.planner.verify.outcome import Outcome
 
 
 def eligibility(out: Outcome) -> Iterator[str]:
-    yield from (message for rule, message in out.shape_faults if rule == "eligibility")
-    states = out.cluster.nodes.states
+    """A cap that running jobs exceed is a fault only if a job starts under it."""
+    yield from (fault.message for fault in out.shape_faults if fault.rule == "eligibility")
+    nodes = out.cluster.nodes
     for job in out.arrivals:
-        if barred := [node for node in out.placed[job] if states[node] != "up"]:
-            yield f"{job.id} is put on {out.name(barred[0])}, which is {states[barred[0]]}"
+        if not nodes.not_up.isdisjoint(out.placed[job]):
+            barred = min(nodes.not_up.intersection(out.placed[job]))
+            yield f"{job.id} is put on {out.name(barred)}, which is {nodes.states[barred]}"
     for job in out.starts:
         if not job.ready:
             yield f"{job.id} starts before its not_before"
         for cap, _ in job.caps:
-            kind, owner, most = cap
-            if out.room.held[cap] > most:
-                counted = "jobs, past its max_jobs" if kind == "max_jobs" else "GPUs, past its max_gpus"
-                name = owner if kind == "max_gpus" else f"limit {owner}"
-                yield f"{job.id} takes {name} to {out.room.held[cap]} {counted} of {most}"
+            if (held := out.room.held[cap]) > cap.most:
+                unit = "GPUs" if cap.counts == "gpus" else "jobs"
+                yield f"{job.id} takes {cap.owner} to {held} {unit}, past its max_{cap.counts} of {cap.most}"

@@ -3,32 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
-from gpuplan.planner.verify.cluster import Job
-from gpuplan.planner.verify.outcome import Outcome, Room
+from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.outcome import Outcome
+from gpuplan.planner.verify.room import Room
 from gpuplan.planner.verify.rules.sif import could_start_within_bound
 
 
 def funded_first(out: Outcome) -> Iterator[str]:
-    rooms: dict[tuple[bool, bool], Room] = {}
-    for job in out.waits:
-        if job in out.funded and job.ready:
-            case = job.preempts, job.leaf is not None and job.leaf.at_the_line
-            if case not in rooms:
-                rooms[case] = out.room_beside(lambda other, job=job: not gives_way(out, other, job, job))  # type: ignore[misc]
-            room = rooms[case]
-            if (
-                job.gpus <= room.idle_gpus
-                and room.fits(job, usable := out.open_to(job, displacing=True))
-                and room.within_caps(job)
-                and could_start_within_bound(out, job, room.left, usable)
-            ):
+    """The room that a job may have depends only on whether it preempts, and whether its leaf is at the line."""
+
+    @cache
+    def room_for(preempts: bool, at_the_line: bool) -> Room:
+        return out.room_beside(lambda other: other in out.funded or not gives_way(out, other, preempts, at_the_line))
+
+    for ask, jobs in out.ready_by_ask.items():
+        hopeless = set()
+        for job in jobs:
+            if job not in out.funded or (case := (job.preempts, is_at_the_line(job))) in hopeless:
+                continue
+            room = room_for(*case)
+            if not room.might_fit(ask):
+                hopeless.add(case)
+                continue
+            usable = out.open_to(job, displacing=True)
+            if room.fits(job, usable) and room.within_caps(job) and could_start_within_bound(out, job, room, usable):
                 yield f"{job.id} is funded and waits, though only unfunded work is in its way"
 
 
-def gives_way(out: Outcome, other: Job, funded: Job, taker: Job | None = None) -> bool:
-    """Between two leaves that are both at the line, running work stays."""
-    if other in out.funded or out.is_pinned(other, taker):
+def is_at_the_line(job: Job) -> bool:
+    """Whether its leaf's deficit, either way, is within the margin."""
+    return job.leaf is not None and job.leaf.at_the_line
+
+
+def gives_way(out: Outcome, unfunded: Job, preempts: bool, at_the_line: bool) -> bool:
+    """To a funded job that `preempts` or not. Between two leaves that are both at the line, running work stays."""
+    if out.is_pinned(unfunded, preempts):
         return False
-    both_at_the_line = other.leaf and other.leaf.at_the_line and funded.leaf and funded.leaf.at_the_line
-    return not (other.home and not other.spare and both_at_the_line)
+    return not (at_the_line and unfunded.running and not unfunded.spare and is_at_the_line(unfunded))

@@ -8,7 +8,7 @@ from gpuplan.planner.verify.outcome import Outcome
 
 
 def gang(out: Outcome) -> Iterator[str]:
-    yield from (message for rule, message in out.shape_faults if rule == "gang")
+    """A list with too few or too many nodes is found earlier, as `misnamed`. What is left is a move that is none."""
     for job in out.moves:
-        if len(out.placed[job]) == len(job.home) and not out.gained(job):
+        if not out.gained(job):
             yield f"{job.id} moves to where it is"

@@ -9,13 +9,10 @@ from gpuplan.planner.verify.rules.sif import could_start_within_bound
 
 
 def no_idle_room(out: Outcome) -> Iterator[str]:
+    """Unless its start would break another rule."""
     room = out.room
-    for job in out.waits:
-        if (
-            job.gpus <= room.idle_gpus
-            and job.ready
-            and room.fits(job, usable := out.open_to(job))
-            and room.within_caps(job)
-            and could_start_within_bound(out, job, room.left, usable)
-        ):
-            yield f"{job.id} waits, though it fits the free GPUs"
+    for ask, jobs in out.ready_by_ask.items():
+        for job in jobs if room.might_fit(ask) else ():
+            usable = out.open_to(job)
+            if room.fits(job, usable) and room.within_caps(job) and could_start_within_bound(out, job, room, usable):
+                yield f"{job.id} waits, though it fits the free GPUs"

@@ -2,34 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gpuplan.models.schema import Migrate, Preempt
 from gpuplan.models.words import clock
-from gpuplan.planner.verify.cluster import Job
-from gpuplan.planner.verify.dates import gone_at, holds
+from gpuplan.planner.verify.dates import gone_at
+from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.outcome import Outcome
+from gpuplan.planner.verify.shapes import holds
+from gpuplan.planner.verify.windows import Booking
 
 
 def notice(out: Outcome) -> Iterator[str]:
+    """Each `stop_at` is right to the second, and nobody is missing from `notify`."""
     stopped: dict[Job, Preempt | Migrate] = {**out.victims, **out.moves}
     for job, action in stopped.items():
         stop_at = action.stop_at.timestamp() if action.stop_at else out.now
-        if abs(stop_at - _served_at(out, job)) > 1:
-            yield f"{job.id} must be stopped when its notice ends, at {clock(_served_at(out, job), out.now)}"
-    warned = {out.cluster.by_id[action.job]: action for action in out.plan.notify}
+        if abs(stop_at - (served_at := _served_at(out, job))) > 1:
+            yield f"{job.id} must be stopped when its notice ends, at {clock(served_at, out.now)}"
+    warned = {out.cluster.running_by_id[action.job]: action for action in out.plan.notify}
     for job, warning in warned.items():
         if warning.stop_at.timestamp() < _served_at(out, job) - 1:
             yield f"{job.id} is told to stop before its notice ends"
-    unwarned = {
-        job
-        for job in out.cluster.running
-        if _length(out, job) and job in out.placed and job not in out.moves and job not in warned
-    }
-    if unwarned:
-        yield from _for_windows(out, unwarned)
-        yield from _for_dates(out, unwarned)
-        yield from _for_bookings(out, unwarned, set(warned))
+
+    def is_late(job: Job, leaves_at: float) -> bool:
+        """Whether a job that stays should have been warned by now, if it must leave then."""
+        if not job.running or job in out.moves or job in warned:
+            return False
+        length = _length(out, job)
+        return length > 0 and leaves_at - out.now <= length and leaves_at < job.ends
+
+    yield from _for_windows(out, is_late)
+    yield from _for_dates(out, is_late)
+    for booking in out.cluster.windows.bookings:
+        there = out.jobs_on(tuple(booking.nodes.mask.nonzero()[0].tolist())) if booking.start > out.now else set()
+        late = {job for job in there if is_late(job, booking.start)}
+        if late and there.isdisjoint(warned):
+            yield from _for_booking(out, booking, there, late)
 
 
 def _length(out: Outcome, job: Job) -> float:
@@ -38,58 +47,55 @@ def _length(out: Outcome, job: Job) -> float:
 
 def _served_at(out: Outcome, job: Job) -> float:
     """When its notice ends. A warning lapses after twice `max_notice`, and a broken gang gets none."""
-    run = job.given.run
-    if job.broken or not job.given.notice or run is None:
+    if job.broken or not job.given.notice or job.given.run is None:
         return out.now
-    since = run.notified_at.timestamp() if run.notified_at else out.now
-    return max(out.now, (since if out.now - since <= 2 * out.policy.max_notice else out.now) + _length(out, job))
+    notified_at = job.given.run.notified_at
+    since = notified_at.timestamp() if notified_at else out.now
+    if out.now - since > 2 * out.policy.max_notice:
+        since = out.now
+    return max(out.now, since + _length(out, job))
 
 
-def _is_due_warning(out: Outcome, job: Job, leaves_at: float) -> bool:
-    return leaves_at - out.now <= _length(out, job) and leaves_at < job.ends
+def _for_windows(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterator[str]:
+    """A job leaves when the window begins or, if that is later, when its protection ends."""
+    nodes, found = out.cluster.nodes, {}
+    for node in nodes.with_windows:
+        for job in out.on(node):
+            for window in nodes.given[node].maintenance if job.given.notice else ():
+                leaves_at = max(window.start.timestamp(), job.until)
+                if out.now < leaves_at < window.end.timestamp() and is_late(job, leaves_at):
+                    found[job] = leaves_at
+    for job, leaves_at in found.items():
+        yield f"{job.id} must leave for maintenance at {clock(leaves_at, out.now)}, and is not warned"
 
 
-def _for_windows(out: Outcome, unwarned: set[Job]) -> Iterator[str]:
-    for job in unwarned if out.cluster.windows.any_maintenance else ():
-        windows = {window for node in set(job.home) for window in out.cluster.nodes.given[node].maintenance}
-        for window in windows:
-            leaves_at = max(window.start.timestamp(), job.until)
-            if out.now < leaves_at < window.end.timestamp() and _is_due_warning(out, job, leaves_at):
-                yield f"{job.id} must leave for maintenance at {clock(leaves_at, out.now)}, and is not warned"
-                break
-
-
-def _for_dates(out: Outcome, unwarned: set[Job]) -> Iterator[str]:
-    for holder, (date, nodes) in out.dates.items():
-        there = {job for node in nodes for job, _ in out.on[node]}
-        late = [job for job in there & unwarned if _is_due_warning(out, job, date)]
-        staying = {*late, *(job for job in there if gone_at(job, out.until(job), holder) > date)}
-        if (
-            late
-            and holder.preempts
-            and not holds(out.cluster, holder, nodes, [(job, out.placed[job]) for job in staying])
-        ):
-            yield f"{holder.id} is due at {clock(date, out.now)}, and a job in its way is not warned"
-
-
-def _for_bookings(out: Outcome, unwarned: set[Job], warned: set[Job]) -> Iterator[str]:
-    """It is a fault if nobody on the nodes is warned, though none of the budget's jobs could start without that."""
-    nodes = out.cluster.nodes
-    for booking, booked in out.cluster.windows.bookings:
-        start, there = booking.start.timestamp(), {job for node in booked for job, _ in out.on[node]}
-        late = {job for job in there & unwarned if start > out.now and _is_due_warning(out, job, start)}
-        if not late or there & warned:
+def _for_dates(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterator[str]:
+    """The reserved nodes must hold their job beside all that is not warned in time."""
+    for holder, date in out.dates.items():
+        if not holder.preempts or date.start_by - out.now > out.policy.max_notice:
             continue
-        staying = {job for job in there if job.is_under(booking.budget) or min(out.until(job), job.ends) > start}
-        usable = nodes.up.copy()
-        usable[sorted(set(range(len(usable))) - set(booked))] = False
-        waiting = [
-            job
-            for job in out.waits
-            if job.is_under(booking.budget) and job.preempts and out.waits[job].reason != "impossible"
-        ]
-        waiting = [job for job in waiting if not job.given.not_before or job.given.not_before <= booking.start]
-        cleared, uncleared = out.room_beside(staying.__contains__), out.room_beside((staying | late).__contains__)
-        needy = [job for job in waiting if cleared.fits(job, usable.tobytes())]
-        if needy and all(nodes.fits(job.ask, uncleared.left, usable) is False for job in waiting):
-            yield f"booking {booking.id} begins at {clock(start, out.now)}, and nobody is warned for {needy[0].id}"
+        there = out.jobs_on(date.nodes)
+        late = [job for job in there if is_late(job, date.start_by)]
+        pinned = [job for job in there if gone_at(job, out.until(job), holder) > date.start_by]
+        if late and not holds(out.cluster.nodes, holder, date.nodes, {job: out.placed[job] for job in late + pinned}):
+            yield f"{holder.id} is due at {clock(date.start_by, out.now)}, and a job in its way is not warned"
+
+
+def _for_booking(out: Outcome, booking: Booking, there: set[Job], late: set[Job]) -> Iterator[str]:
+    """Nobody on its nodes is warned. That is a fault if none of the budget's jobs could start without a warning."""
+    nodes = out.cluster.nodes
+
+    def will_wait(job: Job) -> bool:
+        not_before = job.given.not_before
+        ready = not not_before or not_before.timestamp() <= booking.start
+        return ready and job.preempts and job.is_under(booking.budget) and out.waits[job].reason != "impossible"
+
+    waiting = list(filter(will_wait, out.waits))
+    staying = {job for job in there if job.is_under(booking.budget) or min(out.until(job), job.ends) > booking.start}
+    usable = nodes.subset(nodes.up.mask & booking.nodes.mask)
+    cleared = out.room_beside(staying.__contains__)
+    uncleared = cleared.beside(late)
+    needy = [job for job in waiting if cleared.fits(job, usable)]
+    if needy and all(uncleared.space.fits(job.ask, usable) is False for job in waiting):
+        begins = clock(booking.start, out.now)
+        yield f"booking {booking.id} begins at {begins}, and no job in the way of {needy[0].id} is warned"

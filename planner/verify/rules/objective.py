@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 
 from gpuplan.models.schema import BudgetReport
 from gpuplan.planner.verify.budgets import Budget
-from gpuplan.planner.verify.cluster import Job
+from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.outcome import Outcome
 
 _OPTIMAL_GAP = 0.001
+_EARLY_STOP = 8
+"""How many times dearer it is to stop over-budget work before its `min_runtime`."""
+_INSTANCES_PER_GPU = 8
+"""So many instances with no GPU weigh as much as one GPU."""
 
 
 def objective(out: Outcome) -> Iterator[str]:
+    """The worth is the plan's, the gap follows from the bound, and `optimal` from the gap."""
     solver, rows = out.plan.solver, {row.id: row for row in out.plan.budgets}
-    if (
-        all(budget.id in rows for budget in out.cluster.budgets)
-        and (worth := _Worth(out, rows).total()) != solver.objective
-    ):
-        yield f"the plan is worth {worth}, and says {solver.objective}"
+    if all(budget.id in rows for budget in out.cluster.budgets):
+        worth = _Worth(out, rows).total()
+        if worth != solver.objective:
+            yield f"the plan is worth {worth}, and says {solver.objective}"
     if solver.objective < solver.greedy_objective:
         yield f"{solver.objective} is below greedy's {solver.greedy_objective}"
     gap = None if solver.bound is None else (solver.bound - solver.objective) / max(1, abs(solver.bound))
@@ -32,90 +35,99 @@ def objective(out: Outcome) -> Iterator[str]:
 
 
 class _Worth:
+    """The objective of docs/model.md, term by term."""
+
     def __init__(self, out: Outcome, rows: dict[str, BudgetReport]) -> None:
         self._out, self._rows, self._weights = out, rows, out.policy.weights
         self._low = self._weights.over_budget
         self._high = self._low * self._weights.funded
 
     def total(self) -> int:
-        out, weights = self._out, self._weights
-        on_curves: Counter[tuple[Budget, bool]] = Counter()
-        total = 0
-        for job in out.placed:
-            if job.spare and job not in out.funded:
-                total += round(weights.spare * _weight(job)) or 1
+        out = self._out
+        moves = sum(self._weights.move * max(1, job.gpus) for job in out.moves)
+        stops = sum(map(self._stop_cost, out.victims))
+        return sum(self._of_leaf(leaf, jobs) for leaf, jobs in out.of_leaf.items()) - moves - stops
+
+    def _of_leaf(self, leaf: Budget | None, jobs: list[Job]) -> int:
+        """What the jobs of one leaf, or those of none, are worth while they hold their room."""
+        weights, funded = self._weights, self._out.funded
+        per_spare_gpu = weights.spare
+        total = solvent_gpus = spent_gpus = 0
+        for job in jobs:
+            if job.spare and job not in funded:
+                total += round(per_spare_gpu * _weight(job)) or 1
             elif not job.gpus:
-                total += round((weights.beyond + self._lag(job.leaf)) * self._factor(job) * _weight(job)) or 1
+                lag = (self._rows[leaf.id].lag or 0.0) if leaf else 0
+                total += round((weights.beyond + lag) * self._factor(job) * _weight(job)) or 1
+            elif leaf and (leaf.solvent or (leaf.at_the_line and job.running)):
+                solvent_gpus += job.gpus
             else:
-                solvent = self._as_if_solvent(job)
-                total += weights.beyond * self._high * job.gpus if not solvent and job in out.funded else 0
-                if job.leaf:
-                    on_curves[job.leaf, solvent] += job.gpus
-        total += sum(self._curve(leaf, solvent, gpus) for (leaf, solvent), gpus in on_curves.items())
-        total -= sum(weights.move * max(1, job.gpus) for job in out.moves)
-        return total - sum(map(self._stop_cost, out.victims))
+                spent_gpus += job.gpus
+                total += weights.beyond * self._high * job.gpus if job in funded else 0
+        if leaf and solvent_gpus:
+            total += self._curve(leaf, self._high, 0, solvent_gpus)
+        if leaf and spent_gpus:
+            # The starts of a spent leaf at the line follow on from its running work.
+            running = self._out.cluster.running_of[leaf] if leaf.at_the_line else []
+            first = sum(job.gpus for job in running if job.may_stay and not job.spare)
+            total += self._curve(leaf, self._low, first, spent_gpus)
+        return total
 
-    def _lag(self, leaf: Budget | None) -> float:
-        return (self._rows[leaf.id].lag or 0.0) if leaf else 0
-
-    def _as_if_solvent(self, job: Job) -> bool:
-        return job.leaf is not None and (job.leaf.solvent or (job.leaf.at_the_line and bool(job.home)))
-
-    def _factor(self, job: Job) -> int:
-        return self._high if self._as_if_solvent(job) or job in self._out.funded else self._low
-
-    def _curve(self, leaf: Budget, solvent: bool, gpus: int) -> int:
-        """The starts of a spent leaf at the line follow on from its running work."""
-        weights, target, factor = self._weights, self._rows[leaf.id].target_gpus, self._high if solvent else self._low
-        first = 0
-        if leaf.at_the_line and not solvent:
-            first = sum(
-                job.gpus for job in self._out.cluster.running if job.leaf is leaf and job.may_stay and not job.spare
-            )
-        in_first_half, in_target = (max(0, min(first + gpus, end) - first) for end in ((target + 1) // 2, target))
+    def _curve(self, leaf: Budget, factor: int, first: int, gpus: int) -> int:
+        """The worth of a leaf's GPUs after its `first`: most within half its target, and least beyond it."""
+        weights, row = self._weights, self._rows[leaf.id]
+        target = row.target_gpus
+        in_first_half = max(0, min(gpus, (target + 1) // 2 - first))
+        in_target = max(0, min(gpus, target - first))
         points = (
             weights.first_half * in_first_half
             + weights.second_half * (in_target - in_first_half)
             + weights.beyond * (gpus - in_target)
         )
-        return points * factor + gpus * round(self._lag(leaf) * factor)
+        return points * factor + gpus * round((row.lag or 0.0) * factor)
+
+    def _factor(self, job: Job) -> int:
+        return self._high if _as_if_solvent(job) or job in self._out.funded else self._low
 
     def _stop_cost(self, job: Job) -> int:
-        out, weights, given = self._out, self._weights, job.given
-        if given.run is None or job.broken or (job.draining and not self._could_move(job)):
+        """A job that must leave and cannot move costs nothing to stop."""
+        if job.broken or (job.draining and not self._could_move(job)):
             return 0
-        started = given.run.started_at.timestamp()
-        saved = (
-            started
-            if not given.resumable
-            else max(started, given.run.checkpointed_at.timestamp())
-            if given.run.checkpointed_at
-            else out.now
-        )
-        longest = out.policy.max_min_runtime
-        lost = weights.lost_work * (
-            min(1.0, (given.restart_cost + max(0.0, out.now - saved)) / longest) if longest else 0
-        )
+        weights = self._weights
+        lost = weights.lost_work * self._lost_part(job)
         if job.spare:
             return round((weights.preempt_spare + lost) * _weight(job))
-        early = not (self._as_if_solvent(job) or job.funded) and out.now < started + job.min_runtime
-        return round((weights.preempt * (8 if early else 1) + lost) * self._factor(job) * _weight(job))
+        if job.funded or _as_if_solvent(job):
+            return round((weights.preempt + lost) * self._high * _weight(job))
+        times = _EARLY_STOP if self._out.now < job.started + job.min_runtime else 1
+        return round((weights.preempt * times + lost) * self._low * _weight(job))
+
+    def _lost_part(self, job: Job) -> float:
+        """The time that a stop costs, as a part of `max_min_runtime` and at most 1."""
+        given, now = job.given, self._out.now
+        seconds = given.restart_cost
+        if not given.resumable:
+            seconds += max(0.0, now - job.started)
+        elif given.run and given.run.checkpointed_at:
+            seconds += max(0.0, now - max(job.started, given.run.checkpointed_at.timestamp()))
+        longest = seconds and self._out.policy.max_min_runtime
+        return min(1.0, seconds / longest) if longest else 0
 
     def _could_move(self, job: Job) -> bool:
         """Not if its segments do not divide it, it shares in overbooking an `up` node, or only its booking funds it."""
-        out, nodes = self._out, self._out.cluster.nodes
-        if not (job.given.migratable and job.given.resumable) or any(
-            part.instances % part.segment for part in job.ask.parts
-        ):
+        given = job.given
+        if not (given.migratable and given.resumable) or any(role.instances % role.segment for role in job.ask.roles):
             return False
-        if job.funded and not job.given.expedite and not (job.min_runtime and job.leaf and job.leaf.solvent):
+        funded_anywhere = given.expedite or (job.min_runtime and job.leaf and job.leaf.solvent)
+        if job.funded and not funded_anywhere:
             return False
-        left = nodes.has.copy()
-        for other in out.cluster.running if len(job.home) > 1 else ():
-            for node, part in zip(other.home, other.ask.of_instance, strict=False) if not other.stopping else ():
-                left[:, node] -= part.need
-        return not any(nodes.up[node] and left[:, node].min() < -5e-7 for node in job.home)
+        return not self._out.cluster.shares_in_overbooking(job)
+
+
+def _as_if_solvent(job: Job) -> bool:
+    """At the line, running work is reckoned as if its leaf were solvent."""
+    return job.leaf is not None and (job.leaf.solvent or (job.leaf.at_the_line and job.running))
 
 
 def _weight(job: Job) -> float:
-    return job.gpus or len(job.ask.of_instance) / 8
+    return job.gpus or job.ask.instances / _INSTANCES_PER_GPU

@@ -9,6 +9,7 @@ from gpuplan.planner.verify.outcome import Outcome
 
 
 def protection(out: Outcome) -> Iterator[str]:
+    """A broken gang has none."""
     for job, victim in out.victims.items():
         if job.protected and not job.broken:
             yield f"{job.id} is preempted, though protected until {clock(job.until, out.now)}"
@@ -18,6 +19,8 @@ def protection(out: Outcome) -> Iterator[str]:
         pinned = job.broken or (job.protected and not out.policy.migrate_protected)
         if pinned or not (job.given.migratable and job.given.resumable):
             yield f"{job.id} moves, but is not migratable, not resumable, broken or protected"
+        elif out.cluster.shares_in_overbooking(job):
+            yield f"{job.id} moves, but shares in overbooking a node"
     for job, start in out.starts.items():
         if abs(start.protected_until.timestamp() - out.until(job)) > 1:
             yield f"{job.id} should be protected until {clock(out.until(job), out.now)}"

@@ -4,27 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from gpuplan.models.words import clock
-from gpuplan.planner.verify.cluster import Job
-from gpuplan.planner.verify.dates import Date, clear_of_windows, gone_at, holds, shape_faults
+from gpuplan.planner.verify.dates import Date, gone_at
+from gpuplan.planner.verify.fitting import Space
+from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.outcome import Outcome
+from gpuplan.planner.verify.shapes import flaws, holds
+from gpuplan.planner.verify.table import Table
 
 
 def reservation(out: Outcome) -> Iterator[str]:
-    binding = dict(out.dated)
-    if len(out.given_dates.uprooted) == 1:
-        binding |= {job: date for job, date in out.given_dates.uprooted.items() if _could_be_kept(out, job, date)}
-    for job, given in binding.items():
-        kept = out.dates.get(job)
-        if job not in out.starts and (kept is None or given.start_by <= out.now or kept.start_by > given.start_by):
-            yield f"the promise that {job.id} starts by {clock(given.start_by, out.now)} is not kept"
+    """No date slips, nothing arrives that would be in a date's way, and each date is sound."""
+    yield from _broken(out)
     holders = {node: holder for holder, date in out.dates.items() for node in date.nodes}
     if sum(len(set(date.nodes)) for date in out.dates.values()) > len(holders):
         yield "two reservations share a node"
-    for job in out.arrivals if holders else ():
-        for node in holders.keys() & out.placed[job]:
+    reserved = set(holders)
+    for job in out.arrivals if reserved else ():
+        for node in reserved.intersection(out.placed[job]):
             if gone_at(job, out.until(job), holders[node]) > out.dates[holders[node]].start_by:
                 yield f"{job.id} could be in the way on {out.name(node)} past the date for which it is reserved"
                 break
@@ -32,28 +29,43 @@ def reservation(out: Outcome) -> Iterator[str]:
         yield from _unsound(out, job, date)
 
 
-def _unsound(out: Outcome, job: Job, date: Date) -> Iterator[str]:
-    cluster, when = out.cluster, clock(date.start_by, out.now)
-    not_before = job.given.not_before.timestamp() if job.given.not_before else date.start_by
-    if job not in out.funded or date.start_by <= out.now or date.start_by < not_before:
-        yield f"{job.id} may not be promised {when}"
-    there = {other for node in date.nodes for other, _ in out.on[node]}
-    pinned = [(other, out.placed[other]) for other in there if gone_at(other, out.until(other), job) > date.start_by]
-    usable = (
-        not any(shape_faults(cluster, job, date.nodes))
-        and clear_of_windows(cluster, job, date.start_by)[list(date.nodes)].all()
-    )
-    if not (usable and holds(cluster, job, date.nodes, pinned)):
-        yield f"the nodes promised to {job.id} will not hold it by {when}"
+def _broken(out: Outcome) -> Iterator[str]:
+    """A date that has lost a node binds if other nodes can keep it."""
+    binding = dict(out.dated)
+    for job, date in out.given_dates.uprooted.items():
+        if job not in binding and _could_be_kept(out, job, date):
+            binding[job] = date
+    for job, given in binding.items():
+        stated = out.dates.get(job)
+        still_promised = stated is not None and out.now < given.start_by and stated.start_by <= given.start_by
+        if job not in out.starts and not still_promised:
+            yield f"the promise that {job.id} starts by {clock(given.start_by, out.now)} is not kept"
 
 
 def _could_be_kept(out: Outcome, job: Job, date: Date) -> bool:
-    """Whether nodes that no other reservation names could keep a date that has lost a node."""
+    """On nodes that the other dates do not have, before the plan or after it."""
     cluster, given, at = out.cluster, out.given_dates, max(out.now, date.start_by)
-    usable = clear_of_windows(cluster, job, at).copy()
-    usable[[node for other in given.binding.values() for node in other.nodes]] = False
-    left = cluster.nodes.has.copy()
-    for other, nodes in given.pinned(job, at, (other for other in cluster.running if other.may_stay)):
-        for node, part in zip(nodes, other.ask.of_instance, strict=False):
-            left[:, node] -= np.array(part.need)
-    return bool(cluster.nodes.fits(job.ask, left, usable)) and (at > out.now or given.within_caps(job))
+    others = [other for other in out.dated if other in given.uprooted]
+    taken = [node for other in given.binding.values() for node in other.nodes]
+    for other in others:
+        taken += out.dates[other].nodes if other in out.dates else out.placed[other]
+    usable = cluster.nodes.subset(cluster.windows.clear_at(job, at) & ~cluster.nodes.mask_of(taken))
+    left = Table(cluster.nodes, cluster.role_needs, given.pinned(job, at, cluster.running)).left()
+    if not Space(cluster.nodes, left).fits(job.ask, usable):
+        return False
+    return at > out.now or (given.within_caps(job) and not (job.caps and others))
+
+
+def _unsound(out: Outcome, job: Job, date: Date) -> Iterator[str]:
+    """A date lies ahead, is for a funded job that will be ready, and names nodes that will hold it."""
+    nodes, start_by, not_before = out.cluster.nodes, date.start_by, job.given.not_before
+    if job not in out.funded or start_by <= out.now or (not_before and start_by < not_before.timestamp()):
+        yield f"{job.id} may not be promised {clock(start_by, out.now)}"
+    there = out.jobs_on(date.nodes)
+    pinned = {other: out.placed[other] for other in there if gone_at(other, out.until(other), job) > start_by}
+    if (
+        any(flaws(nodes, job.ask, date.nodes))
+        or not out.cluster.windows.clear_at(job, start_by).take(date.nodes).all()
+        or not holds(nodes, job, date.nodes, pinned)
+    ):
+        yield f"the nodes promised to {job.id} will not hold it by {clock(start_by, out.now)}"

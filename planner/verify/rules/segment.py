@@ -8,4 +8,5 @@ from gpuplan.planner.verify.outcome import Outcome
 
 
 def segment(out: Outcome) -> Iterator[str]:
-    yield from (message for rule, message in out.shape_faults if rule == "segment")
+    """For the jobs that start or move. A running job may lie anyhow."""
+    yield from (fault.message for fault in out.shape_faults if fault.rule == "segment")

@@ -2,98 +2,103 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuplan.models.inherent import inherent_partial_nodes
-from gpuplan.planner.verify.cluster import Job
+from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.nodes import GPU_TYPE, GPUS, Nodes, NodeSet, Numbers
 from gpuplan.planner.verify.outcome import Outcome
+from gpuplan.planner.verify.room import Room
 
-Pool = tuple[str, int]
+
+class Pool(NamedTuple):
+    """The `up` nodes of one GPU type and size."""
+
+    gpu_type: str
+    size: int
 
 
 class Count(NamedTuple):
+    """A pool's partial nodes, and how many of them no packing avoids."""
+
     partial: int
     inherent: int
 
+    @property
+    def avoidable(self) -> int:
+        return self.partial - self.inherent
+
 
 def sif(out: Outcome) -> Iterator[str]:
-    report, bound = out.plan.fragmentation, out.policy.max_avoidable_partial_nodes
-    rows = {(row.gpu_type.lower(), row.gpus_per_node): row for row in report.pools}
-    counts = count_pools(out, out.node_of, out.need_of[0])
+    """A plan may state a wider allowance than the policy's, where moves cannot reach that."""
+    report, bound, nodes = out.plan.fragmentation, out.policy.max_avoidable_partial_nodes, out.cluster.nodes
+    said = {
+        Pool(row.gpu_type.lower(), row.gpus_per_node): Count(row.partial_nodes, row.inherent_partial_nodes)
+        for row in report.pools
+    }
+    counts = _count_pools(nodes, out.table.node_of, out.table.need_of[GPUS].astype(np.int64))
     for pool, count in counts.items():
-        name, row = f"the pool of {pool[1]}-GPU {pool[0]} nodes".replace("  ", " "), rows.get(pool)
-        if row is None or (row.partial_nodes, row.inherent_partial_nodes) != count:
+        name = f"the pool of {pool.size}-GPU {pool.gpu_type} nodes".replace("  ", " ")
+        if said.get(pool) != count:
             yield f"{name} has {count.partial} partial nodes, {count.inherent} inherent; the plan says otherwise"
-        if (allowed := _allowed(out, pool)) is not None and count.partial - count.inherent > allowed:
-            yield f"{name} has {count.partial - count.inherent} avoidable partial nodes, and {allowed} are allowed"
-    partial, inherent = (
-        sum(count.partial for count in counts.values()),
-        sum(count.inherent for count in counts.values()),
-    )
+        allowed = _allowed(out, pool)
+        if allowed is not None and count.avoidable > allowed:
+            yield f"{name} has {count.avoidable} avoidable partial nodes, and {allowed} are allowed"
+    total = Count(sum(count.partial for count in counts.values()), sum(count.inherent for count in counts.values()))
+    bound_met = bound is None or all(count.avoidable <= bound for count in counts.values())
     if (
-        (report.partial_nodes, report.inherent_partial_nodes) != (partial, inherent)
-        or abs(report.sif - (partial - inherent) / max(1, int(out.cluster.nodes.up.sum()))) > 1e-6
-        or report.bound_met
-        != (bound is None or all(count.partial - count.inherent <= bound for count in counts.values()))
+        Count(report.partial_nodes, report.inherent_partial_nodes) != total
+        or abs(report.sif - total.avoidable / max(1, nodes.count - len(nodes.not_up))) > 1e-6
+        or report.bound_met != bound_met
     ):
-        yield f"the totals do not follow from {partial} partial nodes, {inherent} of them inherent"
+        yield f"the totals do not follow from {total.partial} partial nodes, {total.inherent} of them inherent"
 
 
 def _allowed(out: Outcome, pool: Pool) -> int | None:
-    rows = (row for row in out.plan.fragmentation.pools if (row.gpu_type.lower(), row.gpus_per_node) == pool)
-    stated = next((row.allowed for row in rows), None)
-    return out.policy.max_avoidable_partial_nodes if stated is None else stated
+    for row in out.plan.fragmentation.pools:
+        if row.allowed is not None and row.gpus_per_node == pool.size and row.gpu_type.lower() == pool.gpu_type:
+            return row.allowed
+    return out.policy.max_avoidable_partial_nodes
 
 
-def count_pools(
-    out: Outcome, node_of: Sequence[int] | np.ndarray, gpus_of: Sequence[float] | np.ndarray
-) -> dict[Pool, Count]:
+def _count_pools(nodes: Nodes, node_of: Numbers, gpus_of: Numbers) -> dict[Pool, Count]:
     """For instances of these GPUs on these nodes."""
-    nodes, node_of, gpus_of = (
-        out.cluster.nodes,
-        np.asarray(node_of, dtype=np.int64),
-        np.asarray(gpus_of, dtype=np.int64),
-    )
-    used, counts = np.bincount(node_of, gpus_of, len(nodes.given)), {}
-    for pool, number in sorted(
-        {
-            (name, node.gpus): number
-            for number, (name, node) in enumerate(zip(nodes.types, nodes.given, strict=True))
-            if nodes.states[number] == "up"
-        }.items()
-    ):
-        members = nodes.up & (nodes.level("") == nodes.level("")[number]) & (nodes.has[0] == pool[1])
-        partial = int((members & (used > 0) & (used < pool[1])).sum())
-        small = gpus_of[members[node_of] & (gpus_of > 0) & (gpus_of < pool[1])]
-        inherent = (
-            inherent_partial_nodes(tuple(np.bincount(small, minlength=pool[1]).tolist()), int(members.sum()))
-            if partial
-            else 0
-        )
-        counts[pool] = Count(partial, min(partial, inherent))
+    sizes, types = nodes.has[GPUS], nodes.level(GPU_TYPE)
+    used = np.bincount(node_of, gpus_of, nodes.count)
+    is_partial = (used > 0) & (used < sizes)
+    counts, uncounted = {}, nodes.up.mask.copy()
+    while uncounted.any():
+        first = int(uncounted.argmax())
+        pool = Pool(nodes.types[first], int(sizes[first]))
+        members = uncounted & (types == types[first]) & (sizes == pool.size)
+        uncounted &= ~members
+        partial_nodes, inherent = int(np.count_nonzero(members & is_partial)), 0
+        if partial_nodes:
+            small = gpus_of[members[node_of] & (gpus_of > 0) & (gpus_of < pool.size)]
+            of_each_size = tuple(np.bincount(small, minlength=pool.size).tolist())
+            inherent = inherent_partial_nodes(of_each_size, int(np.count_nonzero(members)))
+        counts[pool] = Count(partial_nodes, min(partial_nodes, inherent))
     return counts
 
 
-def could_start_within_bound(out: Outcome, job: Job, left: np.ndarray, usable: bytes) -> bool:
+def could_start_within_bound(out: Outcome, job: Job, room: Room, usable: NodeSet) -> bool:
     """Only a solver may hold a job back for `sif`, and not if a plain first fit in this room keeps the bound.
 
-    The jobs that the room leaves out give way on the nodes that the job takes.
+    The jobs that the room leaves out give way on the nodes that the job takes. Stating a narrower allowance than the
+    policy's excuses nothing.
     """
-    if out.policy.max_avoidable_partial_nodes is None or out.plan.solver.status in ("heuristic", "fallback"):
+    bound = out.policy.max_avoidable_partial_nodes
+    if bound is None or out.plan.solver.status in ("heuristic", "fallback"):
         return True
-    placed = out.cluster.nodes.first_fit(job.ask, left, np.frombuffer(usable, dtype=bool)) or []
-    taken = {node for node, _ in placed if left[0][node] != out.room.left[0][node]}
-    gone = {
-        other for node in taken for other, _ in out.on[node] if other not in out.funded and not out.is_pinned(other)
-    }
-    staying = [
-        pair
-        for other, nodes in out.placed.items()
-        if other not in gone
-        for pair in zip(nodes, other.ask.of_instance, strict=False)
-    ]
-    counts = count_pools(out, [node for node, _ in staying + placed], [part.gpus for _, part in staying + placed])
-    return all(count.partial - count.inherent <= (_allowed(out, pool) or 0) for pool, count in counts.items())
+    seats, table = room.space.first_fit(job.ask, usable) or [], out.table
+    cleared = tuple(seat.node for seat in seats if room.left[GPUS][seat.node] != out.room.left[GPUS][seat.node])
+    unfunded = (other for other in out.jobs_on(cleared) if other not in out.funded)
+    gone = [other for other in unfunded if not out.is_pinned(other, out.policy.reclaim)]
+    stays = ~np.isin(table.job_of, table.places(gone))
+    node_of = np.append(table.node_of[stays], [seat.node for seat in seats]).astype(np.int64)
+    gpus_of = np.append(table.need_of[GPUS][stays], [seat.gpus for seat in seats]).astype(np.int64)
+    counts = _count_pools(out.cluster.nodes, node_of, gpus_of)
+    return all(count.avoidable <= max(bound, _allowed(out, pool) or 0) for pool, count in counts.items())
