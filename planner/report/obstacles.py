@@ -6,6 +6,7 @@ from collections import Counter
 
 from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.words import counted
 from gpuplan.planner.passes.dates import MOST_OPEN
 from gpuplan.planner.report.claims import Claims
 from gpuplan.planner.report.phrases import Cause
@@ -103,10 +104,11 @@ class Obstacles:
             return ""
         promised = sum([other.gpus for other in reservations.by_leaf.get(leaf, ())])
         if 2 * (leaf.target_gpus - self._held[leaf] - promised) < job.gpus:
-            return " It can get a date once its budget's target has room for half of it."
+            beside = f", beside the {counted(promised, 'GPU')} already promised" if promised else ""
+            return f" It can get a date once its budget's target has room for half of it{beside}."
         if len(reservations.of) >= MOST_OPEN:
             return f" It can get a date once fewer than {MOST_OPEN} are open."
-        return " No date was found for it on nodes that it has a claim to."
+        return " No nodes could be promised to it beside others' dates and shares."
 
     def _holder(self, job: Job) -> str:
         """Whose unprotected work keeps out a funded job."""
