@@ -25,9 +25,12 @@ _MOST_RAISED = 1.6
 """About the most by which other targets could change what a job is worth beside its victims."""
 
 
-def admit(context: Context) -> bool:
-    """Says whether any job lost its place that another pass may find a new one for."""
-    return _Admission(context).run()
+def admit(context: Context, reclaiming: bool = True) -> bool:
+    """Says whether any job lost its place that another pass may find a new one for.
+
+    Without `reclaiming`, only free room and priority are tried.
+    """
+    return _Admission(context).run(reclaiming)
 
 
 class _Admission:
@@ -37,22 +40,25 @@ class _Admission:
         self._failures: Counter[Hashable] = Counter()
         self._displaced = False
 
-    def run(self) -> bool:
+    def run(self, reclaiming: bool) -> bool:
         context = self._context
         priorities, deserving = Priorities(context), Deserving(context)
         passed_over: dict[int, list[Job]] = {}
-        context.try_moves_again()
+        if reclaiming:
+            context.try_moves_again()
         for job in context.queue():
             if context.start_in_free_room(job):
                 continue
-            if job.tier and not context.hurried() and (self._once(self._reclaim, job) or self._shift_others(job)):
+            seeks_victims = reclaiming and job.tier and not context.hurried()
+            if seeks_victims and (self._once(self._reclaim, job) or self._shift_others(job)):
                 continue
             free = self._state.pools.free_gpus
             if priorities.take_over(job):
                 self._displaced = True
                 self._refill(passed_over, free)
             else:
-                deserving.consider(job)
+                if reclaiming:
+                    deserving.consider(job)
                 passed_over.setdefault(job.gpus, []).append(job)
         return self._displaced
 

@@ -15,7 +15,7 @@ from gpuplan.planner.search.placer import Placer
 from gpuplan.planner.search.terms import FREE, Terms
 from gpuplan.planner.state.placement import Placement
 
-_PATIENCE_WITH_MOVES = 12
+_PATIENCE_WITH_MOVES = 6
 
 
 class Context:

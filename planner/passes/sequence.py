@@ -18,7 +18,8 @@ from gpuplan.planner.passes.restore import move_drained_jobs, restore_victims, s
 from gpuplan.planner.passes.shares import serve_shares
 from gpuplan.planner.passes.turns import serve_turns
 
-_ADMISSIONS = 2
+_FEW_LINES = 60
+"""With more kinds of job waiting, a second search for victims costs more than it finds."""
 _COMPACTIONS = 12
 _ROUNDS_WITH_RIGHTS = 12
 
@@ -35,10 +36,10 @@ def improve(context: Context, solved: bool = False) -> None:
     move_drained_jobs(context)
     serve_debug_jobs(context)
     serve_shares(context)
-    for _ in range(_ADMISSIONS):
-        displaced = admit(context)
-        if context.hurried() or not (balance(context) or displaced):
-            break
+    displaced = admit(context)
+    balance(context)
+    if displaced and not context.hurried():
+        admit(context, reclaiming=len(context.lines) <= _FEW_LINES)
     if solved:
         choices.further_behind_first(context)
         priority.share_spare_room(context)

@@ -24,7 +24,7 @@ def waits_for(state: Placement) -> dict[Job, set[Job]]:
     after: dict[Job, set[Job]] = {job: set() for job in state.arrivals}
     seen: set[Hashable] = set()
     for node, going in leavers.items():
-        coming = {job: load for job, load in state.on[node].items() if job in after and any(load)}
+        coming = {job: load for job, load in state.on[node].items() if job in after}
         if not coming:
             continue
         if not going.keys().isdisjoint(coming):
