@@ -131,4 +131,5 @@ class Waits:
             return f" {come}, so it goes first in free room."
         if job.tier is not Tier.FUNDED:
             return f" {come}, but over budget that displaces only unfunded work that is not ahead of it."
-        return f" {come}, but that takes no room from a date, an earlier turn, or its budget's jobs ahead of it."
+        rival = "another expedited job" if job.spec.expedite else "an earlier turn"
+        return f" {come}, but that takes no room from a date, {rival}, or its budget's jobs ahead of it."
