@@ -136,12 +136,12 @@ class _Epoch:
         if not search.answered:
             limit = f"time limit of {time_limit:g} s" if search.timed_out else "work limit"
             return self._fall_back(f"had no answer within the {limit}", rough)
-        best = search.best
+        legal = search.best is not search.greedys and not self._write(search.best.context)[1]
+        best = search.best if legal else search.greedys
         status: Status = "optimal" if best.gap <= OPTIMAL_GAP else "feasible"
-        if best.context is not self._start:
+        if legal:
             return self._signed(self._write(best.context)[0], status, best.proof, [])
-        rejected = [faults[0] for context, (_, faults) in self._checked.items() if faults and faults[0].rule in _SAFETY]
-        if rejected:
+        if rejected := [faults[0] for _, faults in self._checked.values() if faults and faults[0].rule in _SAFETY]:
             return self._fall_back(f"gave a plan that the verifier rejects ({rejected[0]})", best.proof)
         return self.greedy_plan(status, best.proof)
 

@@ -34,7 +34,7 @@ def realise(base: Context, conditions: Conditions, decoded: Decoded, exact: bool
         else:
             loose.append(job)
     context = Context(state, base.allowed, base.lines)
-    context.unpaid = set(base.unpaid)
+    context.solved, context.unpaid = True, set(base.unpaid)
     for job in sorted(loose, key=lambda job: _hardest_first(state, job)):
         if not context.placer.place(job):
             if base.state.rights.get(job) is Right.DATE or (

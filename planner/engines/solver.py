@@ -94,13 +94,14 @@ class Search:
         self._problem, self._backend, self._limits, self._is_legal = start.problem, backend, limits, is_legal
         self._start, self._rough = start, Proof(rough_bound(start.problem), None)
         self._lessons = Lessons()
-        self.best = Candidate(start, self._rough)
+        self.best = self.greedys = Candidate(start, self._rough)
+        self._large = start.problem.topology.up.count > _LARGE_NODES
         self.answered = self.timed_out = False
         self.wider_bound: int | None = None
         """The bound that was proved while the starts by a right could still go anywhere."""
 
     def run(self) -> None:
-        if self._problem.topology.up.count > _LARGE_NODES and self.best.gap <= _SEARCH_GAP:
+        if self._large and self.best.gap <= _SEARCH_GAP:
             self.answered = True
             return
         for stage in stages(self._problem):
@@ -118,7 +119,7 @@ class Search:
     def _round(self, stage: Stage) -> bool:
         """Says whether another at this grain could do better."""
         base, grain = self.best, stage.grain
-        large = self._problem.topology.up.count > _LARGE_NODES or grain != EXACT
+        large = self._large or grain != EXACT
         conditions = conditions_of(base.context, self._lessons, stage.in_place)
         try:
             model = build(self._problem, conditions, grain, self._limits.deadline)
@@ -164,14 +165,17 @@ class Search:
         context.hurried = self._hurried
         if exact:
             repack(context)
-        improve(context, solved=True)
+        improve(context)
         starts = {job for job in context.state.rights if job in context.state.where and job not in decoded.placed}
         stays, pairs = context.kept, context.handovers - {*conditions.before}
-        if context.state.pools.excess(base.allowed):
+        untidy = context.state.pools.excess(base.allowed)
+        if untidy:
             context = self._held_back(conditions, decoded) if exact else None
         if context:
             bring_dates_forward(context.state)
-        better = context is not None and context.state.worth > base.state.worth and self._is_legal(context)
+        better = context is not None and context.state.worth > base.state.worth
+        # On a large cluster only the last plan is verified, unless jobs were held back, which may go too far.
+        better = better and context is not None and ((self._large and not untidy) or self._is_legal(context))
         if context and better:
             self.best = Candidate(context, self._rough)
         state = self.best.context.state

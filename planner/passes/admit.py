@@ -21,6 +21,8 @@ from gpuplan.planner.search.terms import Terms, narrowed
 _LITTLE_PATIENCE = 4
 _PATIENCE = 120
 _FILLERS_TRIED = 32
+_MOST_PADDED = 16
+"""The most GPUs that a small job stops as a larger one would. Beyond that, too much would stand idle."""
 _MOST_RAISED = 1.6
 """About the most by which other targets could change what a job is worth beside its victims."""
 
@@ -141,7 +143,7 @@ class _Admission:
     def _could_ask_for_more(self, job: Job) -> bool:
         """Whether a job is on its first run, and only its budget's demand keeps the target from being higher."""
         leaf, first_run = job.budget, not (job.running or job.spec.restarts)
-        if not (first_run and leaf and job.curve):
+        if self._context.solved or not (first_run and leaf and job.curve):
             return False
         return self._state.tally.held[job.curve] + job.gpus <= leaf.target_gpus < leaf.reach_gpus
 
@@ -151,7 +153,7 @@ class _Admission:
         The larger job would have raised its budget's target, and lowered those of its victims' budgets.
         """
         state, leaf, padded = self._state, job.budget, sum(victim.gpus for victim in victims)
-        if leaf is None or job.curve is None or padded <= job.gpus:
+        if leaf is None or job.curve is None or not job.gpus < padded <= max(_MOST_PADDED, 2 * job.gpus):
             return False
         raised = min(leaf.reach_gpus - leaf.target_gpus, padded - job.gpus)
         gain = self._curve_with(job, raised).worth(padded, state.tally.held[job.curve] - job.gpus)

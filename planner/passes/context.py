@@ -26,6 +26,8 @@ class Context:
         self.placer = Placer(state)
         self.bases = self.placer.bases
         self.lines = lines_of(state) if lines is None else lines
+        self.solved = False
+        """Whether the placement is a solver's answer, and so has not come down the queue."""
         self.hurried: Callable[[], bool] = lambda: False
         """Once this says so, no more victims are sought for the sake of the objective."""
         self.kept_for_turns: Mask | None = None

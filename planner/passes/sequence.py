@@ -24,11 +24,8 @@ _COMPACTIONS = 12
 _ROUNDS_WITH_RIGHTS = 12
 
 
-def improve(context: Context, solved: bool = False) -> None:
-    """From a placement in which the due jobs have started to one that keeps every rule, but perhaps `sif`.
-
-    One that a solver has `solved` has not come down the queue, so its choices among like jobs are gone over too.
-    """
+def improve(context: Context) -> None:
+    """From a placement in which the due jobs have started to one that keeps every rule, but perhaps `sif`."""
     priority.keep_higher_priorities(context)
     restore_victims(context)
     serve_bookings(context)
@@ -40,7 +37,7 @@ def improve(context: Context, solved: bool = False) -> None:
     balance(context)
     if displaced and not context.hurried():
         admit(context, reclaiming=len(context.lines) <= _FEW_LINES)
-    if solved:
+    if context.solved:
         choices.further_behind_first(context)
         priority.share_spare_room(context)
     choices.kinder_victims(context)
