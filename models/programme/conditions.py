@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.calendar import Reservation
 from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.topology import Nodes, NodeSet, Pool
@@ -36,3 +37,5 @@ class Conditions:
     known: Sequence[KnownCount] = ()
     before: Sequence[tuple[Job, Job]] = ()
     """Pairs of a waiting job and one that it outranks, which holds room only if the first starts."""
+    floors: Mapping[Budget, int] = field(default_factory=dict)
+    """The least GPUs that some leaves' jobs hold, spare work aside."""

@@ -173,6 +173,8 @@ class Given(_Report):
     """Jobs that start, stay, move or stop exactly as settled."""
     first: list[str] = Field(default_factory=list)
     """Jobs that start if any job that they outrank starts."""
+    floors: dict[str, _Whole] = Field(default_factory=dict)
+    """The least GPUs that each of these leaves holds, spare work aside. With fewer, its share would be due."""
     before: list[tuple[str, str]] = Field(default_factory=list)
     """Pairs of a waiting job and one that it outranks, which holds room only if the first starts."""
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.precedence import Right, may_stop, outranks
 from gpuplan.models.problem.topology import Nodes, NodeSet
@@ -18,7 +19,7 @@ from gpuplan.planner.state.placement import Placement
 _MOST_RANKED = 24
 _MOST_PAIRS = 3
 """For one queue, how many of its first jobs are paired with those below them, and with how many each of those is."""
-_FEW_SHARES = 16
+_FEW_SHARES = 2
 """With no more starts than this within their shares, the solver is left to choose others if they do as well."""
 
 
@@ -59,6 +60,7 @@ def conditions_of(context: Context, lessons: Lessons | None = None, in_place: bo
         fixed=fixed,
         first=_first(state, settled),
         allowed=context.allowed,
+        floors=_floors(state),
         known=tuple(lessons.counts),
         before=[(higher, lower) for higher, lower in pairs if higher in state.where or lower not in state.where],
     )
@@ -69,6 +71,7 @@ def as_given(conditions: Conditions) -> Given:
     return Given.model_construct(
         start=sorted(job.id for job in conditions.required),
         fixed=sorted(job.id for job in conditions.fixed),
+        floors={leaf.id: gpus for leaf, gpus in conditions.floors.items()},
         first=sorted(job.id for job in conditions.first),
         before=sorted((higher.id, lower.id) for higher, lower in conditions.before),
     )
@@ -82,6 +85,23 @@ def _required(context: Context) -> Iterable[Job]:
     if len(shares) <= _FEW_SHARES or len(rivals) < 2:
         shares = [job for job in shares if job in context.unpaid]
     return [*shares, *(job for job, right in state.rights.items() if right is not Right.SHARE)]
+
+
+def _floors(state: Placement) -> dict[Budget, int]:
+    """For each leaf that leaves a job waiting which may go anywhere: what keeps that job outside its share.
+
+    It is never more than the leaf holds in this plan, where the job may have found no room.
+    """
+    floors: dict[Budget, int] = {}
+    all_gpus = state.topology.gpus_in(state.topology.up.mask)
+    for job in state.problem.startable:
+        leaf, share = job.budget, job.shape.share
+        if leaf and job.gpus and job.has_share and share.total == all_gpus and not state.holds[job.index]:
+            floors[leaf] = max(floors.get(leaf, 0), int(share.assured(leaf)) - job.gpus + 1)
+    held = {
+        leaf: sum([job.gpus for job in state.of_leaf[leaf] if job.tier]) for leaf, gpus in floors.items() if gpus > 0
+    }
+    return {leaf: min(floors[leaf], gpus) for leaf, gpus in held.items() if gpus}
 
 
 def _fixed(state: Placement, starts: Iterable[Job]) -> dict[Job, Nodes]:

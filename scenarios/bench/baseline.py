@@ -23,6 +23,7 @@ from gpuplan.models.programme.constraints.eligibility import eligibility
 from gpuplan.models.programme.constraints.priority import priority
 from gpuplan.models.programme.constraints.protection import protection
 from gpuplan.models.programme.constraints.rights import rights
+from gpuplan.models.programme.constraints.share import share
 from gpuplan.models.programme.demand import Demand
 from gpuplan.models.programme.linear import Hinted, Limits, Sum, times
 from gpuplan.models.programme.model import Model
@@ -105,7 +106,7 @@ class _JobsOnNodes(Model):
         for pool, allowed in conditions.allowed.items():
             if pool.size:
                 self._sif(pool, allowed)
-        for add in (eligibility, protection, rights, priority, worth):
+        for add in (eligibility, protection, rights, share, priority, worth):
             add(self)
 
     def _job(self, job: Job, placed: int) -> None:

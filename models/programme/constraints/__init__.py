@@ -11,6 +11,7 @@ from gpuplan.models.programme.constraints.priority import priority
 from gpuplan.models.programme.constraints.protection import protection
 from gpuplan.models.programme.constraints.rights import rights
 from gpuplan.models.programme.constraints.segment import segment
+from gpuplan.models.programme.constraints.share import share
 from gpuplan.models.programme.constraints.sif import sif
 
-RULES = (gang, segment, capacity, eligibility, protection, rights, priority, sif)
+RULES = (gang, segment, capacity, eligibility, protection, rights, share, priority, sif)
