@@ -19,6 +19,8 @@ from gpuplan.planner.state.placement import Placement
 
 _BY_STANDING = {"over_budget", "protected", "fair_share"}
 """The reasons whose messages say where the budget stands."""
+_BY_NODE_STATE = {"maintenance", "nodes_unavailable"}
+"""Those that no booking would end."""
 
 
 def plain_reason(state: Placement, job: Job) -> str | None:
@@ -92,7 +94,7 @@ class Waits:
         text = f"waits for {need}; {obstacles.for_its_budget(job, cause)}"
         if job.budget and cause.reason in _BY_STANDING:
             text += f" {self._standing(job.budget)}"
-        if self._snapshot.bookings:
+        if self._snapshot.bookings and cause.reason not in _BY_NODE_STATE:
             text += obstacles.claims.booking_ahead(job)
         return Cause(cause.reason, text, cause.turn_helps)
 
