@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 
 from gpuplan.models.problem.jobs import Role, Shape
-from gpuplan.models.problem.resources import GPUS, Floats, Mask, Vector, fits, minus
+from gpuplan.models.problem.resources import Floats, Mask, Vector, fits, minus
 from gpuplan.models.problem.segments import openings
 from gpuplan.models.problem.topology import DOMAIN, Nodes, Topology
 
 _MOST_INSTANCES = 200
-_MOST_LOOKS = 60_000
+_MOST_LOOKS = 20_000
 """How often the search may look at a node."""
 
 
@@ -31,8 +31,10 @@ class Backtracking:
         """Whether the search ended at its limit, so that the job may fit after all."""
 
     def run(self) -> Nodes | None:
-        if sum(left[GPUS] for left in self._left.values()) < self._shape.gpus:
-            return None
+        for resource in range(len(self._topology.has)):
+            needed = sum(role.instances * role.need[resource] for role in self._shape.roles)
+            if sum(left[resource] for left in self._left.values()) < needed:
+                return None
         self.gave_up = self._shape.instances > _MOST_INSTANCES
         if self.gave_up or not self._extend(0):
             return None

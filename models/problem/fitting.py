@@ -52,6 +52,11 @@ def find(topology: Topology, shape: Shape, left: Floats, usable: Mask, costs: Fl
     return None
 
 
+def fits_plainly(topology: Topology, shape: Shape, left: Floats, usable: Mask) -> bool:
+    """Whether the job fits with no search."""
+    return any(_in_some_order(topology, shape, left, scope, None) for scope in scopes(topology, shape, left, usable))
+
+
 def scopes(topology: Topology, shape: Shape, left: Floats, usable: Mask) -> Iterator[Mask]:
     """The usable nodes under each value of the job's `within` where every role fits alone, tightest first."""
     levels = (shape.within,) if shape.within else ()

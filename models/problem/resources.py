@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from operator import add, ge, sub
 
 import numpy as np
@@ -86,7 +87,8 @@ def instances_in(need: Vector, left: Vector) -> int:
 
 def as_array(vectors: Sequence[Vector], resources: int) -> Floats:
     """A row for each resource and a column for each node."""
-    return np.array(vectors, dtype=float).reshape(len(vectors), resources).T.copy()
+    flat = np.fromiter(chain.from_iterable(vectors), dtype=float, count=len(vectors) * resources)
+    return flat.reshape(len(vectors), resources).T.copy()
 
 
 def fits_on(need: Vector, left: Floats) -> Mask:

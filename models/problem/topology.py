@@ -105,9 +105,16 @@ class Topology:
 
     def level(self, *keys: str) -> Ints:
         """A number for each node, counted from 0, that is the same where the nodes agree at all these levels."""
+        if len(keys) > 1:
+            keys = tuple([key for key in keys if not self.is_uniform(key)])
         if keys not in self._levels:
-            if len(keys) == 1:
-                values: Iterable[Hashable] = [self.value(node, keys[0]) for node in range(len(self.nodes))]
+            values: Iterable[Hashable]
+            if keys == (GPU_TYPE,):
+                values = [node.gpu_type for node in self.nodes]
+            elif keys == (DOMAIN,):
+                values = [node.domain or number for number, node in enumerate(self.nodes)]
+            elif len(keys) == 1:
+                values = [node.labels.get(keys[0], number) for number, node in enumerate(self.nodes)]
             elif keys:
                 values = zip(*[self.level(key).tolist() for key in keys], strict=True)
             else:

@@ -131,7 +131,7 @@ class Search:
         answer = self._backend(
             programme,
             programme.hint,
-            replace(self._limits, gap=gap if grain == EXACT else gap / 2, branching_work=stage.work),
+            replace(self._limits, gap=gap if grain == EXACT else gap * 0.75, branching_work=stage.work),
         )
         self.timed_out |= answer.timed_out
         if answer.values is None:

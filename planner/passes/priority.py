@@ -15,7 +15,7 @@ from gpuplan.planner.search.terms import Basis, Rate, Terms, narrowed
 
 _OWN_JOB = 1e12
 """Above the loss of any lesser class of work, so that a budget's own jobs give way last."""
-_FEW_JOBS = 48
+_FEW_JOBS = 200
 """A budget that holds more gets a table of its own."""
 
 
@@ -35,16 +35,15 @@ class Priorities:
         if job.running or not (leaf is None or leaf.ranked or self._users):
             return False
         how = leaf, job.tier, job.user, job.until, job.preempts
-        gives_way = self._goes_before(job)
-        if len(state.of_leaf[leaf]) <= _FEW_JOBS:
-            own = [other for other in state.of_leaf[leaf] if gives_way(other)]
-            if not own:
-                return False
-            terms = Terms(self._context.bases.unfunded, self._rate(job, gives_way), own, waste=1)
-        elif (self._ranks_in(job)[job.priority] == 1 and not self._users) or self._refused.cover(how, job):
+        if (self._ranks_in(job)[job.priority] == 1 and not self._users) or self._refused.cover(how, job):
             return False
-        else:
+        gives_way = self._goes_before(job)
+        if len(state.of_leaf[leaf]) > _FEW_JOBS:
             terms = Terms(self._basis(job), self._rate(job, gives_way), waste=1)
+        elif own := [other for other in state.of_leaf[leaf] if gives_way(other)]:
+            terms = Terms(self._context.bases.unfunded, self._rate(job, gives_way), own, waste=1)
+        else:
+            return False
         mark = state.mark()
         if self._context.start(job, terms, Right.PRIORITY):
             self._context.handovers.update(

@@ -51,7 +51,7 @@ def narrow_for_job(topology: Topology, shape: Shape, left: Floats, usable: Mask)
     asker = _Asker(
         room_by=lambda mask, levels: np.ceil(np.bincount(topology.level(*levels), room * mask)).astype(np.int64),
         needs=shape.gpus or 1,
-        fits=lambda mask: fitting.find(topology, shape, left, mask) is not None,
+        fits=lambda mask: fitting.fits_plainly(topology, shape, left, mask),
     )
     return _narrow(topology, asker, usable, (shape.within,) if shape.within else (), shape.prefer_within)
 
