@@ -50,7 +50,7 @@ class ShapeReader:
         self.possible = cache(self._possible)
         """Whether a shape would fit with every node up and empty."""
         self.fits_the_up_nodes = cache(self._fits_the_up_nodes)
-        """Whether a shape that is possible would fit the `up` nodes if these were empty."""
+        """Whether a shape would fit the `up` nodes if these were empty."""
 
     def shape(self, job: schema.Job) -> Shape:
         """Its share is reckoned in GPUs or, if it has none, in a named resource."""
@@ -82,7 +82,7 @@ class ShapeReader:
     def _fits_the_up_nodes(self, shape: Shape) -> bool:
         topology = self._topology
         if topology.up is topology.everywhere:
-            return True
+            return self.possible(shape)
         if shape.instances == 1:
             return bool((shape.roles[0].nodes.mask & topology.up.mask).any())
         return fitting.might_fit(topology, shape, topology.has, topology.up.mask)
