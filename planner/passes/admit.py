@@ -7,10 +7,9 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import islice
 
-from gpuplan.models.objective import value_curve
-from gpuplan.models.problem.budgets import Curve
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.precedence import Right, may_stop
+from gpuplan.planner.passes import asking_less
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.passes.dates import Deserving
 from gpuplan.planner.passes.priority import Priorities
@@ -21,10 +20,6 @@ from gpuplan.planner.search.terms import Terms, narrowed
 _LITTLE_PATIENCE = 4
 _PATIENCE = 120
 _FILLERS_TRIED = 32
-_MOST_PADDED = 16
-"""The most GPUs that a small job stops as a larger one would. Beyond that, too much would stand idle."""
-_MOST_RAISED = 1.6
-"""About the most by which other targets could change what a job is worth beside its victims."""
 
 
 def admit(context: Context, reclaiming: bool = True) -> bool:
@@ -115,8 +110,8 @@ class _Admission:
         """Take the victims that are cheapest by the GPU. If that strands room, see whether smaller ones cost less."""
         state, terms = self._state, self._terms(job)
         price = self._placer.least_price(job, terms.basis)
-        could_ask_more = self._could_ask_for_more(job)
-        if price is None or price >= state.tally.gain(job) * (_MOST_RAISED if could_ask_more else 1):
+        could_ask_more = not self._context.solved and asking_less.could_ask_for_more(state, job)
+        if price is None or price >= state.tally.gain(job) * (asking_less.MOST_RAISED if could_ask_more else 1):
             return False
         mark, worth, free = state.mark(), state.worth, state.pools.free_gpus
         for waste in (terms.waste, 1.0):
@@ -124,11 +119,8 @@ class _Admission:
                 return False
             victims = self._placer.save_victims(mark, job)
             stranded = state.pools.free_gpus - free
-            right = (
-                Right.TARGET
-                if state.worth <= worth and waste == 1 and could_ask_more and self._would_pay_if_larger(job, victims)
-                else None
-            )
+            last_chance = state.worth <= worth and waste == 1 and could_ask_more
+            right = Right.TARGET if last_chance and asking_less.would_pay_if_larger(state, job, victims) else None
             if state.worth <= worth and stranded > 0 and not right:
                 self._fill(victims, lambda: state.worth > worth or state.pools.free_gpus <= free)
             if state.worth > worth or right:
@@ -139,40 +131,6 @@ class _Admission:
             if stranded <= 0:
                 break
         return False
-
-    def _could_ask_for_more(self, job: Job) -> bool:
-        """Whether a job is on its first run, and only its budget's demand keeps the target from being higher."""
-        leaf, first_run = job.budget, not (job.running or job.spec.restarts)
-        if self._context.solved or not (first_run and leaf and job.curve):
-            return False
-        return self._state.tally.held[job.curve] + job.gpus <= leaf.target_gpus < leaf.reach_gpus
-
-    def _would_pay_if_larger(self, job: Job, victims: list[Job]) -> bool:
-        """Asking for less must not mean waiting longer: on its first run, a job may stop what a larger one would.
-
-        The larger job would have raised its budget's target, and lowered those of its victims' budgets.
-        """
-        state, leaf, padded = self._state, job.budget, sum(victim.gpus for victim in victims)
-        if leaf is None or job.curve is None or not job.gpus < padded <= max(_MOST_PADDED, 2 * job.gpus):
-            return False
-        raised = min(leaf.reach_gpus - leaf.target_gpus, padded - job.gpus)
-        gain = self._curve_with(job, raised).worth(padded, state.tally.held[job.curve] - job.gpus)
-        loss = sum(victim.worth + victim.stop_cost for victim in victims)
-        lost: Counter[Curve] = Counter()
-        for victim in victims:
-            if victim.curve:
-                loss += self._curve_with(victim, -raised).worth(
-                    victim.gpus, state.tally.held[victim.curve] + lost[victim.curve]
-                )
-                lost[victim.curve] += victim.gpus
-        return gain > loss
-
-    def _curve_with(self, job: Job, more_gpus: int) -> Curve:
-        """A job's curve if its budget's target were higher by so much."""
-        leaf = job.budget
-        assert leaf is not None
-        solvent = leaf.solvent or (leaf.at_the_line and job.running)
-        return value_curve(self._state.problem.policy.weights, leaf, max(0, leaf.target_gpus + more_gpus), solvent)
 
     @cached_property
     def _fillers(self) -> list[Line]:
