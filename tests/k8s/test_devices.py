@@ -213,3 +213,9 @@ def test_job_runs_on_while_its_nodes_driver_restarts(see):
     ]
     seen = see(*trays(1), node("bare", 0, "r0"), *pods)
     assert (seen.job.gpus, seen.plan().preempt) == (8, [])
+
+
+def test_saved_list_without_slices_has_a_channel_on_each_node_of_a_clique(see):
+    seen = see(node("n0", 4, "r"), node("alone"), IMEX, pod("p", **claims("imex") | {"gpus": 4}))
+    assert seen.starts() == {"a/pod/p": ["n0"]}
+    assert "no ResourceSlice is listed" in seen.warnings

@@ -106,3 +106,24 @@ def test_spread_constraints_are_kept_behind_a_gate(see):
         "r1",
     ]
     assert seen(*gang("g", 4, **spread("kubernetes.io/hostname"))).job.distinct_nodes
+
+
+def test_jobs_that_require_each_others_rack_start_one_after_the_other(see):
+    options = {"labels": {"app": "x"}, "affinity": pod_affinity("podAffinity", "rack", app="x")}
+    first, second = gang("first", 2, **options), gang("second", 2, **options)
+    seen = see(*racks(4, 4), *first, *second)
+    assert list(seen.jobs) == ["a/gang/first"]
+    assert "requires the rack of a/gang/first" in seen.warnings
+    placed = [changed(each, "spec", nodeName=f"r1n{i}") for i, each in enumerate(first)]
+    assert sorted(see(*racks(4, 4), *placed, *second).starts()["a/gang/second"]) == ["r1n2", "r1n3"]
+
+
+def test_job_whose_host_port_is_taken_everywhere_waits_and_is_not_impossible(see):
+    def ported(name, gpus, **spec):
+        container = {"resources": {"limits": {"nvidia.com/gpu": gpus}}, "ports": [{"hostPort": 80}]}
+        return pod(name, containers=[container], **spec)
+
+    seen = see(ported("other", 0, nodeName="n0", schedulerName="x"), ported("p", 1))
+    assert (
+        "waits for other pods to end: no node that it may use has room for a 1-GPU pod, host port 80" in seen.warnings
+    )

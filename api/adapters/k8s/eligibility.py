@@ -12,6 +12,7 @@ from gpuplan.api.adapters.k8s.neighbours import has_any
 from gpuplan.api.adapters.k8s.objects import Node, Pod, Unplannable
 from gpuplan.api.adapters.k8s.resources import GPUS, ONE, Amounts
 from gpuplan.api.adapters.k8s.room import Room
+from gpuplan.api.adapters.k8s.server import Json
 from gpuplan.models.schema import limits
 
 Selector = dict[str, list[str]]
@@ -40,6 +41,7 @@ class Eligibility:
         self._keys: set[str] = set()
         self._kept_by_all: set[tuple[str, bool]] = set()
         self._selectors: dict[object, Selector] = {}
+        self._first: dict[str, str] = {}
         self._crowded: dict[str, bool] = {}
 
     def selector(self, pod: Pod) -> Selector:
@@ -61,7 +63,23 @@ class Eligibility:
         for words, admits in self._rules(pod).items():
             if key := self._rule_label(f"[{_shortened(words)}]", admits, wants_gpus):
                 selector[key] = ["true"]
+        words, has_room = self._room_rule(pod)
+        if key := self._rule_label(f"[{_shortened(words)}]", has_room, wants_gpus):
+            self._refuse_if_all_taken(pod, selector, has_room, words)
+            selector[key] = ["true"]
         return selector
+
+    def _refuse_if_all_taken(self, pod: Pod, selector: Selector, has_room: _Rule, words: str) -> None:
+        """A selector that admits no node would have the job called impossible, though others' pods will end one day."""
+        extras = self._extras(pod).items()
+        suitable = (node for node in self._among(pod.gpus > 0) if self.admits(selector, node))
+        large = [node for node in suitable if all((has := node.offers(k)) is None or has >= n for k, n in extras)]
+        if large and not any(map(has_room, large)):
+            raise Unplannable(f"it waits for other pods to end: no node that it may use has {_shortened(words)}")
+
+    def first_with(self, pod: Pod, term: Json, job_id: str) -> str:
+        """The first job of this reading that has asked with this term of pod affinity."""
+        return self._first.setdefault(f"{pod.namespace} {term!r}", job_id)
 
     def show(self, key: str) -> None:
         """Put one of the nodes' own labels into the snapshot."""
@@ -96,6 +114,10 @@ class Eligibility:
             rules[matching.describe_terms(terms)] = partial(matching.node_matches, terms=terms)
         rules |= {f"has {name}": partial(_offers, name) for name in pod.requests if self._is_gpu(name)}
         rules |= {rule.words: partial(_is_among, rule.nodes) for rule in pod.node_rules}
+        return rules
+
+    def _room_rule(self, pod: Pod) -> tuple[str, _Rule]:
+        """The one rule that depends on other pods, with its words."""
         extras, off_limits = self._extras(pod), self.room.neighbours.off_limits(pod)
         lasting = self._bare.neighbours.off_limits(pod) if off_limits else off_limits
 
@@ -110,7 +132,7 @@ class Eligibility:
             f"{key}={value}{'' if (key, value) in lasting else ' now'}" for key, value in sorted(off_limits)
         )
         apart = f", away from {places} for anti-affinity" if off_limits else ""
-        return rules | {f"room for {_wants(pod, extras)}{apart}": has_room}
+        return f"room for {_wants(pod, extras)}{apart}", has_room
 
     def _rule_label(self, key: str, admits: _Rule, wants_gpus: bool) -> str:
         """The key of the rule's label, or nothing if every node that comes into question keeps the rule."""

@@ -111,16 +111,18 @@ class Placement:
         return {pod: intersection([own[pod.template, pod.owner], *extra.get(pod, [])]) for pod in self._pods}
 
     def _beside(self, pod: Pod) -> Selector:
-        """Required affinity to pods of other workloads."""
+        """Required affinity to other pods. Of jobs that require each other, one goes first and the rest follow it."""
         selector = {}
         for term in matching.pod_terms(pod, "podAffinity"):
-            if any(matching.term_selects(term, pod, member) for member in self._gang.group.pods if member.live):
-                continue
             key, placed = str(term["topologyKey"]), self._eligibility.room.neighbours.selected_by(term, pod)
-            if not (values := sorted({node.labels[key] for node in placed.values() if key in node.labels})):
+            others = (node for other, node in placed.items() if other not in self._members)
+            if values := sorted({node.labels[key] for node in others if key in node.labels}):
+                self._eligibility.show(key)
+                selector[key] = values[: limits.ENTRIES]
+            elif not any(matching.term_selects(term, pod, member) for member in self._pods):
                 raise Unplannable(f"{pod.name} requires pod affinity to pods of which none runs")
-            self._eligibility.show(key)
-            selector[key] = values[: limits.ENTRIES]
+            elif (first := self._eligibility.first_with(pod, term, self._gang.id)) != self._gang.id:
+                raise Unplannable(f"it requires the {key} of {first}, and follows once that runs")
         return selector
 
     def _roles(

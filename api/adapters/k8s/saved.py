@@ -11,8 +11,9 @@ from pathlib import Path
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.k8s import kinds, volumes
 from gpuplan.api.adapters.k8s.devices.inventory import CHANNEL_CLASS
-from gpuplan.api.adapters.k8s.devices.slices import parse_slice
+from gpuplan.api.adapters.k8s.devices.slices import IMEX_DRIVER, Slice, parse_slice
 from gpuplan.api.adapters.k8s.memo import Memo
+from gpuplan.api.adapters.k8s.nodes import CLIQUE
 from gpuplan.api.adapters.k8s.objects import MALFORMED, Objects, fault, parse_node, parse_pod, reference
 from gpuplan.api.adapters.k8s.reading import Reading
 from gpuplan.api.adapters.k8s.scope import Scope
@@ -129,3 +130,11 @@ def _sort_out(found: Objects) -> None:
         name = domain["spec"]["channel"]["resourceClaimTemplate"]["name"]
         template = kinds.CLAIM_TEMPLATE.named(domain["metadata"].get("namespace") or "default", str(name))
         found.named.setdefault(template, {"spec": {"spec": {"devices": {"requests": [_CHANNEL_REQUEST]}}}})
+    if not found.slices and any(pod.device_claims for pod in found.pods):
+        found.warnings.append("no ResourceSlice is listed, so each node of a clique is taken to have one IMEX channel")
+        found.slices.extend(_one_channel(node.name) for node in found.nodes if CLIQUE in node.labels)
+
+
+def _one_channel(node: str) -> Slice:
+    channel = {"name": "channel-0", "attributes": {"type": {"string": "channel"}, "id": {"int": 0}}}
+    return parse_slice({"spec": {"driver": IMEX_DRIVER, "nodeName": node, "devices": [channel]}})

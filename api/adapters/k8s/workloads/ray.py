@@ -33,9 +33,11 @@ def needs(pods: Sequence[Pod], lookup: Lookup) -> Needs:
     spec = lookup.spec(next(filter(None, map(reference, pods))))
     autoscales = is_true(spec.get("enableInTreeAutoscaling"))
     heads = [pod for pod in pods if pod.tag("ray.io/node-type") == "head" or pod.tag(GROUP) == "headgroup"]
-    by_group = grouped((pod for pod in pods if pod not in heads), lambda pod: pod.tag(GROUP))
+    groups = spec.get("workerGroupSpecs") or []
+    only = str(groups[0]["groupName"]) if len(groups) == 1 else None
+    by_group = grouped((pod for pod in pods if pod not in heads), lambda pod: pod.tag(GROUP) or only)
     parts = [Part("head", heads, least=1)]
-    for group in spec.get("workerGroupSpecs") or []:
+    for group in groups:
         name, own = str(group["groupName"]), by_group.get(str(group["groupName"]), [])
         replicas, hosts = _replicas(group, autoscales), count(group.get("numOfHosts") or 1, "numOfHosts")
         if hosts > 1 and own and all(pod.tag(_REPLICA) for pod in own):
