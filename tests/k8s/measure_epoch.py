@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from gpuplan.api.adapters.k8s.credentials import find_credentials
@@ -64,18 +65,33 @@ def cluster(nodes):
     return items
 
 
-def queue(pods):
-    """Half are pods of 1 or 2 GPUs. The rest are gangs of 2 to 16 whole nodes, each with a ComputeDomain."""
+def jobs(nodes):
+    """Four pods a node: half in gangs of 2 to 16 whole nodes with a ComputeDomain, half alone with 1 or 2 GPUs.
+
+    They run, first come first served, as far as they fit. The rest wait behind the gate.
+    """
     chance, items = random.Random(1), []
-    while len(items) < pods:
+    racks = [[f"n{number}" for number in range(first, min(first + 18, nodes))] for first in range(0, nodes, 18)]
+    shared, free = "", 0
+    while len(items) < 4 * nodes:
         name = f"j{len(items)}"
         options = {"team": chance.choice(TEAMS), "annotations": funded(8 * 3600), "resources": {"cpu": "8"}} | GATED
         if chance.random() < 7.5 / 8.5:
-            items.append(builders.pod(name, chance.choice([1, 1, 2]), **options))
+            gpus = chance.choice([1, 1, 2])
+            if free < gpus and any(racks):
+                shared, free = min(filter(None, racks), key=len).pop(), 4
+            pods, places = [builders.pod(name, gpus, **options)], [shared] if free >= gpus else []
+            free -= gpus * len(places)
         else:
-            size = min(chance.choice([2, 4, 8, 16]), pods - len(items))
-            items += builders.gang(name, size, **options | claims("imex") | {"gpus": 4})
-    return [lifelike(pod) for pod in items]
+            size = min(chance.choice([2, 4, 8, 16]), 4 * nodes - len(items))
+            pods = builders.gang(name, size, **options | claims("imex") | {"gpus": 4})
+            rack = next((rack for rack in racks if len(rack) >= size), [])
+            places = [rack.pop() for _ in range(size if rack else 0)]
+        items += map(lifelike, pods)
+        for pod, place in zip(pods, places, strict=False):
+            pod["spec"] |= {"nodeName": place, "schedulingGates": []}
+            pod["metadata"]["labels"]["gpuplan/released"] = "true"
+    return items
 
 
 def end_some_jobs(http, running):
@@ -84,7 +100,7 @@ def end_some_jobs(http, running):
         http.delete(f"/api/v1/namespaces/{team}/pods/{name}", params={"gracePeriodSeconds": 0})
 
 
-def adapter(plane, account, service, watches, filling):
+def adapter(plane, account, service, watches):
     """Runs in a process of its own. Returns each epoch's figures, and the peak MiB."""
     scheduler = Scheduler(find_credentials(account), Scope(gates=True), "gpuplan", lease_seconds=60)
     if not watches:
@@ -94,20 +110,15 @@ def adapter(plane, account, service, watches, filling):
     epochs, running = [], [job.id for job in scheduler.read().jobs if job.run and "/pod/" in job.id]
     random.Random(2).shuffle(running)
     with plane.client() as http:
-        while filling and ((plan := loop.epoch()) is None or plan.start):
-            print("filling:", plan and f"{len(plan.start):,} started", file=sys.stderr)
-        for _ in range(0 if filling else EPOCHS[watches] + 1):
+        for _ in range(EPOCHS[watches] + 1):
             end_some_jobs(http, running)
             began, used = time.monotonic(), time.process_time()
             plan = loop.epoch()
             epochs.append((time.monotonic() - began, time.process_time() - used, plan.solver.seconds, len(plan.start)))
-            print(
-                "seconds, CPU seconds, planning seconds, starts:", *(round(x, 1) for x in epochs[-1]), file=sys.stderr
-            )
-        seen = scheduler.read()
+            figures = (round(figure, 1) for figure in epochs[-1])
+            print("seconds, CPU seconds, planning seconds, starts:", *figures, file=sys.stderr)
     scheduler.close()
-    waiting = sum(job.run is None for job in seen.jobs)
-    print(f"{len(seen.jobs) - waiting:,} jobs run and {waiting:,} wait", file=sys.stderr)
+    print(f"{len(plan.charged):,} jobs are charged and {len(plan.wait):,} wait", file=sys.stderr)
     return epochs[1:], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
@@ -115,39 +126,46 @@ def refuse(*_):
     raise ApiError("no watch")
 
 
-def main(nodes):
+def create(http, item):
+    """A busy etcd times out now and then, whether or not it has stored the object."""
+    while (reply := http.post(address_of(item), json=item)).is_server_error:
+        time.sleep(1)
+    assert reply.status_code in (201, 409), reply.text
+
+
+@contextmanager
+def full_cluster(nodes):
+    """Yields the control plane, with kube-scheduler running, and the kubeconfig of the manifests' account."""
     with (
         tempfile.TemporaryDirectory() as folder,
         Plane(Path(os.environ["GPUPLAN_K8S_BIN"]), Path(folder)).running() as plane,
-        plane.client() as http,
-        serve(Path(folder)) as service,
     ):
         manifests = command("manifests", "--image=i", "--service=s", "--apply", "--gate=b", "--gate-with=beta-policy")
         plane.kubectl("apply", "-f", "-", text=manifests.stdout)
         token = plane.kubectl("create", "token", "gpuplan", "-n", "gpuplan", "--duration=4h").strip()
-        account = plane.kubeconfig("adapter", {"token": token})
         profile = json.loads(plane.kubectl("get", "cm", "gpuplan-scheduler-profile", "-n", "gpuplan", "-o=json"))
-        for team in TEAMS:
-            plane.kubectl("create", "namespace", team)
-        with ThreadPoolExecutor(4) as pool:
-            items = [*cluster(nodes), *queue(4 * nodes)]
-            list(pool.map(lambda item: http.post(address_of(item), json=item).raise_for_status(), items))
-
-        def apart(**options):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                return process.submit(adapter, plane, account, service.url, **options).result()
-
+        with plane.client() as http, ThreadPoolExecutor(8) as pool:
+            for team in TEAMS:
+                create(http, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": team}})
+            list(pool.map(lambda item: create(http, item), [*cluster(nodes), *jobs(nodes)]))
         with plane.scheduler_with(profile["data"]["config.yaml"]):
-            _, filling_mib = apart(watches=True, filling=True)
-            print(f"Filling the empty cluster took at most {filling_mib:.0f} MiB.\n")
-            print("| reading | median epoch | longest | the adapter's CPU time | the plan | starts | peak memory |")
-            print("| --- | --- | --- | --- | --- | --- | --- |")
-            for name, watches in (("watches", True), ("lists alone", False)):
-                epochs, mib = apart(watches=watches, filling=False)
-                seconds, cpu, planning, starts = zip(*epochs, strict=True)
-                times = f"{statistics.median(seconds):.1f} s | {max(seconds):.1f} s | {statistics.median(cpu):.1f} s"
-                times += f" | {statistics.median(planning):.1f} s"
-                print(f"| {name} | {times} | {statistics.median(starts):.0f} | {mib:.0f} MiB |", flush=True)
+            yield plane, plane.kubeconfig("adapter", {"token": token})
+
+
+def measure(plane, account, service, watches):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        epochs, mib = process.submit(adapter, plane, account, service, watches).result()
+    seconds, cpu, planning, starts = (statistics.median(column) for column in zip(*epochs, strict=True))
+    times = " | ".join(f"{figure:.1f} s" for figure in (seconds, max(epochs)[0], cpu, planning))
+    print(f"| {'watches' if watches else 'lists alone'} | {times} | {starts:.0f} | {mib:.0f} MiB |", flush=True)
+
+
+def main(nodes):
+    with full_cluster(nodes) as (plane, account), serve(plane.folder) as service:
+        print("| reading | median epoch | longest | the adapter's CPU time | the plan | starts | peak memory |")
+        print("| --- | --- | --- | --- | --- | --- | --- |")
+        for watches in (True, False):
+            measure(plane, account, service.url, watches)
 
 
 if __name__ == "__main__":

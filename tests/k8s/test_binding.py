@@ -2,7 +2,7 @@
 
 import json
 import logging
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -13,6 +13,11 @@ from tests.k8s.lab import condition
 from tests.service.servers import wait_until
 
 pytestmark = pytest.mark.k8s
+
+
+def records(lab):
+    maps = lab.http.get("/api/v1/namespaces/gpuplan/configmaps").json()["items"]
+    return [json.loads(text) for each in maps for text in each.get("data", {}).values()]
 
 
 def test_gang_waits_for_its_last_pod_and_says_so(lab):
@@ -98,9 +103,9 @@ def test_failed_bind_deletes_the_pods_already_bound_and_backs_off(lab):
     assert not lab.nodes_of("g")
     assert len([each for each in adapter.writes if each[0] == "DELETE"]) == 2
     assert lab.nodes_of("other")
-    seen = adapter.scheduler.read()
-    assert seen.mark("a/job/g").reason == "launch_failed"
-    assert seen.mark("a/job/g").not_before > seen.now
+    (mark,) = (record["mark"] for record in records(lab) if record["job"] == "a/job/g")
+    assert mark["reason"] == "launch_failed"
+    assert datetime.fromisoformat(mark["not_before"]) > datetime.now(UTC)
 
 
 def test_taints_selectors_affinity_and_devices_choose_the_node(lab):
@@ -221,8 +226,7 @@ def test_name_used_again_starts_afresh_and_old_records_go(lab, monkeypatch):
     lab.create(pod("live"))
     adapter.epoch()
     adapter.epoch()
-    maps = lab.http.get("/api/v1/namespaces/gpuplan/configmaps").json()["items"]
-    assert [json.loads(text)["job"] for each in maps for text in each.get("data", {}).values()] == ["a/pod/live"]
+    assert [record["job"] for record in records(lab)] == ["a/pod/live"]
 
 
 def test_pod_groups_and_training_jobs_size_their_gangs(lab):

@@ -49,10 +49,12 @@ def behind_a_protected_job(lab, **settings):
 
 def test_waiting_pod_shows_its_expected_start_until_it_runs(lab):
     adapter = behind_a_protected_job(lab)
-    (wait,) = adapter.epoch().wait
+    # The holder is within its share, so there is no date. The forecast goes by the holder's time limit.
+    adapter.until(lambda: all("gpuplan/expected-start" in each["metadata"]["annotations"] for each in lab.pods("big")))
+    ends_at = adapter.scheduler.read().by_id["a/pod/holder"].run.started_at + timedelta(hours=1)
     for each in lab.pods("big"):
         expected = datetime.fromisoformat(each["metadata"]["annotations"]["gpuplan/expected-start"])
-        assert abs(expected - wait.reservation.start_by) < timedelta(minutes=1)
+        assert abs(expected - ends_at) < timedelta(minutes=10)
         assert condition(each)["message"].endswith(f"Expected start: {expected:%F %T} UTC.")
     lab.remove(*lab.pods("holder"))
     adapter.until(lambda: not any("gpuplan/expected-start" in each["metadata"]["annotations"] for each in lab.pods()))
@@ -60,11 +62,13 @@ def test_waiting_pod_shows_its_expected_start_until_it_runs(lab):
 
 
 def test_job_keeps_its_funding_and_date_when_its_namespaces_budget_is_renamed(lab):
-    adapter = behind_a_protected_job(lab)
+    tree = Budget(id="a", share=1), Budget(id="b", share=9)
+    adapter = behind_a_protected_job(lab, budgets=tree)
     (before,) = adapter.epoch().wait
-    budgets = Budget(id="a", share=1), Budget(id="vision", share=1)
+    assert before.reservation
+    budgets = Budget(id="a", share=1), Budget(id="vision", share=9)
     adapter.client.put_cluster(lab.cluster, budgets=budgets, renamed={"b": "vision"})
     adapter.close()
-    plan = lab.adapter().epoch()
+    plan = lab.adapter(budgets=tree).epoch()
     assert ([wait.reservation for wait in plan.wait], plan.classes["b/gang/big"]) == ([before.reservation], "funded")
     assert {budget.id for budget in plan.budgets} == {"a", "vision"}
