@@ -10,21 +10,23 @@ from gpuplan.models.objective import score
 
 def best_worth(problem, conditions, stoppable):
     """Of the placements that keep the conditions, and stop only the `stoppable` jobs and those that must leave."""
-    return max((score(problem, placed) for placed in placements(problem, conditions, stoppable)), default=None)
+    best = float("-inf")
+    for worth, packings in outcomes(problem, conditions, stoppable):
+        if worth > best and next(packings, None) is not None:
+            best = worth
+    return best
 
 
-def placements(problem, conditions, stoppable, above=float("-inf")):
-    """Each is worth more than `above`. Of those in which the same jobs stay, move and start, one is enough."""
-    jobs = problem.jobs
+def outcomes(problem, conditions, stoppable):
+    """Each choice of who stays, moves and starts, as its worth and the placements that carry it out, if any do."""
+    on_bookings = {job: funded for job, funded in problem.booked.items() if funded in conditions.fixed}
+    jobs = [on_bookings.get(job, job) for job in problem.jobs]
     for decisions in product(*(_decisions(problem, conditions, stoppable, job) for job in jobs)):
         options = {job: lists for job, lists in zip(jobs, decisions, strict=True) if lists}
-        if not (_within_caps(options) and _in_order(options, conditions.first, conditions.fixed)):
-            continue
-        if score(problem, {job: lists[0] for job, lists in options.items()}) > above:
-            for placed in _packings(problem, list(options.items()), {}, {}, frozenset()):
-                if _within_sif(problem, placed, conditions.allowed):
-                    yield placed
-                    break
+        if _within_caps(options) and _in_order(options, conditions.first, conditions.fixed):
+            worth = score(problem, {job: lists[0] for job, lists in options.items()})
+            packings = _packings(problem, list(options.items()), {}, {}, frozenset())
+            yield worth, (placed for placed in packings if _within_sif(problem, placed, conditions.allowed))
 
 
 def _decisions(problem, conditions, stoppable, job):

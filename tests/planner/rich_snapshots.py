@@ -13,6 +13,18 @@ def rich_snapshot(seed, most_nodes=10, most_jobs=16, most_instances=6):
     return snapshot
 
 
+def tiny_snapshot(seed):
+    """Small enough to try every placement. Odd seeds are crowded: like jobs with priorities vie for two nodes."""
+    if seed % 2 == 0:
+        return rich_snapshot(seed, most_nodes=4, most_jobs=6, most_instances=3)
+    snapshot, rng = rich_snapshot(seed, most_nodes=2, most_jobs=8, most_instances=2), random.Random(f"tiny {seed}")
+    parents = {budget.get("parent") for budget in snapshot["budgets"]}
+    leaves = [budget["id"] for budget in snapshot["budgets"] if budget["id"] not in parents]
+    for job in some(rng, snapshot["jobs"], 0.8):
+        job |= {"priority": rng.randrange(3), "budget": rng.choice(leaves[:2] or [None])}
+    return snapshot
+
+
 def some(rng, records, chance):
     return [record for record in records if rng.random() < chance]
 

@@ -142,6 +142,18 @@ def test_fillers_take_a_slots_vacancy_before_a_filler_node(plan):
     assert plan(3, *jobs).start[0].nodes == ["n2"]
 
 
+@pytest.mark.parametrize("choice", [{"gpu_types": ["A"]}, {"node_selector": {"zone": "a"}}])
+@pytest.mark.parametrize("scarce", ["n1", "n2"])
+def test_a_job_that_needs_a_label_starts_where_one_that_needs_a_type_would(plan, choice, scarce):
+    nodes = [{"id": name, "gpus": 8, "gpu_type": "B", "labels": {"zone": "b"}} for name in ("n1", "n2")]
+    for node in nodes:
+        if node["id"] == scarce:
+            node |= {"gpu_type": "A"} if "gpu_types" in choice else {"labels": {"zone": "a"}}
+    made = plan(nodes, job("anywhere", 8, submitted_at=at(-60)), job("choosy", 8, **choice))
+    assert acts(made)[0] == "anywhere choosy"
+    assert made.start[1].nodes == [scarce]
+
+
 def test_each_impossible_job_hears_its_own_cause(plan):
     waits = plan(1, job("a", 1, node_selector={"zone": "north"}), job("b", 1, node_selector={"zone": "south"})).wait
     assert [wait.message.split()[-1] for wait in waits] == ["zone=north.", "zone=south."]

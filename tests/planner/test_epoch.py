@@ -1,11 +1,14 @@
 """Whatever a solver does, a legal plan comes back."""
 
+from operator import mul
+
 import pytest
 
 import gpuplan
 from gpuplan.models.backends import cpsat
-from gpuplan.models.programme.linear import Answer
+from gpuplan.models.programme.linear import Answer, Limits
 from gpuplan.planner.engines import solver
+from gpuplan.planner.epoch import programme_for
 from tests.planner.snapshots import at
 
 # Greedy takes the 5 and then nothing fits; the two 4s are worth more.
@@ -62,3 +65,22 @@ def test_a_solver_plan_that_breaks_a_rule(monkeypatch):
 def test_bad_options_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         gpuplan.plan(SNAPSHOT, **options)
+
+
+def test_the_highest_weights_do_not_overflow_on_the_largest_cluster():
+    weights = dict.fromkeys(("first_half", "second_half", "beyond", "behind", "preempt"), 10_000)
+    budgets = [{"id": f"b{number}", "share": 1, "used_gpu_hours": number} for number in range(1000)]
+    gang = {"gpus_per_instance": 1000, "instances": 999, "min_runtime": "1h"}
+    snapshot = {
+        "now": at(0),
+        "nodes": [{"id": "n[1-1000]", "gpus": 1000}],
+        "budgets": budgets,
+        "jobs": [{"id": budget["id"], "budget": budget["id"], **gang} for budget in budgets],
+        "policy": {"weights": weights | {"over_budget": 512, "funded": 512}},
+    }
+    programme = programme_for(snapshot)
+    assert sum(map(mul, programme.objective, programme.upper)) > 2**62
+    answer = cpsat.solve(programme, programme.hint, Limits(work=1))
+    assert answer.bound >= programme.score(answer.values) >= programme.score(programme.hint) > 0
+    plan = gpuplan.plan(snapshot, time_limit=None, work_limit=1)
+    assert (plan.solver.status, len(plan.start)) == ("optimal", 1)

@@ -20,7 +20,7 @@ from gpuplan.planner.epoch import preload
 from gpuplan.planner.prepare import prepare
 from gpuplan.planner.state.placement import Placement
 from tests.planner.exhaustive import best_worth
-from tests.planner.rich_snapshots import rich_snapshot
+from tests.planner.rich_snapshots import rich_snapshot, tiny_snapshot
 from tests.planner.snapshots import random_snapshot
 
 SEEDS = range(500)
@@ -33,7 +33,7 @@ class Case(NamedTuple):
 
 
 def tiny(seed):
-    return gpuplan.Snapshot.model_validate(rich_snapshot(seed, most_nodes=4, most_jobs=6, most_instances=3))
+    return gpuplan.Snapshot.model_validate(tiny_snapshot(seed))
 
 
 @cache
@@ -104,6 +104,40 @@ def test_the_search_notices_a_rule_whose_rows_are_missing(rule):
             len(kept) < len(programme.rows)
             and solved(replace(programme, rows=kept)).bound > solved(programme).bound == optimum
         )
+
+    assert any(map(differs, SEEDS))
+
+
+def without_the_calendar(problem, conditions):
+    return replace(conditions, open_to=lambda _: problem.topology.up)
+
+
+def without_shares(problem, conditions):
+    for job in problem.running:
+        job.within_share = False
+    return conditions
+
+
+def without_drains(problem, conditions):
+    for job in problem.running:
+        job.must_leave &= not job.draining
+    return conditions
+
+
+def without_levels(problem, conditions):
+    for job in problem.jobs:
+        job.shape.within = None
+        for role in job.shape.roles:
+            role.within = None
+    return conditions
+
+
+@pytest.mark.parametrize("forget", [without_the_calendar, without_shares, without_drains, without_levels])
+def test_the_search_notices_a_rule_that_needs_no_rows_and_is_forgotten(forget):
+    def differs(seed):
+        start = greedy(prepare(tiny(seed)))
+        programme = build(start.problem, forget(start.problem, conditions_of(start))).programme
+        return preload("cpsat")(programme, None, Limits()).bound > case(seed).optimum
 
     assert any(map(differs, SEEDS))
 
