@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import count
 from operator import itemgetter
 
 import numpy as np
@@ -25,7 +26,7 @@ class AskReader:
 
     def __init__(self, snapshot: schema.Snapshot) -> None:
         first_to_say: dict[Hashable, int] = {}
-        firsts = [first_to_say.setdefault(_words(job), number) for number, job in enumerate(snapshot.jobs)]
+        firsts = list(map(first_to_say.setdefault, map(_words, snapshot.jobs), count()))
         samples = {number: snapshot.jobs[number] for number in first_to_say.values()}
         self._resources = Resources([role for job in samples.values() for role in job.parts])
         self.nodes = Nodes(snapshot, self._resources)
@@ -52,9 +53,11 @@ class AskReader:
             self._roles.append(role)
         resource = GPUS if gpus else max(map(self._first_named, roles))
         amount = gpus or sum(need[resource] for need in needs)
-        layout = _layout(role, job.within) if len(roles) == 1 else None
+        within = job.within
+        layout = _layout(role, within) if len(roles) == 1 else None
         share = self._share(resource, *[role.matches for role in roles if role.need[resource]])
-        return Ask(roles, job.within, len(needs), gpus, needs, tuple(numbers), share, amount, layout)
+        lies_anywhere = len(needs) == 1 and role.matches.is_all and not (within or role.within)
+        return Ask(roles, within, len(needs), gpus, needs, tuple(numbers), share, amount, layout, lies_anywhere)
 
     def _first_named(self, role: Role) -> int:
         """The share of a job with no GPU is reckoned in a named resource, if it needs one."""
@@ -121,7 +124,7 @@ def _layout(role: Role, within: str | None) -> Hashable:
 
 
 def _frozen(selector: dict[str, list[str]]) -> Hashable:
-    return tuple([(label, *values) for label, values in selector.items()]) if selector else ()
+    return (*selector, *map(tuple, selector.values())) if selector else ()
 
 
 def _words(given: schema.Instances) -> Hashable:

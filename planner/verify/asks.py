@@ -35,6 +35,8 @@ class Share:
     def taken_by(self, ask: Ask, nodes: NodeList) -> float:
         """How much of it a job takes that lies on these nodes."""
         flags, resource = self.nodes.flags, self.resource
+        if self is ask.share and self.nodes.is_all and len(nodes) == ask.instances:
+            return ask.amount
         if len(nodes) == 1:
             return flags[nodes[0]] and ask.needs[0][resource]
         if len(ask.roles) == 1:
@@ -59,6 +61,8 @@ class Ask:
     """How much it takes of the resource that its share is reckoned in."""
     layout: Hashable
     """Equal for asks of one role that differ only in how much an instance needs. None for several roles."""
+    lies_anywhere: bool
+    """It is one instance that any node suits, so no list of one node can break its shape."""
 
     def needs_on(self, node: int, nodes: NodeList) -> list[Need]:
         """Of the instances on one node, if the job lies on these."""

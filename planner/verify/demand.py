@@ -52,7 +52,7 @@ def _asked_by_leaf(cluster: Cluster) -> defaultdict[Budget | None, Asked] | None
         ask = job.ask
         share: Share | None = ask.share
         if job.may_stay:
-            share = share if ask.share.nodes.holds(job.home) else None
+            share = share if ask.share.nodes.is_all or ask.share.nodes.holds(job.home) else None
         elif job.caps and not job.running and job.too_large_for_a_cap:
             continue
         else:
@@ -86,10 +86,13 @@ class _Supply:
 
     def could_run(self, asked: Asked) -> float:
         """The most of these GPUs that could be at work at once, if jobs could be cut up."""
+        if len(asked) == 1:
+            ((only, gpus),) = asked.items()
+            return min(gpus, only.total) if only else gpus
         elsewhere = asked.get(None, 0)
         alone = {share: min(gpus, share.total) for share, gpus in asked.items() if share}
         total = sum(alone.values())
-        if len(alone) < 2 or all(total <= share.total for share in alone):
+        if all(total <= share.total for share in alone):
             return elsewhere + total
         return elsewhere + self._beside_each_other(alone)
 

@@ -54,6 +54,7 @@ class Job:
     """By its budget, an operator's order or, if it runs, a booking. A date can fund a waiting job too."""
     caps: tuple[tuple[Cap, int], ...]
     preempts: bool
+    expedite: bool
     place: tuple[object, ...]
     """Within a leaf, the job with the lower place is ahead."""
     ends: float
@@ -82,7 +83,8 @@ class Job:
         if min_runtime > setting.max_min_runtime:
             min_runtime = setting.max_min_runtime
         self.min_runtime = time_limit if time_limit and time_limit < min_runtime else min_runtime
-        if fields["expedite"]:
+        self.expedite = fields["expedite"]
+        if self.expedite:
             self.spare, self.funded = False, True
         elif leaf and min_runtime:
             self.spare, self.funded = False, leaf.solvent

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,9 +39,10 @@ class NodeSet:
     mask: Mask
     flags: bytes
     """The same, for looking up single nodes."""
+    is_all: bool
 
     def holds(self, nodes: Iterable[int]) -> bool:
-        return all(map(self.flags.__getitem__, nodes))
+        return self.is_all or all(map(self.flags.__getitem__, nodes))
 
 
 class Resources:
@@ -90,9 +92,11 @@ class Nodes:
             self.given.append(schema.Node.model_construct(id=name, gpus=0, state="cordoned"))
         self.count = len(self.given)
         self.has = resources.of_nodes(self.given)
-        self.types = [node.gpu_type.lower() for node in self.given]
-        self.with_windows = [number for number, node in enumerate(self.given) if node.maintenance]
-        self.states = self._states(snapshot)
+        fields = list(map(vars, self.given))
+        self.types: list[str] = [node["gpu_type"].lower() for node in fields]
+        self.states: list[str] = [node["state"] for node in fields]
+        self.with_windows = [number for number, node in enumerate(fields) if node["maintenance"]]
+        self._drain_for_windows(snapshot.now)
         self.not_up = {number for number, state in enumerate(self.states) if state != "up"}
         self._sets: dict[bytes, NodeSet] = {}
         self._levels: dict[Hashable, Numbers] = {}
@@ -100,17 +104,16 @@ class Nodes:
         self.up = self.subset(~self.mask_of(self.not_up))
         self.up_gpus = float(self.has[GPUS] @ self.up.mask)
 
-    def _states(self, snapshot: schema.Snapshot) -> list[str]:
+    def _drain_for_windows(self, now: datetime) -> None:
         """In a maintenance window, a node is draining."""
-        states: list[str] = [node.state for node in self.given]
         for number in self.with_windows:
-            in_window = any(window.start <= snapshot.now < window.end for window in self.given[number].maintenance)
-            if in_window and states[number] != "down":
-                states[number] = "draining"
-        return states
+            in_window = any(window.start <= now < window.end for window in self.given[number].maintenance)
+            if in_window and self.states[number] != "down":
+                self.states[number] = "draining"
 
-    def numbers(self, names: Iterable[str]) -> NodeList:
-        return tuple(map(self.index.__getitem__, names))
+    def numbers(self, names: Sequence[str]) -> NodeList:
+        """Most jobs have one instance, and for those the first way is three times as quick."""
+        return (self.index[names[0]],) if len(names) == 1 else tuple(map(self.index.__getitem__, names))
 
     def mask_of(self, nodes: Iterable[int]) -> Mask:
         mask = np.zeros(self.count, dtype=bool)
@@ -120,7 +123,7 @@ class Nodes:
     def subset(self, mask: Mask) -> NodeSet:
         flags = mask.tobytes()
         if flags not in self._sets:
-            self._sets[flags] = NodeSet(np.frombuffer(flags, dtype=bool), flags)
+            self._sets[flags] = NodeSet(np.frombuffer(flags, dtype=bool), flags, 0 not in flags)
         return self._sets[flags]
 
     def level(self, *keys: str) -> Numbers:

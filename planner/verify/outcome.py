@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -107,7 +107,7 @@ class Outcome:
     @cached_property
     def receiving(self) -> set[int]:
         """The nodes that gain an instance."""
-        return set().union(*map(self.gained, self.arrivals))
+        return set().union(*map(self.placed.__getitem__, self.starts), *map(self.gained, self.moves))
 
     @cached_property
     def left_of(self) -> list[list[float]]:
@@ -121,32 +121,25 @@ class Outcome:
         return [
             Fault(flaw.rule, f"{job.id} {flaw.how}")
             for job in self.arrivals
+            if not job.ask.lies_anywhere
             for flaw in flaws(self.cluster.nodes, job.ask, self.placed[job])
         ]
 
-    def on(self, node: int) -> list[Job]:
-        """The job of each instance on a node."""
-        jobs, firsts = self._by_node
-        return jobs[firsts[node] : firsts[node + 1]]
-
     @cached_property
-    def _by_node(self) -> tuple[list[Job], list[int]]:
-        """The instances' jobs in the order of their nodes, and where each node's begin."""
-        table = self.table
-        jobs = table.job_of[np.argsort(table.node_of, kind="stable")].tolist()
-        ends = np.cumsum(np.bincount(table.node_of, minlength=self.cluster.nodes.count)).tolist()
-        return list(map(table.jobs.__getitem__, jobs)), [0, *ends]
+    def on(self) -> defaultdict[int, list[Job]]:
+        """The jobs on each node, once for each instance."""
+        on: defaultdict[int, list[Job]] = defaultdict(list)
+        for job, nodes in self.placed.items():
+            for node in nodes:
+                on[node].append(job)
+        return on
 
-    def jobs_on(self, nodes: NodeList) -> set[Job]:
-        return set().union(*map(self.on, nodes))
+    def jobs_on(self, nodes: Iterable[int]) -> set[Job]:
+        return set().union(*map(self.on.__getitem__, nodes))
 
-    def needs_on(self, node: int, chosen: Callable[[Job], bool]) -> list[Need]:
-        """Those of some jobs' instances on a node."""
-        needs: list[Need] = []
-        for job in dict.fromkeys(self.on(node)):
-            if chosen(job):
-                needs += job.ask.needs_on(node, self.placed[job])
-        return needs
+    def needs_on(self, node: int, jobs: Iterable[Job]) -> list[Need]:
+        """Those of some placed jobs' instances on a node."""
+        return [need for job in set(jobs) for need in job.ask.needs_on(node, self.placed[job])]
 
     @cached_property
     def of_leaf(self) -> defaultdict[Budget | None, list[Job]]:
@@ -172,7 +165,7 @@ class Outcome:
         for job, start in self.starts.items():
             if job.leaf in self.unsure_leaves and start.by == "turn":
                 come.setdefault(job, self.now)
-        return {job: TurnOrder(not job.given.expedite, at) for job, at in come.items()}
+        return {job: TurnOrder(not job.expedite, at) for job, at in come.items()}
 
     @cached_property
     def unsure_leaves(self) -> set[Budget | None]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from operator import add, gt
 from typing import NamedTuple
 
@@ -72,9 +72,8 @@ def holds(nodes: Nodes, job: Job, chosen: NodeList, beside: Mapping[Job, NodeLis
     return not any(any(map(gt, load, row)) for load, row in zip(loads_by_resource, has.tolist(), strict=True))
 
 
-def overflows(left: Iterable[float], coming: Iterable[Need], going: Iterable[Need], by: float) -> bool:
+def overflows(left: list[float], coming: list[Need], going: list[Need], by: float) -> bool:
     """Whether a node of which so much is left would be overbooked, if some instances came and others went."""
-    coming, going = list(coming), list(going)
     for resource, free in enumerate(left):
         for need in coming:
             free -= need[resource]

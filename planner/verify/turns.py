@@ -26,7 +26,7 @@ def turn_times(
             since[job] = other.started
     turns = {job: after(since[job], _patience(job, snapshot.policy)) if fits(job.ask) else None for job in since}
     for job in waiting:
-        if job.funded and job.ready and job.given.expedite:
+        if job.expedite and job.ready:
             turns[job] = min(snapshot.now.timestamp(), _queued_at(job, snapshot))
     return turns
 

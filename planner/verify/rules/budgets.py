@@ -47,12 +47,13 @@ def _figures(out: Outcome, rows: _Rows) -> Iterator[str]:
         if budget.parent:
             held[budget.parent.number] += held[number]
             assured_gpus[budget.parent.number] += assured_gpus[number]
+        hours = _ROUNDED_HOURS + 1e-9 * (budget.entitled + budget.used)
         if not (
             row.planned_gpus == held[number]
             and row.solvent in (None, budget.solvent)
-            and math.isclose(row.entitled_gpu_hours, budget.entitled, abs_tol=_ROUNDED_HOURS)
-            and math.isclose(row.used_gpu_hours, budget.used, abs_tol=_ROUNDED_HOURS)
-            and math.isclose(row.deficit_gpu_hours, budget.entitled - budget.used, abs_tol=_ROUNDED_HOURS)
+            and abs(row.entitled_gpu_hours - budget.entitled) <= hours
+            and abs(row.used_gpu_hours - budget.used) <= hours
+            and abs(row.deficit_gpu_hours - (budget.entitled - budget.used)) <= hours
             and (row.assured_gpus is None or abs(row.assured_gpus - assured_gpus[number]) <= _ROUNDED_HOURS)
         ):
             yield f"the figures of {budget.id} are wrong"

@@ -20,27 +20,29 @@ def capacity(out: Outcome) -> Iterator[str]:
         for node in out.receiving.intersection(job.home):
             leavers[node].append(job)
     overbooked = set((out.room.left.min(axis=0) < -OVER).nonzero()[0].tolist())
+    doubtful = overbooked.union(leavers)
     for job, action in out.arrivals.items():
-        awaited = set(action.after)
-        if not awaited <= names:
+        after = action.after
+        if not names.issuperset(after):
             yield f"{job.id} waits for a job that does not leave"
-        for node in dict.fromkeys(out.gained(job)):
+        if doubtful.isdisjoint(out.placed[job]):
+            continue
+        awaited = set(after)
+        for node in doubtful.intersection(out.gained(job)):
+            lingering = [other for other in leavers[node] if other.id not in awaited and other is not job]
             if node in overbooked:
                 yield f"{job.id} overbooks {out.name(node)}"
-            elif node in leavers:
-                lingering = [other for other in leavers[node] if other.id not in awaited and other is not job]
-                if lingering and _too_early(out, job, node, lingering):
-                    yield f"{job.id} takes {out.name(node)} without waiting for the jobs that leave it"
+            elif lingering and _too_early(out, job, node, lingering):
+                yield f"{job.id} takes {out.name(node)} without waiting for the jobs that leave it"
 
 
 def _too_early(out: Outcome, job: Job, node: int, lingering: list[Job]) -> bool:
-    """Whether the node is overbooked while the jobs that this one does not wait for are still on it."""
-    names = {other.id for other in lingering}
+    """Whether the node is overbooked while the jobs that this one does not wait for are still on it.
 
-    def comes_later(other: Job) -> bool:
-        if other is job or other not in out.arrivals:
-            return False
-        return other.id in names or not names.isdisjoint(out.arrivals[other].after)
-
+    The arrivals that do wait for one of them, or that are one of them, are not there yet.
+    """
+    names, arrivals = {other.id for other in lingering}, out.arrivals
+    others = [other for other in out.on[node] if other in arrivals and other is not job]
+    later = [other for other in others if other.id in names or not names.isdisjoint(arrivals[other].after)]
     still_there = [need for other in lingering for need in other.ask.needs_on(node, other.home)]
-    return overflows(out.left_of[node], still_there, out.needs_on(node, comes_later), OVER)
+    return overflows(out.left_of[node], still_there, out.needs_on(node, later), OVER)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from gpuplan.models.words import listed
 from gpuplan.planner.verify.budgets import Prices
@@ -14,12 +14,16 @@ from gpuplan.planner.verify.outcome import Outcome
 
 def charged(out: Outcome) -> Iterator[str]:
     """A plan of a release that listed no classes and no costs is not held to them."""
-    due = [job for job in out.placed if job.leaf and (job.protected or job in out.funded)]
-    if wrong := {job.id for job in due}.symmetric_difference(out.plan.charged):
+    priced, prices, funded = bool(out.policy.prices), Prices(out.policy), out.funded
+    due = [job for job in out.placed if job.leaf and (job.protected or job in funded)]
+    costs = {job.id: _cost(out, job, prices) if priced else job.gpus for job in due}
+    said = set(out.plan.charged)
+    if len(said) != len(costs) or not said.issuperset(costs):
+        wrong = said.symmetric_difference(costs)
         yield f"the list is wrong for {listed(sorted(wrong))}"
     if out.plan.classes:
         yield from _classes(out)
-        yield from _costs(out, due)
+        yield from _costs(out.plan.costs, costs)
 
 
 def _classes(out: Outcome) -> Iterator[str]:
@@ -30,10 +34,7 @@ def _classes(out: Outcome) -> Iterator[str]:
         yield f"the class is wrong for {listed(sorted(wrong))}"
 
 
-def _costs(out: Outcome, due: list[Job]) -> Iterator[str]:
-    said, prices = out.plan.costs, Prices(out.policy)
-    priced = bool(out.policy.prices)
-    right = {job.id: _cost(out, job, prices) if priced else job.gpus for job in due}
+def _costs(said: Mapping[str, float], right: Mapping[str, float]) -> Iterator[str]:
     if said == right:
         return
     names = said.keys() | right.keys()

@@ -52,7 +52,10 @@ def goes_first_anyway(out: Outcome, start: Job, victim: Job) -> bool:
 def could_stay(out: Outcome, victim: Job, goes: Callable[[Job], bool]) -> bool:
     """Whether its nodes and its caps would hold it with some jobs gone. A node that receives nothing always does."""
     for node in out.receiving.intersection(victim.home):
-        if overflows(out.left_of[node], victim.ask.needs_on(node, victim.home), out.needs_on(node, goes), 1e-9):
+        # No rule asks that funded work which stays where it is make way.
+        going = [job for job in out.on[node] if (job in out.arrivals or not job.funded) and goes(job)]
+        freed = out.needs_on(node, going) if going else []
+        if overflows(out.left_of[node], victim.ask.needs_on(node, victim.home), freed, 1e-9):
             return False
     if not victim.caps:
         return True

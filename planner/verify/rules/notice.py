@@ -35,7 +35,7 @@ def notice(out: Outcome) -> Iterator[str]:
     yield from _for_windows(out, is_late)
     yield from _for_dates(out, is_late)
     for booking in out.cluster.windows.bookings:
-        there = out.jobs_on(tuple(booking.nodes.mask.nonzero()[0].tolist())) if booking.start > out.now else set()
+        there = out.jobs_on(booking.nodes.mask.nonzero()[0].tolist()) if booking.start > out.now else set()
         late = {job for job in there if is_late(job, booking.start)}
         if late and there.isdisjoint(warned):
             yield from _for_booking(out, booking, there, late)
@@ -60,7 +60,7 @@ def _for_windows(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterato
     """A job leaves when the window begins or, if that is later, when its protection ends."""
     nodes, found = out.cluster.nodes, {}
     for node in nodes.with_windows:
-        for job in out.on(node):
+        for job in out.on[node]:
             for window in nodes.given[node].maintenance if job.given.notice else ():
                 leaves_at = max(window.start.timestamp(), job.until)
                 if out.now < leaves_at < window.end.timestamp() and is_late(job, leaves_at):

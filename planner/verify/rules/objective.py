@@ -30,6 +30,8 @@ def objective(out: Outcome) -> Iterator[str]:
         yield f"{solver.objective} is above the bound, {solver.bound}"
     if (gap is None) != (solver.gap is None) or abs((gap or 0) - (solver.gap or 0)) > 1e-6:
         yield f"the gap is {gap}, and the plan says {solver.gap}"
+    if solver.wider_bound is not None and (solver.bound is None or solver.wider_bound < solver.bound):
+        yield f"the wider bound, {solver.wider_bound}, does not lie at or above the bound"
     if solver.status == "optimal" and (gap is None or gap > _OPTIMAL_GAP):
         yield "the plan is called optimal without a proof"
 
@@ -77,8 +79,7 @@ class _Worth:
         """The worth of a leaf's GPUs after its `first`: most within half its target, and least beyond it."""
         weights, row = self._weights, self._rows[leaf.id]
         target = row.target_gpus
-        in_first_half = max(0, min(gpus, (target + 1) // 2 - first))
-        in_target = max(0, min(gpus, target - first))
+        in_first_half, in_target = _up_to(gpus, (target + 1) // 2 - first), _up_to(gpus, target - first)
         points = (
             weights.first_half * in_first_half
             + weights.second_half * (in_target - in_first_half)
@@ -122,6 +123,10 @@ class _Worth:
         if job.funded and not funded_anywhere:
             return False
         return not self._out.cluster.shares_in_overbooking(job)
+
+
+def _up_to(gpus: int, room: int) -> int:
+    return gpus if gpus < room else room if room > 0 else 0
 
 
 def _as_if_solvent(job: Job) -> bool:

@@ -62,8 +62,8 @@ def _ahead_of(out: Outcome, job: Job) -> list[Job]:
     """The jobs that its turn does not displace: those of its leaf that are ahead, and one expedited for another."""
     own = out.of_leaf[job.leaf] if job.leaf else []
     ahead = [other for other in own if not out.is_spare(other) and other.place < job.place]
-    if job.given.expedite:
-        ahead += [other for other in out.placed if other.given.expedite]
+    if job.expedite:
+        ahead += [other for other in out.placed if other.expedite]
     return ahead
 
 
