@@ -23,7 +23,7 @@ def outcomes(problem, conditions, stoppable):
     jobs = [on_bookings.get(job, job) for job in problem.jobs]
     for decisions in product(*(_decisions(problem, conditions, stoppable, job) for job in jobs)):
         options = {job: lists for job, lists in zip(jobs, decisions, strict=True) if lists}
-        if _within_caps(options) and _in_order(options, conditions.first, conditions.fixed):
+        if _within_caps(options) and _in_order(options, conditions):
             worth = score(problem, {job: lists[0] for job, lists in options.items()})
             packings = _packings(problem, list(options.items()), {}, {}, frozenset())
             yield worth, (placed for placed in packings if _within_sif(problem, placed, conditions.allowed))
@@ -98,12 +98,14 @@ def _within_caps(holding):
     return all(held[cap] <= cap.most for job in holding if not job.running for cap, _ in job.caps)
 
 
-def _in_order(holding, first, fixed):
-    """Whether each job that goes first starts, if one of a lower priority in its queue does."""
-    starts = [job for job in holding if not job.running and job not in fixed]
+def _in_order(holding, conditions):
+    """Whether each job that goes `before` another starts if that holds room, and each `first` if a lower one starts."""
+    if any(lower in holding and higher not in holding for higher, lower in conditions.before):
+        return False
+    starts = [job for job in holding if not job.running and job not in conditions.fixed]
     return not any(
         (job.budget, job.tier, job.user) == (leader.budget, leader.tier, leader.user) and job.priority < leader.priority
-        for leader in first
+        for leader in conditions.first
         if leader not in holding
         for job in starts
     )

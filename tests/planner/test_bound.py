@@ -45,6 +45,7 @@ def published_conditions(problem, plan):
         required={jobs[name] for name in given.start},
         fixed=dict.fromkeys(reservations, ()) | {job: where.get(job, ()) for job in settled},
         first={jobs[name] for name in given.first},
+        before=[(jobs[higher], jobs[lower]) for higher, lower in given.before],
         allowed={Pool(pool.gpu_type.lower(), pool.gpus_per_node): pool.allowed for pool in pools},
     )
 

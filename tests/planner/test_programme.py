@@ -38,9 +38,12 @@ def tiny(seed):
 
 @cache
 def case(seed):
-    """A tiny problem, what greedy's plan gives to the programme, and the best that exhaustive search finds."""
+    """A tiny problem, what greedy's plan gives to the programme, and the best that exhaustive search finds.
+
+    In every fifth, the starts by a right keep their nodes, as they do in the later stages of a large search.
+    """
     start = greedy(prepare(tiny(seed)))
-    problem, conditions = start.problem, conditions_of(start)
+    problem, conditions = start.problem, conditions_of(start, in_place=seed % 5 == 0)
     stoppable = may_be_stopped(problem, conditions, arriving_jobs(problem, conditions))
     return Case(problem, conditions, best_worth(problem, conditions, stoppable))
 
@@ -139,7 +142,7 @@ def test_the_search_notices_a_rule_that_needs_no_rows_and_is_forgotten(forget):
         programme = build(start.problem, forget(start.problem, conditions_of(start))).programme
         return preload("cpsat")(programme, None, Limits()).bound > case(seed).optimum
 
-    assert any(map(differs, SEEDS))
+    assert any(differs(seed) for seed in SEEDS if seed % 5)
 
 
 @pytest.mark.parametrize("make", [random_snapshot, rich_snapshot])
