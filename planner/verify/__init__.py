@@ -12,6 +12,7 @@ from typing import Any
 from gpuplan.models.reading import as_snapshot
 from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.planner.verify.cluster import Cluster
+from gpuplan.planner.verify.decisions import read_decisions
 from gpuplan.planner.verify.names import Fault, misnamed
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.rules import RULES
@@ -26,7 +27,9 @@ def verify(snapshot: Snapshot | Mapping[str, Any], plan: Plan) -> list[Fault]:
 
 def check(cluster: Cluster, plan: Plan) -> list[Fault]:
     """The same, for checking several plans of one snapshot."""
-    if faults := list(misnamed(cluster, plan)):
+    decisions = read_decisions(cluster, plan)
+    faults = list(misnamed(cluster, plan, decisions))
+    if faults or decisions is None:
         return faults
-    outcome = Outcome(cluster, plan)
+    outcome = Outcome(cluster, plan, decisions)
     return [Fault(rule.__name__, message) for rule in RULES for message in rule(outcome)]

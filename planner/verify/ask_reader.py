@@ -12,6 +12,7 @@ import numpy as np
 from gpuplan.models import schema
 from gpuplan.planner.verify.asks import Ask, Role, Share
 from gpuplan.planner.verify.fitting import Space
+from gpuplan.planner.verify.jobs import Fields
 from gpuplan.planner.verify.nodes import GPU_TYPE, GPUS, Amounts, Mask, Nodes, NodeSet, Resources
 
 _plain_fields = itemgetter(
@@ -24,12 +25,13 @@ _AUTO_SEGMENTS = (16, 8, 4, 2)
 class AskReader:
     """It reads the nodes too, since only the resources that some job asks for are counted."""
 
-    def __init__(self, snapshot: schema.Snapshot) -> None:
+    def __init__(self, snapshot: schema.Snapshot, jobs: list[Fields]) -> None:
         first_to_say: dict[Hashable, int] = {}
-        firsts = list(map(first_to_say.setdefault, map(_words, snapshot.jobs), count()))
+        firsts = list(map(first_to_say.setdefault, _words_of_all(jobs), count()))
         samples = {number: snapshot.jobs[number] for number in first_to_say.values()}
         self._resources = Resources([role for job in samples.values() for role in job.parts])
-        self.nodes = Nodes(snapshot, self._resources)
+        runs = filter(None, map(itemgetter("run"), jobs))
+        self.nodes = Nodes(snapshot, self._resources, in_use=set().union(*[run.nodes for run in runs]))
         self.empty = Space(self.nodes, self.nodes.has)
         self._roles: list[Role] = []
         self._matches: dict[Hashable, NodeSet] = {}
@@ -127,13 +129,23 @@ def _frozen(selector: dict[str, list[str]]) -> Hashable:
     return (*selector, *map(tuple, selector.values())) if selector else ()
 
 
-def _words(given: schema.Instances) -> Hashable:
-    """All that a job or a role asks for. It runs for every job, and a record's dict is quicker to read than it is."""
-    fields = vars(given)
-    words: Hashable = _plain_fields(fields)
-    gpu_types, selector, resources = fields["gpu_types"], fields["node_selector"], fields["resources_per_instance"]
-    if gpu_types or selector or resources:
-        words = words, tuple(gpu_types), _frozen(selector), tuple(resources.items())
-    if roles := fields.get("roles"):
-        words = words, tuple(map(_words, roles))
-    return words
+def _words_of_all(jobs: list[Fields]) -> list[Hashable]:
+    """For most jobs, the plain fields say all."""
+    return [
+        _words(job)
+        if job["gpu_types"] or job["node_selector"] or job["resources_per_instance"] or job["roles"]
+        else _plain_fields(job)
+        for job in jobs
+    ]
+
+
+def _words(fields: Fields) -> Hashable:
+    """All that a job or a role asks for."""
+    selector, resources, roles = fields["node_selector"], fields["resources_per_instance"], fields.get("roles")
+    return (
+        _plain_fields(fields),
+        tuple(fields["gpu_types"]),
+        _frozen(selector),
+        tuple(resources.items()) if resources else (),
+        tuple([_words(vars(role)) for role in roles]) if roles else (),
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 
 from gpuplan.models import schema
 from gpuplan.planner.verify.ask_reader import AskReader
@@ -24,12 +25,13 @@ class Cluster:
 
     def __init__(self, snapshot: schema.Snapshot) -> None:
         self.snapshot, self.policy, self.now = snapshot, snapshot.policy, snapshot.now.timestamp()
-        reader = AskReader(snapshot)
+        fields = list(map(vars, snapshot.jobs))
+        reader = AskReader(snapshot, fields)
         self.nodes, self.empty, self.role_needs = reader.nodes, reader.empty, reader.role_needs
         self.windows = Windows(snapshot, self.nodes)
         self.budgets = read_budgets(snapshot, float(self.nodes.has[GPUS].sum()))
         setting = Setting(snapshot, self.nodes, self.budgets)
-        self.jobs = [Job(number, given, reader.asks[number], setting) for number, given in enumerate(snapshot.jobs)]
+        self.jobs = list(map(Job, snapshot.jobs, fields, reader.asks, repeat(setting)))
         self.running = [job for job in self.jobs if job.running]
         self.waiting = [job for job in self.jobs if not job.running]
         self.running_by_id = {job.id: job for job in self.running}

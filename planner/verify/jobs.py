@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from gpuplan.models import schema
 from gpuplan.planner.verify.asks import Ask
 from gpuplan.planner.verify.budgets import Budget, Cap
 from gpuplan.planner.verify.nodes import NodeList, Nodes
 from gpuplan.planner.verify.times import NEVER, after
+
+Fields = dict[str, Any]
+"""A record's `vars`. They are several times quicker to read than its attributes, which counts for 200,000 jobs."""
 
 DEBUG_SECONDS = 15 * 60
 DEBUG_GPUS = 8
@@ -44,7 +48,6 @@ class Job:
 
     given: schema.Job
     id: str
-    number: int
     leaf: Budget | None
     ask: Ask
     gpus: int
@@ -73,10 +76,8 @@ class Job:
     may_stay: bool
     """It runs, and no rule makes it leave."""
 
-    def __init__(self, number: int, given: schema.Job, ask: Ask, setting: Setting) -> None:
-        # This runs for every job of every plan, and a record's dict is quicker to read than it is.
-        fields = vars(given)
-        self.given, self.id, self.number = given, fields["id"], number
+    def __init__(self, given: schema.Job, fields: Fields, ask: Ask, setting: Setting) -> None:
+        self.given, self.id = given, fields["id"]
         self.ask, self.gpus = ask, ask.gpus
         self.leaf = leaf = setting.leaves.get(fields["budget"])
         time_limit, min_runtime = fields["time_limit"], fields["min_runtime"]

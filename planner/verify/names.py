@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
-from gpuplan.models.schema import Migrate, Plan, Start
+from gpuplan.models.schema import Plan
 from gpuplan.models.words import listed
 from gpuplan.planner.verify.cluster import Cluster
+from gpuplan.planner.verify.decisions import Decisions
 
 
 class Fault(NamedTuple):
@@ -21,20 +22,32 @@ class Fault(NamedTuple):
         return f"{self.rule}: {self.message}"
 
 
-def misnamed(cluster: Cluster, plan: Plan) -> Iterator[Fault]:
-    """A plan decides once on each waiting job and at most once on each running one, and names only known nodes."""
+def misnamed(cluster: Cluster, plan: Plan, decisions: Decisions | None) -> Iterator[Fault]:
+    """A plan decides once on each waiting job and at most once on each running one, and gives each its instances.
+
+    If its decisions could not be read, at least one fault says why.
+    """
     if abs(plan.now.timestamp() - cluster.now) >= 1:
         yield Fault("snapshot", "the plan was made for another moment than the snapshot's now")
-    waiting, running = cluster.waiting_by_id, cluster.running_by_id
-    queued = [action.job for action in plan.start] + [action.job for action in plan.wait]
-    if len(queued) != len(waiting) or waiting.keys() - queued:
-        yield from _strange_or_repeated(queued, waiting.keys(), "pending")
-        if missing := waiting.keys() - queued:
-            yield Fault("gang", f"the plan neither starts nor keeps waiting {listed(sorted(missing))}")
+    running = cluster.running_by_id
     stopped = [action.job for actions in (plan.preempt, plan.migrate, plan.notify) for action in actions]
     still_running = {name for name in stopped if name in running and not running[name].stopping}
     yield from _strange_or_repeated(stopped, still_running, "running")
-    yield from _wrong_lists(cluster, plan)
+    if decisions is None:
+        yield from _in_the_queue(cluster, plan)
+        yield from _unknown_nodes(cluster, plan)
+        return
+    for job, nodes in decisions.arriving_on.items():
+        if len(nodes) != job.ask.instances:
+            yield Fault("gang", f"{job.id} is given {len(nodes)} of its {job.ask.instances} instances")
+
+
+def _in_the_queue(cluster: Cluster, plan: Plan) -> Iterator[Fault]:
+    waiting = cluster.waiting_by_id.keys()
+    queued = [action.job for action in plan.start] + [action.job for action in plan.wait]
+    yield from _strange_or_repeated(queued, waiting, "pending")
+    if missing := waiting - queued:
+        yield Fault("gang", f"the plan neither starts nor keeps waiting {listed(sorted(missing))}")
 
 
 def _strange_or_repeated(names: list[str], known: Set[str], what: str) -> Iterator[Fault]:
@@ -46,14 +59,8 @@ def _strange_or_repeated(names: list[str], known: Set[str], what: str) -> Iterat
         yield Fault("gang", f"the plan has two decisions for {listed(sorted(repeated))}")
 
 
-def _wrong_lists(cluster: Cluster, plan: Plan) -> Iterator[Fault]:
-    named = {node for wait in plan.wait if wait.reservation for node in wait.reservation.nodes}
-    arrivals: list[Start | Migrate] = [*plan.start, *plan.migrate]
-    for action in arrivals:
-        name, nodes = action.job, action.nodes
-        named.update(nodes)
-        job = cluster.waiting_by_id.get(name) or cluster.running_by_id.get(name)
-        if job and len(nodes) != job.ask.instances:
-            yield Fault("gang", f"{name} is given {len(nodes)} of its {job.ask.instances} instances")
+def _unknown_nodes(cluster: Cluster, plan: Plan) -> Iterator[Fault]:
+    named = {node for actions in (plan.start, plan.migrate) for action in actions for node in action.nodes}
+    named.update(node for wait in plan.wait if wait.reservation for node in wait.reservation.nodes)
     if unknown := named.difference(cluster.nodes.index):
         yield Fault("eligibility", f"the snapshot has no node {listed(sorted(unknown))}")

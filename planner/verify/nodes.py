@@ -6,6 +6,7 @@ import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,16 +84,16 @@ class Resources:
 class Nodes:
     """The listed nodes, and after them those that only a run names."""
 
-    def __init__(self, snapshot: schema.Snapshot, resources: Resources) -> None:
+    def __init__(self, snapshot: schema.Snapshot, resources: Resources, in_use: set[str]) -> None:
         self.given = list(snapshot.nodes)
-        self.index = {node.id: number for number, node in enumerate(self.given)}
-        in_use = {name for job in snapshot.jobs if (run := job.run) for name in run.nodes}
+        fields = list(map(vars, self.given))
+        self.index: dict[str, int] = dict(zip(map(itemgetter("id"), fields), range(len(fields)), strict=True))
         for name in sorted(in_use.difference(self.index)):
             self.index[name] = len(self.given)
             self.given.append(schema.Node.model_construct(id=name, gpus=0, state="cordoned"))
+            fields.append(vars(self.given[-1]))
         self.count = len(self.given)
         self.has = resources.of_nodes(self.given)
-        fields = list(map(vars, self.given))
         self.types: list[str] = [node["gpu_type"].lower() for node in fields]
         self.states: list[str] = [node["state"] for node in fields]
         self.with_windows = [number for number, node in enumerate(fields) if node["maintenance"]]
@@ -147,6 +148,8 @@ class Nodes:
 
 def _numbered(values: Sequence[Hashable]) -> Numbers:
     numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
+    if len(numbers) == 1 and None not in numbers:
+        return np.zeros(len(values), dtype=np.int64)
     numbers[None] = NO_VALUE
     return np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))
 

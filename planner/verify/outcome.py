@@ -14,6 +14,7 @@ from gpuplan.planner.verify.asks import Ask
 from gpuplan.planner.verify.budgets import Budget
 from gpuplan.planner.verify.cluster import Cluster
 from gpuplan.planner.verify.dates import Date, GivenDates
+from gpuplan.planner.verify.decisions import Decisions
 from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.names import Fault
 from gpuplan.planner.verify.nodes import Mask, Need, NodeList, NodeSet
@@ -33,31 +34,20 @@ class TurnOrder(NamedTuple):
 class Outcome:
     """For a plan in which nothing is `misnamed`."""
 
-    def __init__(self, cluster: Cluster, plan: Plan) -> None:
+    def __init__(self, cluster: Cluster, plan: Plan, decisions: Decisions) -> None:
         self.cluster, self.plan, self.now, self.policy = cluster, plan, cluster.now, cluster.policy
-        nodes, waiting, running = cluster.nodes, cluster.waiting_by_id, cluster.running_by_id
-        self.starts = {waiting[action.job]: action for action in plan.start}
-        self.waits = {waiting[action.job]: action for action in plan.wait}
-        self.moves = {running[action.job]: action for action in plan.migrate}
-        self.victims = {running[action.job]: action for action in plan.preempt}
+        self.starts, self.waits, self.moves, self.victims, arriving_on, self.dates = decisions
         self.arrivals: dict[Job, Start | Migrate] = {**self.starts, **self.moves}
         self.placed = {job: job.home for job in cluster.running if not job.stopping and job not in self.victims}
         """The jobs that hold room after the plan."""
-        for job, action in self.arrivals.items():
-            self.placed[job] = nodes.numbers(action.nodes)
-        self.dates = {
-            job: Date(promise.start_by.timestamp(), nodes.numbers(promise.nodes))
-            for job, wait in self.waits.items()
-            if (promise := wait.reservation)
-        }
-        """The reservations that the plan states."""
+        self.placed |= arriving_on
         self.given_dates = GivenDates(cluster)
         self.dated = self.given_dates.binding | dict(self._replanted())
         """The waiting jobs that the snapshot's reservations fund."""
         self.on_bookings = self._started_on_bookings() if cluster.windows.begun else set()
         self.funded = {job for job in cluster.jobs if job.funded}.union(self.dated, self.on_bookings)
-        self.table = Table(nodes, cluster.role_needs, self.placed)
-        self.room = Room(nodes, self.table, np.ones(len(self.placed), dtype=bool))
+        self.table = Table(cluster.nodes, cluster.role_needs, self.placed)
+        self.room = Room(cluster.nodes, self.table, np.ones(len(self.placed), dtype=bool))
         self._open: dict[Hashable, NodeSet] = {}
 
     def _replanted(self) -> Iterator[tuple[Job, Date]]:

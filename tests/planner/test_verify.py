@@ -82,3 +82,22 @@ def test_more_partial_nodes_than_the_plan_allows():
     plan["fragmentation"]["pools"][0]["allowed"] = 3
     (fault,) = gpuplan.verify(snapshot, gpuplan.Plan.model_validate(plan))
     assert str(fault) == "sif: the pool of 8-GPU nodes has 4 avoidable partial nodes, and 3 are allowed"
+
+
+MISNAMED = [
+    ("takes as pending what is not: held", lambda plan: plan["wait"].append({"job": "held", "reason": "fair_share"})),
+    ("two decisions for due", lambda plan: plan["wait"].append({"job": "due", "reason": "fair_share"})),
+    ("neither starts nor keeps waiting pair", lambda plan: start(plan, "pair").update(job="due")),
+    ("takes as running what is not: due", lambda plan: plan["migrate"].append({"job": "due", "nodes": ["a1"]})),
+    ("takes as running what is not: due", lambda plan: plan["notify"].append({"job": "due", "stop_at": at(5)})),
+    ("two decisions for spare", lambda plan: plan["migrate"].append({"job": "spare", "nodes": ["b3"]})),
+    ("has no node nowhere", lambda plan: plan["migrate"].append({"job": "held", "nodes": ["nowhere"]})),
+    ("another moment", lambda plan: plan.update(now=at(1))),
+]
+
+
+@pytest.mark.parametrize(("words", "damage"), MISNAMED)
+def test_a_plan_that_does_not_belong_to_its_snapshot(words, damage):
+    plan = gpuplan.plan(SNAPSHOT, "greedy").model_dump()
+    damage(plan)
+    assert any(words in fault.message for fault in gpuplan.verify(SNAPSHOT, gpuplan.Plan.model_validate(plan)))

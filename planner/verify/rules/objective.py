@@ -57,7 +57,7 @@ class _Worth:
         total = solvent_gpus = spent_gpus = 0
         for job in jobs:
             if job.spare and job not in funded:
-                total += round(per_spare_gpu * _weight(job)) or 1
+                total += per_spare_gpu * job.gpus or round(per_spare_gpu * _weight(job)) or 1
             elif not job.gpus:
                 lag = (self._rows[leaf.id].lag or 0.0) if leaf else 0
                 total += round((weights.beyond + lag) * self._factor(job) * _weight(job)) or 1

@@ -11,6 +11,7 @@ import numpy as np
 from gpuplan.planner.verify.asks import Share
 from gpuplan.planner.verify.budgets import Budget
 from gpuplan.planner.verify.dates import Date
+from gpuplan.planner.verify.fitting import Space
 from gpuplan.planner.verify.jobs import DEBUG_GPUS, Job
 from gpuplan.planner.verify.later import Later
 from gpuplan.planner.verify.nodes import NodeList, Numbers
@@ -163,12 +164,20 @@ def _other_victim(out: Outcome, victim: Job) -> Job | None:
 def _promised_away(out: Outcome) -> Iterator[str]:
     """No new date but a turn's takes the room of another budget's job within its share that would not fit elsewhere."""
     cluster = out.cluster
+
+    @cache
+    def space_off_all_dates() -> Space:
+        """What fits here would fit elsewhere at any date, which settles most cases at once."""
+        left = out.room_beside(lambda job: job.protected or cluster.is_within_share(job)).left
+        left[:, [node for date in out.dates.values() for node in date.nodes]] = -1
+        return Space(cluster.nodes, left)
+
     for holder, date in out.dates.items():
         if holder in out.dated or holder in out.turns or not holder.preempts or holder.leaf in out.unsure_leaves:
             continue
         others = (job for job in out.jobs_on(date.nodes) if job.leaf is not holder.leaf and job not in out.moves)
         there = {job: job.home for job in others if cluster.is_within_share(job)}
-        if not there or holds(cluster.nodes, holder, date.nodes, there):
+        if all(space_off_all_dates().fits(job.ask, cluster.nodes.up) for job in there):
             continue
         rooted = _rooted(out, date, there)
         if rooted and not holds(cluster.nodes, holder, date.nodes, rooted):
