@@ -23,7 +23,7 @@ def outcomes(problem, conditions, stoppable):
     jobs = [on_bookings.get(job, job) for job in problem.jobs]
     for decisions in product(*(_decisions(problem, conditions, stoppable, job) for job in jobs)):
         options = {job: lists for job, lists in zip(jobs, decisions, strict=True) if lists}
-        if _within_caps(options) and _in_order(options, conditions):
+        if _within_caps(options) and _in_order(options, conditions) and _above_floors(options, conditions):
             worth = score(problem, {job: lists[0] for job, lists in options.items()})
             packings = _packings(problem, list(options.items()), {}, {}, frozenset())
             yield worth, (placed for placed in packings if _within_sif(problem, placed, conditions.allowed))
@@ -96,6 +96,13 @@ def _within_caps(holding):
     for job in holding:
         held.update(dict(job.caps))
     return all(held[cap] <= cap.most for job in holding if not job.running for cap, _ in job.caps)
+
+
+def _above_floors(holding, conditions):
+    return all(
+        sum(job.gpus for job in holding if job.budget is leaf and job.tier) >= least
+        for leaf, least in conditions.floors.items()
+    )
 
 
 def _in_order(holding, conditions):

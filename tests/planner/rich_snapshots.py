@@ -13,10 +13,52 @@ def rich_snapshot(seed, most_nodes=10, most_jobs=16, most_instances=6):
     return snapshot
 
 
+TINY_SEEDS = range(620)
+
+
 def tiny_snapshot(seed):
-    """Small enough to try every placement. Odd seeds are crowded: like jobs with priorities vie for two nodes."""
-    if seed % 2 == 0:
-        return rich_snapshot(seed, most_nodes=4, most_jobs=6, most_instances=3)
+    """Small enough to try every placement. Left to chance, few would have a rule in the way, so most are made to."""
+    if seed >= 500:
+        return rivals(seed) if seed % 2 else spines(seed)
+    return crowded(seed) if seed % 2 else rich_snapshot(seed, most_nodes=4, most_jobs=6, most_instances=3)
+
+
+def rivals(seed):
+    """Two solvent teams on three nodes, so that shares decide."""
+    rng = random.Random(f"rivals {seed}")
+    budgets = [{"id": name, "share": rng.choice([1, 2]), "used_gpu_hours": rng.choice([0, 500])} for name in "ab"]
+    jobs = [
+        {
+            "id": f"j{number}",
+            "budget": rng.choice("ab"),
+            "gpus_per_instance": rng.choice([1, 2, 3, 4, 4]),
+            "min_runtime": "1h",
+        }
+        for number in range(7)
+    ]
+    for number, job in enumerate(some(rng, jobs[:3], 0.6)):
+        job["run"] = {"started_at": at(-200), "nodes": [f"n{number}"]}
+    for job in some(rng, jobs[5:], 0.6):
+        job["instances"] = 2
+    return {"now": at(0), "nodes": [{"id": "n[0-2]", "gpus": 4}], "budgets": budgets, "jobs": jobs, "policy": {}}
+
+
+def spines(seed):
+    """Gangs that ask for levels, roles and named resources, on four like nodes in two racks."""
+    rng = random.Random(f"spines {seed}")
+    nodes = [{"id": f"n{number}", "gpus": 4, "domain": rng.choice("rs")} for number in range(4)]
+    jobs = [
+        {"id": f"j{number}", "gpus_per_instance": rng.choice([2, 3, 4]), "instances": rng.choice([2, 2, 3])}
+        for number in range(3)
+    ]
+    snapshot = {"now": at(0), "nodes": nodes, "budgets": [], "jobs": jobs, "policy": {}}
+    for add in (levels, resources, roles):
+        add(rng, snapshot)
+    return snapshot
+
+
+def crowded(seed):
+    """Jobs with priorities vie for two nodes."""
     snapshot, rng = rich_snapshot(seed, most_nodes=2, most_jobs=8, most_instances=2), random.Random(f"tiny {seed}")
     parents = {budget.get("parent") for budget in snapshot["budgets"]}
     leaves = [budget["id"] for budget in snapshot["budgets"] if budget["id"] not in parents]

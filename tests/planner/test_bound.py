@@ -15,7 +15,7 @@ from gpuplan.models.schema import Given, Migrate, Preempt, Start, Wait
 from gpuplan.planner.prepare import prepare
 from gpuplan.planner.verify import Cluster, check
 from tests.planner.exhaustive import outcomes
-from tests.planner.rich_snapshots import tiny_snapshot
+from tests.planner.rich_snapshots import TINY_SEEDS, tiny_snapshot
 
 NOT_ABOUT_PLACEMENT = {"sif", "notice", "waits", "charged", "budgets", "objective"}
 """A rival has the plan's own figures. The search keeps `sif` itself."""
@@ -46,6 +46,7 @@ def published_conditions(problem, plan):
         fixed=dict.fromkeys(reservations, ()) | {job: where.get(job, ()) for job in settled},
         first={jobs[name] for name in given.first},
         before=[(jobs[higher], jobs[lower]) for higher, lower in given.before],
+        floors={leaf: given.floors[leaf.id] for leaf in problem.budgets if leaf.id in given.floors},
         allowed={Pool(pool.gpu_type.lower(), pool.gpus_per_node): pool.allowed for pool in pools},
     )
 
@@ -101,7 +102,7 @@ def legal_rivals(snapshot, plan, least):
                 yield worth, other
 
 
-@pytest.mark.parametrize(("engine", "seeds"), [("cpsat", range(400)), ("milp", range(400, 460))])
+@pytest.mark.parametrize(("engine", "seeds"), [("cpsat", TINY_SEEDS[::3]), ("milp", TINY_SEEDS[1::15])])
 def test_no_legal_plan_that_keeps_what_is_given_exceeds_the_bound(engine, seeds):
     for seed in seeds:
         snapshot = gpuplan.Snapshot.model_validate(tiny_snapshot(seed))

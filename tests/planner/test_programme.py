@@ -20,10 +20,11 @@ from gpuplan.planner.epoch import preload
 from gpuplan.planner.prepare import prepare
 from gpuplan.planner.state.placement import Placement
 from tests.planner.exhaustive import best_worth
-from tests.planner.rich_snapshots import rich_snapshot, tiny_snapshot
+from tests.planner.rich_snapshots import TINY_SEEDS, rich_snapshot, tiny_snapshot
 from tests.planner.snapshots import random_snapshot
 
-SEEDS = range(500)
+SEEDS = TINY_SEEDS[::-1]
+"""Those in which a rule is most likely to bind come first."""
 
 
 class Case(NamedTuple):
@@ -96,7 +97,7 @@ def test_the_rough_bound_is_never_below_the_optimum():
 
 
 @pytest.mark.parametrize(
-    "rule", ["gang", "capacity", "eligibility", "segment", "protection", "rights", "priority", "sif"]
+    "rule", ["gang", "capacity", "eligibility", "segment", "protection", "rights", "share", "priority", "sif"]
 )
 def test_the_search_notices_a_rule_whose_rows_are_missing(rule):
     def differs(seed):
