@@ -13,14 +13,31 @@ def rich_snapshot(seed, most_nodes=10, most_jobs=16, most_instances=6):
     return snapshot
 
 
-TINY_SEEDS = range(620)
+TINY_SEEDS = range(621)
 
 
 def tiny_snapshot(seed):
     """Small enough to try every placement. Left to chance, few would have a rule in the way, so most are made to."""
+    if seed == TINY_SEEDS[-1]:
+        return share_against_worth()
     if seed >= 500:
         return rivals(seed) if seed % 2 else spines(seed)
     return crowded(seed) if seed % 2 else rich_snapshot(seed, most_nodes=4, most_jobs=6, most_instances=3)
+
+
+def share_against_worth():
+    """All GPUs are worth the same, so b's 4 and 4 would beat the 3 and 4 that leave each team its share."""
+    sizes = {"a1": 3, "a2": 3, "b1": 4, "b2": 4}
+    return {
+        "now": at(0),
+        "nodes": [{"id": "n0", "gpus": 8}],
+        "budgets": [{"id": name, "share": 1} for name in "ab"],
+        "jobs": [
+            {"id": name, "budget": name[0], "gpus_per_instance": gpus, "min_runtime": "1h"}
+            for name, gpus in sizes.items()
+        ],
+        "policy": {"weights": {"first_half": 200, "second_half": 200}},
+    }
 
 
 def rivals(seed):
