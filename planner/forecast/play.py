@@ -1,7 +1,7 @@
 """The planner, played forward: plan, carry the plan out, go on to the next event, and plan again.
 
-Only the snapshot's own queue is played. Submitting past jobs again, as a guess at what will arrive, made the forecast
-worse on every workload that it was tried on.
+Only the snapshot's own queue is played. Submitting past jobs again, as a guess at what will arrive, foretold the starts
+that really came less well, and took up to three times as long.
 """
 
 from __future__ import annotations
@@ -30,10 +30,10 @@ MOST_RECORDS = 300_000
 class _Run:
     """A run's times, as the forecast expects them."""
 
-    start: float
     end: float
     protected_until: float
     paid_until: float
+    """The ledger has its hours up to this time."""
 
 
 class Play:
@@ -90,7 +90,7 @@ class Play:
         assert job.run
         start = self._clock.seconds(job.run.started_at)
         end = start + self._lengths.expected(job, -start)
-        return _Run(start, end, protected_until(job, self._snapshot.policy, self._clock), paid_until=0.0)
+        return _Run(end, protected_until(job, self._snapshot.policy, self._clock), paid_until=0.0)
 
     def _window_edges(self) -> Iterator[float]:
         snapshot = self._snapshot
@@ -199,7 +199,7 @@ class Play:
         protection = self._clock.seconds(job.run.protected_until) - self.now
         # A run that begins after a notice keeps the end of its protection, which others' dates may rely on.
         until = min(at, self.now) + protection
-        self._runs[job.id] = _Run(at, at + length, until, paid_until=at)
+        self._runs[job.id] = _Run(at + length, until, paid_until=at)
         if at == self.now:
             return job
         times = {"started_at": self._clock.moment(at), "protected_until": self._clock.moment(until)}

@@ -42,6 +42,8 @@ _COLUMNS = {
     "median_error_seconds": Label("Median error", span),
     "p90_error_seconds": Label("90th percentile", span),
     "median_wait_seconds": Label("Median wait", span),
+    "jobs": Label("All waiting jobs", whole),
+    "median_error_of_all_seconds": Label("Their median error", span),
     "with_latest": Label("With a latest", whole),
     "after_latest": Label("Started after it", whole),
 }
@@ -69,6 +71,11 @@ class Outcome(NamedTuple):
     guess: Guess
     wait: float
     late: bool
+
+    @property
+    def error(self) -> float:
+        """Seconds between the guess and the start, neither counted past the horizon."""
+        return abs(min(self.guess.expected, HORIZON) - min(self.wait, HORIZON))
 
 
 class ForecastResult(Result):
@@ -174,15 +181,17 @@ GUESSERS: dict[str, Callable[[Moment], Mapping[str, Guess]]] = {
 
 
 def score(outcomes: Sequence[Outcome]) -> dict[str, float | None]:
-    """Errors are of the jobs that started within the horizon. A guess past the horizon counts as the horizon."""
+    """The errors for the jobs that started within the horizon, and for all."""
     started = [outcome for outcome in outcomes if outcome.wait <= HORIZON]
-    errors = [abs(min(outcome.guess.expected, HORIZON) - outcome.wait) for outcome in started]
+    errors = [outcome.error for outcome in started]
     dated = [outcome for outcome in outcomes if outcome.guess.latest < math.inf]
     return {
         "starts": len(started),
         "median_error_seconds": float(np.median(errors)) if started else None,
         "p90_error_seconds": float(np.percentile(errors, 90)) if started else None,
         "median_wait_seconds": float(np.median([outcome.wait for outcome in started])) if started else None,
+        "jobs": len(outcomes),
+        "median_error_of_all_seconds": float(np.median([outcome.error for outcome in outcomes])) if outcomes else None,
         "with_latest": len(dated) or None,
         "after_latest": sum(outcome.late for outcome in dated) if dated else None,
     }

@@ -1,5 +1,8 @@
 """Each reason for a wait, with a message that gives the cause."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.contract.clusters import at, booking, cluster, date, job, nodes, protected, running, spare, team, window
@@ -47,3 +50,9 @@ def test_a_solver_holds_a_job_back_for_the_bound_on_fragmentation_and_greedy_doe
         assert "sif" not in {wait.reason for wait in done.waits.values()}
     else:
         assert done.reason("x") == "sif"
+
+
+def test_the_documented_reasons_are_those_tested():
+    page = (Path(__file__).parents[2] / "docs" / "plan.md").read_text()
+    section = page.partition("## Why a job waits")[2].partition("\n## ")[0]
+    assert set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) - {"reason"} == {*CASES, "sif"}
