@@ -43,9 +43,11 @@ def test_a_wait_gives_its_reason(plan, reason):
 
 
 def test_a_solver_holds_a_job_back_for_the_bound_on_fragmentation_and_greedy_does_not(plan):
-    # Both instances of x on the node with 6 GPUs would fill it, but they must lie apart.
-    jobs = job("six", "a", 6), job("seven", "b", 7), job("fives", "b", 5, 2), job("x", None, 1, 2, distinct_nodes=True)
-    done = plan(cluster("n[1-3]", {"a": 0, "b": 300}, *jobs, max_avoidable_partial_nodes=0, far_behind=1, floor=0))
+    # Greedy fills both nodes with the smaller jobs. The sixes are worth more, and x would fill one of their nodes if
+    # its instances did not have to lie apart.
+    jobs = job("sixes", "a", 6, 2), job("four", "a", 4), job("x", None, 1, 2, distinct_nodes=True)
+    jobs += job("fours", "b", 4, 2), job("seven", "b", 7), job("three", "b", 3)
+    done = plan(cluster("n[1-2]", {"a": 0, "b": 300}, *jobs, max_avoidable_partial_nodes=0, far_behind=1, floor=0))
     if done.plan.solver.engine == "greedy":
         assert "sif" not in {wait.reason for wait in done.waits.values()}
     else:
