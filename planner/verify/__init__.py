@@ -2,6 +2,10 @@
 
 The verifier reads the snapshot for itself. It shares the schema and a little arithmetic with the engines, and no more,
 so a fault in their preparation cannot hide here.
+
+`cluster` holds that reading, made of `nodes`, `asks`, `budgets`, `jobs`, `windows`, `shares` and `turns`. `outcome` is
+the cluster after the plan's `decisions`, and each module of `rules` checks one rule against it. Where it cannot be sure
+that something better was possible, as for some jobs with several roles, it finds no fault.
 """
 
 from __future__ import annotations

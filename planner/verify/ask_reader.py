@@ -54,7 +54,7 @@ class AskReader:
             gpus += role.gpus * role.instances
             self._roles.append(role)
         resource = GPUS if gpus else max(map(self._first_named, roles))
-        amount = gpus or sum(need[resource] for need in needs)
+        amount = sum([role.instances * role.need[resource] for role in roles])
         within = job.within
         layout = _layout(role, within) if len(roles) == 1 else None
         share = self._share(resource, *[role.matches for role in roles if role.need[resource]])

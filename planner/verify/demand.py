@@ -44,6 +44,7 @@ def wanted_gpus(cluster: Cluster) -> dict[Budget | None, float] | None:
 
 
 def _asked_by_leaf(cluster: Cluster) -> defaultdict[Budget | None, Asked] | None:
+    """The jobs that run, and those that are ready and would fit the `up` nodes. None if a fit is not sure."""
     asked: defaultdict[Budget | None, Asked] = defaultdict(dict)
     up, fits = cluster.nodes.up, {}
     for job in cluster.jobs:
@@ -76,6 +77,7 @@ class _Supply:
     @cached_property
     def _cells(self) -> dict[frozenset[Share], int]:
         cell_of = np.zeros(len(self._gpus), dtype=np.int64)
+        # Each share cuts every cell in two. `members` has one node of each cell.
         for share in self._shares:
             _, members, cell_of = np.unique(2 * cell_of + share.nodes.mask, return_index=True, return_inverse=True)
         gpus = np.bincount(cell_of, self._gpus).tolist()

@@ -31,6 +31,7 @@ class _Known:
     failing: list[Need] = field(default_factory=list)
 
     def verdict(self, need: Need) -> bool | None:
+        """Whether such a need fits, or None if that does not follow."""
         for other in reversed(self.fitting):
             if all(map(le, need, other)):
                 return True

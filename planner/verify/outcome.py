@@ -76,6 +76,7 @@ class Outcome:
         return after(self.now, job.min_runtime) if job in self.funded else self.now
 
     def is_spare(self, job: Job) -> bool:
+        """Spare work is so no longer once it starts on its budget's booking."""
         return job.spare and job not in self.funded
 
     def is_pinned(self, job: Job, preempts: bool) -> bool:
@@ -125,6 +126,7 @@ class Outcome:
         return on
 
     def jobs_on(self, nodes: Iterable[int]) -> set[Job]:
+        """Those with an instance on any of these."""
         return set().union(*map(self.on.__getitem__, nodes))
 
     def needs_on(self, node: int, jobs: Iterable[Job]) -> list[Need]:

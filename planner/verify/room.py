@@ -27,6 +27,7 @@ class Room:
 
     @cached_property
     def held(self) -> dict[Cap, int]:
+        """What the present jobs count against each cap."""
         return held_under_caps(compress(self._table.jobs, self._present.tolist()))
 
     def within_caps(self, job: Job) -> bool:

@@ -126,6 +126,7 @@ class _Worth:
 
 
 def _up_to(gpus: int, room: int) -> int:
+    """As many of them as fit. The room may be negative."""
     return gpus if gpus < room else room if room > 0 else 0
 
 

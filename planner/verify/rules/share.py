@@ -149,8 +149,11 @@ def _other_victim(out: Outcome, victim: Job) -> Job | None:
     (taker,) = takers
     if taker.running or taker.caps or taker.ask.instances > 1 or goes_first_anyway(out, taker, victim):
         return None
-    usable = out.open_to(taker).mask & taker.ask.roles[0].matches.mask & ~out.cluster.nodes.mask_of(victim.home)
-    for other in out.placed if not (taker.ask.within or taker.ask.roles[0].within) else ():
+    (role,) = taker.ask.roles
+    if taker.ask.within or role.within:
+        return None
+    usable = out.open_to(taker).mask & role.matches.mask & ~out.cluster.nodes.mask_of(victim.home)
+    for other in out.placed:
         could_go = other.running and not other.protected and other.gpus <= DEBUG_GPUS and other not in out.moves
         if not could_go or out.cluster.is_within_share(other) or out.cluster.on_its_booking(other, other.home):
             continue
