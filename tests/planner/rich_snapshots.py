@@ -13,7 +13,7 @@ def rich_snapshot(seed, most_nodes=10, most_jobs=16, most_instances=6):
     return snapshot
 
 
-TINY_SEEDS = range(621)
+TINY_SEEDS = range(622)
 
 
 def tiny_snapshot(seed):
