@@ -146,7 +146,7 @@ def row(name, seed, one):
 
 @click.command()
 @click.option("--seed", "seeds", multiple=True, type=int, default=(1, 2), show_default=True)
-@click.option("--minutes", default=10, show_default=True, help="For each seed. The schedulers run side by side.")
+@click.option("--minutes", default=8, show_default=True, help="For each seed. The schedulers run side by side.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="A new folder for the logs.")
 def main(seeds, minutes, keep):
     if not ROOT:
