@@ -154,10 +154,8 @@ class Deserving:
 
 
 def _is_starving(problem: Problem, job: Job, leaf: Budget) -> bool:
-    """Whether it is first in line, and its leaf has had next to nothing or it has waited for half a lookback."""
-    waited = problem.now - job.spec.submitted_at.timestamp() if job.spec.submitted_at else 0.0
-    unserved = leaf.used_gpu_hours <= problem.policy.margin * leaf.entitled_gpu_hours
-    return job.turn_at is not None and (unserved or waited > problem.policy.lookback / 2)
+    """Whether it is first in line, and its leaf has had next to nothing."""
+    return job.turn_at is not None and leaf.used_gpu_hours <= problem.policy.margin * leaf.entitled_gpu_hours
 
 
 def reserve_for_the_rest(context: Context) -> None:
