@@ -36,9 +36,10 @@ def fuzz(folder, database, examples, phases):
 
 @click.command(help=__doc__)
 @click.option("--examples", type=click.IntRange(1), default=100, show_default=True, help="For each route.")
-def main(examples):
+@click.option("--phases", default="examples,coverage,fuzzing", show_default=True, help="Those of Schemathesis.")
+def main(examples, phases):
     def run(folder, database):
-        code, report, statuses = fuzz(folder, database, examples, "examples,coverage,fuzzing")
+        code, report, statuses = fuzz(folder, database, examples, phases)
         click.echo(report, err=True)
         return {"exit_code": code, "answers_by_status": statuses}
 
