@@ -50,7 +50,12 @@ def behind_a_protected_job(lab, **settings):
 def test_waiting_pod_shows_its_expected_start_until_it_runs(lab):
     adapter = behind_a_protected_job(lab)
     # The holder is within its share, so there is no date. The forecast goes by the holder's time limit.
-    adapter.until(lambda: all("gpuplan/expected-start" in each["metadata"]["annotations"] for each in lab.pods("big")))
+    adapter.epoch()
+    adapter.client.forecast_cluster(lab.cluster)
+    adapter.close()
+    # A new adapter asks for the forecast at once, however long that took.
+    adapter = lab.adapter()
+    adapter.epoch()
     ends_at = adapter.scheduler.read().by_id["a/pod/holder"].run.started_at + timedelta(hours=1)
     for each in lab.pods("big"):
         expected = datetime.fromisoformat(each["metadata"]["annotations"]["gpuplan/expected-start"])
