@@ -43,17 +43,19 @@ def _broken(out: Outcome) -> Iterator[str]:
 
 
 def _could_be_kept(out: Outcome, job: Job, date: Date) -> bool:
-    """On nodes that the other dates do not have, before the plan or after it."""
+    """On nodes that no other date has.
+
+    That is not sure once another date is kept on new nodes: its job may since have left them for an earlier start.
+    """
     cluster, given, at = out.cluster, out.given_dates, max(out.now, date.start_by)
-    others = [other for other in out.dated if other in given.uprooted]
+    if any(other in given.uprooted for other in out.dated):
+        return False
     taken = [node for other in given.binding.values() for node in other.nodes]
-    for other in others:
-        taken += out.dates[other].nodes if other in out.dates else out.placed[other]
     usable = cluster.nodes.subset(cluster.windows.clear_at(job, at) & ~cluster.nodes.mask_of(taken))
     left = Table(cluster.nodes, cluster.role_needs, given.pinned(job, at, cluster.running)).left()
     if not Space(cluster.nodes, left).fits(job.ask, usable):
         return False
-    return at > out.now or (given.within_caps(job) and not (job.caps and others))
+    return at > out.now or given.within_caps(job)
 
 
 def _unsound(out: Outcome, job: Job, date: Date) -> Iterator[str]:
