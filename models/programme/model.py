@@ -145,9 +145,9 @@ class Model:
 
     def _share(self, cell: Cell, node: int, parts: Counter[Footprint]) -> None:
         programme, name = self.programme, self.problem.topology.nodes[node].id
-        room, hinted = self.occupancy.most[node], self.routes.hinted_on.get(node, {})
+        room, hinted = self.occupancy.most[node], self.routes.hinted_on.get(node, Counter[Footprint]())
         placed = {
-            each: programme.add(f"placed[{each.need[GPUS]}gpu,{name}]", min(most, count), hinted.get(each, 0))
+            each: programme.add(f"placed[{each.need[GPUS]}gpu,{name}]", min(most, count), hinted[each])
             for each, most in parts.items()
             if (count := each.most_in(room))
         }
