@@ -121,14 +121,15 @@ def _last_update(document: Any) -> int:
 def _records(kind: type[Record], rows: Sequence[Any], key: str, own_fields: int = 1) -> list[Record]:
     """`rows` are unparsed JSON, or parsed values. The fields after the first `own_fields` often repeat all together."""
     cutter, readers = _readers(kind)
-    columns = [_Column(name, reader, kind._field_defaults) for name, reader in readers.items()]
-    together = _Together(columns[own_fields:])
+    columns: list[_Column] = [_Column(name, reader, kind._field_defaults) for name, reader in readers.items()]
+    together: _Together = _Together(columns[own_fields:])
     records = []
     for position, row in enumerate(rows):
         try:
             # JSON holds no NUL. Joined and split again, the fields become bytes in two calls.
-            *own, common = b"\0".join(msgspec.structs.astuple(cutter.decode(_as_json(row)))).split(b"\0", own_fields)
-            records.append(kind._make([*map(getitem, columns, own), *together[common]]))
+            joined: bytes = b"\0".join(msgspec.structs.astuple(cutter.decode(_as_json(row))))
+            parts: list[bytes] = joined.split(b"\0", own_fields)
+            records.append(kind._make([*map(getitem, columns, parts[:-1]), *together[parts[-1]]]))
         except msgspec.MsgspecError:
             raise ValueError(f"{key}[{position}]: is not a record with named fields") from None
         except ValueError as error:
