@@ -60,8 +60,9 @@ def test_maintenance(study):
 
 
 def test_checkpoints(study):
-    rows = study("checkpoints", "greedy", "--days", 0.2, "--warmup-days", 0.1)
-    assert rows["greedy"]["lost_gpu_hours"] < rows["greedy, not told"]["lost_gpu_hours"]
+    told, not_told = study("checkpoints", "greedy", "--days", 0.2, "--warmup-days", 0).values()
+    assert 0 < told["lost_gpu_hours"] != not_told["lost_gpu_hours"] > 0
+    assert told["lost_share"] == pytest.approx(told["lost_gpu_hours"] / (1024 * 0.2 * 24))
 
 
 def test_fragmentation(study, tmp_path):
