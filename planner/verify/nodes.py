@@ -46,6 +46,9 @@ class NodeSet:
         return self.is_all or all(map(self.flags.__getitem__, nodes))
 
 
+_UNLISTED = schema.Node(id="unlisted", gpus=0, state="cordoned")
+
+
 class Resources:
     """GPUs, and whichever of CPUs, memory and the named resources some job asks for."""
 
@@ -90,7 +93,7 @@ class Nodes:
         self.index: dict[str, int] = dict(zip(map(itemgetter("id"), fields), range(len(fields)), strict=True))
         for name in sorted(in_use.difference(self.index)):
             self.index[name] = len(self.given)
-            self.given.append(schema.Node.model_construct(id=name, gpus=0, state="cordoned"))
+            self.given.append(_UNLISTED.model_copy(update={"id": name}))
             fields.append(vars(self.given[-1]))
         self.count = len(self.given)
         self.has = resources.of_nodes(self.given)
