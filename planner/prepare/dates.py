@@ -46,6 +46,7 @@ class _Examiner:
         self._holders: dict[int, Job] = {}
         """The job that each node is reserved for, by a date that lies ahead."""
         self._staying = [job for job in problem.running if not job.must_leave]
+        self._no_dates = not problem.policy.reclaim and not any(job.spec.time_limit for job in problem.jobs)
         self._due = Room(self._topology)
         """What is left beside the reservations whose date has come."""
 
@@ -62,6 +63,8 @@ class _Examiner:
             return "the job is spare work"
         if job.spec.not_before and job.spec.not_before.timestamp() > max(date, problem.now):
             return "the job's not_before lies after it"
+        if date > problem.now and self._no_dates:
+            return "policy.reclaim is false, and no job has a time_limit"
         if not all(name in index for name in given.nodes):
             return "it names a node that is not listed"
         nodes = tuple(index[name] for name in given.nodes)

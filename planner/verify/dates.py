@@ -34,6 +34,7 @@ class GivenDates:
         self.uprooted: dict[Job, Date] = {}
         """Those that would be sound but have lost a node. They bind if other nodes can keep the date."""
         self._holders: dict[int, Job] = {}
+        self._no_dates = not cluster.policy.reclaim and not any(job.time_limit for job in cluster.snapshot.jobs)
         asked = self._asked()
         named = {node for date in asked.values() for node in date.nodes}
         self._nearby = [job for job in cluster.running if named and job.may_stay and not named.isdisjoint(job.home)]
@@ -76,6 +77,8 @@ class GivenDates:
         """Whether the job will be ready, and its nodes would hold it if they were all open to it."""
         nodes, not_before, own = self._cluster.nodes, job.given.not_before, set(date.nodes)
         if (not_before and not_before.timestamp() > at) or any(flaws(nodes, job.ask, date.nodes)):
+            return False
+        if at > self._cluster.now and self._no_dates:
             return False
         there = [other for other in self._nearby if not own.isdisjoint(other.home)]
         return holds(nodes, job, date.nodes, self.pinned(job, at, there))
