@@ -27,7 +27,7 @@ from gpuplan.planner.verify import Cluster, Fault, check
 _BACKENDS = {"cpsat": "gpuplan.models.backends.cpsat", "milp": "gpuplan.models.backends.highs"}
 ENGINES = (*_BACKENDS, "greedy")
 
-_FINISHING = 1.4
+_FINISHING = 1.0
 """The time kept back for finishing, explaining and verifying an answer, in multiples of what greedy took."""
 _SAFETY = {
     "gang",

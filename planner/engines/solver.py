@@ -30,6 +30,7 @@ _SMALL_VARIABLES = 120
 _SEARCH_GAP = 0.0008
 """Inside the 0.1% that `optimal` needs, which leaves a little for the finishing pass to give back."""
 _ROUNDS = 12
+_SMALL_NODES = 128
 _LARGE_NODES = 512
 _EXACT_VARIABLES = 4_000
 _MOST_VARIABLES = 1_500_000
@@ -80,7 +81,7 @@ def stages(problem: Problem) -> list[Stage]:
     by_gpus_alone = footprints == len({role.gpus for role in roles}) and all(role.gpus for role in roles)
     nodes = problem.topology.up.count
     if nodes <= _LARGE_NODES and (by_gpus_alone or footprints * nodes <= _EXACT_VARIABLES):
-        return [Stage(EXACT)]
+        return [Stage(EXACT)] if nodes <= _SMALL_NODES else [Stage(EXACT), Stage(EXACT, in_place=True, rounds=4)]
     if by_gpus_alone:
         return [Stage(EXACT, rounds=1, work=_BRIEF_WORK * 3), Stage(EXACT, in_place=True, rounds=4)]
     coarse = [Stage(1, rounds=1, work=_BRIEF_WORK), Stage(1, in_place=True, rounds=1, work=_BRIEF_WORK * 2)]

@@ -33,6 +33,25 @@ def serve_debug_jobs(context: Context) -> None:
         started.update(dict.fromkeys(path, gpus))
 
 
+def spare_jobs_within_shares(context: Context) -> None:
+    """Later passes can turn up another victim for a debug job. The one within its share then gets its room back."""
+    state = context.state
+    for victim in sorted((job for job in state.victims if job.within_share), key=lambda job: job.index):
+        takers = {job for node in victim.home for job in state.on[node] if job in state.arrivals}
+        if len(takers) != 1 or victim not in state.victims:
+            continue
+        (taker,) = takers
+        if state.rights.get(taker) is not Right.DEBUG:
+            continue
+        mark = state.mark()
+        state.lift(taker)
+        if not (
+            context.placer.reprieve(victim)
+            and (context.start(taker, right=Right.DEBUG) or _displace(context, taker, context.bases.outside_shares))
+        ):
+            state.undo(mark)
+
+
 def _lag(job: Job) -> float:
     return job.budget.lag if job.budget else 0.0
 

@@ -46,6 +46,34 @@ def restore_victims(context: Context) -> None:
             if any(other.tier for other in state.displaced_since(mark)):
                 context.kept.add(victim)
             state.settle(mark, victim)
+    for victim in sorted((job for job in state.victims if job.within_share), key=lambda job: job.index):
+        _restore_past_movers(context, victim)
+
+
+def _restore_past_movers(context: Context, victim: Job) -> None:
+    """A move gives no right to the room of a job within its share. The mover finds other room, or has its own back."""
+    state, placer = context.state, context.placer
+    movers = {job for node in victim.home for job in state.on[node] if job.running and job in state.arrivals}
+    if not movers or victim not in state.victims:
+        return
+
+    def rate(other: Job) -> float | None:
+        goes = other in movers or (not other.running and _gives_way(state, other, victim))
+        return state.tally.loss(other) if goes else None
+
+    mark = state.mark()
+    restored = placer.go_home(victim, rate)
+    displaced = widest_first(job for job in state.displaced_since(mark) if job.running)
+    movers.clear()
+    if not (
+        restored and all(placer.place(job) or (not job.must_leave and placer.go_home(job, rate)) for job in displaced)
+    ):
+        state.undo(mark)
+        return
+    for other in widest_first(state.displaced_since(mark)):
+        placer.place(other)
+    context.kept.add(victim)
+    state.settle(mark, victim)
 
 
 def _could_stay(state: Placement, victim: Job) -> bool:

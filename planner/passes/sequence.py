@@ -12,7 +12,7 @@ from gpuplan.planner.passes.balance import balance
 from gpuplan.planner.passes.booked import serve_bookings
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.passes.dates import reserve_for_the_rest
-from gpuplan.planner.passes.debug import serve_debug_jobs
+from gpuplan.planner.passes.debug import serve_debug_jobs, spare_jobs_within_shares
 from gpuplan.planner.passes.fill import fill
 from gpuplan.planner.passes.restore import move_drained_jobs, restore_victims, send_movers_home
 from gpuplan.planner.passes.shares import serve_shares
@@ -67,6 +67,7 @@ def _settle(context: Context, hold_back: bool) -> None:
         send_movers_home(context)
         restore_victims(context)
         if rounds <= _ROUNDS_WITH_RIGHTS:
+            spare_jobs_within_shares(context)
             serve_bookings(context)
             serve_turns(context, Tier.FUNDED)
             serve_shares(context)

@@ -9,6 +9,7 @@ from gpuplan.models.backends import cpsat
 from gpuplan.models.programme.linear import Answer, Limits
 from gpuplan.planner.engines import solver
 from gpuplan.planner.epoch import programme_for
+from gpuplan.scenarios import library
 from tests.planner.snapshots import at
 
 # Greedy takes the 5 and then nothing fits; the two 4s are worth more.
@@ -84,3 +85,17 @@ def test_the_highest_weights_do_not_overflow_on_the_largest_cluster():
     assert answer.bound >= programme.score(answer.values) >= programme.score(programme.hint) > 0
     plan = gpuplan.plan(snapshot, time_limit=None, work_limit=1)
     assert (plan.solver.status, len(plan.start)) == ("optimal", 1)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param("users-6212-s7", id="a debug job has another victim"),
+        pytest.param("nvl-5004-s7-rules", id="a mover lies in the room of a job within its share"),
+        pytest.param("users-2000-s9", id="the proof needs the starts in place"),
+    ],
+)
+def test_a_finished_answer_keeps_the_shares_and_is_proved(name):
+    plan = gpuplan.plan(library.open_source(name).validate(gpuplan.Snapshot), time_limit=None, work_limit=3)
+    assert plan.solver.status == "optimal"
+    assert plan.solver.objective > plan.solver.greedy_objective
