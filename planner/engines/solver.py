@@ -30,7 +30,7 @@ _SMALL_VARIABLES = 120
 _SEARCH_GAP = 0.0008
 """Inside the 0.1% that `optimal` needs, which leaves a little for the finishing pass to give back."""
 _ROUNDS = 12
-_SMALL_NODES = 128
+_SMALL_NODES = 64
 _LARGE_NODES = 512
 _EXACT_VARIABLES = 4_000
 _MOST_VARIABLES = 1_500_000
