@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import importlib
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from gpuplan.models.collector import collector_paused
 from gpuplan.models.objective import OPTIMAL_GAP, relative_gap
 from gpuplan.models.programme.build import build
 from gpuplan.models.programme.linear import Limits, Programme
@@ -59,7 +58,8 @@ def plan(
             raise ValueError(f"{name} must be above 0, not {limit}")
     backend = preload(engine)
     parsed = as_snapshot(snapshot)
-    with _collector_paused():
+    # A full collection beside a loaded solver takes longer than a short time limit.
+    with collector_paused():
         epoch = _Epoch(parsed, engine)
         return epoch.greedy_plan("heuristic") if backend is None else epoch.solved_plan(backend, time_limit, work_limit)
 
@@ -69,7 +69,7 @@ def quick_plan(snapshot: Snapshot, explained: bool = False) -> Plan:
 
     Unless it is `explained`, its messages are empty, and so is any reason for a wait that would take a search.
     """
-    with _collector_paused():
+    with collector_paused():
         context = greedy(prepare(snapshot))
         worth = context.state.worth
         solver = SolverReport(engine="greedy", status="heuristic", objective=worth, greedy_objective=worth, seconds=0)
@@ -90,18 +90,6 @@ def programme_for(snapshot: Snapshot | Mapping[str, Any]) -> Programme:
     """The first programme that the solver engines would be given."""
     start = greedy(prepare(as_snapshot(snapshot)))
     return build(start.problem, conditions_of(start), stages(start.problem)[0].grain).programme
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A full collection beside a loaded solver takes longer than a short time limit."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 class _Epoch:

@@ -97,8 +97,8 @@ def snapshot(
 
     Reads the saved files if --nodes or --jobs is given, and the live cluster if not.
     """
-    from gpuplan.api.adapters.collector import collector_paused
     from gpuplan.api.adapters.slurm.report import report
+    from gpuplan.models.collector import collector_paused
 
     with collector_paused(), refusing_bad_input():
         seen = report(files, prefix=prefix, config=config, adopt=adopt, min_runtime=min_runtime)

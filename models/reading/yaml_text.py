@@ -5,7 +5,6 @@ So `no`, `010`, `1e3` and `1.10` are ids as typed, and `08:00:00` is no number i
 
 from __future__ import annotations
 
-import gc
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ import yaml
 from yaml.composer import Composer
 from yaml.constructor import SafeConstructor
 
+from gpuplan.models.collector import collector_paused
 from gpuplan.models.reading.errors import InputError, InputFault, Location
 from gpuplan.models.reading.json_text import REPEATED, TOO_DEEP, TOO_MANY
 from gpuplan.models.schema import limits
@@ -55,15 +55,11 @@ def lines(text: str, locations: Iterable[Location]) -> dict[Location, int]:
 @contextmanager
 def _loading(text: str, wanted: Collection[Location] = ()) -> Iterator[_Loader]:
     # The collector would walk PyYAML's growing tree again and again, for two thirds of the time.
-    collecting = gc.isenabled()
-    gc.disable()
     try:
-        yield _Loader(text, wanted)
+        with collector_paused():
+            yield _Loader(text, wanted)
     except yaml.YAMLError as error:
         raise InputError([_syntax_fault(error, text)]) from None
-    finally:
-        if collecting:
-            gc.enable()
 
 
 class _Extent(NamedTuple):

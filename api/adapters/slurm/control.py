@@ -12,7 +12,6 @@ from functools import partial
 from itertools import islice
 
 from gpuplan.api.adapters.cluster import ClusterError, Observation
-from gpuplan.api.adapters.collector import collector_paused
 from gpuplan.api.adapters.marks import Mark, clock
 from gpuplan.api.adapters.slurm import chores, signals
 from gpuplan.api.adapters.slurm.commands import Slurm
@@ -23,6 +22,7 @@ from gpuplan.api.adapters.slurm.stamp import Stamp, read_stamp
 from gpuplan.api.adapters.slurm.state import State
 from gpuplan.api.adapters.slurm.submissions import Submission, submissions
 from gpuplan.api.adapters.slurm.terms import moment
+from gpuplan.models.collector import collector_paused
 from gpuplan.models.schema import Job
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""Python's cycle collector, held off while a large cluster is read."""
+"""Python's cycle collector, held off while a large cluster is read or planned."""
 
 from __future__ import annotations
 
