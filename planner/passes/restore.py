@@ -58,13 +58,11 @@ def _restore_past_movers(context: Context, victim: Job) -> None:
         return
 
     def rate(other: Job) -> float | None:
-        goes = other in movers or (not other.running and _gives_way(state, other, victim))
-        return state.tally.loss(other) if goes else None
+        return state.tally.loss(other) if not other.running and _gives_way(state, other, victim) else None
 
     mark = state.mark()
-    restored = placer.go_home(victim, rate)
+    restored = placer.go_home(victim, lambda other: state.tally.loss(other) if other in movers else rate(other))
     displaced = widest_first(job for job in state.displaced_since(mark) if job.running)
-    movers.clear()
     if not (
         restored and all(placer.place(job) or (not job.must_leave and placer.go_home(job, rate)) for job in displaced)
     ):
