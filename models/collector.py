@@ -3,8 +3,14 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
+from types import MethodType
+from typing import TypeVar, cast
+
+_Method = TypeVar("_Method", bound=Callable[..., object])
 
 
 @contextmanager
@@ -17,3 +23,9 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def remembered(method: _Method) -> _Method:
+    """A cache of an object's method, to keep on that object. `cache` alone makes a cycle, which holds a whole epoch."""
+    bound = cast(MethodType, method)
+    return cast(_Method, cache(partial(bound.__func__, weakref.proxy(bound.__self__))))

@@ -7,16 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
+from gpuplan.models import tuning
+
 Counts = tuple[int, ...]
 """How many instances there are of each size below the node's. The index is the size, so entry 0 is 0."""
-
-_BULK_UP_TO_GPUS = 8
-_EXACT_UP_TO_GPUS = 72
-_PATTERN_WORK = 0.2
-_SPARED_NODES = 4
-_MOST_SPARED_NODES = 24
-_SEARCH_STATES = 4000
-_SEARCH_INSTANCES = 200
 
 
 @lru_cache(maxsize=1 << 14)
@@ -28,16 +22,16 @@ def inherent_partial_nodes(counts: Counts, nodes: int) -> int:
     if _fillers_suffice(counts):
         return int(total % size != 0)
     paired, rest = _pair_off(counts)
-    if size <= _BULK_UP_TO_GPUS:
+    if size <= tuning.BULK_UP_TO_GPUS:
         partial, opened, rest = _pack_bulk(rest)
         partial, opened = map(sum, zip((partial, opened), _search(rest), strict=True))
         exact = True
-    elif sum(rest) <= _SEARCH_INSTANCES and math.prod(count + 1 for count in rest) <= _SEARCH_STATES:
+    elif sum(rest) <= tuning.SEARCHED_INSTANCES and math.prod(count + 1 for count in rest) <= tuning.SEARCH_STATES:
         (partial, opened), exact = _search(rest), True
     else:
         partial, opened = _fill_each_node(rest)
         exact = partial == int(total % size != 0)
-    if (exact and paired + opened <= nodes) or size > _EXACT_UP_TO_GPUS:
+    if (exact and paired + opened <= nodes) or size > tuning.EXACT_UP_TO_GPUS:
         return partial
     solved = by_patterns(counts, nodes)
     return partial if solved is None else min(solved, partial if paired + opened <= nodes else solved)
@@ -96,7 +90,7 @@ def _patterns(limits: Counts, room: int, largest: int) -> Iterator[tuple[int, ..
     yield ()
 
 
-@lru_cache(maxsize=_BULK_UP_TO_GPUS)
+@lru_cache(maxsize=tuning.BULK_UP_TO_GPUS)
 def _bulk_order(size: int) -> list[tuple[int, ...]]:
     """Awkward sizes first: full nodes at the least cost in fillers, then partial ones. Sizes that divide come last."""
 
@@ -118,7 +112,7 @@ def _pack_bulk(counts: Counts) -> tuple[int, int, Counts]:
         if scarce.isdisjoint(pattern):
             supply, limiting = min((rest[gpus] // pattern.count(gpus), gpus) for gpus in pattern)
             # Spare enough nodes that whatever is left of the scarce sizes could be put to use on them.
-            spared = _SPARED_NODES + min(_MOST_SPARED_NODES, sum(rest[gpus] for gpus in scarce))
+            spared = tuning.SPARED_NODES + min(tuning.MOST_SPARED_NODES, sum(rest[gpus] for gpus in scarce))
             scarce.add(limiting)
             times = max(0, supply - spared)
             for gpus in pattern:
@@ -187,6 +181,6 @@ def by_patterns(counts: Counts, nodes: int) -> int | None:
     solver = cp_model.CpSolver()
     solver.parameters.num_workers = 1
     solver.parameters.linearization_level = 2
-    solver.parameters.max_deterministic_time = _PATTERN_WORK
+    solver.parameters.max_deterministic_time = tuning.PATTERN_WORK
     solver.parameters.catch_sigint_signal = False
     return round(solver.objective_value) if solver.solve(model) in (cp_model.OPTIMAL, cp_model.FEASIBLE) else None

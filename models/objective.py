@@ -15,8 +15,8 @@ from gpuplan.models.problem.topology import Nodes
 from gpuplan.models.schema import Policy, Weights
 
 OPTIMAL_GAP = 0.001
-TERMS = 2
-"""Counts the changes to the objective's terms, so that a pinned worth is known to be of the same function."""
+TERMS = 3
+"""Counts the changes to the measure of a plan, so that a pinned score is known to be by the same measure."""
 _ENDLESS = 1 << 40
 _EARLY_STOP = 8
 """How many times dearer it is to stop over-budget work before its `min_runtime`, which no protection assures it of."""

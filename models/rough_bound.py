@@ -39,7 +39,7 @@ def rough_bound(problem: Problem) -> int:
 
 def _could_hold(problem: Problem) -> Iterator[Job]:
     yield from (job for job in problem.running if job.movable or not job.must_leave)
-    yield from (problem.booked.get(job, job) for job in problem.startable)
+    yield from (problem.twins[job][0] if job in problem.twins else job for job in problem.startable)
 
 
 def _on_curve(curve: Curve, held_gpus: int, lots: _Lots) -> _Lots:

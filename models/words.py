@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from gpuplan.models.schema.plan import Rights
+
 _NAMED = 5
 _LAST_MOMENT = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
@@ -29,3 +31,16 @@ def clock(seconds: float, now: float) -> str:
     time = f"{when:%H:%M:%S} UTC" if when.second else f"{when:%H:%M} UTC"
     days = (when.date() - moment(now).date()).days
     return time if not days else f"{time} tomorrow" if days == 1 else f"{time} on {when:%Y-%m-%d}"
+
+
+def rights_in_words(rights: Rights) -> str:
+    """Strongest first, and only those that are at stake."""
+    turns = f"{sum(rights.turns):,} of {counted(len(rights.turns), 'turn')}"
+    parts = (
+        (rights.booked_gpus, f"{counted(rights.booked_gpus, 'GPU')} on bookings"),
+        (rights.turns, turns),
+        (rights.debug_jobs, counted(rights.debug_jobs, "debug job")),
+        (rights.floor_gpus, f"{counted(rights.floor_gpus, 'GPU')} of floors held"),
+        (rights.share_gpus, f"{counted(rights.share_gpus, 'GPU')} started within shares"),
+    )
+    return ", ".join(words for at_stake, words in parts if at_stake) or "none"

@@ -8,16 +8,18 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from gpuplan.models import tuning
 from gpuplan.models.collector import collector_paused
-from gpuplan.models.objective import OPTIMAL_GAP, relative_gap
-from gpuplan.models.programme.build import build
+from gpuplan.models.objective import relative_gap
+from gpuplan.models.problem import Problem
 from gpuplan.models.programme.linear import Limits, Programme
 from gpuplan.models.reading import as_snapshot
-from gpuplan.models.schema import Plan, Snapshot, SolverReport
+from gpuplan.models.schema import Plan, Rights, Snapshot, SolverReport
 from gpuplan.models.schema.plan import Status
-from gpuplan.planner.engines.given import as_given, conditions_of
+from gpuplan.models.score import Score
+from gpuplan.planner.dates import give_early_dates, give_late_dates
 from gpuplan.planner.engines.greedy import greedy
-from gpuplan.planner.engines.solver import Backend, Proof, Search, stages
+from gpuplan.planner.engines.solver import Backend, Search, SolverError
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.prepare import prepare
 from gpuplan.planner.report.plan import PlanWriter
@@ -26,8 +28,7 @@ from gpuplan.planner.verify import Cluster, Fault, check
 _BACKENDS = {"cpsat": "gpuplan.models.backends.cpsat", "milp": "gpuplan.models.backends.highs"}
 ENGINES = (*_BACKENDS, "greedy")
 
-_FINISHING = 1.0
-"""The time kept back for finishing, explaining and verifying an answer, in multiples of what greedy took."""
+_OUR_FAULT = "which is a bug in gpuplan"
 _SAFETY = {
     "gang",
     "capacity",
@@ -60,8 +61,9 @@ def plan(
     parsed = as_snapshot(snapshot)
     # A full collection beside a loaded solver takes longer than a short time limit.
     with collector_paused():
-        epoch = _Epoch(parsed, engine)
-        return epoch.greedy_plan("heuristic") if backend is None else epoch.solved_plan(backend, time_limit, work_limit)
+        if backend is None:
+            return _Epoch(parsed, engine).greedy_plan("heuristic")
+        return _Epoch(parsed, engine).solved_plan(backend, time_limit, work_limit)
 
 
 def quick_plan(snapshot: Snapshot, explained: bool = False) -> Plan:
@@ -70,103 +72,103 @@ def quick_plan(snapshot: Snapshot, explained: bool = False) -> Plan:
     Unless it is `explained`, its messages are empty, and so is any reason for a wait that would take a search.
     """
     with collector_paused():
-        context = greedy(prepare(snapshot))
+        context = greedy(problem_of(snapshot))
+        give_late_dates(context)
         worth = context.state.worth
         solver = SolverReport(engine="greedy", status="heuristic", objective=worth, greedy_objective=worth, seconds=0)
-        return PlanWriter(snapshot, context.state, explained).write(context.allowed, solver)
+        return PlanWriter(snapshot, context.state, explained).write(solver)
+
+
+def problem_of(snapshot: Snapshot) -> Problem:
+    """All that follows from the snapshot, before any engine has a say."""
+    problem = prepare(snapshot)
+    give_early_dates(problem)
+    return problem
 
 
 def preload(engine: str) -> Backend | None:
     """Import an engine's solver, which takes too long to do inside a time limit."""
     if engine not in ENGINES:
         raise ValueError(f"there is no engine {engine!r}: choose from {', '.join(ENGINES)}")
-    if engine == "greedy":
-        return None
+    return None if engine == "greedy" else _backend(engine)
+
+
+def _backend(engine: str) -> Backend:
     backend: Backend = importlib.import_module(_BACKENDS[engine]).solve
     return backend
 
 
 def programme_for(snapshot: Snapshot | Mapping[str, Any]) -> Programme:
-    """The first programme that the solver engines would be given."""
-    start = greedy(prepare(as_snapshot(snapshot)))
-    return build(start.problem, conditions_of(start), stages(start.problem)[0].grain).programme
+    """The programme for the worth at the first grain, with the rights held as well as CP-SAT can serve them."""
+    start = greedy(problem_of(as_snapshot(snapshot)))
+    return Search(start, start.state.score(), _backend("cpsat"), Limits(work=tuning.EXPORT_WORK)).programme()
 
 
 class _Epoch:
     def __init__(self, snapshot: Snapshot, engine: str) -> None:
         self._began = time.monotonic()
         self._snapshot, self._engine = snapshot, engine
-        self._start = greedy(prepare(snapshot))
+        self._greedy = greedy(problem_of(snapshot))
+        self._greedy_score = self._greedy.state.score()
         self._timed_out = False
-        self._wider_bound: int | None = None
-        self._checked: dict[Context, tuple[Plan, list[Fault]]] = {}
 
-    def greedy_plan(self, status: Status, proof: Proof | None = None, *warnings: str) -> Plan:
-        written, faults = self._write(self._start)
+    def greedy_plan(self, status: Status, bound: int | None = None, *warnings: str) -> Plan:
+        written, faults = self._write(self._greedy, self._greedy_score, status, bound)
         if unsafe := [fault for fault in faults if fault.rule in _SAFETY]:
             raise RuntimeError(f"greedy's plan breaks a rule, which is a bug in gpuplan: {unsafe[0]}")
         flaws = [
-            f"The plan is safe to carry out, but falls short of a rule, which is a bug in gpuplan: {fault}."
-            for fault in faults[:1]
+            f"The plan is safe to carry out, but falls short of a rule, {_OUR_FAULT}: {fault}." for fault in faults
         ]
-        return self._signed(written, status, proof, [*flaws, *warnings])
+        return self._signed(written, [*flaws[:1], *warnings])
 
     def solved_plan(self, backend: Backend, time_limit: float | None, work_limit: float | None) -> Plan:
         spent = time.monotonic() - self._began
-        deadline = None if time_limit is None else self._began + time_limit - _FINISHING * spent
-        search = Search(self._start, backend, Limits(deadline, work_limit), lambda context: not self._write(context)[1])
-        rough = search.best.proof
+        deadline = None if time_limit is None else self._began + time_limit - tuning.FINISHING * spent
+        search = Search(self._greedy, self._greedy_score, backend, Limits(deadline, work_limit))
+        rough = search.bound
         try:
             search.run()
-        except Exception as error:  # Whatever goes wrong in a solver, the cluster still gets a plan.
-            return self._fall_back(f"failed ({type(error).__name__}: {error})", rough)
-        self._timed_out, self._wider_bound = search.timed_out, search.wider_bound
-        if not search.answered:
+        except SolverError as error:
+            return self._fall_back(rough, f"The {self._engine} engine failed ({error})")
+        except Exception as error:  # Whatever goes wrong round a solver, the cluster still gets a plan.
+            return self._fall_back(rough, f"The search failed ({type(error).__name__}: {error}), {_OUR_FAULT}")
+        self._timed_out = search.timed_out
+        if not (search.answered or search.proved):
             limit = f"time limit of {time_limit:g} s" if search.timed_out else "work limit"
-            return self._fall_back(f"had no answer within the {limit}", rough)
-        legal = search.best is not search.greedys and not self._write(search.best.context)[1]
-        best = search.best if legal else search.greedys
-        status: Status = "optimal" if best.gap <= OPTIMAL_GAP else "feasible"
-        if legal:
-            return self._signed(self._write(best.context)[0], status, best.proof, [])
-        if rejected := [faults[0] for _, faults in self._checked.values() if faults and faults[0].rule in _SAFETY]:
-            return self._fall_back(f"gave a plan that the verifier rejects ({rejected[0]})", best.proof)
-        return self.greedy_plan(status, best.proof)
+            return self._fall_back(rough, f"The {self._engine} engine had no answer within the {limit}")
+        status: Status = "optimal" if search.proved else "feasible"
+        if search.best is self._greedy:
+            return self.greedy_plan(status, search.bound)
+        written, faults = self._write(search.best, search.score, status, search.bound)
+        if faults:
+            return self._fall_back(rough, f"The verifier rejects the solver's plan ({faults[0]}), {_OUR_FAULT}")
+        return self._signed(written, [])
 
-    def _fall_back(self, why: str, proof: Proof) -> Plan:
-        return self.greedy_plan("fallback", proof, f"The {self._engine} engine {why}, so this is greedy's plan.")
+    def _fall_back(self, bound: int, why: str) -> Plan:
+        return self.greedy_plan("fallback", bound, f"{why}, so this is greedy's plan.")
 
     @cached_property
     def _cluster(self) -> Cluster:
         return Cluster(self._snapshot)
 
-    def _write(self, context: Context) -> tuple[Plan, list[Fault]]:
-        """The plan of a finished placement, as yet with no proof, and its faults."""
-        if context not in self._checked:
-            status: Status = "heuristic" if context is self._start else "feasible"
-            solver = SolverReport(
-                engine=self._engine,
-                status=status,
-                objective=context.state.worth,
-                greedy_objective=self._start.state.worth,
-                seconds=0,
-            )
-            written = PlanWriter(self._snapshot, context.state).write(self._start.allowed, solver)
-            self._checked[context] = written, check(self._cluster, written)
-        return self._checked[context]
-
-    def _signed(self, written: Plan, status: Status, proof: Proof | None, warnings: list[str]) -> Plan:
-        report = {
-            "status": status,
-            "bound": proof and proof.bound,
-            "gap": proof and relative_gap(written.solver.objective, proof.bound),
-            "given": proof and proof.conditions and as_given(proof.conditions),
-            "wider_bound": max(self._wider_bound, proof.bound)
-            if proof and proof.in_place and self._wider_bound
-            else None,
-            "timed_out": self._timed_out,
-            "seconds": round(time.monotonic() - self._began, 4),
-        }
-        return written.model_copy(
-            update={"solver": written.solver.model_copy(update=report), "warnings": [*written.warnings, *warnings]}
+    def _write(self, context: Context, score: Score, status: Status, bound: int | None) -> tuple[Plan, list[Fault]]:
+        """The plan of a finished placement, with its late dates, and its faults."""
+        give_late_dates(context)
+        solver = SolverReport(
+            engine=self._engine,
+            status=status,
+            rights=Rights.model_validate(score.rights._asdict()),
+            objective=score.worth,
+            bound=bound,
+            gap=None if bound is None else relative_gap(score.worth, bound),
+            greedy_rights=Rights.model_validate(self._greedy_score.rights._asdict()),
+            greedy_objective=self._greedy_score.worth,
+            seconds=0,
+            timed_out=self._timed_out,
         )
+        written = PlanWriter(self._snapshot, context.state).write(solver)
+        return written, check(self._cluster, written)
+
+    def _signed(self, written: Plan, warnings: list[str]) -> Plan:
+        solver = written.solver.model_copy(update={"seconds": round(time.monotonic() - self._began, 4)})
+        return written.model_copy(update={"solver": solver, "warnings": [*written.warnings, *warnings]})

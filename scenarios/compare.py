@@ -34,15 +34,19 @@ def compare(
 def _rows(snapshot: Snapshot, plans: dict[str, Plan]) -> list[dict[str, Any]]:
     decided = {engine: decisions(snapshot, plan) for engine, plan in plans.items()}
     disputed = sorted(job.id for job in snapshot.jobs if len({choice[job.id] for choice in decided.values()}) > 1)
-    best = max(plan.solver.objective for plan in plans.values())
+    best = max(
+        (plan.solver for plan in plans.values()), key=lambda each: (each.rights and each.rights.rank, each.objective)
+    )
     return [
         {
             "engine": engine,
             "status": plan.solver.status,
+            "rights": plan.solver.rights and plan.solver.rights.model_dump(),
+            "best_rights": plan.solver.rights == best.rights,
             "objective": plan.solver.objective,
             "bound": plan.solver.bound,
             "gap": plan.solver.gap,
-            "behind_best": (best - plan.solver.objective) / max(1, abs(best)),
+            "behind_best": (best.objective - plan.solver.objective) / max(1, abs(best.objective)),
             "gpus_busy": busy_gpus(snapshot, plan),
             "shortfall_gpus": shortfall_gpus(snapshot, plan),
             "starts": len(plan.start),

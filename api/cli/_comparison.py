@@ -9,7 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from gpuplan.api.cli._table import counted, percent, table
+from gpuplan.api.cli._table import counted, paragraph, percent, table
+from gpuplan.models.schema import Rights
+from gpuplan.models.words import listed, rights_in_words
 from gpuplan.scenarios.reports import tables
 
 _HEADS = ["engine", "status", "objective>", "bound>", "gap>", "behind>", "busy>", "shortfall>", "starts>"]
@@ -23,7 +25,9 @@ def to_json(frame: pd.DataFrame) -> str:
 
 def to_csv(frame: pd.DataFrame) -> str:
     """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return tables.to_csv([row | {"differing": json.dumps(row["differing"])} for row in _records(frame)])
+    return tables.to_csv(
+        [row | {key: json.dumps(row[key]) for key in ("rights", "differing")} for row in _records(frame)]
+    )
 
 
 def lines(frame: pd.DataFrame) -> Iterator[str]:
@@ -31,9 +35,11 @@ def lines(frame: pd.DataFrame) -> Iterator[str]:
         rows = _records(group)
         yield str(name)
         yield from table(_HEADS, map(_cells, rows), "  ")
+        yield from _rights(rows)
         yield from _differences(rows) if len(rows) > 1 else ()
         yield ""
-    yield "behind: below the best objective here; busy: GPUs at work; shortfall: GPUs that teams lack to their targets"
+    yield "behind: the best plan here, in rights or else in worth"
+    yield "busy: GPUs at work; shortfall: GPUs that teams lack to their targets"
 
 
 def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
@@ -41,9 +47,19 @@ def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
 
 
 def _cells(row: dict[str, Any]) -> list[object]:
-    proof = [row["status"], row["objective"], row["bound"], percent(row["gap"]), percent(row["behind_best"])]
+    behind = percent(row["behind_best"]) if row["best_rights"] else "in rights"
+    proof = [row["status"], row["objective"], row["bound"], percent(row["gap"]), behind]
     actions = [row["gpus_busy"], row["shortfall_gpus"], row["starts"], row["preemptions"], row["moves"]]
     return [row["engine"], *proof, *actions, f"{row['sif']:.4f}", f"{row['seconds']:.2f}"]
+
+
+def _rights(rows: list[dict[str, Any]]) -> Iterator[str]:
+    """Engines that serve the same rights share a line."""
+    engines = defaultdict(list)
+    for row in rows:
+        engines[rights_in_words(Rights.model_validate(row["rights"]))].append(row["engine"])
+    for served, names in engines.items():
+        yield from paragraph(f"Rights served by {listed(names)}: {served}.", "  ")
 
 
 def _differences(rows: list[dict[str, Any]]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from typing import TypeVar
 from gpuplan.api.cli._table import counted, paragraph, table
 from gpuplan.models.reading import compress_hosts, format_duration
 from gpuplan.models.schema import Budget, Job, Migrate, Notify, Plan, Preempt, Reservation, Snapshot, Start, Wait
+from gpuplan.models.words import rights_in_words
 from gpuplan.scenarios.outcome import busy_gpus
 
 Action = TypeVar("Action", Start, Preempt, Migrate, Notify, Wait)
@@ -162,6 +163,12 @@ class Summary:
         solver = self._plan.solver
         cut = ", cut short by the time limit" if solver.timed_out else ""
         yield f"Solver: {solver.status} ({solver.engine}, {solver.seconds:.2f} s{cut})"
+        if solver.rights:
+            differs = solver.greedy_rights and solver.greedy_rights != solver.rights
+            beside = (
+                f"; greedy served {rights_in_words(solver.greedy_rights)}" if differs and solver.greedy_rights else ""
+            )
+            yield from paragraph(f"rights served: {rights_in_words(solver.rights)}{beside}", _INDENT)
         proof = "nothing proved" if solver.bound is None else f"bound {solver.bound:,}, gap {solver.gap or 0:.3%}"
         greedy = "" if solver.engine == "greedy" else f"; greedy reached {solver.greedy_objective:,}"
         yield f"{_INDENT}objective {solver.objective:,}, {proof}{greedy}"

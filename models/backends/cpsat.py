@@ -8,41 +8,54 @@ from operator import mul
 
 from ortools.sat.python import cp_model_helper as sat
 
-from gpuplan.models.backends.relaxation import Neighbourhood, relax
-from gpuplan.models.programme.linear import Answer, Limits, Programme
+from gpuplan.models import tuning
+from gpuplan.models.backends.relaxation import Neighbourhood, Relaxation, relax
+from gpuplan.models.programme.linear import Answer, InfeasibleError, Limits, Programme
 
 _NO_LIMIT = 2**63 - 1
 _LARGEST_SUM = 2**52
-_LARGE_VARIABLES = 500
-_NEIGHBOURHOOD_WORK = 0.1
 
 
 def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answer:
-    """A large programme is first searched near its linear relaxation, where CP-SAT finds good answers far sooner."""
-    if not (hint and limits.gap and len(programme.upper) > _LARGE_VARIABLES):
+    """A large programme is searched round its linear relaxation, then between that and the best answer, then whole."""
+    if not (hint and len(programme.upper) > tuning.LARGE_VARIABLES):
         return _search(programme, hint, limits)
-    relaxed = relax(programme, limits)
+    relaxed = relax(programme, limits, round(programme.score(hint) * (1 + limits.gap)))
     if relaxed is None:
         return _search(programme, hint, limits)
 
-    def proved(values: list[int]) -> bool:
-        return relaxed.bound - programme.score(values) <= limits.gap * abs(relaxed.bound)
+    def is_final(answer: Answer) -> bool:
+        short = relaxed.bound - programme.score(answer.values or hint)
+        return answer.timed_out or short <= limits.gap * abs(relaxed.bound)
 
-    if proved(hint):
-        return Answer(hint, relaxed.bound, timed_out=False)
-    near = Neighbourhood(programme, relaxed.values, hint)
-    first = _search(near.programme, near.hint, Limits(limits.deadline, _NEIGHBOURHOOD_WORK, limits.gap / 2))
-    best = near.widen(first.values) if first.values else hint
-    if proved(best) or first.timed_out:
-        return Answer(best, relaxed.bound, first.timed_out)
-    second = _search(programme, best, limits)
-    return Answer(second.values or best, min(relaxed.bound, second.bound or relaxed.bound), second.timed_out)
+    best = Answer(hint, relaxed.bound, timed_out=False)
+    for known in (False, True):
+        if not is_final(best):
+            found = _search_near(relaxed, best.values if known else None, limits)
+            values = max(best.values or hint, found.values or hint, key=programme.score)
+            best = Answer(values, relaxed.bound, found.timed_out)
+    if is_final(best):
+        return best
+    whole = _search(relaxed.programme, best.values, limits)
+    return Answer(whole.values or best.values, min(relaxed.bound, whole.bound or relaxed.bound), whole.timed_out)
 
 
-def _search(programme: Programme, hint: list[int] | None, limits: Limits) -> Answer:
+def _search_near(relaxed: Relaxation, known: list[int] | None, limits: Limits) -> Answer:
+    """With no known answer in it, a neighbourhood is smaller and may have none at all."""
+    near = Neighbourhood(relaxed.programme, relaxed.values, known or [round(value) for value in relaxed.values])
+    briefly = Limits(limits.deadline, tuning.BRIEF_WORK, limits.gap * tuning.NEAR_GAP)
+    try:
+        found = _search(near.programme, known and near.hint, briefly, len(near.hint) > tuning.PRESOLVED_VARIABLES)
+    except InfeasibleError:
+        return Answer(None, None, timed_out=False)
+    return Answer(found.values and near.widen(found.values), None, found.timed_out)
+
+
+def _search(programme: Programme, hint: list[int] | None, limits: Limits, presolve: bool = False) -> Answer:
     unit = _unit(programme)
     model = _translate(programme, hint, unit)
     parameters = _parameters(limits)
+    parameters.cp_model_presolve, parameters.max_presolve_iterations = presolve, 1
     if limits.deadline is not None:
         parameters.max_time_in_seconds = limits.deadline - time.monotonic()
         if parameters.max_time_in_seconds <= 0:
@@ -52,7 +65,7 @@ def _search(programme: Programme, hint: list[int] | None, limits: Limits) -> Ans
     response = solver.solve(model)
     proved = response.status == sat.CpSolverStatus.OPTIMAL
     if response.status in (sat.CpSolverStatus.MODEL_INVALID, sat.CpSolverStatus.INFEASIBLE):
-        raise RuntimeError(f"CP-SAT says {response.status.name}: {response.solution_info[:200]}")
+        raise InfeasibleError(f"CP-SAT says {response.status.name}: {response.solution_info[:200]}")
     worked_out = limits.search_work is not None and response.deterministic_time >= limits.search_work
     timed_out = not proved and limits.deadline is not None and not worked_out
     if response.status == sat.CpSolverStatus.UNKNOWN:
@@ -79,10 +92,12 @@ def _parameters(limits: Limits) -> sat.SatParameters:
     # The counted programme is tight as written: the whole relaxation at once beats presolving and probing it.
     parameters.add_lp_constraints_lazily = False
     parameters.root_lp_iterations = 100_000
-    parameters.cp_model_presolve = False
     parameters.cp_model_probing_level = 0
     parameters.symmetry_level = 0
     parameters.hint_conflict_limit = 0
+    # Only mixed-integer roundings pay for their time on these rows.
+    parameters.add_cg_cuts = parameters.add_zero_half_cuts = False
+    parameters.add_clique_cuts = parameters.add_rlt_cuts = False
     parameters.relative_gap_limit = limits.gap
     if limits.search_work is not None:
         parameters.max_deterministic_time = limits.search_work

@@ -15,10 +15,8 @@ from pyomo.contrib.solver.solvers.highs import Highs
 from pyomo.core import ConcreteModel, ConstraintList, NonNegativeIntegers, Objective, VarList, maximize
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
-from gpuplan.models.programme.linear import Answer, Limits, Programme
-
-NODES_PER_WORK = 500
-"""Branch-and-bound nodes that stand for one deterministic second: HiGHS counts no other work repeatably."""
+from gpuplan.models import tuning
+from gpuplan.models.programme.linear import Answer, InfeasibleError, Limits, Programme
 
 _BATCH = 200
 _GRACE = 0.015
@@ -42,7 +40,7 @@ _pyomo = threading.Lock()
 def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answer:
     """Neither Pyomo nor HiGHS looks at the clock often enough, so they get a thread that can be left behind."""
     if any(not row.terms and not row.holds(()) for row in programme.rows):
-        raise RuntimeError("HiGHS says INFEASIBLE: a row with no variables does not hold")
+        raise InfeasibleError("HiGHS says INFEASIBLE: a row with no variables does not hold")
     if not programme.names:
         return Answer([], programme.offset, timed_out=False)
     search = _Search(programme, hint, limits)
@@ -133,8 +131,7 @@ class _Search:
         highs.clearCallbacks()
         status, info = highs.getModelStatus(), highs.getInfo()
         if status in _INFEASIBLE:
-            # The hinted plan keeps every row, so this is a fault in the programme.
-            raise RuntimeError("HiGHS says INFEASIBLE")
+            raise InfeasibleError("HiGHS says INFEASIBLE")
         if status not in (_Status.kOptimal, _Status.kSolutionLimit, *_STOPPED):
             raise RuntimeError(f"HiGHS stopped with the status {highs.modelStatusToString(status)!r}")
         found = info.primal_solution_status == int(highspy.SolutionStatus.kSolutionStatusFeasible)
@@ -146,7 +143,7 @@ class _Search:
         highs.setOptionValue("mip_rel_gap", self._limits.gap / (1 + self._limits.gap))
         highs.setOptionValue("time_limit", max(0.0, self.seconds_left()))
         if self._limits.search_work is not None:
-            nodes = min(self._limits.search_work * NODES_PER_WORK, highspy.kHighsIInf)
+            nodes = min(self._limits.search_work * tuning.NODES_PER_WORK, highspy.kHighsIInf)
             highs.setOptionValue("mip_max_nodes", max(1, round(nodes)))
 
     def _note_solution(self, event: Any) -> None:

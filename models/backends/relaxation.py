@@ -5,48 +5,88 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 from ortools.linear_solver import linear_solver_pb2 as lp
 from ortools.linear_solver import pywraplp
 
-from gpuplan.models.programme.linear import Limits, Programme
+from gpuplan.models import tuning
+from gpuplan.models.backends.cuts import deepest_cut
+from gpuplan.models.programme.linear import Limits, Programme, Row
 
 _INTEGRAL = 1e-6
-_LEFT_FREE_ABOVE = 18
-"""A variable that can exceed a rack's nodes is a total, which follows from the others."""
+_DUAL = " use_dual_simplex: true"
 
 
 @dataclass(frozen=True)
 class Relaxation:
+    programme: Programme
+    """With the cuts that were found."""
     values: Sequence[float]
     bound: int
 
 
-def relax(programme: Programme, limits: Limits) -> Relaxation | None:
-    """None if it is not solved within the limits."""
-    parameters = "use_preprocessing: false" + (f" max_deterministic_time: {limits.work}" if limits.work else "")
-    scale = max(1, *map(abs, programme.objective)) / 1e4
-    request = lp.MPModelRequest(
-        solver_type=lp.MPModelRequest.GLOP_LINEAR_PROGRAMMING, solver_specific_parameters=parameters
-    )
-    request.model.maximize = True
-    for upper, worth in zip(programme.upper, programme.objective, strict=True):
-        request.model.variable.add(lower_bound=0, upper_bound=upper, objective_coefficient=worth / scale)
-    for row in programme.rows:
-        request.model.constraint.add(
-            var_index=row.terms,
-            coefficient=row.terms.values(),
-            lower_bound=-math.inf if row.lower is None else row.lower,
-            upper_bound=math.inf if row.upper is None else row.upper,
-        )
-    if limits.deadline is not None:
-        request.solver_time_limit_seconds = max(1e-3, limits.deadline - time.monotonic())
-    response = lp.MPSolutionResponse()
-    pywraplp.Solver.SolveWithProto(request, response)
-    if response.status != lp.MPSOLVER_OPTIMAL:
-        return None
-    return Relaxation(list(response.variable_value), _bound(programme, [dual * scale for dual in response.dual_value]))
+def relax(programme: Programme, limits: Limits, enough: int) -> Relaxation | None:
+    """Cuts are added while they lower the bound, and that is above `enough`. None if the limits allow no solve."""
+    glop, relaxed = _Glop(programme, limits), None
+    short = [row for row in programme.rows if row.upper is not None and len(row.terms) <= tuning.SHORT_ROW]
+    for _ in range(tuning.CUT_ROUNDS):
+        before, relaxed = relaxed, glop.solve() or relaxed
+        if relaxed is None or relaxed.bound <= enough:
+            break
+        if before and before.bound - relaxed.bound <= tuning.LEAST_CUT * abs(relaxed.bound):
+            break
+        fractional = _fractional(relaxed.values)
+        broken = (row for row in short if not fractional.isdisjoint(row.terms))
+        cuts = [cut for row in broken if (cut := deepest_cut(row, programme.upper, relaxed.values, fractional))]
+        if not cuts:
+            break
+        glop.add(cuts)
+    return relaxed
+
+
+def _fractional(values: Sequence[float]) -> set[int]:
+    return set(np.flatnonzero(abs(values - np.round(values)) > _INTEGRAL).tolist())
+
+
+class _Glop:
+    """It starts each solve from the last one's basis."""
+
+    def __init__(self, programme: Programme, limits: Limits) -> None:
+        self._programme, self._limits = programme, limits
+        self._scale = max(1, *map(abs, programme.objective)) / 1e4
+        model = lp.MPModelProto(maximize=True)
+        for upper, worth in zip(programme.upper, programme.objective, strict=True):
+            model.variable.add(lower_bound=0, upper_bound=upper, objective_coefficient=worth / self._scale)
+        for row in programme.rows:
+            model.constraint.add(
+                var_index=row.terms,
+                coefficient=row.terms.values(),
+                lower_bound=-math.inf if row.lower is None else row.lower,
+                upper_bound=math.inf if row.upper is None else row.upper,
+            )
+        self._solver = pywraplp.Solver.CreateSolver("GLOP")
+        self._solver.LoadModelFromProto(model)
+        self._parameters = f"use_preprocessing: false max_deterministic_time: {limits.work or math.inf}"
+
+    def add(self, cuts: list[Row]) -> None:
+        self._programme = replace(self._programme, rows=self._programme.rows + cuts)
+        for row in cuts:
+            constraint = self._solver.Constraint(-math.inf, row.upper)
+            for index, factor in row.terms.items():
+                constraint.SetCoefficient(self._solver.variable(index), factor)
+        self._parameters = self._parameters.removesuffix(_DUAL) + _DUAL
+
+    def solve(self) -> Relaxation | None:
+        self._solver.SetSolverSpecificParametersAsString(self._parameters)
+        if self._limits.deadline is not None:
+            self._solver.SetTimeLimit(max(1, round(1000 * (self._limits.deadline - time.monotonic()))))
+        if self._solver.Solve() != pywraplp.Solver.OPTIMAL:
+            return None
+        self._solver.FillSolutionResponseProto(response := lp.MPSolutionResponse())
+        bound = _bound(self._programme, [dual * self._scale for dual in response.dual_value])
+        return Relaxation(self._programme, list(response.variable_value), bound)
 
 
 def _bound(programme: Programme, duals: Sequence[float]) -> int:
@@ -65,15 +105,22 @@ def _bound(programme: Programme, duals: Sequence[float]) -> int:
 
 
 class Neighbourhood:
-    """The programme with each variable held between its relaxed value and its known one. Most are thereby fixed."""
+    """The programme with each variable held between its relaxed value and its known one. Most are thereby fixed.
+
+    Those that share a short row with a fractional one stay free, as rounding that must be made up for in its own leaf
+    or on its own node.
+    """
 
     def __init__(self, whole: Programme, relaxed: Sequence[float], known: Sequence[int]) -> None:
         self.programme = Programme()
         self._least: list[int] = []
         self._free: dict[int, int] = {}
+        fractional = _fractional(relaxed)
+        short_rows = (row.terms for row in whole.rows if len(row.terms) <= tuning.SHORT_ROW)
+        neighbours = set[int]().union(*[terms for terms in short_rows if not fractional.isdisjoint(terms)])
         for index, (value, hint, upper) in enumerate(zip(relaxed, known, whole.upper, strict=True)):
             least, most = min(math.floor(value + _INTEGRAL), hint), max(math.ceil(value - _INTEGRAL), hint)
-            if upper > _LEFT_FREE_ABOVE:
+            if upper > tuning.LEFT_FREE_ABOVE or index in neighbours:
                 least, most = 0, upper
             self._least.append(least)
             if most > least:

@@ -11,6 +11,7 @@ from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.calendar import Calendar, Reservation
 from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.resources import Resources
+from gpuplan.models.problem.shares import Floor
 from gpuplan.models.problem.topology import Topology
 from gpuplan.models.schema import Policy
 
@@ -35,8 +36,9 @@ class Problem:
     due: dict[Job, Reservation] = field(default_factory=dict)
     """The snapshot's reservations that are not void and whose date has come."""
     promised: dict[Job, Reservation] = field(default_factory=dict)
-    """Those whose date lies ahead."""
+    """Those whose date lies ahead, and the new dates that follow from the snapshot alone."""
     turns: list[Job] = field(default_factory=list)
     """The jobs whose turn has come, in the order in which they are served."""
-    booked: dict[Job, Job] = field(default_factory=dict)
-    """Each waiting job under a booking that has begun, and the funded job that it is on the booked nodes."""
+    twins: dict[Job, list[Job]] = field(default_factory=dict)
+    """Each waiting job under bookings that have begun, and the funded job that it is on the nodes of each."""
+    floors: list[Floor] = field(default_factory=list)

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
+from gpuplan.models import tuning
 from gpuplan.models.problem.jobs import Role, Shape
 from gpuplan.models.problem.resources import Floats, Mask, Vector, fits, minus
 from gpuplan.models.problem.segments import openings
 from gpuplan.models.problem.topology import DOMAIN, Nodes, Topology
-
-_MOST_INSTANCES = 200
-_MOST_LOOKS = 20_000
-"""How often the search may look at a node."""
 
 
 class Backtracking:
@@ -35,7 +32,7 @@ class Backtracking:
             needed = sum(role.instances * role.need[resource] for role in self._shape.roles)
             if sum(left[resource] for left in self._left.values()) < needed:
                 return None
-        self.gave_up = self._shape.instances > _MOST_INSTANCES
+        self.gave_up = self._shape.instances > tuning.SEARCHED_INSTANCES
         if self.gave_up or not self._extend(0):
             return None
         return tuple(node for nodes in self._chosen for node in nodes)
@@ -63,7 +60,7 @@ class Backtracking:
         seen: set[Hashable] = set()
         for node in candidates:
             self._looks += 1
-            if self._looks > _MOST_LOOKS:
+            if self._looks > tuning.SEARCH_LOOKS:
                 self.gave_up = True
                 return
             if node >= least and fits(role.need, self._left[node]) and self._joins(role, chosen, node):

@@ -61,10 +61,6 @@ class Budget:
     lag: float = 0.0
     """The points that being behind adds to each of its GPUs."""
     target_gpus: int = 0
-    reach_gpus: int = 0
-    """What its target would be if it asked for more."""
-    debug_room: int = 0
-    """The GPUs of debug jobs that may still start ahead of the queue under it."""
     ranked: bool = False
     """Whether its jobs differ in priority."""
     user_hours: dict[str | None, float] = field(default_factory=dict)

@@ -5,13 +5,15 @@ Each is a *claim* on nodes from some time on, and keeps off the jobs that could 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.jobs import Job
-from gpuplan.models.problem.resources import Mask
 from gpuplan.models.problem.topology import Nodes, NodeSet, Topology
 
 
@@ -75,6 +77,11 @@ class Calendar:
         self._open: dict[Hashable, NodeSet] = {}
         self._booked: dict[Budget, NodeSet] = {}
         self._bookings = [claim for claim in self.claims if claim.holder]
+        self.next_window, self._next_by_limit = np.full((2, len(topology.nodes)), math.inf)
+        for claim in reversed(self.claims):
+            if claim.reason == "maintenance":
+                self.next_window[list(claim.nodes)] = claim.start
+                self._next_by_limit[list(claim.nodes) if claim.by_limit else []] = claim.start
 
     def stay(self, job: Job, start: float | None = None) -> Stay:
         """For a job that arrives now or, funded, at a later `start`."""
@@ -89,12 +96,11 @@ class Calendar:
             return self._topology.up
         stay = self.stay(job, start)
         if stay not in self._open:
-            barred = self.barred(stay, self.claims)
-            self._open[stay] = self._topology.subset(self._topology.up.mask & ~barred)
+            must_end_by = self._next_by_limit if stay.resumable else self.next_window
+            mask = self._topology.up.mask & (must_end_by >= stay.ends) & (self.next_window >= stay.protected_until)
+            mask[[node for booking in self._bookings if booking.bars(stay) for node in booking.nodes]] = False
+            self._open[stay] = self._topology.subset(mask)
         return self._open[stay]
-
-    def barred(self, stay: Stay, claims: Iterable[Claim]) -> Mask:
-        return self._topology.mask_of(node for claim in claims if claim.bars(stay) for node in claim.nodes)
 
     def bookings_of(self, leaf: Budget | None) -> list[Claim]:
         """The bookings of a leaf and of the budgets above it, earliest first."""

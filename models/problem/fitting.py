@@ -11,13 +11,12 @@ from itertools import islice, permutations
 
 import numpy as np
 
+from gpuplan.models import tuning
 from gpuplan.models.problem.backtracking import Backtracking
 from gpuplan.models.problem.jobs import Role, Shape
 from gpuplan.models.problem.resources import GPUS, Floats, Mask, fits_on
 from gpuplan.models.problem.segments import cheapest, most_instances, openings, segments_by
 from gpuplan.models.problem.topology import Nodes, Topology
-
-_ORDERS_TRIED = 6
 
 
 def role_fits(topology: Topology, role: Role, left: Floats, usable: Mask) -> bool:
@@ -86,7 +85,7 @@ def choosiest_first(roles: Sequence[Role]) -> list[int]:
 
 
 def _in_some_order(topology: Topology, shape: Shape, left: Floats, usable: Mask, costs: Floats | None) -> Nodes | None:
-    for order in islice(permutations(choosiest_first(shape.roles)), _ORDERS_TRIED):
+    for order in islice(permutations(choosiest_first(shape.roles)), tuning.ROLE_ORDERS):
         rest, found = left.copy(), {}
         for turn, position in enumerate(order):
             role = shape.roles[position]

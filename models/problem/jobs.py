@@ -10,6 +10,7 @@ from enum import IntEnum
 from gpuplan.models import schema
 from gpuplan.models.problem.budgets import Budget, Cap, Curve, Share
 from gpuplan.models.problem.resources import Vector, plus
+from gpuplan.models.problem.shares import Floor, Part
 from gpuplan.models.problem.topology import GPU_TYPE, Nodes, NodeSet
 
 DEBUG_SECONDS = 15 * 60
@@ -24,6 +25,17 @@ class Tier(IntEnum):
     SPARE = 0
     OVER_BUDGET = 1
     FUNDED = 2
+
+
+class Right(IntEnum):
+    """Why a waiting job may start whatever the objective says. A start keeps its room against the weaker ones."""
+
+    NONE = 0
+    SHARE = 1
+    DEBUG = 2
+    TURN = 3
+    BOOKING = 4
+    DATE = 5
 
 
 @dataclass(slots=True, eq=False)
@@ -156,6 +168,18 @@ class Job:
     """Set for its leaf's first in line, and for an expedited job."""
     turn: int | None = None
     """Its place among the turns that have come."""
+    right: Right = Right.NONE
+    """The strongest that it has."""
+    head_start: bool = False
+    """It is a debug job that starts ahead of the queue."""
+    part: Part | None = None
+    """Set if it waits within its share."""
+    floors: tuple[Floor, ...] = ()
+    """Those that it helps to hold."""
+    booked: bool = False
+    """It runs on its budget's booking, or is the twin that would start there."""
+    only_on: NodeSet | None = None
+    """The nodes that its booking, or its date, confines its start to."""
 
     running: bool = False
     home: Nodes = ()
@@ -167,6 +191,7 @@ class Job:
     movable: bool = False
     reclaimable: bool = False
     within_share: bool = False
+    """It is one of the jobs by which its leaf's floors were reckoned."""
     warned: bool = False
     notice_left: float = 0.0
     """How long after now it could be stopped."""
@@ -176,11 +201,6 @@ class Job:
     worth: int = 0
     """What it adds beside its curve while it holds its room."""
     stop_cost: int = 0
-
-    @property
-    def has_share(self) -> bool:
-        """Whether the rule `share` could assure it of anything."""
-        return bool(self.tier and self.budget and self.budget.assurance and self.shape.amount)
 
     def ahead_of(self, other: Job) -> bool:
         """The order within a leaf."""

@@ -34,3 +34,8 @@ class Loads:
         """A row for each resource and a column for each node. `chosen` says, job by job, which of them count."""
         needs = self._needs if chosen is None else self._needs * np.array(chosen, dtype=bool)[self._owners]
         return np.array([np.bincount(self._nodes, row, self._node_count) for row in needs], dtype=float)
+
+
+def room_beside(topology: Topology, jobs: Sequence[Job]) -> Floats:
+    """What is left of each node if only these running jobs stay."""
+    return topology.has - Loads(topology, jobs, [job.home for job in jobs]).total()

@@ -2,23 +2,7 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
-
-from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, Job, Tier
-
-
-class Right(IntEnum):
-    """Why a job starts whatever the objective says. A start keeps its room against the rights below its own."""
-
-    SPARE_SHARE = 1
-    TARGET = 2
-    PRIORITY = 3
-    FUNDED_FIRST = 4
-    SHARE = 5
-    DEBUG = 6
-    TURN = 7
-    BOOKING = 8
-    DATE = 9
+from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, Job, Right, Tier
 
 
 def outranks(job: Job, other: Job) -> bool:
@@ -31,32 +15,42 @@ def outranks(job: Job, other: Job) -> bool:
     )
 
 
-def may_stop(job: Job, victim: Job, head_start: bool = False) -> bool:
-    """Whether an unprotected running job may be reclaimed for a job that has no date and no booking.
+def displaces_by_priority(job: Job, other: Job) -> bool:
+    """The rule `priority`: whether a waiting job takes the room of another of its budget, which runs or would start."""
+    # An over-budget start earns no protection, so only its first run displaces: otherwise the jobs could take turns.
+    if not outranks(job, other) or job.running or (job.tier is Tier.OVER_BUDGET and job.spec.restarts):
+        return False
+    if other.running:
+        return job.preempts and job.tier is not Tier.SPARE and job.budget is not None
+    return other.right < Right.DEBUG and other.turn is None
 
-    `head_start` says that the job starts as a debug job.
-    """
+
+def may_stop(job: Job, victim: Job) -> bool:
+    """Whether an unprotected running job may be reclaimed for a job, floors aside."""
     if not job.preempts or job.tier is Tier.SPARE or job.tier < victim.tier:
         return False
-    if job.turn is not None and turn_takes(job, victim):
-        return True
-    if head_start and (not victim.within_share or victim.gpus <= DEBUG_JOB_GPUS):
-        return True
-    if job.budget is not victim.budget:
-        return not victim.within_share
-    if job.tier > victim.tier:
-        return True
-    # An over-budget start earns no protection, so only its first run displaces: otherwise the jobs could take turns.
-    return outranks(job, victim) and not job.running and (job.tier is Tier.FUNDED or not job.spec.restarts)
+    return job.budget is not victim.budget or job.tier > victim.tier or job.head_start or overrides_floor(job, victim)
+
+
+def overrides_floor(job: Job, victim: Job) -> bool:
+    """Whether it may be reclaimed even if that takes its leaf below its floor."""
+    return (
+        job.right >= Right.BOOKING
+        or (job.turn is not None and turn_takes(job, victim))
+        or (job.head_start and victim.gpus <= DEBUG_JOB_GPUS)
+        or displaces_by_priority(job, victim)
+    )
 
 
 def turn_takes(job: Job, other: Job) -> bool:
     """Whether a job whose turn has come may have the room of another, once that is unprotected."""
-    if job.tier is not Tier.FUNDED and other.tier is Tier.FUNDED:
-        return False
-    if job.spec.expedite and other.spec.expedite:
-        return False
-    return other.tier is Tier.SPARE or job.budget is None or job.budget is not other.budget or job.ahead_of(other)
+    return (job.tier is Tier.FUNDED or other.tier is not Tier.FUNDED) and not is_ahead_of_turn(other, job)
+
+
+def is_ahead_of_turn(other: Job, job: Job) -> bool:
+    """Whether it is before that job in their leaf, or both are expedited."""
+    in_its_leaf = other.budget is job.budget and job.budget is not None and other.tier is not Tier.SPARE
+    return (in_its_leaf and other.ahead_of(job)) or (job.spec.expedite and other.spec.expedite)
 
 
 def gives_way_to_funded(other: Job, funded: Job) -> bool:
@@ -66,3 +60,10 @@ def gives_way_to_funded(other: Job, funded: Job) -> bool:
     if other.tier is Tier.SPARE or not other.running:
         return True
     return not (other.budget and other.budget.at_the_line and funded.budget and funded.budget.at_the_line)
+
+
+def is_of_a_lower_class(other: Job, job: Job) -> bool:
+    """Whether a job that holds room gives it up for a waiting one on the ground of their classes alone."""
+    if other.running and not job.preempts:
+        return False
+    return gives_way_to_funded(other, job) if job.tier is Tier.FUNDED else other.tier < job.tier

@@ -57,7 +57,7 @@ class NodeSet:
 
 
 class Topology:
-    """The listed nodes by id, and then those that only a run names."""
+    """The listed nodes, in an order that their names do not decide, and then those that only a run names."""
 
     def __init__(self, nodes: Sequence[Node], resources: int) -> None:
         self.nodes = nodes

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuplan.models.problem import Problem
-from gpuplan.models.problem.jobs import Job, Role, Shape, Tier
+from gpuplan.models import tuning
+from gpuplan.models.problem import Problem, fitting
+from gpuplan.models.problem.jobs import Job, Right, Role, Shape, Tier
+from gpuplan.models.problem.loads import room_beside
 from gpuplan.models.problem.resources import GPUS, Mask, Vector
 from gpuplan.models.problem.topology import NodeSet
-from gpuplan.models.programme.conditions import Conditions
-from gpuplan.models.programme.grain import Grain
+from gpuplan.models.programme.access import Access
+from gpuplan.models.programme.grain import Rounding
 from gpuplan.models.programme.linear import Sum
-
-_EARLY_START_NODES = 512
-_EARLY_STARTS = 16
-"""Up to these sizes the programme may also start a job that has a reservation ahead. Elsewhere such a job waits, as
-in every plan with the same reservations: in the relaxation a fraction of it would fill its idle nodes."""
 
 
 @dataclass(eq=False)
@@ -35,6 +33,10 @@ class Form:
     distinct_nodes: bool
     distinct_domains: bool
     """With either of these, the form is one role's of one job."""
+    outlasted: tuple[Job, ...]
+    """The jobs whose reserved nodes it may take only if they start."""
+    owner: Job | None
+    """By owner, the first job of the one class that takes it."""
     most: int = 0
     """The segments that all its jobs would ask for."""
     asked: Sum = field(default_factory=list)
@@ -76,8 +78,8 @@ class JobClass:
     """Like waiting jobs, the most deserving first, or one running job that may move."""
 
     jobs: list[Job]
-    level: int
-    """How many of its budget's priorities that must go `first` it reaches."""
+    rank: int | None
+    """Where priorities differ in its queue: higher for a higher one, and 0 for all that are not told apart."""
     variable: int = -1
 
     @property
@@ -85,21 +87,24 @@ class JobClass:
         return self.jobs[0]
 
 
-def arriving_jobs(problem: Problem, conditions: Conditions) -> list[Job]:
-    """Those that may start or move."""
-    settled = {job.index for job in conditions.fixed}
-    if problem.topology.up.count > _EARLY_START_NODES or len(conditions.reservations) > _EARLY_STARTS:
-        settled.update(job.index for job in conditions.reservations)
-    movable = (job for job in problem.running if job.movable)
-    return [job for job in (*problem.startable, *movable) if job.index not in settled]
+def arriving_jobs(problem: Problem) -> list[Job]:
+    """Those that may start or move. A gang that has no room whoever leaves would only loosen the relaxation."""
+    topology, waiting = problem.topology, [*problem.startable, *chain(*problem.twins.values())]
+    fixed = [job for job in problem.running if not (job.must_leave or job.movable or job.reclaimable)]
+    room = room_beside(topology, fixed)
+    fits = cache(lambda shape: fitting.might_fit(topology, shape, room, topology.up.mask))
+    hopeful = [job for job in waiting if (job.shape.instances == 1 and job not in problem.promised) or fits(job.shape)]
+    return [*hopeful, *(job for job in problem.running if job.movable)]
 
 
-def may_be_stopped(problem: Problem, conditions: Conditions, arriving: Sequence[Job]) -> set[Job]:
-    """The unprotected jobs outside any share that some job has the right to displace."""
+def may_be_stopped(problem: Problem, arriving: Sequence[Job]) -> set[Job]:
+    """The unprotected jobs that some job could displace. Any could have to make way for a job that moves."""
     takers: dict[Tier, defaultdict[Hashable, float]] = {tier: defaultdict(lambda: -np.inf) for tier in Tier}
     for job in arriving:
+        if job.running:
+            return {job for job in problem.running if job.reclaimable}
         if job.preempts and job.tier:
-            by_right = job.turn is not None or job.debug or job in problem.due
+            by_right = job.turn is not None or job.right >= Right.DEBUG
             takers[job.tier][job.budget] = max(takers[job.tier][job.budget], np.inf if by_right else job.priority)
 
     def has_a_taker(job: Job) -> bool:
@@ -108,81 +113,91 @@ def may_be_stopped(problem: Problem, conditions: Conditions, arriving: Sequence[
             return True
         return equals.get(job.budget, -np.inf) > job.priority
 
-    stoppable = (job for job in problem.running if job.reclaimable and job not in conditions.fixed)
-    return {job for job in stoppable if job not in conditions.placed or (not job.within_share and has_a_taker(job))}
+    return {job for job in problem.running if job.reclaimable and has_a_taker(job)}
+
+
+def _stands_alone(problem: Problem, job: Job) -> bool:
+    """Whether a job is a class of its own."""
+    has_a_date = job.right is Right.DATE or job in problem.promised
+    return job.running or job.turn is not None or has_a_date or job.booked or job in problem.twins
+
+
+class _Terms(NamedTuple):
+    """What the forms of one family have in common."""
+
+    outlasted: tuple[Job, ...]
+    owner: Job | None
+    sole: Job | None
+    """Set where a role keeps its instances apart, so that no other job's may stand in for them."""
 
 
 class Classifier:
-    def __init__(self, problem: Problem, conditions: Conditions, grain: Grain) -> None:
-        self._topology, self._conditions, self._grain = problem.topology, conditions, grain
+    def __init__(self, problem: Problem, access: Access, rounding: Rounding) -> None:
+        self._problem, self._topology, self._access, self._rounding = problem, problem.topology, access, rounding
         self._families: dict[Hashable, Family] = {}
         self._of_shape: dict[Hashable, Family] = {}
         self._forms: dict[Hashable, Form] = {}
-        first: defaultdict[Hashable, set[int]] = defaultdict(set)
-        for job in conditions.first:
-            first[job.budget, job.tier, job.user].add(job.priority)
-        self._first = {queue: sorted(priorities) for queue, priorities in first.items()}
+        self._owners: dict[Hashable, Job] = {}
 
     def families(self, jobs: Sequence[Job]) -> list[Family]:
         """Each with its classes. Jobs that could go nowhere are left out."""
-        conditions = self._conditions
-        paired = {job for pair in conditions.before for job in pair}
+        problem, ranks = self._problem, ranks_of(jobs)
         classes: dict[Hashable, JobClass] = {}
         for job in jobs:
-            family, queue = self._family(job), (job.budget, job.tier, job.user)
-            level = bisect_right(self._first[queue], job.priority) if queue in self._first else 0
-            order = (queue, level, job in conditions.first) if queue in self._first else None
-            key = job if job.running or job in paired else (family, job.curve, job.worth, job.caps, order)
+            family, rank = (
+                self._family(job, self._owner(job)),
+                ranks.get((job.budget, job.tier, job.user, job.priority)),
+            )
+            key: Hashable = family, job.curve, job.worth, job.caps, job.right, job.part, job.floors
+            if _stands_alone(problem, job):
+                key = job
+            elif rank is not None:
+                stay = self._access.strict(job), self._access.loose(job), job.preempts, not job.spec.restarts
+                key = key, job.user, rank, job.shape, stay
             if key not in classes:
-                classes[key] = JobClass([], level)
+                classes[key] = JobClass([], rank)
                 family.classes.append(classes[key])
             classes[key].jobs.append(job)
-        for each in classes.values():
-            if len(each.jobs) > 1:
-                each.jobs.sort(
-                    key=lambda job: (
-                        job not in conditions.required,
-                        job not in conditions.placed,
-                        job.standing,
-                        -job.priority,
-                    )
-                )
         return [family for family in self._families.values() if family.scopes]
 
-    def _family(self, job: Job) -> Family:
-        shape, usable = job.shape, self._conditions.open_to(job)
-        owner = (
-            job
-            if any(role.distinct_domains or (role.distinct_nodes and self._grain.exact) for role in shape.roles)
-            else None
-        )
-        if (shape, usable, owner) not in self._of_shape:
-            roles = tuple(
-                (self._grain.need(role), role.instances, role.segment, role.nodes, role.within) for role in shape.roles
-            )
-            key = roles, shape.within, usable, owner
-            if key not in self._families:
-                self._families[key] = Family(shape, list(self._scopes(shape, usable, owner)))
-            self._of_shape[shape, usable, owner] = self._families[key]
-        return self._of_shape[shape, usable, owner]
+    def _owner(self, job: Job) -> Job | None:
+        """The first job that the rules cannot tell from this one, if the grain is by owner."""
+        if not self._rounding.by_owner:
+            return None
+        if _stands_alone(self._problem, job):
+            return job
+        asks = job.shape, job.until, job.ends, job.caps, job.preempts, job.spec.resumable, not job.spec.restarts
+        return self._owners.setdefault((asks, job.budget, job.tier, job.user, job.priority, job.right), job)
 
-    def _scopes(self, shape: Shape, usable: NodeSet, owner: Job | None) -> Iterator[Scope]:
+    def _family(self, job: Job, owner: Job | None) -> Family:
+        shape, access = job.shape, self._access
+        usable, outlasted = self._rounding.usable(access.loose(job)), access.outlasted(job) if access.holders else ()
+        if family := self._of_shape.get(key := (shape, usable, outlasted, owner)):
+            return family
+        if any(role.distinct_domains or (role.distinct_nodes and self._rounding.exact) for role in shape.roles):
+            scopes = list(self._scopes(shape, usable, _Terms(outlasted, owner, job)))
+            return self._families.setdefault(job, Family(shape, scopes))
+        need = self._rounding.need
+        roles = tuple([(need(role), role.instances, role.segment, role.nodes, role.within) for role in shape.roles])
+        likeness = roles, shape.within, usable, outlasted, owner
+        if likeness not in self._families:
+            self._families[likeness] = Family(shape, list(self._scopes(shape, usable, _Terms(outlasted, owner, None))))
+        return self._of_shape.setdefault(key, self._families[likeness])
+
+    def _scopes(self, shape: Shape, usable: NodeSet, terms: _Terms) -> Iterator[Scope]:
         for mask in self._split(usable.mask, (shape.within,) if shape.within else (), shape.gpus):
-            forms = [
-                list(self._forms_of(role, mask, owner and (owner, position)))
-                for position, role in enumerate(shape.roles)
-            ]
+            forms = [list(self._forms_of(role, position, mask, terms)) for position, role in enumerate(shape.roles)]
             if all(forms):
                 yield Scope(self._topology.subset(mask), forms)
 
-    def _forms_of(self, role: Role, scope: Mask, owner: Hashable) -> Iterator[Form]:
-        need, distinct_nodes = self._grain.need(role), role.distinct_nodes and self._grain.exact
+    def _forms_of(self, role: Role, position: int, scope: Mask, terms: _Terms) -> Iterator[Form]:
+        need, apart = self._rounding.need(role), (role.distinct_nodes and self._rounding.exact, role.distinct_domains)
         for mask in self._split(scope & role.nodes.mask, role.levels, role.gpus * role.instances):
             nodes = self._topology.subset(mask)
-            key = need, role.segment, nodes, owner if distinct_nodes or role.distinct_domains else None
+            key = need, role.segment, nodes, terms.outlasted, terms.owner, any(apart) and (terms.sole, position)
             if key not in self._forms:
                 name = f"{role.gpus}gpu" + (f"x{role.segment}" if role.segment > 1 else "") + f"#{len(self._forms)}"
-                self._forms[key] = Form(name, need, role.segment, nodes, distinct_nodes, role.distinct_domains)
+                self._forms[key] = Form(name, need, role.segment, nodes, *apart, terms.outlasted, terms.owner)
             yield self._forms[key]
 
     def _split(self, mask: Mask, levels: tuple[str, ...], gpus: int) -> Iterator[Mask]:
@@ -191,3 +206,17 @@ class Classifier:
         enough = (np.bincount(values, self._topology.has[GPUS][mask]) >= gpus) & (np.bincount(values) > 0)
         for value in enough.nonzero()[0]:
             yield mask & (self._topology.level(*levels) == value)
+
+
+def ranks_of(jobs: Sequence[Job]) -> dict[Hashable, int]:
+    """By budget, class, user and priority, where a budget has several priorities."""
+    queues: defaultdict[tuple[Hashable, ...], set[int]] = defaultdict(set)
+    for job in jobs:
+        if not job.running and (job.budget.ranked if job.budget else not job.tier):
+            queues[job.budget, job.tier, job.user].add(job.priority)
+    return {
+        (*queue, priority): max(0, tuning.RANKS - place)
+        for queue, priorities in queues.items()
+        if queue[0] or len(priorities) > 1
+        for place, priority in enumerate(sorted(priorities, reverse=True))
+    }

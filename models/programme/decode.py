@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.resources import GPUS, minus, times
 from gpuplan.models.problem.topology import Nodes
-from gpuplan.models.programme.classes import Family, Form
+from gpuplan.models.programme.classes import Family, Form, JobClass
 from gpuplan.models.programme.linear import total
 from gpuplan.models.programme.model import Model, Opening
 from gpuplan.models.programme.places import Cell, Footprint, Kind
@@ -18,27 +18,20 @@ from gpuplan.models.programme.routes import Stock
 
 
 class Decoded(NamedTuple):
-    placed: dict[Job, Nodes]
-    """Where every job lies. Unless the programme is exact, a job may get too few nodes, or some that are too full."""
-    stand_ins: dict[Job, Iterator[Job]]
-    """For each start, the waiting jobs of its class, which would be worth as much."""
+    leaving: list[Job]
+    """The running jobs that leave their nodes, to move or to stop."""
+    arriving: list[tuple[JobClass, list[Nodes]]]
+    """Each class with the nodes of as many of its jobs as arrive. At a coarse grain these may not hold them."""
 
 
 def decode(model: Model, values: Sequence[int]) -> Decoded:
-    settled = model.occupancy.settled.items()
-    decoded = Decoded(
-        {job: nodes for job, nodes in settled if not (job in model.leaves and values[model.leaves[job]])}, {}
-    )
-    segments = _segments(model, values)
+    segments, arriving = _segments(model, values), []
     for family in model.demand.families:
         layouts = _layouts(family, values, segments)
         for each in family.classes:
             if count := values[each.variable]:
-                waiting = each.jobs[count:]
-                for job in each.jobs[:count]:
-                    decoded.placed[job] = next(layouts, ())
-                    decoded.stand_ins[job] = iter(waiting)
-    return decoded
+                arriving.append((each, [next(layouts, ()) for _ in range(count)]))
+    return Decoded([job for job, leaves in model.leaves.items() if values[leaves]], arriving)
 
 
 def _layouts(family: Family, values: Sequence[int], segments: dict[Form, Iterator[list[int]]]) -> Iterator[Nodes]:

@@ -5,14 +5,17 @@ Like all the programme's variables, each is created with the value that it has i
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.programme.classes import Choice, Classifier, Family, Form, arriving_jobs, may_be_stopped
-from gpuplan.models.programme.conditions import Conditions
-from gpuplan.models.programme.grain import Grain
+from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.topology import Nodes
+from gpuplan.models.programme.access import Access
+from gpuplan.models.programme.classes import Choice, Classifier, Family, Form, JobClass, arriving_jobs, may_be_stopped
+from gpuplan.models.programme.grain import Grain, Rounding
 from gpuplan.models.programme.linear import Hinted, Sum, times
 
 
@@ -25,13 +28,14 @@ class Split(NamedTuple):
 
 
 class Demand:
-    def __init__(self, problem: Problem, conditions: Conditions, steps: int, programme: Hinted) -> None:
-        self._placed, self._programme = conditions.placed, programme
-        arriving = arriving_jobs(problem, conditions)
-        self.grain = Grain(arriving, steps)
-        self.families = Classifier(problem, conditions, self.grain).families(arriving)
+    def __init__(self, problem: Problem, hint: Mapping[Job, Nodes], grain: Grain, programme: Hinted) -> None:
+        self._placed, self._programme = hint, programme
+        arriving = arriving_jobs(problem)
+        self.access = Access(problem, arriving)
+        self.rounding = Rounding(problem, arriving, grain, self.access.loose)
+        self.families = Classifier(problem, self.access, self.rounding).families(arriving)
         self.classes = [each for family in self.families for each in family.classes]
-        self.stoppable = may_be_stopped(problem, conditions, arriving)
+        self.stoppable = may_be_stopped(problem, arriving)
         movers = {each.job for each in self.classes if each.job.running and not each.job.must_leave}
         self.leaves = {
             job: programme.add(f"leaves[{job.id}]", 1, int(self._placed.get(job) is not job.home))
@@ -52,6 +56,19 @@ class Demand:
                 for form in forms
             }
         )
+
+    @cached_property
+    def starts(self) -> list[JobClass]:
+        """The classes of waiting jobs."""
+        return [each for each in self.classes if not each.job.running]
+
+    @cached_property
+    def started(self) -> defaultdict[int, Sum]:
+        """By the index of a class's first job: how many of the class arrive, as themselves or as their twins."""
+        started: defaultdict[int, Sum] = defaultdict(list)
+        for each in self.classes:
+            started[each.job.index].append((each.variable, 1))
+        return started
 
     def _count(self, family: Family) -> None:
         placed, hinted, most = self._placed, [], 0

@@ -1,55 +1,54 @@
-"""How finely the programme tells instances apart.
-
-A coarse grain rounds what an instance needs beside its GPUs down to one of a few steps, and forgets `distinct_nodes`.
-That allows more than the nodes do, so the bound stays true, and many more jobs can be counted together.
-"""
+"""How finely the programme tells jobs and nodes apart. Every grain allows every legal plan, so its bound is true."""
 
 from __future__ import annotations
 
-from bisect import bisect_right, insort
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from enum import IntEnum
 
+from gpuplan.models import tuning
+from gpuplan.models.problem import Problem
 from gpuplan.models.problem.jobs import Job, Role
 from gpuplan.models.problem.resources import Vector
-
-EXACT = 0
-"""Any other grain is the number of steps for each resource and size of instance."""
+from gpuplan.models.problem.topology import NodeSet
 
 
-class Grain:
-    def __init__(self, jobs: Iterable[Job], steps: int) -> None:
-        self.exact = steps == EXACT
-        amounts: defaultdict[tuple[int, int], Counter[int]] = defaultdict(Counter)
-        for shape, count in Counter(job.shape for job in jobs).items() if steps else ():
-            for role in shape.roles:
-                for resource in range(1, len(role.need)):
-                    amounts[role.gpus, resource][role.need[resource]] += count * role.instances
-        self._steps = {key: _best_steps(asked, steps) for key, asked in amounts.items()}
+class Grain(IntEnum):
+    COARSE = 0
+    """Each instance needs only the least that any of its size does, `distinct_nodes` is forgotten, and jobs may use
+    somewhat more nodes than are open to them. Many more jobs can then be counted together."""
+    EXACT = 1
+    BY_OWNER = 2
+    """Exact, and every node has variables for every class. Only then can rows say whose job takes whose room."""
+
+
+class Rounding:
+    """What a grain makes of some jobs' needs and nodes."""
+
+    def __init__(self, problem: Problem, jobs: Sequence[Job], grain: Grain, open_to: Callable[[Job], NodeSet]) -> None:
+        self.exact, self.by_owner = grain >= Grain.EXACT, grain is Grain.BY_OWNER
+        self._nodes = {} if self.exact else _round_up(problem, jobs, open_to)
+        self._least: dict[int, Vector] = {}
+        for role in () if self.exact else {role for shape in {job.shape for job in jobs} for role in shape.roles}:
+            self._least[role.gpus] = tuple(map(min, self._least.get(role.gpus, role.need), role.need))
+
+    @property
+    def rounds_nodes(self) -> bool:
+        return bool(self._nodes)
+
+    def usable(self, nodes: NodeSet) -> NodeSet:
+        """For a job that may lie on these."""
+        return self._nodes.get(nodes, nodes)
 
     def need(self, role: Role) -> Vector:
         """Instances with no GPU are nothing but their other needs, so they keep them."""
-        if self.exact or not role.gpus:
-            return role.need
-        ladders = (self._steps[role.gpus, resource] for resource in range(1, len(role.need)))
-        return (
-            role.gpus,
-            *(ladder[bisect_right(ladder, amount) - 1] for ladder, amount in zip(ladders, role.need[1:], strict=True)),
-        )
+        return role.need if self.exact or not role.gpus else self._least[role.gpus]
 
 
-def _best_steps(asked: Counter[int], count: int) -> list[int]:
-    """The least amount, and then one by one the step that takes most off what is lost by rounding down."""
-    amounts = sorted(asked)
-    at_or_above = [*reversed([*accumulate(asked[amount] for amount in reversed(amounts))]), 0]
-    chosen = [0]
-
-    def saving(place: int) -> int:
-        slot = bisect_right(chosen, place)
-        below, above = chosen[slot - 1], chosen[slot] if slot < len(chosen) else len(amounts)
-        return (amounts[place] - amounts[below]) * (at_or_above[place] - at_or_above[above])
-
-    while len(chosen) < min(count, len(amounts)):
-        insort(chosen, max(range(len(amounts)), key=saving))
-    return [amounts[place] for place in chosen]
+def _round_up(problem: Problem, jobs: Sequence[Job], open_to: Callable[[Job], NodeSet]) -> dict[NodeSet, NodeSet]:
+    """Rolling windows leave each job other nodes. It gets the least of a few sets that has them all."""
+    sets = sorted(dict.fromkeys(open_to(job) for job in jobs if not job.only_on), key=lambda nodes: nodes.count)
+    if len(sets) <= tuning.NODE_SETS:
+        return {}
+    steps = [sets[len(sets) * step // tuning.NODE_STEPS] for step in range(1, tuning.NODE_STEPS)]
+    steps.append(problem.topology.up)
+    return {nodes: next(step for step in steps if not (nodes.mask & ~step.mask).any()) for nodes in sets}

@@ -73,9 +73,13 @@ class Hinted(Programme):
     def hinted(self, terms: Terms) -> int:
         return total(terms, self.hint)
 
+    def most(self, terms: Terms) -> int:
+        """The largest value that a sum could have."""
+        return sum([self.upper[index] * coefficient for index, coefficient in terms if coefficient > 0])
+
     def at_most(self, name: str, terms: Sum, upper: int) -> None:
         """Add the row in its lowest terms, unless nothing could break it."""
-        if sum([self.upper[index] * coefficient for index, coefficient in terms if coefficient > 0]) > upper:
+        if self.most(terms) > upper:
             divisor = math.gcd(*[coefficient for _, coefficient in terms]) or 1
             self.require(
                 name,
@@ -114,3 +118,7 @@ class Answer:
     values: list[int] | None
     bound: int | None
     timed_out: bool
+
+
+class InfeasibleError(Exception):
+    """A back end has proved that no values keep the rows. The hint should, so the programme is wrong."""

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from gpuplan.models import tuning
 from gpuplan.models.problem import Problem
+from gpuplan.models.problem.budgets import Cap
+from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.resources import GPUS
-from gpuplan.models.programme.conditions import Conditions
+from gpuplan.models.problem.topology import Nodes
+from gpuplan.models.programme.classes import JobClass
 from gpuplan.models.programme.demand import Demand
-from gpuplan.models.programme.linear import Hinted, Sum
+from gpuplan.models.programme.grain import Grain
+from gpuplan.models.programme.linear import Hinted, Sum, times
 from gpuplan.models.programme.patterns import Packing, choose_packing
 from gpuplan.models.programme.places import Cell, Footprint, Kind, Occupancy, node_kinds
 from gpuplan.models.programme.routes import Routes
-
-_MOST_PATTERNS = 1_500
-_LEAST_PATTERNS = 70
-"""Enough for every packing of an 8-GPU node by GPUs alone."""
-_MOST_UNCOUNTED = 3_000
-"""Plain nodes get variables of their own where patterns cannot be exact, if that takes no more than this."""
 
 
 @dataclass(eq=False)
@@ -53,15 +54,15 @@ class Opening:
 class Model:
     """Raises TimeoutError once the deadline has passed."""
 
-    def __init__(self, problem: Problem, conditions: Conditions, grain: int, deadline: float | None) -> None:
-        self.problem, self.conditions, self._deadline = problem, conditions, deadline
+    def __init__(self, problem: Problem, hint: Mapping[Job, Nodes], grain: Grain, deadline: float | None) -> None:
+        self.problem, self._deadline = problem, deadline
         self.check_clock()
         self.programme = Hinted()
-        self.demand = Demand(problem, conditions, grain, self.programme)
+        self.demand = Demand(problem, hint, grain, self.programme)
         self.leaves = self.demand.leaves
         self.check_clock()
-        self.occupancy = Occupancy(problem, conditions.fixed, self.leaves)
-        self.kinds = node_kinds(problem, self.demand.forms, self.occupancy, self.demand.grain.exact)
+        self.occupancy = Occupancy(problem, self.leaves)
+        self.kinds = node_kinds(problem, self.demand, self.occupancy)
         self.check_clock()
         self.routes = Routes(self.demand, self.kinds, self.programme)
         self.shared: list[SharedNode] = []
@@ -72,6 +73,36 @@ class Model:
     def check_clock(self) -> None:
         if self._deadline is not None and time.monotonic() > self._deadline:
             raise TimeoutError
+
+    def stopped(self, job: Job) -> Sum:
+        """Whether a job that may leave its nodes does, and does not move."""
+        return [(self.leaves[job], 1), *times(-1, self.demand.started[job.index])]
+
+    def all_start(self, each: JobClass) -> Sum:
+        """It can be 1 only if all the jobs of a class start."""
+        programme, started, count = self.programme, self.demand.started[each.job.index], len(each.jobs)
+        if count == 1:
+            return started
+        gate = programme.add(f"all_start[{each.job.id}]", 1, int(programme.hinted(started) == count))
+        programme.require(f"all_start[{each.job.id}]", [*started, (gate, -count)], lower=0)
+        return [(gate, 1)]
+
+    @cached_property
+    def at_home(self) -> defaultdict[int, list[Job]]:
+        """The running jobs on each node."""
+        jobs: defaultdict[int, list[Job]] = defaultdict(list)
+        for job in self.problem.running:
+            for node in job.home:
+                jobs[node].append(job)
+        return jobs
+
+    @cached_property
+    def exceeded(self) -> set[Cap]:
+        """The caps that the running jobs are already past."""
+        held: Counter[Cap] = Counter()
+        for job in self.problem.running:
+            held.update(dict(job.caps))
+        return {cap for cap, amount in held.items() if amount > cap.most}
 
     def _place_pieces(self, kind: Kind) -> None:
         """Whole nodes are only counted. So are pieces with no GPU, unless the grain is exact."""
@@ -92,10 +123,10 @@ class Model:
             return
         by_domain = any(kind.gathers(form) and footprint in parts for form, footprint in kind.footprints.items())
         groups = len(self.kinds) * (len(cells) if by_domain else 1)
-        packing = choose_packing(kind.node.has, parts, max(_LEAST_PATTERNS, _MOST_PATTERNS // groups))
+        packing = choose_packing(kind.node.has, parts, max(tuning.LEAST_PATTERNS, tuning.MOST_PATTERNS // groups))
         uncounted = plain * len(parts)
         if uncounted < len(packing.patterns or ()) or (
-            not packing.exact and self.demand.grain.exact and uncounted <= _MOST_UNCOUNTED
+            not packing.exact and self.demand.rounding.exact and uncounted <= tuning.MOST_UNCOUNTED
         ):
             for cell in cells:
                 cell.shared, cell.plain = cell.shared + cell.plain, []

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+from gpuplan.models import tuning
 from gpuplan.models.problem.resources import GPUS, Vector, fits, minus
 from gpuplan.models.programme.places import Footprint
-
-_MOST_FOOTPRINTS = 100
 
 Pattern = tuple[tuple[Footprint, int], ...]
 
@@ -48,7 +47,7 @@ def choose_packing(has: Vector, pieces: Mapping[Footprint, int], most_patterns: 
         for each, counted in counted_as.items():
             supply[counted] += pieces[each]
         limits = [(each, 1 if each.sole else count) for each, count in supply.items()]
-        if len(limits) <= min(most_patterns, _MOST_FOOTPRINTS):
+        if len(limits) <= min(most_patterns, tuning.MOST_FOOTPRINTS):
             patterns = list(islice(_patterns(limits, 0, has), most_patterns + 1))
             if len(patterns) <= most_patterns:
                 return Packing(counted_as, patterns, counted_as == fine)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ import numpy as np
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.resources import GPUS, Vector, fits, instances_in, minus, times
-from gpuplan.models.problem.topology import Node, Nodes, Pool
+from gpuplan.models.problem.topology import Node, Pool
 from gpuplan.models.programme.classes import Form
+from gpuplan.models.programme.demand import Demand
 
 
 class Footprint(NamedTuple):
@@ -22,6 +23,7 @@ class Footprint(NamedTuple):
     need: Vector
     sole: Form | None = None
     """Set if a node may have only one piece of this form."""
+    owner: Job | None = None
 
     def most_in(self, room: Vector) -> int:
         count = instances_in(self.need, room)
@@ -41,6 +43,8 @@ class Kind:
     by_node: bool = False
     """Whether even its empty nodes have variables of their own."""
     cells: dict[str | None, Cell] = field(default_factory=dict)
+    holder: Job | None = None
+    """The job that its nodes are reserved for, if that may start before its date."""
 
     @property
     def pool(self) -> Pool:
@@ -75,10 +79,9 @@ class Cell:
 class Occupancy:
     """The jobs that are on each node unless they leave, and what they leave of it."""
 
-    def __init__(self, problem: Problem, fixed: Mapping[Job, Nodes], may_leave: Container[Job]) -> None:
+    def __init__(self, problem: Problem, may_leave: Container[Job]) -> None:
         nodes = problem.topology.nodes
-        self.settled = {job: job.home for job in problem.running if not job.must_leave and job not in fixed}
-        self.settled.update((job, where) for job, where in fixed.items() if where)
+        self.settled = {job: job.home for job in problem.running if not job.must_leave}
         self.leavers: list[dict[Job, Vector]] = [{} for _ in nodes]
         """What each job that may leave takes of each node."""
         self.left = [node.has for node in nodes]
@@ -93,23 +96,26 @@ class Occupancy:
                     self.most[node] = minus(self.most[node], load)
 
 
-def node_kinds(problem: Problem, forms: Sequence[Form], occupancy: Occupancy, exact: bool) -> list[Kind]:
+def node_kinds(problem: Problem, demand: Demand, occupancy: Occupancy) -> list[Kind]:
     """A form has no variable where it may not go, which is the rules `eligibility` and `reservation` for nodes."""
     topology, kinds = problem.topology, dict[Hashable, Kind]()
+    forms, exact, holder_of = demand.forms, demand.rounding.exact, demand.access.holder_of
     sets = list({form.nodes: None for form in forms})
     memberships = np.packbits([nodes.mask for nodes in sets] or [topology.up.mask], axis=0).T.copy()
     in_racks = any(form.segment > 1 or form.distinct_domains for form in forms)
     gpuless = any(not form.gpus for form in forms) or any(
         not role.gpus for shape in {job.shape for job in occupancy.settled} for role in shape.roles
     )
+    by_node = demand.rounding.by_owner or (exact and gpuless)
     for number in topology.up.mask.nonzero()[0].tolist():
         node, leavers = topology.nodes[number], occupancy.leavers[number]
         if occupancy.most[number][GPUS] <= 0 and not gpuless:
             continue
         domain = node.domain if in_racks else None
-        key = node.make, domain is None, memberships[number].tobytes()
+        key = node.make, domain is None, memberships[number].tobytes(), holder_of.get(number)
         if key not in kinds:
-            kinds[key] = _kind(f"kind{len(kinds)}", number, node, domain is None, forms, by_node=exact and gpuless)
+            kinds[key] = _kind(f"kind{len(kinds)}", number, node, domain is None, forms, by_node)
+            kinds[key].holder = holder_of.get(number)
         kind = kinds[key]
         if domain not in kind.cells:
             kind.cells[domain] = Cell(kind, domain)
@@ -130,5 +136,5 @@ def _kind(name: str, number: int, node: Node, alone: bool, forms: Sequence[Form]
             sole = form.distinct_nodes or (alone and form.distinct_domains)
             need = times(instances, form.need)
             if fits(need, node.has) and not (form.distinct_nodes and instances > 1):
-                kind.footprints[form] = Footprint(need, form if sole else None)
+                kind.footprints[form] = Footprint(need, form if sole else None, form.owner)
     return kind

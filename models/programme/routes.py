@@ -7,9 +7,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gpuplan.models.problem.jobs import Job
 from gpuplan.models.programme.classes import Form
 from gpuplan.models.programme.demand import Demand
-from gpuplan.models.programme.linear import Hinted, Sum
+from gpuplan.models.programme.linear import Hinted, Sum, times
 from gpuplan.models.programme.places import Cell, Footprint, Kind
 
 
@@ -41,6 +42,8 @@ class Routes:
         """The pieces that each kind must hold somewhere, and each cell in its domain."""
         self.instances: defaultdict[Hashable, defaultdict[int, Sum]] = defaultdict(lambda: defaultdict(list))
         """The instances of each size that come to each pool."""
+        self.outlasting: defaultdict[tuple[Job, bool], Sum] = defaultdict(list)
+        """What arrives on each job's reserved nodes and outlasts its date: GPUs, and apart, instances with none."""
         self.stocks: dict[Hashable, Stock] = {}
         self.cell_of = {
             node: cell for kind in kinds for cell in kind.cells.values() for node in (*cell.plain, *cell.shared)
@@ -84,7 +87,7 @@ class Routes:
                     f"routed[{form.name},{kind.name}]", form.most, self._hints[form, kind]
                 )
                 self.pieces[kind][footprint].append((variable, 1))
-                self.instances[kind.pool][form.gpus].append((variable, form.segment))
+                self._arrive(form, kind, [(variable, form.segment)])
 
     def _route_through(self, form: Form, kinds: tuple[Kind, ...], domains: list[str | None]) -> None:
         if not kinds:
@@ -121,8 +124,15 @@ class Routes:
         stock.sites[domain] = Site(variable, cells, tuple(given))
         for cell, terms in zip(cells, given, strict=True):
             self.pieces[cell][stock.footprint] += terms
-            self.instances[cell.kind.pool][form.gpus] += terms
+            self._arrive(form, cell.kind, terms)
+
+    def _arrive(self, form: Form, kind: Kind, instances: Sum) -> None:
+        self.instances[kind.pool][form.gpus] += instances
+        if kind.holder and kind.holder in form.outlasted:
+            self.outlasting[kind.holder, form.gpus > 0] += times(form.gpus or 1, instances)
 
 
 def _stock_key(form: Form, kinds: tuple[Kind, ...]) -> Hashable:
-    return form.need, form.segment, form if form.distinct_nodes or form.distinct_domains else None, kinds
+    outlasted = tuple([kind.holder in form.outlasted for kind in kinds])
+    sole = form if form.distinct_nodes or form.distinct_domains else None
+    return form.need, form.segment, sole, form.owner, kinds, outlasted

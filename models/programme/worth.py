@@ -17,10 +17,8 @@ def worth(model: Model) -> None:
     changes: defaultdict[Curve | None, Sum] = defaultdict(list)
     owners: dict[Curve | None, Job] = {}
     programme.offset -= sum(job.stop_cost for job in model.problem.running)
-    for job, nodes in model.occupancy.settled.items():
-        programme.offset += (
-            job.worth + job.stop_cost - (move_cost(weights, job) if job.running and nodes is not job.home else 0)
-        )
+    for job in model.occupancy.settled:
+        programme.offset += job.worth + job.stop_cost
         held[job.curve] += job.gpus
     for job, leaves in model.leaves.items():
         programme.objective[leaves] -= job.worth + job.stop_cost

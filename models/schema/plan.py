@@ -13,7 +13,7 @@ from gpuplan.models.schema.job import Reservation
 PreemptReason = Literal["reclaimed", "drain", "broken_gang"]
 JobClass = Literal["funded", "over_budget", "spare"]
 Status = Literal["optimal", "feasible", "fallback", "heuristic"]
-_LISTS = ("start", "preempt", "migrate", "notify", "wait", "charged", "budgets", "warnings", "after", "pools")
+_LISTS = ("start", "preempt", "migrate", "notify", "wait", "charged", "budgets", "warnings", "after", "pools", "turns")
 _Whole = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 
@@ -164,19 +164,24 @@ class Fragmentation(_Report):
     """The counts of each pool."""
 
 
-class Given(_Report):
-    """What the rules had settled before the search, beside the reservations. The bound is for plans that keep it."""
+class Rights(_Report):
+    """The rights that a plan serves. More of an earlier one outweighs any amount of a later one, and of worth."""
 
-    start: list[str] = Field(default_factory=list)
-    """Jobs that start, anywhere."""
-    fixed: list[str] = Field(default_factory=list)
-    """Jobs that start, stay, move or stop exactly as settled."""
-    first: list[str] = Field(default_factory=list)
-    """Jobs that start if any job that they outrank starts."""
-    floors: dict[str, _Whole] = Field(default_factory=dict)
-    """The least GPUs that each of these leaves holds, spare work aside. With fewer, its share would be due."""
-    before: list[tuple[str, str]] = Field(default_factory=list)
-    """Pairs of a waiting job and one that it outranks, which holds room only if the first starts."""
+    booked_gpus: _Whole
+    """The GPUs of the jobs that stay or start on their budgets' bookings."""
+    turns: list[bool]
+    """For each funded job whose turn has come, in their order: whether it is served by a start."""
+    debug_jobs: _Whole
+    """The debug jobs with a head start that do start."""
+    floor_gpus: _Whole
+    """How much of their floors the leaves still hold."""
+    share_gpus: _Whole
+    """How much of the leaves' unused shares the starts fill."""
+
+    @property
+    def rank(self) -> tuple[int, list[bool], int, int, int]:
+        """Of two plans of one snapshot, the one with the higher rank serves the rights better."""
+        return self.booked_gpus, self.turns, self.debug_jobs, self.floor_gpus, self.share_gpus
 
 
 class SolverReport(_Report):
@@ -185,19 +190,20 @@ class SolverReport(_Report):
     engine: str
     """The engine that was asked for."""
     status: Status
-    """`optimal`: proved within 0.1%. `feasible`: not proved. `fallback` and `heuristic`: greedy's plan."""
+    """`optimal`: the rights are proved, and the worth within 0.1%. `feasible`: not proved. `fallback` and
+    `heuristic`: greedy's plan."""
     objective: _Whole
     """The plan's worth. Higher is better, and it is the same function for all engines."""
+    rights: Rights | None = None
+    """What it is judged by before its worth. Null only in plans of a release that did not say."""
     bound: _Whole | None = None
-    """No legal plan with the same reservations that keeps `given` is worth more. Null if greedy was asked for."""
-    given: Given | None = None
-    """Null if the bound holds for every legal plan, whatever its reservations."""
-    wider_bound: _Whole | None = None
-    """If `given` fixes the nodes of the starts by a right: the bound that was proved while they could go anywhere."""
+    """No legal plan that serves each right as well is worth more. Null if greedy was asked for."""
     gap: float | None = None
     """(bound - objective) / max(1, |bound|)."""
     greedy_objective: _Whole
     """The worth of greedy's plan."""
+    greedy_rights: Rights | None = None
+    """The rights that greedy's plan serves."""
     seconds: float
     """The time that the whole plan took."""
     timed_out: bool = False

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from itertools import islice
 
+from gpuplan.models import tuning
 from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.resources import GPUS, fits
 from gpuplan.models.problem.topology import Pool
@@ -13,27 +14,25 @@ from gpuplan.planner.compass.rebuild import rebuild
 from gpuplan.planner.compass.slots import Instance, Slots, instances_on, read_slots
 from gpuplan.planner.state.placement import Placement
 
-_NODES_TRIED = 40
 
-
-def compact(state: Placement, allowed: Mapping[Pool, int]) -> bool:
+def compact(state: Placement) -> bool:
     """Say whether anything changed. Jobs that start or move anyway are shifted before any other is disturbed."""
     mark = state.mark()
-    for pool, most in allowed.items():
-        if state.pools.excess({pool: most}):
-            _Pool(state, pool, most, lambda job: job in state.arrivals and state.shiftable(job)).tidy()
-        if state.pools.excess({pool: most}):
-            _Pool(state, pool, most, state.shiftable).tidy()
-        if state.pools.excess({pool: most}) and rebuild(state, pool):
-            _Pool(state, pool, most, state.shiftable).tidy()
+    for pool in state.topology.pools:
+        if state.pools.excess(pool):
+            _Pool(state, pool, lambda job: job in state.arrivals and state.shiftable(job)).tidy()
+        if state.pools.excess(pool):
+            _Pool(state, pool, state.shiftable).tidy()
+        if state.pools.excess(pool) and rebuild(state, pool):
+            _Pool(state, pool, state.shiftable).tidy()
     return state.mark() > mark
 
 
 class _Pool:
     """Every step that is kept leaves at least one partial node fewer."""
 
-    def __init__(self, state: Placement, pool: Pool, most: int, may_shift: Callable[[Job], bool]) -> None:
-        self._state, self._size, self._allowed, self._may_shift = state, pool.size, {pool: most}, may_shift
+    def __init__(self, state: Placement, pool: Pool, may_shift: Callable[[Job], bool]) -> None:
+        self._state, self._size, self._pool, self._may_shift = state, pool.size, pool, may_shift
         self._by_free: defaultdict[int, dict[int, None]] = defaultdict(dict)
         self._givers: defaultdict[int, dict[int, None]] = defaultdict(dict)
         """Partial nodes, sparsest first, under each size of instance that they could give."""
@@ -45,7 +44,7 @@ class _Pool:
             progress = False
             for step, order in ((self._empty, self._emptying_order), (self._complete, self._completing_order)):
                 for node in sorted(self._index(), key=order):
-                    if not state.pools.excess(self._allowed):
+                    if not state.pools.excess(self._pool):
                         return
                     if self._partial(node):
                         progress |= self._attempt(step, node)
@@ -97,7 +96,7 @@ class _Pool:
         if sum(instance.gpus for instance in instances) < self._size - self._free(node):
             return False
         for instance in sorted(instances, key=lambda instance: (-instance.gpus, instance.job.index)):
-            targets = islice(self._targets(instance.gpus, node), _NODES_TRIED)
+            targets = islice(self._targets(instance.gpus, node), tuning.QUICK_TRIES)
             target = next((target for target in targets if _shift(self._state, instance, node, target)), None)
             if target is None:
                 return False
@@ -107,7 +106,7 @@ class _Pool:
     def _targets(self, gpus: int, other_than: int) -> Iterator[int]:
         for free in range(gpus, self._size):
             nodes = self._by_free.get(free, {})
-            for node in list(islice(nodes, _NODES_TRIED)):
+            for node in list(islice(nodes, tuning.QUICK_TRIES)):
                 if self._free(node) != free:
                     del nodes[node]
                 elif node != other_than:
@@ -122,7 +121,7 @@ class _Pool:
 
     def _draw(self, gpus: int, node: int) -> bool:
         givers = self._givers[gpus]
-        for giver in list(islice(givers, _NODES_TRIED)):
+        for giver in list(islice(givers, tuning.QUICK_TRIES)):
             instances = [instance for instance in self._shiftable_on(giver) if instance.gpus == gpus]
             if not (instances and self._partial(giver)):
                 del givers[giver]

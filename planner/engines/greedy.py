@@ -1,21 +1,27 @@
-"""The greedy engine: the passes, from the cluster as it runs."""
+"""The greedy engine: the rights in their order, one pass down the queue, and the repair."""
 
 from __future__ import annotations
 
+from gpuplan.models import tuning
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.topology import Pool
+from gpuplan.planner.passes.admit import admit
+from gpuplan.planner.passes.balance import balance
 from gpuplan.planner.passes.context import Context
-from gpuplan.planner.passes.due import start_due
-from gpuplan.planner.passes.sequence import improve
+from gpuplan.planner.passes.repair import repair
+from gpuplan.planner.passes.restore import move_drained_jobs
+from gpuplan.planner.passes.rights import serve_rights, start_due
 from gpuplan.planner.state.placement import Placement
 
 
 def greedy(problem: Problem) -> Context:
-    """The finished placement, with the passes' context. Its `allowed` is what other engines are held to."""
-    bound = problem.policy.max_avoidable_partial_nodes
-    bounds: dict[Pool, int] = {} if bound is None else dict.fromkeys(problem.topology.pools, bound)
-    context = Context(Placement(problem), bounds)
+    """A legal placement, with the passes' context."""
+    context = Context(Placement(problem))
     start_due(context)
-    improve(context)
-    context.allowed = {pool: max(most, context.state.pools.count(pool).avoidable) for pool, most in bounds.items()}
+    move_drained_jobs(context)
+    serve_rights(context)
+    displaced = admit(context)
+    balance(context)
+    if displaced and len(context.lines) <= tuning.FEW_LINES:
+        admit(context)
+    repair(context)
     return context

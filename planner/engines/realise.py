@@ -1,93 +1,130 @@
-"""From a solver's decoded answer to a placement that the passes can finish."""
+"""From a solver's counts to a placement: which of like jobs start, and on which nodes."""
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterator
 from itertools import islice
 
-from gpuplan.models.problem.jobs import Job
-from gpuplan.models.problem.precedence import Right
-from gpuplan.models.programme.conditions import Conditions
+from gpuplan.models import tuning
+from gpuplan.models.problem.jobs import Job, Shape
+from gpuplan.models.problem.topology import Nodes
+from gpuplan.models.programme.classes import JobClass
 from gpuplan.models.programme.decode import Decoded
+from gpuplan.models.programme.grain import Rounding
+from gpuplan.planner.passes.admit import admit
 from gpuplan.planner.passes.context import Context
+from gpuplan.planner.passes.priority import serve_priorities
+from gpuplan.planner.passes.queue import Queue
 from gpuplan.planner.search.placer import widest_first
 from gpuplan.planner.state.placement import Placement
 
-_STAND_INS_TRIED = 40
-_FEW_ARRIVALS = 100
 
-
-def realise(base: Context, conditions: Conditions, decoded: Decoded, exact: bool) -> Context | None:
-    """A job whose nodes cannot hold it looks for free room, or is left out. None if that breaks a rule."""
-    state = Placement(base.problem)
-    for job in [job for job in state.reservations if job not in conditions.reservations]:
-        state.reservations.drop(job)
-    for job, reservation in conditions.reservations.items():
-        state.reservations.make(job, reservation)
-    for job in [job for job in state.where if decoded.placed.get(job) is not job.home]:
+def realise(greedy: Context, decoded: Decoded, rounding: Rounding) -> Context | None:
+    """A job whose nodes cannot hold it looks for free room, or is left out. None if that would break a hard rule."""
+    state = Placement(greedy.problem)
+    context = Context(state, greedy.lines)
+    for job in decoded.leaving:
         state.lift(job)
-    loose: list[Job] = []
-    for job, nodes in decoded.placed.items():
-        if nodes is job.home:
-            continue
-        if job in conditions.fixed or ((exact or _fills_its_nodes(state, job, nodes)) and state.accepts(job, nodes)):
-            state.put(job, nodes)
-        else:
-            loose.append(job)
-    context = Context(state, base.allowed, base.lines)
-    context.solved, context.unpaid = True, set(base.unpaid)
-    for job in sorted(loose, key=lambda job: _hardest_first(state, job)):
-        if not context.placer.place(job):
-            if base.state.rights.get(job) is Right.DATE or (
-                job.running and not (job.must_leave or (job.reclaimable and not job.within_share))
-            ):
+    for each, _ in decoded.arriving:
+        if each.job in state.reservations.of:
+            state.reservations.drop(each.job)
+    before, unsure, loose = greedy.state.where, list[tuple[Job, JobClass]](), list[tuple[Job, JobClass]]()
+    for job, nodes, each in _chosen(context, decoded, before):
+        if not ((rounding.exact or _fills_its_nodes(state, job, nodes, rounding)) and _put(state, job, nodes)):
+            unsure.append((job, each))
+    for job, each in sorted(unsure, key=lambda pair: -pair[0].gpus):
+        if job.running or rounding.rounds_nodes or not _put(state, job, before.get(job, ())):
+            loose.append((job, each))
+    left_out: set[Shape] = set()
+    for job, each in sorted(loose, key=lambda pair: _hardest_first(state, pair[0])):
+        if job not in state.where and not context.placer.place(job) and not _stand_in(context, job, each):
+            pinned = job.running and not (job.must_leave or job.reclaimable)
+            if pinned or job in state.problem.due or job in state.problem.promised:
                 return None
-            _stand_in(context, job, decoded)
-    for job, right in base.state.rights.items():
-        if job in state.where and (job in conditions.required or job in conditions.fixed):
-            state.grant(job, right)
-    for job in [job for job in state.reservations if job in state.where]:
-        state.reservations.drop(job)
-        if job in base.problem.promised:
-            state.grant(job, Right.DATE)
+            left_out.add(job.shape)
+    if rounding.exact:
+        _repack(context)
+    if left_out:
+        admit(context, lambda job: job.shape in left_out)
+    serve_priorities(context, by_custom=True)
     return context
 
 
-def _fills_its_nodes(state: Placement, job: Job, nodes: tuple[int, ...]) -> bool:
+def _put(state: Placement, job: Job, nodes: Nodes) -> bool:
+    if accepted := bool(nodes) and state.accepts(job, nodes):
+        state.put(job, nodes)
+    return accepted
+
+
+def _chosen(context: Context, decoded: Decoded, before: Container[Job]) -> Iterator[tuple[Job, Nodes, JobClass]]:
+    """A class's jobs are alike to the programme. Those start that did `before`, and then the first in the queue."""
+    places: dict[Job, tuple[JobClass, list[Nodes]]] = {}
+    for each, layouts in decoded.arriving:
+        known = each.jobs if len(layouts) == len(each.jobs) else [job for job in each.jobs if job in before]
+        if len(known) > len(layouts):
+            places.update(dict.fromkeys(known, (each, layouts)))
+            continue
+        yield from ((job, layouts.pop(), each) for job in known)
+        places.update({job: (each, layouts) for job in each.jobs if layouts and job not in before})
+    lines = [chosen for line in context.lines if (chosen := [job for job in line if job in places])]
+    for job in Queue(context.state, lines).in_order(lambda job: bool(places[job][1])):
+        each, layouts = places[job]
+        yield job, layouts.pop(), each
+
+
+def _fills_its_nodes(state: Placement, job: Job, nodes: Nodes, rounding: Rounding) -> bool:
     """Whether CPUs and memory cannot have been overlooked, or domains make the answer's nodes worth keeping."""
     roles = job.shape.roles
     return bool(nodes) and (
         any(role.in_segments or role.within for role in roles)
         or not job.shape.simple
-        or roles[0].gpus == state.topology.nodes[nodes[0]].gpus
+        or (roles[0].gpus == state.topology.nodes[nodes[0]].gpus and not rounding.rounds_nodes)
     )
 
 
 def _hardest_first(state: Placement, job: Job) -> tuple[object, ...]:
     """The widest instances, then those with the fewest nodes open to them, then those that need most beside GPUs."""
     role = job.shape.roles[0]
-    return -role.gpus, -job.until, role.nodes.count, [-amount for amount in role.need], job.index
+    open_nodes = state.problem.calendar.open_to(job).count
+    return (
+        -role.gpus,
+        open_nodes,
+        -job.right,
+        -job.until,
+        role.nodes.count,
+        [-amount for amount in role.need],
+        job.index,
+    )
 
 
-def _stand_in(context: Context, job: Job, decoded: Decoded) -> None:
+def _stand_in(context: Context, job: Job, each: JobClass) -> bool:
     """Another job of its class, which needs less beside its GPUs, is worth as much."""
-    state, refused = context.state, {job.shape}
+    refused = {job.shape}
     for other in islice(
-        (other for other in decoded.stand_ins.get(job, ()) if other not in state.where), _STAND_INS_TRIED
+        (other for other in reversed(each.jobs) if other not in context.state.where), tuning.QUICK_TRIES
     ):
-        if other.shape not in refused and other.priority >= job.priority and context.placer.place(other):
-            return
+        if other.shape not in refused and context.placer.place(other):
+            return True
         refused.add(other.shape)
+    return False
 
 
-def repack(context: Context) -> None:
+def _takes_like_nodes(state: Placement, job: Job) -> bool:
+    """Whether it fills whole nodes where no rack, window or price sets one before another."""
+    topology, problem = state.topology, state.problem
+    are_alike = len(topology.pools) == 1 and not (topology.has_racks or problem.calendar.claims or problem.promised)
+    return are_alike and job.shape.simple and job.shape.roles[0].gpus == topology.nodes[state.where[job][0]].gpus
+
+
+def _repack(context: Context) -> None:
     """The objective is blind to where jobs lie, so lay the arrivals out by COMPASS: all afresh, or else one by one."""
     state, placer = context.state, context.placer
-    arrivals = widest_first(filter(state.shiftable, state.arrivals))
-    for together in (arrivals, *([job] for job in arrivals[-_FEW_ARRIVALS:])):
-        mark, excess = state.mark(), state.pools.excess(context.allowed)
+    arrivals = widest_first(job for job in state.arrivals if not _takes_like_nodes(state, job))
+    for together in (arrivals, *([job] for job in arrivals[-tuning.FEW_ARRIVALS :])):
+        mark, excess = state.mark(), state.pools.excess()
         for job in together:
             state.lift(job)
-        if not all(map(placer.place, together)) or state.pools.excess(context.allowed) > excess:
+        if not all(map(placer.place, together)) or state.pools.excess() > excess:
             state.undo(mark)
         elif together is arrivals:
             break

@@ -1,207 +1,165 @@
-"""The solver engines: build the programme from greedy's plan, solve it, and finish the answer into a whole plan."""
+"""The solver engines: the rights are solved for in turn and held, then the worth, and the answer is given its nodes."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from operator import ge
 from typing import NamedTuple
 
+from gpuplan.models import tuning
 from gpuplan.models.objective import OPTIMAL_GAP, relative_gap
 from gpuplan.models.problem import Problem
 from gpuplan.models.programme.build import build
-from gpuplan.models.programme.conditions import Conditions, KnownCount
-from gpuplan.models.programme.decode import Decoded, decode
-from gpuplan.models.programme.grain import EXACT
-from gpuplan.models.programme.linear import Answer, Limits, Programme
+from gpuplan.models.programme.decode import decode
+from gpuplan.models.programme.grain import Grain
+from gpuplan.models.programme.linear import Answer, Hinted, InfeasibleError, Limits, Programme
+from gpuplan.models.programme.rights import Goal, holding, levels
 from gpuplan.models.rough_bound import rough_bound
-from gpuplan.planner.compass.compaction import compact
-from gpuplan.planner.engines.given import Lessons, conditions_of
-from gpuplan.planner.engines.realise import realise, repack
-from gpuplan.planner.passes.choices import oldest_first
+from gpuplan.models.score import Score
+from gpuplan.planner.engines.realise import realise
+from gpuplan.planner.passes.admit import admit
 from gpuplan.planner.passes.context import Context
-from gpuplan.planner.passes.dates import bring_dates_forward
-from gpuplan.planner.passes.sequence import finish, improve
+from gpuplan.planner.passes.repair import repair
 
 Backend = Callable[[Programme, list[int] | None, Limits], Answer]
 
-_SMALL_VARIABLES = 120
-"""A programme up to this size is solved to a gap of zero."""
-_SEARCH_GAP = 0.0008
-"""Inside the 0.1% that `optimal` needs, which leaves a little for the finishing pass to give back."""
-_ROUNDS = 12
-_SMALL_NODES = 64
-_LARGE_NODES = 512
-_EXACT_VARIABLES = 4_000
-_MOST_VARIABLES = 1_500_000
-"""Footprints times nodes, which is far more than the variables that are made."""
-_FINE_STEPS = 4
-_BRIEF_WORK = 0.08
+
+class SolverError(Exception):
+    """A back end failed. Any other exception is gpuplan's own fault."""
 
 
 class Proof(NamedTuple):
+    """No legal plan that serves each goal at least so well is worth more than the bound."""
+
+    levels: tuple[int, ...]
     bound: int
-    conditions: Conditions | None
-    """None if the bound holds for every legal plan."""
-    in_place: bool = False
 
 
-@dataclass
-class Candidate:
-    """A finished placement, with the best bound that holds for its reservations."""
-
-    context: Context
-    proof: Proof
-
-    @property
-    def worth(self) -> int:
-        return self.context.state.worth
-
-    @property
-    def gap(self) -> float:
-        return relative_gap(self.worth, self.proof.bound)
-
-
-class Stage(NamedTuple):
-    """One way of putting the programme."""
-
-    grain: int
-    in_place: bool = False
-    """Whether the starts by a right keep their nodes."""
-    rounds: int = _ROUNDS
-    work: float | None = None
-    """The most that one solve may take, so that later stages get their time."""
-
-
-def stages(problem: Problem) -> list[Stage]:
-    """Each is tried until there is a proof. A small programme is solved exactly, and needs no other."""
+def grains(problem: Problem) -> list[Grain]:
+    """Each allows every legal plan, and a finer one fewer others. They are tried until there is a proof."""
     shapes = {job.shape for job in problem.jobs if job.movable or not job.running}
     roles = {role for shape in shapes for role in shape.roles}
     footprints = len({role.need for role in roles}) + sum(role.distinct_nodes for role in roles)
     by_gpus_alone = footprints == len({role.gpus for role in roles}) and all(role.gpus for role in roles)
     nodes = problem.topology.up.count
-    if nodes <= _LARGE_NODES and (by_gpus_alone or footprints * nodes <= _EXACT_VARIABLES):
-        return [Stage(EXACT)] if nodes <= _SMALL_NODES else [Stage(EXACT), Stage(EXACT, in_place=True, rounds=4)]
-    if by_gpus_alone:
-        return [Stage(EXACT, rounds=1, work=_BRIEF_WORK * 3), Stage(EXACT, in_place=True, rounds=4)]
-    coarse = [Stage(1, rounds=1, work=_BRIEF_WORK), Stage(1, in_place=True, rounds=1, work=_BRIEF_WORK * 2)]
-    return [*coarse, Stage(EXACT if footprints * nodes <= _MOST_VARIABLES else _FINE_STEPS, in_place=True, rounds=4)]
+    if len(problem.jobs) * nodes <= tuning.BY_OWNER_PLACES:
+        return [Grain.EXACT, Grain.BY_OWNER]
+    if footprints * nodes <= tuning.EXACT_AT_ONCE_PLACES or (
+        by_gpus_alone and len(problem.calendar.claims) <= tuning.NODE_SETS
+    ):
+        return [Grain.EXACT]
+    return [Grain.COARSE, Grain.EXACT] if footprints * nodes <= tuning.EXACT_PLACES else [Grain.COARSE]
 
 
 class Search:
-    """One solve is the rule. Another follows if the passes had to put the answer right, or a finer grain is needed."""
+    """It keeps the best plan so far, which at first is greedy's, and all that has been proved."""
 
-    def __init__(self, start: Context, backend: Backend, limits: Limits, is_legal: Callable[[Context], bool]) -> None:
-        self._problem, self._backend, self._limits, self._is_legal = start.problem, backend, limits, is_legal
-        self._start, self._rough = start, Proof(rough_bound(start.problem), None)
-        self._lessons = Lessons()
-        self.best = self.greedys = Candidate(start, self._rough)
-        self._large = start.problem.topology.up.count > _LARGE_NODES
+    def __init__(self, greedy: Context, score: Score, backend: Backend, limits: Limits) -> None:
+        self._problem, self._backend, self._limits = greedy.problem, backend, limits
+        self.best, self.score = greedy, score
+        self._proofs = [Proof((), rough_bound(greedy.problem))]
+        self._best_levels: set[tuple[int, ...]] = set()
+        """At each grain, how well the rights could be served at best."""
         self.answered = self.timed_out = False
-        self.wider_bound: int | None = None
-        """The bound that was proved while the starts by a right could still go anywhere."""
+
+    @property
+    def bound(self) -> int:
+        return self._bound_at(levels(self.score.rights))
+
+    def _bound_at(self, served: tuple[int, ...]) -> int:
+        return min(proof.bound for proof in self._proofs if all(map(ge, served, proof.levels)))
+
+    @property
+    def proved(self) -> bool:
+        rights, worth = self.score
+        return levels(rights) in self._best_levels and relative_gap(worth, self.bound) <= OPTIMAL_GAP
 
     def run(self) -> None:
-        if self._large and self.best.gap <= _SEARCH_GAP:
-            self.answered = True
-            return
-        for stage in stages(self._problem):
-            for _ in range(stage.rounds):
-                if not self._round(stage):
-                    break
-            if self.timed_out or self.best.gap <= OPTIMAL_GAP:
-                break
-
-    def _hurried(self) -> bool:
-        late = self._limits.deadline is not None and time.monotonic() > self._limits.deadline
-        self.timed_out |= late
-        return late
-
-    def _round(self, stage: Stage) -> bool:
-        """Says whether another at this grain could do better."""
-        base, grain = self.best, stage.grain
-        large = self._large or grain != EXACT
-        conditions = conditions_of(base.context, self._lessons, stage.in_place)
         try:
-            model = build(self._problem, conditions, grain, self._limits.deadline)
+            for grain in grains(self._problem):
+                if not (self.proved or self.timed_out):
+                    self._at(grain)
         except TimeoutError:
             self.timed_out = True
-            return False
-        programme = model.programme
-        gap = 0.0 if len(programme.upper) <= _SMALL_VARIABLES else _SEARCH_GAP
-        answer = self._backend(
-            programme,
-            programme.hint,
-            replace(self._limits, gap=gap if grain == EXACT else gap * 0.75, branching_work=stage.work),
-        )
+
+    def programme(self) -> Hinted:
+        """For the worth at the first grain, with the rights held."""
+        model, goals = build(self._problem, self.best.state.where, grains(self._problem)[0])
+        held, hint = self._serve(model.programme, goals, model.programme.hint)
+        return holding(replace(model.programme, hint=hint), goals, held)
+
+    def _at(self, grain: Grain) -> None:
+        model, goals = build(self._problem, self.best.state.where, grain, self._limits.deadline)
+        programme, work = model.programme, None if model.demand.rounding.exact else tuning.BRIEF_WORK
+        held, values = self._serve(programme, goals, programme.hint)
+        if relative_gap(programme.score(values), self._bound_at(held)) > _gap_for(programme):
+            values = self._worth(holding(programme, goals, held), held, values, work)
+        if (held, programme.score(values)) > (levels(self.score.rights), self.score.worth) and not self.proved:
+            self._take(realise(self.best, decode(model, values), model.demand.rounding))
+        served = tuple(map(min, held, levels(self.score.rights)))
+        if served != held and not self.timed_out:
+            # The plan serves less than the answer did, so it needs a bound of its own.
+            self._worth(holding(programme, goals, served), served, values, tuning.BRIEF_WORK)
+
+    def _take(self, found: Context | None) -> None:
+        """An answer that was only searched for its rights may leave much to gain."""
+        if found is not None:
+            repair(found)
+            if found.state.worth < self.score.worth and found.state.score() > self.score:
+                admit(found)
+                repair(found)
+            if (score := found.state.score()) > self.score:
+                self.best, self.score = found, score
+
+    def _serve(self, programme: Hinted, goals: Sequence[Goal], values: list[int]) -> tuple[tuple[int, ...], list[int]]:
+        """How well each goal in turn can be served, beside those before it, and an answer that does so."""
+        held: list[int] = []
+        is_large, proved, fined = len(values) > tuning.LARGE_VARIABLES, True, False
+        for goal in goals:
+            if is_large and goal.in_gpus and goal.level(values) < goal.ceiling and not fined:
+                values, fined = self._with_fines(holding(programme, goals, held), goals, held, values), True
+            if goal.level(values) < goal.ceiling:
+                for_it = replace(holding(programme, goals, held), objective=[0] * len(values), offset=goal.offset)
+                for variable, coefficient in goal.terms:
+                    for_it.objective[variable] += coefficient
+                values, bound = self._solve(for_it, values, 0, tuning.BRIEF_WORK if is_large else None)
+                proved &= bound == goal.level(values)
+            held.append(goal.level(values))
+        if proved:
+            self._best_levels.add(tuple(held))
+        return tuple(held), values
+
+    def _with_fines(self, programme: Hinted, goals: Sequence[Goal], held: list[int], hint: list[int]) -> list[int]:
+        """The worth, less a fine on each GPU that the goals to come are short. That mostly serves them in full."""
+        fined, fine = replace(programme, objective=list(programme.objective)), round(tuning.FINE * abs(self.bound))
+        for goal in reversed(goals[len(held) :]):
+            fined.offset += fine * (goal.offset - goal.ceiling)
+            for variable, coefficient in goal.terms:
+                fined.objective[variable] += fine * coefficient
+            fine *= 2
+        in_full = *held, *(goal.ceiling for goal in goals[len(held) :])
+        return self._worth(fined, in_full, hint, tuning.BRIEF_WORK)
+
+    def _worth(self, programme: Programme, held: tuple[int, ...], hint: list[int], work: float | None) -> list[int]:
+        values, bound = self._solve(programme, hint, _gap_for(programme), work)
+        if bound is not None:
+            self._proofs.append(Proof(held, bound))
+        return values
+
+    def _solve(
+        self, programme: Programme, hint: list[int], gap: float, work: float | None
+    ) -> tuple[list[int], int | None]:
+        try:
+            answer = self._backend(programme, hint, replace(self._limits, gap=gap, branching_work=work))
+        except InfeasibleError:
+            raise
+        except Exception as error:
+            raise SolverError(f"{type(error).__name__}: {error}") from error
         self.timed_out |= answer.timed_out
-        if answer.values is None:
-            return False
-        self.answered = True
-        proof = self._rough if answer.bound is None else Proof(answer.bound, conditions, stage.in_place)
-        self._prove(base, proof)
-        self.wider_bound = self.wider_bound if stage.in_place else proof.bound
-        if programme.score(answer.values) <= base.worth or (large and base.gap <= gap):
-            return False
-        learnt = self._take(conditions, decode(model, answer.values), grain == EXACT)
-        if self.best is not base and self.best.context.state.reservations.of.keys() >= conditions.reservations.keys():
-            self._prove(self.best, base.proof)
-        elif self.best is not base:
-            learnt = True
-        return learnt and self.best.gap > (OPTIMAL_GAP if gap else 0) and not self._hurried()
+        self.answered |= answer.values is not None
+        return max(hint, answer.values or hint, key=programme.score), answer.bound
 
-    @staticmethod
-    def _prove(candidate: Candidate, proof: Proof) -> None:
-        """A plan that the rules made depart from what was given may be worth more than that bound."""
-        if candidate.worth <= proof.bound < candidate.proof.bound:
-            candidate.proof = proof
 
-    def _take(self, conditions: Conditions, decoded: Decoded, exact: bool) -> bool:
-        """Finish an answer, and keep it if it is better. Says whether there is anything new for the next programme."""
-        base = self.best.context
-        context = realise(base, conditions, decoded, exact)
-        if context is None:
-            return False
-        counts = self._overshot(context) if exact else []
-        context.hurried = self._hurried
-        if exact:
-            repack(context)
-        improve(context)
-        starts = {job for job in context.state.rights if job in context.state.where and job not in decoded.placed}
-        stays, pairs = context.kept, context.handovers - {*conditions.before}
-        untidy = context.state.pools.excess(base.allowed)
-        if untidy:
-            context = self._held_back(conditions, decoded) if exact else None
-        if context:
-            bring_dates_forward(context.state)
-        better = context is not None and context.state.worth > base.state.worth
-        # On a large cluster only the last plan is verified, unless jobs were held back, which may go too far.
-        better = better and context is not None and ((self._large and not untidy) or self._is_legal(context))
-        if context and better:
-            self.best = Candidate(context, self._rough)
-        state = self.best.context.state
-        starts = {job for job in starts - conditions.required if job in state.where}
-        stays = {job for job in stays - conditions.fixed.keys() if state.where.get(job) is job.home}
-        self._lessons.starts |= starts
-        self._lessons.stays |= stays
-        pairs = {(higher, lower) for higher, lower in pairs if higher in state.where or lower not in state.where}
-        self._lessons.before |= pairs
-        self._lessons.counts += counts
-        return bool(starts or stays or pairs or counts or better)
-
-    def _overshot(self, context: Context) -> list[KnownCount]:
-        """The exact inherent counts of the pools in which the programme's credit was too generous."""
-        pools = context.state.pools
-        counts = {pool: pools.count(pool) for pool, most in context.allowed.items() if pools.excess({pool: most})}
-        exact = (KnownCount(pool, count.instances, count.inherent) for pool, count in counts.items())
-        return [each for each in exact if each not in self._lessons.counts]
-
-    def _held_back(self, conditions: Conditions, decoded: Decoded) -> Context | None:
-        """The answer again, finished without any start that would break `sif`."""
-        context = realise(self.best.context, conditions, decoded, exact=True)
-        if context is None:
-            return None
-        compact(context.state, context.allowed)
-        oldest_first(context)
-        finish(context, hold_back=True)
-        return None if context.state.pools.excess(context.allowed) else context
+def _gap_for(programme: Programme) -> float:
+    return 0.0 if len(programme.upper) <= tuning.SMALL_VARIABLES else tuning.SEARCH_GAP

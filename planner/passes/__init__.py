@@ -1,5 +1,5 @@
-"""The passes that make a plan. Greedy is these alone, and a solver's answer goes through them too.
+"""Greedy's passes, and the repair that finishes any engine's placement.
 
-Rights are served first, in order: `due`, `booked`, `turns`, `debug`, `shares`. Then `admit` starts what the objective
-and the priorities ask for, and `finish` repeats what it must until nothing more fits and nobody is stopped in vain.
+`rights` and `priority` start whoever may displace others, `admit` starts what raises the worth, and `restore` gives
+victims their room back. `repair` repeats them, but for `admit`, until nothing more fits and nobody is stopped in vain.
 """

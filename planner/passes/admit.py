@@ -1,4 +1,4 @@
-"""One pass down the queue: each job starts if that raises the objective or its priority demands it, or gets a date."""
+"""One pass down the queue: each job starts if that raises the objective or its priority demands it."""
 
 from __future__ import annotations
 
@@ -7,27 +7,19 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import islice
 
+from gpuplan.models import tuning
 from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.precedence import Right, may_stop
-from gpuplan.planner.passes import asking_less
+from gpuplan.models.problem.precedence import may_stop
 from gpuplan.planner.passes.context import Context
-from gpuplan.planner.passes.dates import Deserving
 from gpuplan.planner.passes.priority import Priorities
 from gpuplan.planner.passes.queue import Line
 from gpuplan.planner.passes.refusals import Refusals
 from gpuplan.planner.search.terms import Terms, narrowed
 
-_LITTLE_PATIENCE = 4
-_PATIENCE = 120
-_FILLERS_TRIED = 32
 
-
-def admit(context: Context, reclaiming: bool = True) -> bool:
-    """Says whether any job lost its place that another pass may find a new one for.
-
-    Without `reclaiming`, only free room and priority are tried.
-    """
-    return _Admission(context).run(reclaiming)
+def admit(context: Context, wanted: Callable[[Job], bool] | None = None) -> bool:
+    """Says whether any job lost its place that another pass may find a new one for."""
+    return _Admission(context).run(wanted)
 
 
 class _Admission:
@@ -37,32 +29,28 @@ class _Admission:
         self._failures: Counter[Hashable] = Counter()
         self._displaced = False
 
-    def run(self, reclaiming: bool) -> bool:
+    def run(self, wanted: Callable[[Job], bool] | None) -> bool:
         context = self._context
-        priorities, deserving = Priorities(context), Deserving(context)
+        priorities = Priorities(context, by_custom=True)
         passed_over: dict[int, list[Job]] = {}
-        if reclaiming:
-            context.try_moves_again()
-        for job in context.queue():
+        context.try_moves_again()
+        for job in context.queue(wanted):
             if context.start_in_free_room(job):
                 continue
-            seeks_victims = reclaiming and job.tier and not context.hurried()
-            if seeks_victims and (self._once(self._reclaim, job) or self._shift_others(job)):
+            if job.tier and (self._once(self._reclaim, job) or self._shift_others(job)):
                 continue
             free = self._state.pools.free_gpus
             if priorities.take_over(job):
                 self._displaced = True
                 self._refill(passed_over, free)
             else:
-                if reclaiming:
-                    deserving.consider(job)
                 passed_over.setdefault(job.gpus, []).append(job)
         return self._displaced
 
     def _refill(self, passed_over: dict[int, list[Job]], free_before: int) -> None:
         """Room that a handover leaves over goes to the jobs that were tried before it came free, the best first."""
         state = self._state
-        for _ in range(_FILLERS_TRIED):
+        for _ in range(tuning.QUICK_TRIES):
             sizes = [jobs for gpus, jobs in passed_over.items() if jobs and gpus <= state.pools.free_gpus - free_before]
             if not sizes:
                 return
@@ -70,14 +58,14 @@ class _Admission:
             if not state.holds[job.index]:
                 self._context.start(job)
 
-    def _once(self, way: Callable[[Job], bool], job: Job, patience: int = _PATIENCE) -> bool:
+    def _once(self, way: Callable[[Job], bool], job: Job, patience: int = tuning.PATIENCE) -> bool:
         """Later jobs are worth less, so a way that failed for one is not tried for its like or anything larger."""
         state = self._state
         if job in state.reservations.of:
             return way(job)
         effort: Hashable = way.__name__, job.tier, job.preempts
         if job.caps and (cap := state.cap_in_the_way(job)):
-            effort, patience = (effort, cap), _LITTLE_PATIENCE
+            effort, patience = (effort, cap), tuning.LITTLE_PATIENCE
         how = effort, state.reservations.access(job).key
         if (
             self._failures[effort] >= patience
@@ -101,7 +89,9 @@ class _Admission:
                 return job.preempts or not other.running
             if other.tier > job.tier or other.budget is job.budget:
                 return False
-            return other.running and may_stop(job, other)
+            return (
+                other.running and may_stop(job, other) and not other.booked and self._state.is_beyond_its_share(other)
+            )
 
         basis = bases.starts if not job.preempts else bases.reclaimable if job.tier is Tier.FUNDED else bases.unfunded
         return narrowed(basis, gives_way)
@@ -110,22 +100,18 @@ class _Admission:
         """Take the victims that are cheapest by the GPU. If that strands room, see whether smaller ones cost less."""
         state, terms = self._state, self._terms(job)
         price = self._placer.least_price(job, terms.basis)
-        could_ask_more = not self._context.solved and asking_less.could_ask_for_more(state, job)
-        if price is None or price >= state.tally.gain(job) * (asking_less.MOST_RAISED if could_ask_more else 1):
+        if price is None or price >= state.tally.gain(job):
             return False
         mark, worth, free = state.mark(), state.worth, state.pools.free_gpus
         for waste in (terms.waste, 1.0):
             if not self._placer.place(job, terms._replace(waste=waste)):
                 return False
-            victims = self._placer.save_victims(mark, job)
+            victims = self._placer.save_victims(mark)
             stranded = state.pools.free_gpus - free
-            last_chance = state.worth <= worth and waste == 1 and could_ask_more
-            right = Right.TARGET if last_chance and asking_less.would_pay_if_larger(state, job, victims) else None
-            if state.worth <= worth and stranded > 0 and not right:
+            if state.worth <= worth and stranded > 0:
                 self._fill(victims, lambda: state.worth > worth or state.pools.free_gpus <= free)
-            if state.worth > worth or right:
+            if state.worth > worth:
                 self._displaced |= any(victim.movable or not victim.running for victim in victims)
-                state.settle(mark, job, right)
                 return True
             state.undo(mark)
             if stranded <= 0:
@@ -145,7 +131,7 @@ class _Admission:
         fitting = (
             line for line in self._fillers if line[0].gpus <= state.pools.free_gpus and not state.holds[line[-1].index]
         )
-        for line in islice((line for line in fitting if line[0].budget not in losers), _FILLERS_TRIED):
+        for line in islice((line for line in fitting if line[0].budget not in losers), tuning.QUICK_TRIES):
             for job in line:
                 if enough():
                     return
@@ -160,13 +146,12 @@ class _Admission:
             if job.preempts and job.tier is Tier.FUNDED
             else False
         )
-        return choosy and self._once(self._move_and_reclaim, job, _LITTLE_PATIENCE)
+        return choosy and self._once(self._move_and_reclaim, job, tuning.LITTLE_PATIENCE)
 
     def _move_and_reclaim(self, job: Job) -> bool:
         state, basis = self._state, self._context.bases.unfunded
         mark, worth = state.mark(), state.worth
         if self._placer.place_by_moving(job, Terms(basis, basis.rate)) and state.worth > worth:
-            state.settle(mark, job)
             return True
         state.undo(mark)
         return False

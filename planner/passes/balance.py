@@ -6,16 +6,11 @@ from collections import defaultdict
 
 import numpy as np
 
+from gpuplan.models import tuning
 from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.precedence import Right
 from gpuplan.models.problem.resources import Floats, as_array
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.state.placement import Placement
-
-_LEAST_GAIN = 0.25
-"""In GPUs."""
-_PARTNERS_TRIED = 4
-_SWAPS_A_NODE = 3
 
 
 def balance(context: Context) -> bool:
@@ -27,24 +22,18 @@ def balance(context: Context) -> bool:
     if not packing.can_strand:
         return False
     room, mark = context.placer.tables[context.bases.unfunded].most.copy(), state.mark()
-    stranded = (packing.stranded(room) >= _LEAST_GAIN).nonzero()[0].tolist()
+    stranded = (packing.stranded(room) >= tuning.LEAST_SWAP_GAIN).nonzero()[0].tolist()
     by_size: defaultdict[int, list[Job]] = defaultdict(list)
     for job in state.arrivals if stranded else ():
-        if (
-            job.shape.instances == 1
-            and job.gpus
-            and not job.running
-            and state.rights.get(job, 0) < Right.TURN
-            and job.tier is Tier.FUNDED
-        ):
+        if job.shape.instances == 1 and job.gpus and not job.running and job.tier is Tier.FUNDED:
             by_size[job.gpus].append(job)
     sizes = {gpus: _OfOneSize(context, jobs, room) for gpus, jobs in by_size.items()}
     for node in stranded:
-        for _ in range(_SWAPS_A_NODE):
+        for _ in range(tuning.SWAPS_A_NODE):
             starts = sorted(
                 (job for job in state.on[node] if job.gpus in sizes and job in sizes[job.gpus].place), key=_greed
             )
-            if context.hurried() or not any(sizes[job.gpus].swap(job, node) for job in starts[-2:][::-1]):
+            if not any(sizes[job.gpus].swap(job, node) for job in starts[-2:][::-1]):
                 break
     return state.mark() > mark
 
@@ -72,8 +61,8 @@ class _OfOneSize:
         gains *= (
             usable[self._nodes] & (self._nodes != node) & (there >= eased).all(axis=0) & (here >= -eased).all(axis=0)
         )
-        for other in np.argsort(-gains, kind="stable")[:_PARTNERS_TRIED].tolist():
-            if gains[other] >= _LEAST_GAIN and _change_places(self._state, job, self._jobs[other]):
+        for other in np.argsort(-gains, kind="stable")[: tuning.TRIES].tolist():
+            if gains[other] >= tuning.LEAST_SWAP_GAIN and _change_places(self._state, job, self._jobs[other]):
                 room[:, node] += eased[:, other]
                 room[:, self._nodes[other]] -= eased[:, other]
                 self._nodes[[place, other]] = self._nodes[[other, place]]

@@ -1,57 +1,64 @@
-"""The order within a budget: a job takes the room of those that it goes before, whatever that does to the objective."""
+"""The rule `priority`: within a budget a job takes the room of those that it goes before, whatever they are worth."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Hashable
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.precedence import Right, may_stop, outranks
+from gpuplan.models.problem.jobs import Job, Right
+from gpuplan.models.problem.precedence import displaces_by_priority, is_of_a_lower_class, outranks
+from gpuplan.models.problem.resources import fits
 from gpuplan.planner.passes.context import Context
-from gpuplan.planner.passes.queue import spare_load, user_standing
+from gpuplan.planner.passes.queue import user_standing
 from gpuplan.planner.passes.refusals import Refusals
-from gpuplan.planner.search.terms import Basis, Rate, Terms, narrowed
-
-_OWN_JOB = 1e12
-"""Above the loss of any lesser class of work, so that a budget's own jobs give way last."""
-_FEW_JOBS = 200
-"""A budget that holds more gets a table of its own."""
+from gpuplan.planner.passes.rights import start_by_share
+from gpuplan.planner.search.clearing import givers_on, with_givers_gone
+from gpuplan.planner.search.terms import Terms
+from gpuplan.planner.state.placement import Placement
 
 
 class Priorities:
-    """One pass's worth of handovers."""
+    """One pass's worth of handovers.
 
-    def __init__(self, context: Context) -> None:
+    `by_custom`, the order also holds among starts where no rule asks for it: between users, and for an over-budget job
+    that has run before.
+    """
+
+    def __init__(self, context: Context, by_custom: bool) -> None:
         self._context, self._state = context, context.state
         self._refused = Refusals()
-        self._bases: dict[Hashable, Basis] = {}
-        self._ranks: dict[Hashable, dict[int, int]] = {}
-        self._users = context.problem.policy.fair_between_users
+        self._by_custom = by_custom
+        self._users = by_custom and context.problem.policy.fair_between_users
+
+    def may_apply(self, job: Job) -> bool:
+        return not job.running and (job.budget is None or job.budget.ranked or self._users)
 
     def take_over(self, job: Job) -> bool:
-        """Start a job in the room of its own budget's, and of lesser classes of work."""
-        state, leaf = self._state, job.budget
-        if job.running or not (leaf is None or leaf.ranked or self._users):
+        """Start a job in the room of its own budget's and of lower classes: of starts before runs, the lowest first."""
+        state, spec = self._state, job.spec
+        how = job.budget, job.tier, job.user, job.caps, job.until, job.ends, job.preempts, spec.resumable, spec.restarts
+        if not self.may_apply(job) or job in state.reservations.of or self._refused.cover(how, job):
             return False
-        how = leaf, job.tier, job.user, job.until, job.preempts
-        if (self._ranks_in(job)[job.priority] == 1 and not self._users) or self._refused.cover(how, job):
+        own = list(filter(self._goes_before(job), state.of_leaf[job.budget]))
+        steps = sorted({_dearness(other) for other in own})
+
+        def would_do(step: tuple[bool, int]) -> bool:
+            mark = state.mark()
+            placed = self._context.placer.place(job, self._terms(job, own, step))
+            state.undo(mark)
+            return placed
+
+        if not (own and self._gains_room(job, own)) or (len(steps) > 1 and not would_do(steps[-1])):
+            self._refused.add(how, job)
             return False
-        gives_way = self._goes_before(job)
-        if len(state.of_leaf[leaf]) > _FEW_JOBS:
-            terms = Terms(self._basis(job), self._rate(job, gives_way), waste=1)
-        elif own := [other for other in state.of_leaf[leaf] if gives_way(other)]:
-            terms = Terms(self._context.bases.unfunded, self._rate(job, gives_way), own, waste=1)
-        else:
-            return False
-        mark = state.mark()
-        if self._context.start(job, terms, Right.PRIORITY):
-            self._context.handovers.update(
-                (job, other) for other in state.displaced_since(mark) if outranks(job, other)
-            )
-            return True
-        self._refused.add(how, job)
-        return False
+        least = steps[bisect_left(steps, True, hi=len(steps) - 1, key=would_do)]
+        mark, terms = state.mark(), self._terms(job, own, least)
+        if self._context.start(job, terms) and any(map(state.is_missed, state.displaced_since(mark))):
+            # Its leaf would fall below its floor, and so has a right to other room first.
+            state.undo(mark)
+            return start_by_share(self._context, job) or self._context.start(job, terms)
+        return job in state.where
 
     def _goes_before(self, job: Job) -> Callable[[Job], bool]:
         """Another user's start gives way if that user stood higher even without it."""
@@ -64,107 +71,83 @@ class Priorities:
             return standings[other.user]
 
         def goes_before(other: Job) -> bool:
-            if other.budget is not job.budget or other.tier != job.tier:
+            if other.priority < job.priority and displaces_by_priority(job, other):
+                return state.yields(other)
+            if not self._by_custom or other.running or other.right >= Right.DEBUG or other.turn is not None:
                 return False
-            if other.running:
-                return (
-                    other.priority < job.priority
-                    and outranks(job, other)
-                    and state.yields(other)
-                    and may_stop(job, other)
-                )
-            if state.rights.get(other, 0) >= Right.DEBUG:
-                return False
-            return outranks(job, other) or (
-                other.user != job.user and standing(job) < standing(other) - horizon * other.gpus
-            )
+            if other.user == job.user or other.tier != job.tier:
+                return outranks(job, other)
+            return standing(job) < standing(other) - horizon * other.gpus
 
         return goes_before
 
-    def _rate(self, job: Job, own: Callable[[Job], bool]) -> Rate:
-        """Its own jobs give way the lowest priority first, starts before runs, and resumable runs before others."""
-        lesser = self._context.bases.unfunded.rate
+    def _terms(self, job: Job, own: Sequence[Job], most: tuple[bool, int]) -> Terms:
+        state, bases = self._state, self._context.bases
+        going = {other: None for other in own if _dearness(other) <= most}
 
         def rate(other: Job) -> float | None:
-            if other.tier < job.tier:
-                return lesser(other) if lesser and (job.preempts or not other.running) else None
-            if not own(other):
-                return None
-            rank = self._ranks_in(job)[other.priority]
-            return (
-                _OWN_JOB * (other.running + 1e-3) * (2 * rank + (not other.spec.resumable))
-                + self._state.tally.loss(other) / other.shape.weight
-            )
+            gives_way = other in going or (other.tier < job.tier and is_of_a_lower_class(other, job))
+            return state.tally.loss(other) / other.shape.weight if gives_way and state.yields(other) else None
 
-        return rate
+        return Terms(bases.unfunded, rate, list(going), waste=1)
 
-    def _ranks_in(self, job: Job) -> dict[int, int]:
-        """The rank of each priority in a job's budget, from 1."""
-        if not self._ranks:
-            priorities: dict[Hashable, set[int]] = {}
-            for other in self._state.problem.jobs:
-                priorities.setdefault(other.budget, set()).add(other.priority)
-            self._ranks = {
-                leaf: {each: rank for rank, each in enumerate(sorted(own), 1)} for leaf, own in priorities.items()
-            }
-        return self._ranks[job.budget]
-
-    def _basis(self, job: Job) -> Basis:
-        """What any job of this budget and class might take."""
-        key, top = (job.budget, job.tier, job.preempts), next(reversed(self._ranks_in(job)))
-
-        def own(other: Job) -> bool:
-            lower = other.priority < top or (self._users and not other.running)
-            return lower and other.budget is job.budget and other.tier == job.tier and self._state.yields(other)
-
-        return self._bases.setdefault(key, Basis(self._rate(job, own)))
+    def _gains_room(self, job: Job, own: Sequence[Job]) -> bool:
+        """Whether the budget's jobs are under a cap in its way, or on any node that could then take an instance."""
+        state, rate = self._state, self._terms(job, own, max(map(_dearness, own))).rate
+        if job.caps and state.cap_in_the_way(job):
+            return True
+        return rate is not None and any(
+            role.nodes.flags[node] and fits(role.need, with_givers_gone(state.left[node], givers_on(state, node, rate)))
+            for role in job.shape.roles
+            for other in own
+            for node in state.where[other]
+        )
 
 
-def keep_higher_priorities(context: Context) -> None:
-    """No job is stopped for the start of one that ranks below it in its own budget."""
-    state = context.state
-    for victim in sorted(state.victims, key=lambda job: (-job.priority, job.index)):
-        if victim.budget and victim.budget.ranked and victim in state.victims:
-
-            def rate(other: Job, victim: Job = victim) -> float | None:
-                lower = not other.running and outranks(victim, other)
-                return other.gpus if lower and other not in state.rights else None
-
-            mark = state.mark()
-            if context.placer.go_home(victim, rate) and state.displaced_since(mark):
-                context.kept.add(victim)
+def _dearness(job: Job) -> tuple[bool, int]:
+    return job.running, job.priority
 
 
-def share_spare_room(context: Context) -> None:
-    """A spare job takes the room of other budgets' spare starts, if they hold more for their fractions anyway."""
-    state = context.state
-    starts = {job for job in state.arrivals if not job.running and job.tier is Tier.SPARE}
-    if not starts:
-        return
-    held: Counter[Budget | None] = Counter()
-    for job in state.where:
-        if job.tier is Tier.SPARE:
-            held[job.budget] += job.gpus
-    basis, refused = Basis(lambda other: 1.0 if other in starts else None), Refusals()
+def serve_priorities(context: Context, by_custom: bool = False) -> None:
+    priorities = Priorities(context, by_custom)
+    for job in context.queue(priorities.may_apply):
+        priorities.take_over(job)
 
-    def load_without(start: Job) -> float:
-        return spare_load(start.budget, held[start.budget] - start.gpus)
 
-    most = max(map(load_without, starts))
-    for job in context.queue(
-        lambda job: not (job.tier or job.running) and spare_load(job.budget, held[job.budget]) < most
-    ):
-        load, mark = spare_load(job.budget, held[job.budget]), state.mark()
+def stop_the_lower_first(state: Placement) -> None:
+    """A victim changes places with a like job of its budget that has a lower priority, if its successors can follow."""
+    victims = [job for job in state.victims if job.budget and job.budget.ranked and job.tier]
+    staying: defaultdict[Hashable, list[Job]] = defaultdict(list)
+    for leaf in {job.budget for job in victims}:
+        for job in state.of_leaf[leaf]:
+            if job.reclaimable and job not in state.arrivals:
+                staying[leaf, job.gpus, len(job.home)].append(job)
+    for victim in sorted(victims, key=lambda job: (-job.priority, job.index)):
+        like = staying[victim.budget, victim.gpus, len(victim.home)]
+        for other in sorted(like, key=lambda job: (job.priority, job.stop_cost, job.index)):
+            if is_spared_for(victim, other) and other in state.where and _change_places(state, victim, other):
+                break
 
-        def gives_way(start: Job, load: float = load) -> bool:
-            return load_without(start) > load
 
-        if refused.cover(None, job) or not context.placer.place(
-            job, narrowed(basis, gives_way), state.reservations.access(job)
-        ):
-            refused.add(None, job)
-            continue
-        held[job.budget] += job.gpus
-        for other in context.placer.save_victims(mark, job):
-            held[other.budget] -= other.gpus
-        state.settle(mark, job, Right.SPARE_SHARE)
+def is_spared_for(victim: Job, other: Job) -> bool:
+    return (
+        outranks(victim, other)
+        and (victim.caps, victim.floors, victim.booked) == (other.caps, other.floors, other.booked)
+        and not (victim.warned or other.notice_left > victim.notice_left)
+    )
+
+
+def _change_places(state: Placement, victim: Job, other: Job) -> bool:
+    instead = dict(zip(victim.home, other.home, strict=True))
+    takers = {job: state.where[job] for node in instead for job in state.on[node] if job in state.arrivals}
+    mark = state.mark()
+    for job in (*takers, other):
+        state.lift(job)
+    state.put(victim, victim.home)
+    for job, nodes in takers.items():
+        moved = [instead.get(node, node) for node in nodes]
+        if job.running or not state.accepts(job, moved):
+            state.undo(mark)
+            return False
+        state.put(job, moved)
+    return True

@@ -27,7 +27,17 @@ def lines_of(state: Placement) -> list[Line]:
     promised = state.problem.promised
     for job in state.problem.startable:
         asks = job.shape, job.until, job.ends, job.caps, job.preempts, job.spec.resumable
-        standing = job.budget, job.tier, job.user, job.priority, not job.spec.restarts, job.turn
+        standing = (
+            job.budget,
+            job.tier,
+            job.user,
+            job.priority,
+            not job.spec.restarts,
+            job.turn,
+            job.right,
+            job.part,
+            job.floors,
+        )
         lines.setdefault(job if job in promised else (asks, standing), []).append(job)
     movers = ([job] for job in state.problem.running if job.movable)
     return sorted((*lines.values(), *movers), key=lambda line: -line[0].priority)
@@ -106,6 +116,26 @@ class Queue:
                     heappop(user.open)
             if head := self._head(users):
                 heapreplace(heap, (head[0], head[1], users, state.worth))
+            else:
+                heappop(heap)
+
+    def in_order(self, wanted: Callable[[Job], bool]) -> Iterator[Job]:
+        """The jobs that are wanted when their turn comes, in the order of a pass that starts each of them."""
+        heads = ((self._head(users), users) for users in self._owners.values())
+        heap = [(head[0], head[1], users) for head, users in heads if head]
+        heapify(heap)
+        while heap:
+            _, user, users = heap[0]
+            line = user.open[0][1]
+            if taken := wanted(line[-1]):
+                yield line[-1]
+                self._count(line[-1], user)
+            if taken and len(line) > 1:
+                line.pop()
+            else:
+                heappop(user.open)
+            if head := self._head(users):
+                heapreplace(heap, (head[0], head[1], users))
             else:
                 heappop(heap)
 

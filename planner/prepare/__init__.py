@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from gpuplan.models.objective import Pricing
 from gpuplan.models.problem import Problem
 from gpuplan.models.schema import Snapshot
-from gpuplan.planner.prepare import bookings, budgets, dates, oddities, queues, shares, targets, turns
+from gpuplan.planner.prepare import bookings, budgets, dates, debug, oddities, queues, shares, targets, turns
 from gpuplan.planner.prepare.cluster import read_calendar, read_resources, read_topology
 from gpuplan.planner.prepare.jobs import JobReader, by_age
 from gpuplan.planner.prepare.requests import Requests
@@ -17,7 +19,7 @@ def prepare(snapshot: Snapshot) -> Problem:
     specs = by_age(snapshot)
     requests = Requests(specs)
     resources = read_resources(snapshot, requests.parts)
-    topology = read_topology(snapshot, resources)
+    topology = read_topology(snapshot, specs, resources)
     tree = budgets.read_budgets(snapshot)
     shapes = ShapeReader(snapshot, resources, topology, requests.parts)
     reader = JobReader(snapshot, topology, tree, shapes)
@@ -40,8 +42,10 @@ def prepare(snapshot: Snapshot) -> Problem:
     dates.examine_reservations(problem, reader.special)
     turns.set_turns(problem, reader.special, shapes.fits_the_up_nodes)
     targets.set_targets(problem, shapes.fits_the_up_nodes)
-    bookings.fund_waiting_jobs(problem)
+    shares.set_shares(problem)
+    debug.give_head_starts(problem)
+    bookings.make_twins(problem)
     pricing = Pricing(problem)
-    for job in {*jobs, *problem.booked.values()} if problem.booked else jobs:
+    for job in chain(jobs, *problem.twins.values()):
         pricing.price(job)
     return problem

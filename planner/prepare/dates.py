@@ -11,7 +11,7 @@ import numpy as np
 from gpuplan.models import schema
 from gpuplan.models.problem import Problem, fitting
 from gpuplan.models.problem.calendar import Reservation, out_of_the_way_at, outlasts
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import Job, Right, Tier
 from gpuplan.models.problem.resources import Floats
 from gpuplan.models.problem.room import Room, keeps_its_shape
 from gpuplan.models.words import clock, listed
@@ -36,6 +36,31 @@ def examine_reservations(problem: Problem, special: Iterable[Job]) -> None:
             job.tier, job.until = tier, until
             when = clock(given.start_by.timestamp(), problem.now)
             problem.warnings.append(f"The reservation of {job.id} for {when} is void: {flaw}.")
+        else:
+            job.right = Right.DATE
+    _wait_for_no_notice(problem, any(examiner.lost_nodes(job, given) for job, given in asked if job in problem.due))
+
+
+def _wait_for_no_notice(problem: Problem, uprooted: bool) -> None:
+    """A job whose date has come keeps off other nodes where a notice would have to run.
+
+    On its own nodes, the jobs that were not warned in time stay if it fits beside them.
+    """
+    due, topology = problem.due, problem.topology
+    slow = [job for job in problem.running if job.notice_left and not job.must_leave] if due else []
+    if not slow or uprooted:
+        return
+    slow_nodes = topology.mask_of(node for job in slow for node in job.home)
+    staying = [(job, job.home) for job in problem.running if not job.must_leave and (job.protected or job.notice_left)]
+    room = Room(topology, [*staying, *((job, problem.due[job].nodes) for job in due)])
+    roomy, needed = set[int](), set[int]()
+    for job, (_, own) in problem.due.items():
+        job.only_on = topology.subset(topology.mask_of(own) | ~slow_nodes)
+        (roomy if all(min(room.left[node]) >= 0 for node in own) else needed).update(own)
+    capped = {cap for job in due for cap, _ in job.caps}
+    for job in slow:
+        if not roomy.isdisjoint(job.home) and needed.isdisjoint(job.home) and capped.isdisjoint(dict(job.caps)):
+            job.reclaimable = job.movable = False
 
 
 class _Examiner:

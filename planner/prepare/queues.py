@@ -1,4 +1,4 @@
-"""The order within each leaf, and the room that is left for debug jobs to pass it."""
+"""The order within each leaf."""
 
 from __future__ import annotations
 
@@ -9,14 +9,13 @@ from gpuplan.models.problem.budgets import Budget
 
 
 def order_queues(problem: Problem) -> None:
-    """Note which leaves have several priorities, each user's standing, and each budget's `debug_room`."""
+    """Note which leaves have several priorities, and each user's standing."""
     first_priority: dict[Budget, int] = {}
     for job in problem.jobs:
         if job.budget and first_priority.setdefault(job.budget, job.priority) != job.priority:
             job.budget.ranked = True
     if problem.policy.fair_between_users:
         _rank_users(problem)
-    _set_debug_room(problem)
 
 
 def _rank_users(problem: Problem) -> None:
@@ -31,15 +30,3 @@ def _rank_users(problem: Problem) -> None:
         if leaf := job.budget:
             hours = leaf.user_hours.get(job.user, 0.0) + problem.policy.weights.horizon_hours * held[leaf, job.user]
             job.standing = hours, oldest[leaf, job.user]
-
-
-def _set_debug_room(problem: Problem) -> None:
-    """Each budget has one allowance for all the leaves under it, except one that is the whole cluster's."""
-    debugging: Counter[Budget | None] = Counter()
-    for job in problem.running:
-        if job.debug and not job.must_leave:
-            debugging[job.budget] += job.gpus
-    for budget in reversed(problem.budgets):
-        debugging[budget.parent] += debugging[budget]
-        unlimited = budget.fraction >= 1 and budget.children
-        budget.debug_room = 1 << 40 if unlimited else max(0, problem.policy.debug_gpus - debugging[budget])

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuplan.models import schema
+from gpuplan.models.collector import remembered
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.budgets import Share
 from gpuplan.models.problem.jobs import GPU_PARTS, Role, Shape
@@ -46,10 +46,10 @@ class ShapeReader:
         self._holding: dict[Hashable, _Holders] = {}
         self._shares: dict[Hashable, Share] = {}
         self._labelled: dict[str, dict[str, list[int]]] = {}
-        self._need = cache(self._read_need)
-        self.possible = cache(self._possible)
+        self._need = remembered(self._read_need)
+        self.possible = remembered(self._possible)
         """Whether a shape would fit with every node up and empty."""
-        self.fits_the_up_nodes = cache(self._fits_the_up_nodes)
+        self.fits_the_up_nodes = remembered(self._fits_the_up_nodes)
         """Whether a shape would fit the `up` nodes if these were empty."""
 
     def shape(self, job: schema.Job) -> Shape:

@@ -9,6 +9,7 @@ from functools import cache
 import networkx as nx
 import numpy as np
 
+from gpuplan.models.collector import remembered
 from gpuplan.models.costs import PriceList
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Budget
@@ -43,12 +44,11 @@ def set_targets(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) ->
             demand[budget.parent][nodes] += gpus
     levelling = _Levelling(wanted, problem.policy.weights.horizon_hours * _mean_price(problem))
     shared = min(_shared_gpus(problem), supply.could_run(demand[None]))
-    levelling.split([budget for budget in budgets if budget.parent is None], shared, shared)
+    levelling.split([budget for budget in budgets if budget.parent is None], shared)
     for budget in budgets:
         budget.target_gpus = int(levelling.targets[budget] + 0.5 + 1e-6)
-        budget.reach_gpus = max(budget.target_gpus, int(levelling.reach[budget]))
         if budget.children:
-            levelling.split(budget.children, levelling.targets[budget], levelling.reach[budget])
+            levelling.split(budget.children, levelling.targets[budget])
     _set_lags(budgets, problem.policy.weights.behind)
 
 
@@ -72,7 +72,7 @@ class _Supply:
     def __init__(self, topology: Topology) -> None:
         self._topology = topology
         self._gpus = cache(lambda nodes: topology.gpus_in(nodes.mask))
-        self._groups = cache(self._group)
+        self._groups = remembered(self._group)
 
     def could_run(self, demand: _Demand) -> int:
         """Where sets of nodes overlap, this is a maximum flow from the demand to the nodes."""
@@ -129,11 +129,9 @@ class _Levelling:
     def __init__(self, wanted: Mapping[Budget, float], hours_a_gpu: float) -> None:
         self._wanted, self._hours_a_gpu = wanted, hours_a_gpu
         self.targets: dict[Budget, float] = {}
-        self.reach: dict[Budget, float] = {}
-        """What the level would give each budget, however little it wants."""
 
-    def split(self, siblings: Sequence[Budget], gpus: float, reach: float) -> None:
-        """Divide a parent's target, and its reach, among its children."""
+    def split(self, siblings: Sequence[Budget], gpus: float) -> None:
+        """Divide a parent's target among its children."""
         plenty = sum(self._wanted[sibling] for sibling in siblings) <= gpus
         # A sibling too slight to divide by is as good as one with no share.
         rising = [sibling for sibling in siblings if self._wanted[sibling] and sibling.fraction > 1e-100]
@@ -141,7 +139,6 @@ class _Levelling:
         for sibling in siblings:
             levelled = max(0.0, level * sibling.fraction - sibling.used_gpu_hours / self._hours_a_gpu)
             self.targets[sibling] = self._wanted[sibling] if plenty else min(levelled, self._wanted[sibling])
-            self.reach[sibling] = reach if len(siblings) == 1 else min(levelled, reach)
 
     def _level(self, rising: Sequence[Budget], gpus: float) -> float:
         """The level at which so many GPUs are given out. It bends where a budget begins, and where it is content."""

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Shape
+from gpuplan.models.problem.jobs import Job, Right, Shape, Tier
 from gpuplan.models.problem.room import Room
 
 
@@ -27,6 +27,8 @@ def set_turns(problem: Problem, special: Sequence[Job], fits_the_up_nodes: Calla
     problem.turns = sorted(come, key=lambda job: (not job.spec.expedite, job.turn_at, _spent(job.budget), job.index))
     for place, job in enumerate(problem.turns):
         job.turn = place
+        if job.tier is Tier.FUNDED:
+            job.right = max(job.right, Right.TURN)
 
 
 def _first_in_line(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) -> dict[Budget | None, Job]:

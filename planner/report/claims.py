@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Hashable
 
 from gpuplan.models.problem.calendar import Claim, outlasts
@@ -83,13 +84,15 @@ class Claims:
         calendar, topology = self._calendar, self._topology
         if not calendar.claims or self._rooms.fits(job.shape, room, calendar.open_to(job)):
             return None
-        stay, mask = calendar.stay(job), topology.up.mask.copy()
-        for claim in calendar.claims:
-            if claim.bars(stay):
-                mask[list(claim.nodes)] = False
-                if not self._rooms.fits(job.shape, room, topology.subset(mask)):
-                    return Cause(claim.reason, self._claimed(job, claim))
-        return None
+        stay = calendar.stay(job)
+        barring = [claim for claim in calendar.claims if claim.bars(stay)]
+
+        def keeps_it_out(last: int) -> bool:
+            barred = topology.mask_of(node for claim in barring[: last + 1] for node in claim.nodes)
+            return not self._rooms.fits(job.shape, room, topology.subset(topology.up.mask & ~barred))
+
+        first = bisect_left(range(len(barring)), True, key=keeps_it_out)
+        return Cause(barring[first].reason, self._claimed(job, barring[first])) if first < len(barring) else None
 
     def _claimed(self, job: Job, claim: Claim) -> str:
         if claim not in self._said:

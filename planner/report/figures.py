@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 
 from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.topology import Pool
 from gpuplan.models.schema import BudgetReport, Fragmentation, PoolReport, Snapshot
 from gpuplan.planner.report.records import record
 from gpuplan.planner.state.placement import Placement
@@ -50,7 +48,7 @@ def held_with_runtime(state: Placement) -> Counter[Budget | None]:
     return Counter({leaf: sum([job.gpus for job in jobs if job.tier]) for leaf, jobs in state.of_leaf.items()})
 
 
-def fragmentation(snapshot: Snapshot, state: Placement, allowed: Mapping[Pool, int]) -> Fragmentation:
+def fragmentation(snapshot: Snapshot, state: Placement) -> Fragmentation:
     """After the plan. GPU types are spelled as the snapshot spells them."""
     pools, bound = state.topology.pools, snapshot.policy.max_avoidable_partial_nodes
     counts = {pool: state.pools.count(pool) for pool in pools}
@@ -69,7 +67,7 @@ def fragmentation(snapshot: Snapshot, state: Placement, allowed: Mapping[Pool, i
                 nodes=len(pools[pool]),
                 partial_nodes=count.partial,
                 inherent_partial_nodes=count.inherent,
-                allowed=allowed.get(pool),
+                allowed=None if bound is None else max(bound, count.avoidable),
             )
             for pool, count in counts.items()
         ],

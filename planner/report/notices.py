@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuplan.models import tuning
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.calendar import Claim, out_of_the_way_at
 from gpuplan.models.problem.jobs import Job
@@ -136,10 +137,11 @@ def _in_the_way(
     def rate(other: Job) -> float | None:
         if out_of_the_way_at(other, taker) > date or other in staying:
             return None
-        dearness = 1e-9 if other.warned or other.ends <= date else 100 if other.within_share else 1
-        return state.tally.loss(other) / other.shape.weight * dearness
+        if other.warned or other.ends <= date:
+            return 0.0
+        return state.tally.loss(other) / other.shape.weight * (tuning.WITHIN_SHARE if other.within_share else 1)
 
     left, givers = state.left[node], givers_on(state, node, rate)
     if fits(load, left) or not fits(load, with_givers_gone(left, givers)):
         return []
-    return [giver.job for giver in cheapest_clearing(left, load, givers, taker.shape.weight, 0.3)[1]]
+    return [giver.job for giver in cheapest_clearing(left, load, givers, taker.shape.weight, tuning.SOME_WASTE)[1]]

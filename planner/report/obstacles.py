@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 
+from gpuplan.models import tuning
 from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.words import counted
-from gpuplan.planner.passes.dates import MOST_OPEN
 from gpuplan.planner.report.claims import Claims
 from gpuplan.planner.report.phrases import Cause
 from gpuplan.planner.report.rooms import Room, Rooms
@@ -17,6 +17,7 @@ from gpuplan.planner.state.placement import Placement
 _OWN_JOBS = "its own budget's jobs hold the room that it could take, and only a higher priority displaces them."
 _WORTHIER = "other budgets' work holds the room that it could take, and is worth as much or more."
 _WITHIN_SHARES = "the room that it could take is held by other budgets' jobs that are within their shares, and stay."
+_ROLES_TOGETHER = "no way was found to lay all its roles into the free room together."
 _AT_THE_LINE = (
     "its budget and those whose jobs hold the room have all used their entitlements, to within policy.margin, "
     "so running work stays."
@@ -27,7 +28,7 @@ class Obstacles:
     """`held` is the GPUs that count against each leaf's target."""
 
     def __init__(self, state: Placement, held: Counter[Budget | None]) -> None:
-        self._state, self._held, self._policy = state, held, state.problem.policy
+        self._state, self._held = state, held
         self._up, self._all_up = state.topology.up, state.topology.up is state.topology.everywhere
         self.rooms = Rooms(state)
         self.shortages = Shortages(state.problem, self.rooms)
@@ -40,7 +41,7 @@ class Obstacles:
         """
         rooms, claims = self.rooms, self.claims
         if self._fits(job, rooms.free):
-            return claims.closing(job, rooms.free) or self._fragmentation()
+            return claims.closing(job, rooms.free) or Cause("no_room", _ROLES_TOGETHER)
         if not self._all_up and not self._fits(job, rooms.empty):
             return claims.unavailable(job)
         if cause := claims.window(job, rooms.empty):
@@ -69,11 +70,6 @@ class Obstacles:
 
     def _free(self, job: Job) -> str:
         return f"the free room {self.shortages.of(job, self.rooms.free, self._up)}"
-
-    def _fragmentation(self) -> Cause:
-        if (bound := self._policy.max_avoidable_partial_nodes) is None:
-            return Cause("no_room", "no way was found to lay all its roles into the free room together.")
-        return Cause("sif", f"it fits, but would leave more than {bound:,} nodes needlessly part used.")
 
     def _over_budget(self, job: Job) -> Cause:
         if not job.preempts:
@@ -106,8 +102,8 @@ class Obstacles:
         if 2 * (leaf.target_gpus - self._held[leaf] - promised) < job.gpus:
             beside = f", beside the {counted(promised, 'GPU')} already promised" if promised else ""
             return f" It can get a date once its budget's target has room for half of it{beside}."
-        if len(reservations.of) >= MOST_OPEN:
-            return f" It can get a date once fewer than {MOST_OPEN} are open."
+        if len(reservations.of) >= tuning.OPEN_DATES:
+            return f" It can get a date once fewer than {tuning.OPEN_DATES} are open."
         return " No nodes could be promised to it beside others' dates and shares."
 
     def _holder(self, job: Job) -> str:

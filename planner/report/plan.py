@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from functools import cache
+from itertools import chain
 from operator import attrgetter
 
 from gpuplan.models import schema
+from gpuplan.models.collector import remembered
 from gpuplan.models.costs import PriceList
 from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.precedence import Right
-from gpuplan.models.problem.topology import Pool
 from gpuplan.models.schema.plan import JobClass
 from gpuplan.models.words import clock, moment
 from gpuplan.planner.report import figures
+from gpuplan.planner.report.grounds import grounds_of_starts
 from gpuplan.planner.report.handover import waits_for
 from gpuplan.planner.report.notices import notices
 from gpuplan.planner.report.records import record
@@ -22,7 +22,6 @@ from gpuplan.planner.report.stops import Stops
 from gpuplan.planner.report.waits import Waits, plain_reason
 from gpuplan.planner.state.placement import Placement
 
-_RIGHTS: dict[Right | None, str] = {right: right.name.lower() for right in Right}
 _BY_ID = attrgetter("id")
 _CLASSES: dict[Tier, JobClass] = {Tier.SPARE: "spare", Tier.OVER_BUDGET: "over_budget", Tier.FUNDED: "funded"}
 
@@ -34,18 +33,17 @@ class PlanWriter:
         self._snapshot, self._state, self._problem = snapshot, state, state.problem
         self._nodes = state.topology.nodes
         self._after = waits_for(state)
-        self._at = cache(self._moment)
+        self._grounds = grounds_of_starts(state, self._after)
+        self._at = remembered(self._moment)
         self._waits = self._stops = None
         if explained:
             held = figures.held_with_runtime(state)
-            self._waits, self._stops = Waits(snapshot, state, held), Stops(state, held)
+            self._waits, self._stops = Waits(snapshot, state, held), Stops(state, held, self._grounds)
 
-    def write(
-        self, allowed: Mapping[Pool, int], solver: schema.SolverReport, warnings: Sequence[str] = ()
-    ) -> schema.Plan:
+    def write(self, solver: schema.SolverReport) -> schema.Plan:
         """Every list is by the jobs' ids. A job that starts by a booking is written as its funded twin."""
         state, problem = self._state, self._problem
-        twins = {job: twin for job, twin in problem.booked.items() if twin in state.where}
+        twins = {job: twin for job, each in problem.twins.items() for twin in each if twin in state.where}
         jobs = sorted((twins.get(job, job) for job in problem.jobs) if twins else problem.jobs, key=_BY_ID)
         arrivals = sorted(state.arrivals, key=_BY_ID)
         placed, funded = state.where, Tier.FUNDED
@@ -63,17 +61,20 @@ class PlanWriter:
             costs=self._costs(charged),
             classes={job.id: _CLASSES[job.tier] for job in jobs},
             budgets=figures.budget_reports(state),
-            fragmentation=figures.fragmentation(self._snapshot, state, allowed),
+            fragmentation=figures.fragmentation(self._snapshot, state),
             solver=solver,
-            warnings=[*problem.warnings, *warnings],
+            warnings=list(problem.warnings),
         )
 
     def _named(self, job: Job, nodes: Sequence[int]) -> list[str]:
-        """In the order of their names, where a role has no segments to keep."""
+        """In the order of their names, as far as roles and segments allow."""
         if len(nodes) == 1:
             return [self._nodes[nodes[0]].id]
-        parts = (part if role.segment > 1 else sorted(part) for role, part in job.shape.by_role(nodes))
-        return [self._nodes[node].id for part in parts for node in part]
+        named = []
+        for role, part in job.shape.by_role(nodes):
+            names, size = [self._nodes[node].id for node in part], role.segment if role.segment > 1 else len(part)
+            named += sorted([sorted(names[first : first + size]) for first in range(0, len(names), size)])
+        return list(chain.from_iterable(named))
 
     def _moment(self, seconds: float) -> datetime:
         """Never before now."""
@@ -86,7 +87,7 @@ class PlanWriter:
             nodes=self._named(job, self._state.where[job]),
             protected_until=self._at(job.until),
             after=sorted(map(_BY_ID, self._after[job])),
-            by=_RIGHTS.get(self._state.rights.get(job)),
+            by=self._grounds.get(job),
         )
 
     def _migrate(self, job: Job) -> schema.Migrate:

@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import cache
 
 from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.precedence import Right, outranks
+from gpuplan.models.problem.precedence import outranks
 from gpuplan.models.words import clock, counted, listed
 from gpuplan.planner.report import phrases
 from gpuplan.planner.state.placement import Placement
 
 _RIGHTS = {
-    Right.DATE: "was promised this date",
-    Right.BOOKING: "is in its budget's booking",
-    Right.TURN: "has its turn",
-    Right.DEBUG: "is a debug job",
-    Right.SHARE: "is within its budget's share",
+    "date": "was promised this date",
+    "booking": "is in its budget's booking",
+    "turn": "has its turn",
+    "debug": "is a debug job",
+    "share": "is within its budget's share",
 }
 
 
 class Stops:
     """`held` is the GPUs that count against each leaf's target."""
 
-    def __init__(self, state: Placement, held: Counter[Budget | None]) -> None:
+    def __init__(self, state: Placement, held: Counter[Budget | None], started_by: Mapping[Job, str]) -> None:
+        self._started_by = started_by
         self._state, self._nodes, self._now = state, state.topology.nodes, state.problem.now
         self._standing = cache(lambda leaf: phrases.standing(leaf, held[leaf]))
         windows = (claim for claim in state.problem.calendar.claims if claim.reason == "maintenance")
@@ -60,7 +62,7 @@ class Stops:
         state = self._state
         takers = list({other: None for node in job.home for other in state.on[node] if other in state.arrivals})
         if len(takers) > 1:
-            takers.sort(key=lambda other: (-state.rights.get(other, 0), -other.tier, other.index))
+            takers.sort(key=lambda other: (-other.right, -other.tier, other.index))
         return takers
 
     def _purpose(self, job: Job, takers: list[Job]) -> str:
@@ -80,6 +82,6 @@ class Stops:
             return f"Priority {max(higher)} goes before {job.priority} in budget {job.budget.id}."
         status = "over budget" if job.tier is Tier.OVER_BUDGET else "past its protection"
         grounds = f"{job.id} is {status}. {self._standing(job.budget)}"
-        if takers and (right := self._state.rights.get(takers[0])) in _RIGHTS:
+        if takers and (right := self._started_by.get(takers[0], "")) in _RIGHTS:
             return f"{takers[0].id} {'is expedited' if takers[0].spec.expedite else _RIGHTS[right]}, and {grounds}"
         return grounds

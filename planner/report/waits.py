@@ -102,7 +102,8 @@ class Waits:
         """Its nodes and date, and what ends at that date if something does."""
         date, nodes = self._state.reservations.of[job]
         promise = f"It is promised {phrases.where(self._state.topology, nodes)} at {clock(date, self._now)}"
-        for other in {other: None for node in nodes for other in self._state.on[node]}:
+        there = {other: None for node in nodes for other in self._state.on[node]}
+        for other in sorted(there, key=lambda other: not other.running):
             if other.ends == date:
                 return f"{promise}, when {other.id} reaches its time_limit."
             if job.preempts and other.until == date:

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gpuplan.models import tuning
 from gpuplan.models.problem.jobs import GPU_PARTS, Job
 from gpuplan.models.problem.resources import GPUS, Vector, fits, minus, plus
 from gpuplan.planner.search.terms import Rate
 from gpuplan.planner.state.placement import Placement
-
-DISPLACES = 1000.0
-"""Added to the price of any room that is not free, which puts it above every liking for one free node or another."""
 
 
 class Giver(NamedTuple):
@@ -53,20 +51,19 @@ def with_givers_gone(left: Vector, givers: Sequence[Giver]) -> Vector:
 def price_of(givers: Sequence[Giver], gpus_short: int, all_go: bool = False) -> tuple[float, float]:
     """The points for as many givers as free so many GPUs, or for them all, and the weight of the largest of them.
 
-    Only the GPUs that are short are charged: what else the givers free is there for the next job. Ties go to the
-    fewest and smallest victims, then to the youngest.
+    Only the GPUs that are short are charged: what else the givers free is there for the next job.
     """
-    points, largest, short = DISPLACES, 0.0, gpus_short
-    for rate, weight, youth, _, load in givers:
+    points, largest, short = tuning.DISPLACES, 0.0, gpus_short
+    for rate, weight, _, _, load in givers:
         gpus = load[GPUS]
         if gpus or all_go:
-            points += rate * (short if 0 < short < gpus else gpus or 1 / GPU_PARTS) + 0.1 + youth * 1e-8
+            points += rate * (short if 0 < short < gpus else gpus or 1 / GPU_PARTS) + tuning.VICTIM
             short -= gpus
             if weight > largest:
                 largest = weight
             if short <= 0 and not all_go:
                 break
-    return points + largest * 1e-3 + (short < 0), largest
+    return points + tuning.LEFT_OVER * (short < 0), largest
 
 
 def _price_for(givers: Sequence[Giver], gpus_short: int, weight: float, waste: float) -> float:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpuplan.models import tuning
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.jobs import Job, Role
 from gpuplan.models.problem.resources import Floats, Mask, Vector, fits, times
@@ -16,10 +17,6 @@ from gpuplan.planner.search import levels
 from gpuplan.planner.search.clearing import cheapest_clearing, givers_on, with_givers_gone
 from gpuplan.planner.search.quote import Quote, Tables
 from gpuplan.planner.search.terms import Terms
-
-_WANTED_LATER = 300.0
-"""What it costs to take a node that another of the job's roles could use."""
-_MOST_QUOTES = 12
 
 
 class Layout:
@@ -55,7 +52,7 @@ class Layout:
             mark, laid = self._state.mark(), {}
             for turn, position in enumerate(order):
                 later = [shape.roles[other].nodes.mask for other in order[turn + 1 :] if shape.roles[other].gpus]
-                avoid = _WANTED_LATER * np.any(later, axis=0) if later else None
+                avoid = tuning.WANTED_LATER * np.any(later, axis=0) if later else None
                 if (nodes := self._lay_role(shape.roles[position], scope, avoid)) is None:
                     break
                 laid[position] = nodes
@@ -104,7 +101,7 @@ class Layout:
         if role.prefer_within and not self._terms.rate:
             usable = levels.narrow_for_role(self._topology, role, self._most(), usable)
         laid: list[int] = []
-        for quotes in range(1, _MOST_QUOTES + 1):
+        for quotes in range(1, tuning.MOST_QUOTES + 1):
             quote = Quote(self._tables, self._job, role, self._terms, usable, avoid)
             segments = quote.best_segments((role.instances - len(laid)) // role.segment)
             if segments is None:
@@ -117,7 +114,7 @@ class Layout:
                 if (freed := self._take(role, segment)) is None:
                     return None
                 laid += segment
-                if quotes < _MOST_QUOTES and not chosen.issuperset(freed):
+                if quotes < tuning.MOST_QUOTES and not chosen.issuperset(freed):
                     break
             if len(laid) == role.instances:
                 break

@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuplan.models import tuning
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.jobs import Role, Shape
 from gpuplan.models.problem.resources import GPUS, Floats, Ints, Mask
 from gpuplan.models.problem.segments import Openings, most_instances, openings, segments_by
 from gpuplan.models.problem.topology import Topology
-
-_SCOPES_TRIED = 6
-"""Of the tightest values of a level, and of the roomiest."""
 
 
 class _Asker(NamedTuple):
@@ -79,7 +77,7 @@ def _scopes(
     for levels in ((*required, *preferred), *((*required, key) for key in preferred if len(preferred) > 1), required):
         room = asker.room_by(usable, levels)
         enough = [value for value in np.argsort(room, kind="stable").tolist() if room[value] >= asker.needs]
-        for value in dict.fromkeys(enough[:_SCOPES_TRIED] + enough[-_SCOPES_TRIED:]):
+        for value in dict.fromkeys(enough[: tuning.TRIES] + enough[-tuning.TRIES :]):
             if asker.fits(scope := usable & (topology.level(*levels) == value)):
                 yield scope
 
@@ -89,10 +87,10 @@ def _fewest(topology: Topology, asker: _Asker, scope: Mask, key: str) -> tuple[M
     values, room = topology.level(key), asker.room_by(scope, (key,))
     order = np.argsort(-room, kind="stable")[: np.count_nonzero(room)]
     least = int(room[order].cumsum().searchsorted(asker.needs))
-    for taken in range(least, min(least + _SCOPES_TRIED, len(order))):
+    for taken in range(least, min(least + tuning.TRIES, len(order))):
         chosen, short = np.isin(values, order[:taken]), asker.needs - room[order[:taken]].sum()
         last = [value for value in order[taken:][::-1].tolist() if room[value] >= short]
-        for value in dict.fromkeys(last[:_SCOPES_TRIED] + last[-1:]):
+        for value in dict.fromkeys(last[: tuning.TRIES] + last[-1:]):
             if asker.fits(mask := scope & (chosen | (values == value))):
                 return mask, taken + 1
     return scope, len(np.unique(values[scope]))

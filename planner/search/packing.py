@@ -6,21 +6,13 @@ from collections import Counter
 
 import numpy as np
 
+from gpuplan.models import tuning
 from gpuplan.models.costs import PriceList
 from gpuplan.models.problem.jobs import Role
 from gpuplan.models.problem.resources import GPUS, Floats, Ints, fits_on
 from gpuplan.models.problem.topology import DOMAIN, NodeSet
 from gpuplan.planner.compass.slots import rack_fit
 from gpuplan.planner.state.placement import Placement
-
-_SCARCE = 200.0
-_DEAR = 6.0
-_STRANDED_GPU = 40.0
-_STRANDED_BY_FUNDED = 2e4
-"""For a funded job that displaces: a GPU that it strands is worth more than the choice among unfunded victims."""
-_UNRESERVED = 0.5
-"""Reserved nodes go first to the jobs that may use them, as the others cannot."""
-_RACK = 1e-3
 
 
 class Packing:
@@ -32,8 +24,13 @@ class Packing:
         for shape, jobs in Counter(job.shape for job in state.problem.jobs).items():
             for role in shape.roles:
                 roles[role] += jobs * role.instances
-        self._dislike = self._scarcity(roles) + self._dearness()
+        self._dislike = (
+            self._scarcity(roles) + self._dearness() + _ranks(state.problem.calendar.next_window) * tuning.LATE_WINDOW
+        )
         self._per_gpu = _usual_needs(roles, len(self._topology.has))
+        makes = [node.make for node in self._topology.nodes]
+        _, one_of_each, self._make_of = np.unique(makes, return_index=True, return_inverse=True)
+        self._makes_have = np.maximum(self._topology.has[:, one_of_each], 1)
         self._domain_sizes = (
             np.bincount(self._topology.level(DOMAIN), self._topology.up.mask).astype(float)
             if self._topology.has_racks
@@ -44,15 +41,16 @@ class Packing:
         """For putting an instance on each of these nodes. `most` is every node's room."""
         points: Floats = self._dislike[nodes]
         if self._state.reservations.of:
-            points -= _UNRESERVED * self._state.reservations.reserved[nodes]
+            points -= tuning.UNRESERVED * self._state.reservations.reserved[nodes]
         if self._domain_sizes is not None:
             domains = self._topology.level(DOMAIN)
             open_nodes = np.bincount(domains, most[GPUS] == self._topology.has[GPUS]).astype(float)
-            points += _RACK * rack_fit(role.segment, open_nodes, self._domain_sizes)[domains[nodes]]
+            points += tuning.RACK * rack_fit(role.segment, open_nodes, self._domain_sizes)[domains[nodes]]
         if self._per_gpu and any(role.need[1:]):
-            points += (_STRANDED_BY_FUNDED if displacing else _STRANDED_GPU) * self._newly_stranded(
-                role, most[:, nodes]
+            points += (tuning.STRANDED_BY_FUNDED if displacing else tuning.STRANDED_GPU) * self._newly_stranded(
+                role, most.take(nodes, axis=1)
             )
+            points += (tuning.LOPSIDED * self._lopsided(role))[self._make_of[nodes]]
         return points
 
     @property
@@ -77,6 +75,12 @@ class Packing:
         lost: Floats = before - after - role.gpus
         return np.minimum(lost, 4, out=lost)
 
+    def _lopsided(self, role: Role) -> Floats:
+        """How much more of each make's CPUs, memory and so on an instance takes than of its GPUs. At most 1."""
+        parts = np.array(role.need, dtype=float)[:, None] / self._makes_have
+        excess: Floats = parts.max(axis=0) - parts[GPUS]
+        return excess
+
     def _scarcity(self, roles: Counter[Role]) -> Floats:
         """Nodes ranked by how much of them the jobs that cannot go everywhere ask for."""
         topology = self._topology
@@ -90,20 +94,20 @@ class Packing:
         for resource in range(len(topology.has) - len(self._state.problem.resources.named), len(topology.has)):
             needs = tuple(int(index == resource) for index in range(len(topology.has)))
             pressure += 1e-3 * fits_on(needs, topology.has)
-        return _ranks(pressure) * _SCARCE
+        return _ranks(pressure) * tuning.SCARCE
 
     def _dearness(self) -> Floats | float:
         """Other things being equal, a job takes the GPUs that cost its budget least."""
         if not (given := self._state.problem.policy.prices):
             return 0.0
         prices = PriceList(given)
-        return _ranks(np.array([prices.of_gpu(node.gpu_type) for node in self._topology.nodes])) * _DEAR
+        return _ranks(np.array([prices.of_gpu(node.gpu_type) for node in self._topology.nodes])) * tuning.DEAR
 
 
 def _ranks(values: Floats) -> Floats:
     """From 0 for the least to 1 for the greatest, evenly."""
-    if not values.any():
-        return values
+    if not len(values) or values.min() == values.max():
+        return np.zeros(len(values))
     distinct, ranks = np.unique(values.round(9), return_inverse=True)
     return ranks / max(1, len(distinct) - 1)
 

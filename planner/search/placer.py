@@ -5,21 +5,21 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Sequence
+from itertools import chain, filterfalse
 
 import numpy as np
 
+from gpuplan.models import tuning
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.budgets import Cap
 from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.precedence import is_ahead_of_turn
+from gpuplan.models.problem.reservations import Access
 from gpuplan.models.problem.resources import fits
-from gpuplan.planner.search.clearing import DISPLACES
 from gpuplan.planner.search.layout import Layout
 from gpuplan.planner.search.quote import Tables
-from gpuplan.planner.search.terms import FREE, Bases, Basis, Rate, Terms
+from gpuplan.planner.search.terms import FREE, Bases, Basis, Rate, Terms, narrowed
 from gpuplan.planner.state.placement import Placement
-from gpuplan.planner.state.reservations import Access
-
-_TRIES_BY_MOVING = 3
 
 
 class Placer:
@@ -33,8 +33,7 @@ class Placer:
         """The table's version, and the number of reservations, with which each found room."""
         self._largest_node = max((pool.size for pool in state.topology.pools), default=0)
         self._members: defaultdict[Cap, list[Job]] = defaultdict(list)
-        twins = (twin for job, twin in state.problem.booked.items() if twin is not job)
-        for job in (*(job for job in state.problem.jobs if job.caps), *twins):
+        for job in chain((job for job in state.problem.jobs if job.caps), *state.problem.twins.values()):
             for cap, _ in job.caps:
                 self._members[cap].append(job)
 
@@ -67,11 +66,12 @@ class Placer:
         return False
 
     def access(self, job: Job, terms: Terms) -> Access:
-        """A job that stops nobody does not get a victim's room by displacing the start that it was cleared for."""
+        """A job does not get the room of a victim that it may not stop by displacing the start that took it."""
         state = self.state
         access = state.reservations.access(job)
-        if terms.rate and not job.preempts and state.victims:
-            cleared = state.topology.mask_of(node for victim in state.victims for node in victim.home)
+        if terms.rate and state.victims and (not job.preempts or job.turn is not None):
+            barring = (victim for victim in state.victims if not job.preempts or is_ahead_of_turn(victim, job))
+            cleared = state.topology.mask_of(node for victim in barring for node in victim.home)
             return access.only(state.topology.subset(cleared), ~cleared)
         return access
 
@@ -99,7 +99,7 @@ class Placer:
             if len(prices) < nodes:
                 return None
             cheapest = np.partition(prices, nodes - 1)[:nodes] if nodes > 1 else prices.min(keepdims=True)
-            total += float(np.maximum(cheapest - DISPLACES, 0).sum()) * role.instances / nodes
+            total += float(np.maximum(cheapest - tuning.DISPLACES, 0).sum()) * role.instances / nodes
         return total if total < math.inf else None
 
     def may_have_free_room(self, job: Job) -> bool:
@@ -128,38 +128,38 @@ class Placer:
                 state.lift(priced.pop()[-1])
         return True
 
-    def save_victims(self, mark: int, taker: Job) -> list[Job]:
+    def save_victims(self, mark: int) -> list[Job]:
         """Keep those displaced since the mark where they run, or else in free room. Returns the rest."""
         state, lost = self.state, []
         victims = state.displaced_since(mark)
         if len(victims) > 1:
             victims = sorted(widest_first(victims), key=lambda victim: -state.tally.gain(victim))
         for victim in victims:
-            stays = victim.running and (len(victims) > 1 or taker.shape.instances > 1) and self.reprieve(victim)
+            stays = victim.running and len(victims) > 1 and self.reprieve(victim)
             if not stays and not (state.shiftable(victim) and self.place(victim)):
                 lost.append(victim)
         return lost
 
     def place_by_moving(self, job: Job, onward: Terms = FREE) -> bool:
-        """Move jobs out of the way, to room that they find on the `onward` terms."""
-        state, basis = self.state, self.bases.moving
-        terms = Terms(basis, basis.rate, waste=0, frees_caps=False)
-        if not job.spec.preempts:
-            terms = terms._replace(rate=lambda other: None if other.running or not basis.rate else basis.rate(other))
-        access = state.reservations.access(job)
-        for _ in range(_TRIES_BY_MOVING if onward is not FREE or state.pools.free_gpus >= job.gpus else 0):
+        """Move jobs out of the way, to room that they find on the `onward` terms. One that finds none stays."""
+        state, staying = self.state, set[Job]()
+
+        def moves(other: Job) -> bool:
+            return other not in staying and (job.spec.preempts or not other.running)
+
+        def finds_room(other: Job) -> bool:
+            return self.place(other) or (other.tier is Tier.FUNDED and other.preempts and self.place(other, onward))
+
+        terms = narrowed(self.bases.moving, moves, frees_caps=False)._replace(waste=0)
+        for _ in range(tuning.TRIES_BY_MOVING if onward is not FREE or state.pools.free_gpus >= job.gpus else 0):
             mark = state.mark()
-            if not self.place(job, terms, access):
+            if not self.place(job, terms, state.reservations.access(job)):
                 return False
-            tried = state.where[job][0]
-            moved = widest_first(state.displaced_since(mark))
-            if all(
-                self.place(other) or (other.tier is Tier.FUNDED and other.preempts and self.place(other, onward))
-                for other in moved
-            ):
+            stuck = next(filterfalse(finds_room, widest_first(state.displaced_since(mark))), None)
+            if stuck is None:
                 return True
             state.undo(mark)
-            access = access.only(tried, ~state.topology.mask_of([tried]))
+            staying.add(stuck)
         return False
 
     def go_home(self, job: Job, rate: Rate) -> bool:

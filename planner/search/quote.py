@@ -11,20 +11,15 @@ from itertools import count
 
 import numpy as np
 
+from gpuplan.models import tuning
 from gpuplan.models.problem.jobs import Job, Role, Tier
 from gpuplan.models.problem.resources import GPUS, Floats, Mask, fits, instances_in, instances_on
 from gpuplan.models.problem.segments import Openings, cheapest
-from gpuplan.planner.search.clearing import DISPLACES, Giver, cheapest_clearing, givers_on, with_givers_gone
+from gpuplan.planner.search.clearing import Giver, cheapest_clearing, givers_on, with_givers_gone
 from gpuplan.planner.search.packing import Packing
 from gpuplan.planner.search.table import Table
 from gpuplan.planner.search.terms import FREE, Basis, Terms
 from gpuplan.planner.state.placement import Placement
-
-_AS_ESTIMATED = 1.0002
-_SECOND_LOOKS = 8
-"""How often a node that is dearer than its estimate sends the search on to others."""
-_ROUNDS_FOR_PRICE = 2
-_ROUNDS_FOR_ROOM = 6
 
 
 class Tables:
@@ -77,7 +72,7 @@ class Quote:
         if avoid is not None:
             self._dislike += avoid[self.nodes]
         if role.instances > 1:
-            self._counts = instances_on(role.need, most[:, self.nodes], role.most_on_a_node)
+            self._counts = instances_on(role.need, most.take(self.nodes, axis=1), role.most_on_a_node)
         self._asked: dict[int, Sequence[Giver] | None] = {}
         for place in self.nodes.searchsorted(unlisted).tolist() if unlisted else ():
             self._ask(place)
@@ -89,21 +84,21 @@ class Quote:
             if need := self._role.need[resource]:
                 left = free[resource][self.nodes]
                 part = (need - left) / np.maximum(self._table.most[resource][self.nodes] - left, 1)
-                np.maximum(self._prices, (DISPLACES + part * everyone) * (part > 0), out=self._prices)
+                np.maximum(self._prices, (tuning.DISPLACES + part * everyone) * (part > 0), out=self._prices)
 
     def best_node(self) -> tuple[int, Sequence[Giver]] | None:
         """For a role of one instance: the node, and who must leave it."""
         if not len(self.nodes):
             return None
         totals, best, best_total, looks = self._prices + self._dislike, None, math.inf, 0
-        while (estimate := totals[place := int(totals.argmin())]) < best_total and looks < _SECOND_LOOKS:
+        while (estimate := totals[place := int(totals.argmin())]) < best_total and looks < tuning.SECOND_LOOKS:
             leavers = self._ask(place)
             totals[place] = math.inf
             if leavers is not None:
                 looks += 1
                 if (total := self._prices[place] + self._dislike[place]) < best_total:
                     best, best_total = (int(self.nodes[place]), leavers), total
-                if total <= estimate + abs(estimate) * (_AS_ESTIMATED - 1):
+                if total <= estimate + abs(estimate) * (tuning.AS_ESTIMATED - 1):
                     break
         return best
 
@@ -118,11 +113,11 @@ class Quote:
                 return None
             if not self._terms.rate:
                 break
-            chosen = places.ravel() if attempt < _ROUNDS_FOR_ROOM else np.arange(len(self.nodes))
+            chosen = places.ravel() if attempt < tuning.ROUNDS_FOR_ROOM else np.arange(len(self.nodes))
             prices, counts = self._prices[chosen], self._counts[chosen]
             for place in chosen.tolist():
                 self._ask(place)
-            dearer = attempt < _ROUNDS_FOR_PRICE and (self._prices[chosen] > prices * _AS_ESTIMATED).any()
+            dearer = attempt < tuning.ROUNDS_FOR_PRICE and (self._prices[chosen] > prices * tuning.AS_ESTIMATED).any()
             if not (dearer or (self._counts[chosen] < counts).any()):
                 break
         segments: list[list[int]] = np.sort(self.nodes[places]).tolist()
@@ -134,7 +129,7 @@ class Quote:
         if self._terms.rate and self._counts.max() > 1:
             free = self._tables[FREE.basis].most[:, self.nodes]
             given = np.maximum(self._table.most[GPUS][self.nodes] - free[GPUS], 1)
-            later = DISPLACES + self._table.whole_price()[self.nodes] * max(1, self._role.gpus) / given
+            later = tuning.DISPLACES + self._table.whole_price()[self.nodes] * max(1, self._role.gpus) / given
             first_dear = self._counts.cumsum() - self._counts + np.maximum(instances_on(self._role.need, free), 1)
             beyond = np.arange(len(prices)) >= np.repeat(first_dear, self._counts)
             prices[beyond] = np.maximum(prices, np.repeat(later, self._counts))[beyond]
@@ -159,7 +154,7 @@ class Quote:
             price, leavers = cheapest_clearing(left, role.need, givers, self._weight, terms.waste)
         else:
             price = math.inf
-        if givers and price > self._prices[place] * _AS_ESTIMATED and self._is_stale(node, givers[0]):
+        if givers and price > self._prices[place] * tuning.AS_ESTIMATED and self._is_stale(node, givers[0]):
             self._table.renew((node,))
         if role.instances > 1:
             self._tables.overestimates += int(room < self._counts[place])

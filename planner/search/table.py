@@ -9,6 +9,7 @@ from operator import gt
 
 import numpy as np
 
+from gpuplan.models import tuning
 from gpuplan.models.problem.jobs import GPU_PARTS
 from gpuplan.models.problem.resources import GPUS, Floats, Vector, as_array
 from gpuplan.planner.compass.slots import fit
@@ -16,8 +17,6 @@ from gpuplan.planner.search.clearing import Giver, givers_on, price_of, with_giv
 from gpuplan.planner.search.terms import Basis
 from gpuplan.planner.state.placement import Placement
 
-_WAITS = 500.0
-"""What it costs that free room is only free once a job has exited."""
 _FEW_NODES = 4
 """Up to so many are written into the arrays one by one."""
 
@@ -113,7 +112,7 @@ class Table:
             if min(most) < 0:
                 most = self._closed
             if most != self._most[node]:
-                self.generation += any(map(gt, most, self._most[node]))
+                self.generation += self._most[node] is self._closed or any(map(gt, most, self._most[node]))
                 self._most[node] = most
                 resized.append(node)
         self._changed += nodes
@@ -140,4 +139,4 @@ def _free_price(state: Placement, node: int, gpus: int) -> float:
     free = state.left[node][GPUS]
     if not gpus:
         return free / 2048 + bool(state.topology.nodes[node].gpus)
-    return _WAITS * (free - state.vacating[node] < gpus) + fit(state, node, gpus) + free / (free + 8) / 4
+    return tuning.WAITS * (free - state.vacating[node] < gpus) + fit(state, node, gpus) + free / (free + 8) / 4

@@ -7,19 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gpuplan.models import tuning
 from gpuplan.models.objective import scale
 from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.precedence import Right
 from gpuplan.planner.state.placement import Placement
 
 Rate = Callable[[Job], float | None]
 """The price of each GPU that a job gives up, or None if it stays."""
-
-_POINTS_AN_HOUR = 10
-"""What a later date costs a reservation for each GPU: enough to decide between like victims, and no more."""
-_WITHIN_SHARE = 100
-"""How many times dearer a job is within its share, so that it gives way only if no other will do."""
-_SOME_WASTE = 0.3
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -37,7 +31,7 @@ class Terms(NamedTuple):
     basis: Basis
     rate: Rate | None
     also: Sequence[Job] = ()
-    waste: float = _SOME_WASTE
+    waste: float = tuning.SOME_WASTE
     """How much of a victim's room beyond the job's needs is reckoned as lost, and not as room for others."""
     frees_caps: bool = True
 
@@ -55,60 +49,62 @@ class Bases:
     """The bases of one placement."""
 
     def __init__(self, state: Placement) -> None:
-        self._state, problem = state, state.problem
-        self._latest = round(problem.now + problem.policy.max_min_runtime, 6)
-        self._per_second = _POINTS_AN_HOUR * scale(problem.policy.weights, True) / 3600
-        self.anything = Basis(self._anything)
+        rates = _Rates(state)
+        self.anything = Basis(rates.anything)
         """All unprotected work, and starts."""
-        self.outside_shares = Basis(self._outside_shares)
-        """The same without what the rule `share` keeps in its place."""
+        self.outside_shares = Basis(rates.outside_shares)
+        """The same without the jobs by which floors were reckoned, and the starts that have a right."""
         self.reclaimable = Basis(
-            lambda job: self._outside_shares(job) if job.running or job.tier < Tier.FUNDED else None
+            lambda job: rates.outside_shares(job) if job.running or job.tier < Tier.FUNDED else None
         )
         """The same without funded starts."""
-        self.unfunded = Basis(lambda job: None if job.tier is Tier.FUNDED else self._anything(job))
-        self.starts = Basis(lambda job: None if job.running else self._anything(job))
-        self.moving = Basis(self._moving)
+        self.unfunded = Basis(lambda job: None if job.tier is Tier.FUNDED else rates.anything(job))
+        self.starts = Basis(lambda job: None if job.running else rates.anything(job))
+        self.moving = Basis(rates.moving)
         """Jobs that can lie elsewhere. Those that the plan starts or moves anyway do so almost for nothing."""
-        self.later = Basis(self._later, self._arrives_for_good)
+        self.later = Basis(rates.later, rates.arrives_for_good)
         """All work whose protection ends within `max_min_runtime`: the least worth first, then the soonest."""
         self.later_outside_shares = Basis(
-            lambda job: None if self.within_share(job) else self._later(job), self._arrives_for_good
+            lambda job: None if job.within_share or job.right else rates.later(job), rates.arrives_for_good
         )
-        self.ending = Basis(self._ending, lambda job: job in state.arrivals and job.ends == math.inf)
+        self.ending = Basis(rates.ending, lambda job: job in state.arrivals and job.ends == math.inf)
         """All work that has a time limit, the soonest first."""
 
-    def within_share(self, job: Job) -> bool:
-        """Whether a job runs, or starts, within its share."""
-        return job.within_share or self._state.rights.get(job) is Right.SHARE
 
-    def _anything(self, job: Job) -> float | None:
+class _Rates:
+    def __init__(self, state: Placement) -> None:
+        self._state, problem = state, state.problem
+        self._latest = round(problem.now + problem.policy.max_min_runtime, 6)
+        self._per_second = tuning.POINTS_AN_HOUR * scale(problem.policy.weights, True) / 3600
+
+    def anything(self, job: Job) -> float | None:
         if not (job.reclaimable or self._state.yields(job)):
             return None
         rate = self._state.tally.loss(job) / job.shape.weight
-        return (rate * _WITHIN_SHARE if job.within_share else rate) + job.notice_left / 3600
+        delay = tuning.NOTICE_AN_HOUR * job.notice_left / 3600
+        return (rate * tuning.WITHIN_SHARE if job.within_share else rate) + delay
 
-    def _outside_shares(self, job: Job) -> float | None:
-        if job.within_share or job.protected:
-            return None
-        if not job.running and job.tier is Tier.FUNDED and self._state.rights.get(job, 0) >= Right.SHARE:
-            return None
-        return self._anything(job)
+    def outside_shares(self, job: Job) -> float | None:
+        return None if job.within_share or job.protected or job.right else self.anything(job)
 
-    def _moving(self, job: Job) -> float | None:
+    def moving(self, job: Job) -> float | None:
         if not self._state.shiftable(job):
             return None
-        return job.shape.instances / 1024 if job in self._state.arrivals else job.shape.instances
+        return job.shape.instances * (tuning.MOVING_ANYWAY if job in self._state.arrivals else 1)
 
-    def _later(self, job: Job) -> float | None:
+    def later(self, job: Job) -> float | None:
         until = min(job.until, job.ends)
         if until > self._latest:
             return None
-        loss = self._state.tally.loss(job) / job.shape.weight * (_WITHIN_SHARE if self.within_share(job) else 1)
+        loss = (
+            self._state.tally.loss(job)
+            / job.shape.weight
+            * (tuning.WITHIN_SHARE if job.within_share or job.part else 1)
+        )
         return loss + self._per_second * max(0.0, until - self._state.problem.now)
 
-    def _arrives_for_good(self, job: Job) -> bool:
+    def arrives_for_good(self, job: Job) -> bool:
         return min(job.until, job.ends) > self._latest and job in self._state.arrivals
 
-    def _ending(self, job: Job) -> float | None:
+    def ending(self, job: Job) -> float | None:
         return None if job.ends == math.inf else job.ends - self._state.problem.now

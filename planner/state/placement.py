@@ -7,14 +7,15 @@ from collections.abc import Sequence
 
 from gpuplan.models.objective import Tally
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.budgets import Budget, Cap, Share
-from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.precedence import Right
+from gpuplan.models.problem.budgets import Budget, Cap
+from gpuplan.models.problem.jobs import Job, Right
+from gpuplan.models.problem.reservations import Reservations
 from gpuplan.models.problem.resources import GPUS, Vector, minus, plus
 from gpuplan.models.problem.room import Room, keeps_its_shape
+from gpuplan.models.problem.shares import Headroom
 from gpuplan.models.problem.topology import Nodes
+from gpuplan.models.score import Score, rights_served
 from gpuplan.planner.state.pools import Pools
-from gpuplan.planner.state.reservations import Reservations
 
 
 class Placement(Room):
@@ -34,19 +35,21 @@ class Placement(Room):
         """The jobs that start or move."""
         self.victims: dict[Job, None] = {}
         """The jobs that are reclaimed."""
-        self.rights: dict[Job, Right] = {}
-        """The right by which a job starts. Undo does not cover it, so it is granted only to a start that is settled."""
+        self.floor_held = {floor: floor.held for floor in problem.floors}
+        self.thinned: Counter[Budget | None] = Counter()
+        """How many of the jobs by which each leaf's floors were reckoned are reclaimed."""
+        self.filled: Counter[Headroom] = Counter()
+        """The parts of all the starts that are within their shares."""
         self.reservations = Reservations(problem)
         self.vacating = [0] * len(self.left)
         """GPUs that count as free, but only once a job has exited."""
         self.touched: list[int] = []
         """Every node that has changed, in order, for those who keep an index."""
         self._starts_under: Counter[Cap] = Counter()
-        self._share_held: dict[Budget | None, dict[Share, int]] = {}
         self._log: list[tuple[Job, Nodes]] = []
         self._settle_running_jobs()
         self.tally.count_at_home(self.where)
-        self.pools = Pools(problem.topology, self.left)
+        self.pools = Pools(problem.topology, self.left, problem.policy.max_avoidable_partial_nodes)
         for job in self.where:
             self.pools.note_instances(job.shape, job.home, 1)
         for job, reservation in problem.promised.items():
@@ -103,31 +106,37 @@ class Placement(Room):
                 self._set(job, nodes)
         del self._log[mark:]
 
-    def settle(self, mark: int, job: Job, right: Right | None = None) -> None:
-        """Make what was done for a job since the mark final: it has its right, and those it displaced lose theirs."""
-        for other in self.displaced_since(mark) if self.rights else ():
-            self.rights.pop(other, None)
-        early = [other for other in self.changed_since(mark) if other in self.reservations.of and other in self.where]
-        for other in early:
-            self.reservations.drop(other)
-            if other in self.problem.promised:
-                self.grant(other, Right.DATE)
-        if right and not job.running and right > self.rights.get(job, 0):
-            self.grant(job, right)
-
-    def grant(self, job: Job, right: Right) -> None:
-        self.rights[job] = right
-        self.touched += self.where[job]
-
     def yields(self, job: Job) -> bool:
         """Whether a job that holds room may be taken out of the plan by anyone at all."""
         if job.running:
             return job.reclaimable or (job.must_leave and self.problem.policy.reclaim)
-        return self.rights.get(job, 0) < Right.BOOKING
+        return job.right < Right.BOOKING
 
     def shiftable(self, job: Job) -> bool:
         """Whether a job may be given other nodes."""
-        return job.movable if job.running else self.rights.get(job) is not Right.BOOKING
+        return job.movable or not job.running
+
+    def is_surplus(self, job: Job) -> bool:
+        """Whether its leaf's floors would hold without it, though not perhaps without others too."""
+        return not job.floors or all(self.floor_held[floor] - job.shape.amount >= floor.amount for floor in job.floors)
+
+    def is_beyond_its_share(self, job: Job) -> bool:
+        """Whether they would hold without it and all others of which this is so."""
+        return not job.floors or not (job.within_share or self.thinned[job.budget])
+
+    def is_missed(self, job: Job) -> bool:
+        """Whether a job that holds nothing would help to hold a floor that its leaf is below."""
+        return any(self.floor_held[floor] < floor.amount for floor in job.floors)
+
+    def has_headroom(self, job: Job) -> bool:
+        """Whether a job that holds nothing is within its share beside its leaf's starts."""
+        if job.part is None:
+            return False
+        headroom, amount = job.part
+        return all(self.filled[each] + amount <= each.amount for each in (headroom, headroom.joint) if each)
+
+    def score(self) -> Score:
+        return Score(rights_served(self.problem, self.where, self.victims), self.worth)
 
     def accepts(self, job: Job, nodes: Sequence[int]) -> bool:
         """Whether a job that holds nothing could be put on exactly these nodes."""
@@ -148,13 +157,6 @@ class Placement(Room):
     def growing(self) -> set[Cap]:
         """The caps under which a job starts. Any other may stay exceeded."""
         return {cap for cap, starts in self._starts_under.items() if starts}
-
-    def share_held(self, leaf: Budget, share: Share) -> int:
-        """How much of a share the leaf's jobs hold, spare work aside."""
-        held = self._share_held.setdefault(leaf, {})
-        if share not in held:
-            held[share] = sum(job.shape.taken_of(share, self.where[job]) for job in self.of_leaf[leaf] if job.tier)
-        return held[share]
 
     def _set(self, job: Job, nodes: Nodes) -> None:
         if old := self.where.pop(job, ()):
@@ -190,6 +192,10 @@ class Placement(Room):
         for cap, amount in job.caps:
             self.capped[cap] += sign * amount
             self._starts_under[cap] += 0 if job.running else sign
-        if job.tier is not Tier.SPARE and (held := self._share_held.get(job.budget)):
-            for share in held:
-                held[share] += sign * job.shape.taken_of(share, nodes)
+        for floor in job.floors:
+            self.floor_held[floor] += sign * job.shape.amount
+        if job.within_share:
+            self.thinned[job.budget] -= sign
+        elif job.part:
+            for headroom in filter(None, (job.part.headroom, job.part.headroom.joint)):
+                self.filled[headroom] += sign * job.part.amount

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpuplan.models.inherent import Counts, inherent_partial_nodes
@@ -24,8 +24,8 @@ class PoolCount(NamedTuple):
 class Pools:
     """The placement reports each change here."""
 
-    def __init__(self, topology: Topology, left: Sequence[Vector]) -> None:
-        self._members = topology.pools
+    def __init__(self, topology: Topology, left: Sequence[Vector], bound: int | None) -> None:
+        self._members, self._bound = topology.pools, bound
         self._partial = {
             pool: sum(0 < left[node][GPUS] < pool.size for node in nodes) for pool, nodes in self._members.items()
         }
@@ -55,8 +55,9 @@ class Pools:
         inherent = min(partial, inherent_partial_nodes(instances, len(self._members[pool]))) if partial else 0
         return PoolCount(partial, inherent, instances)
 
-    def excess(self, allowed: Mapping[Pool, int]) -> int:
-        """The avoidable partial nodes beyond what each pool is allowed."""
-        return sum(
-            max(0, self.count(pool).avoidable - most) for pool, most in allowed.items() if self._partial[pool] > most
-        )
+    def excess(self, *pools: Pool) -> int:
+        """The avoidable partial nodes beyond the policy's bound, in these pools or else in all."""
+        if (bound := self._bound) is None:
+            return 0
+        above = (pool for pool in pools or self._members if self._partial[pool] > bound)
+        return sum(max(0, self.count(pool).avoidable - bound) for pool in above)

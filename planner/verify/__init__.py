@@ -20,8 +20,10 @@ from gpuplan.planner.verify.decisions import read_decisions
 from gpuplan.planner.verify.names import Fault, misnamed
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.rules import RULES
+from gpuplan.planner.verify.rules.objective import worth
+from gpuplan.planner.verify.rules.rights import rights_served
 
-__all__ = ["Cluster", "Fault", "check", "verify"]
+__all__ = ["Cluster", "Fault", "check", "score", "verify"]
 
 
 def verify(snapshot: Snapshot | Mapping[str, Any], plan: Plan) -> list[Fault]:
@@ -37,3 +39,12 @@ def check(cluster: Cluster, plan: Plan) -> list[Fault]:
         return faults
     outcome = Outcome(cluster, plan, decisions)
     return [Fault(rule.__name__, message) for rule in RULES for message in rule(outcome)]
+
+
+def score(cluster: Cluster, plan: Plan) -> tuple[tuple[Any, ...], int]:
+    """The rights that a plan serves, strongest first, and its worth. The higher score is the better plan."""
+    decisions = read_decisions(cluster, plan)
+    if decisions is None:
+        raise ValueError("the plan belongs to another snapshot")
+    outcome = Outcome(cluster, plan, decisions)
+    return rights_served(outcome).rank, worth(outcome)

@@ -12,9 +12,8 @@ from gpuplan.planner.verify.ask_reader import AskReader
 from gpuplan.planner.verify.budgets import Budget, read_budgets
 from gpuplan.planner.verify.jobs import Job, Setting
 from gpuplan.planner.verify.nodes import GPUS
-from gpuplan.planner.verify.shares import running_within_share
+from gpuplan.planner.verify.shares import Shares
 from gpuplan.planner.verify.table import Table
-from gpuplan.planner.verify.turns import turn_times
 from gpuplan.planner.verify.windows import Windows
 
 _OVERBOOKED = 5e-7
@@ -40,12 +39,11 @@ class Cluster:
             self._fund_runs_on_bookings()
         if self.policy.fair_between_users:
             self._order_users()
-        self._within_share: dict[Budget | None, set[Job]] = {}
 
     def _fund_runs_on_bookings(self) -> None:
         for job in self.running:
             if self.on_its_booking(job, job.home):
-                job.spare, job.funded = False, True
+                job.spare, job.funded, job.booked = False, True, True
 
     def _order_users(self) -> None:
         """A leaf's users go by the hours that they have used and would use over the horizon, then by oldest job."""
@@ -71,25 +69,9 @@ class Cluster:
             jobs[job.leaf].append(job)
         return jobs
 
-    def within_share_of(self, leaf: Budget | None) -> set[Job]:
-        """A leaf's running jobs that are within their share."""
-        if leaf not in self._within_share:
-            self._within_share[leaf] = running_within_share(leaf, self.running_of[leaf]) if leaf else set()
-        return self._within_share[leaf]
-
-    def is_within_share(self, job: Job) -> bool:
-        """For a running job. No waiting one counts."""
-        return job in self.within_share_of(job.leaf)
-
     @cached_property
-    def within_share(self) -> set[Job]:
-        """All the running jobs that are."""
-        return set().union(*map(self.within_share_of, self.running_of))
-
-    @cached_property
-    def turn_at(self) -> dict[Job, float | None]:
-        """For each leaf's first in line and each expedited job. None where it is not sure that the job is first."""
-        return turn_times(self.snapshot, self.running, self.waiting, lambda ask: self.empty.fits(ask, self.nodes.up))
+    def shares(self) -> Shares:
+        return Shares(self.jobs)
 
     def shares_in_overbooking(self, job: Job) -> bool:
         """Whether a gang has an instance on an `up` node that holds more than it has."""

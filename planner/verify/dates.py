@@ -24,6 +24,15 @@ def gone_at(other: Job, protected_until: float, holder: Job) -> float:
     return protected_until if holder.preempts and protected_until < other.ends else other.ends
 
 
+def notice_ends(cluster: Cluster, job: Job) -> float:
+    """For a running job. A warning lapses after twice `max_notice`, and a broken gang gets none."""
+    now, longest, run = cluster.now, cluster.policy.max_notice, job.given.run
+    if job.broken or not job.given.notice or run is None:
+        return now
+    since = run.notified_at.timestamp() if run.notified_at else now
+    return max(now, (now if now - since > 2 * longest else since) + min(job.given.notice, longest))
+
+
 class GivenDates:
     """They are examined future ones first, then due ones, each by date and id."""
 
@@ -40,6 +49,25 @@ class GivenDates:
         self._nearby = [job for job in cluster.running if named and job.may_stay and not named.isdisjoint(job.home)]
         for job in sorted(asked, key=lambda job: (asked[job].start_by <= cluster.now, asked[job].start_by, job.id)):
             self._examine(job, asked[job])
+        self.due = {job: date.nodes for job, date in self.binding.items() if date.start_by <= cluster.now}
+        settled = self.due and all(date.start_by > cluster.now for date in self.uprooted.values())
+        staying = (job for job in cluster.running if job.may_stay) if settled else ()
+        self.slow = [job for job in staying if notice_ends(cluster, job) > cluster.now]
+        """The jobs whose notice would have to run before a due job could have their room."""
+        self.spared = self._spared()
+        """Those of them on a due job's nodes, if every such job fits beside them. They stay."""
+
+    def _spared(self) -> set[Job]:
+        nodes, roomy = self._cluster.nodes, set[int]()
+        staying = [*self.slow, *(job for job in self._nearby if job.protected)] if self.slow else []
+        beside = {job: job.home for job in staying} | self.due
+        needed: set[int] = set()
+        for job, own in self.due.items() if self.slow else ():
+            fits = holds(nodes, job, own, {other: there for other, there in beside.items() if other is not job})
+            (roomy if fits else needed).update(own)
+        capped = held_under_caps(self.due).keys()
+        there = (job for job in self.slow if not roomy.isdisjoint(job.home) and needed.isdisjoint(job.home))
+        return {job for job in there if capped.isdisjoint(dict(job.caps))}
 
     def _asked(self) -> dict[Job, Date]:
         """A spare job's is void, and so is one that names an unknown node."""

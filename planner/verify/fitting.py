@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import ge, le
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from gpuplan.planner.verify.asks import Ask, Role
 from gpuplan.planner.verify.nodes import DOMAIN, GPU_TYPE, GPUS, NO_VALUE, Amounts, Mask, Need, Nodes, NodeSet, Numbers
 
 _ROUNDING = 1e-9
+_MANY = 1 << 20
 
 
 class Seat(NamedTuple):
@@ -89,6 +90,13 @@ class Space:
         if role.distinct_domains:
             counts = np.minimum(counts, 1)
         return int(np.bincount(groups, counts).max())
+
+    def places(self, role: Role, within: str | None, usable: NodeSet) -> float:
+        """How many single instances of a role fit, or none if it does not fit whole."""
+        if not self._fits_alone(role, within, usable.mask):
+            return 0
+        roomy = self._roomy(role, _levels(role, within), usable.mask)
+        return float(self._counts(replace(role, instances=_MANY, distinct_nodes=False), roomy).sum())
 
     def _roomy(self, role: Role, levels: list[str], usable: Mask) -> Numbers:
         """The nodes with room for an instance. One that is overbooked in anything has none."""

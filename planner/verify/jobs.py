@@ -26,6 +26,7 @@ class Setting:
     def __init__(self, snapshot: schema.Snapshot, nodes: Nodes, budgets: list[Budget]) -> None:
         self.moment, self.now, self.nodes = snapshot.now, snapshot.now.timestamp(), nodes
         self.max_min_runtime, self.reclaim = snapshot.policy.max_min_runtime, snapshot.policy.reclaim
+        self.by_user = snapshot.policy.fair_between_users
         self.leaves: dict[str | None, Budget] = {budget.id: budget for budget in budgets if not budget.children}
         self._limits: defaultdict[str, list[Cap]] = defaultdict(list)
         for limit in snapshot.limits:
@@ -58,6 +59,11 @@ class Job:
     caps: tuple[tuple[Cap, int], ...]
     preempts: bool
     expedite: bool
+    priority: int
+    user: str | None
+    """None unless the policy is fair between users."""
+    debug: bool
+    """It is small, short and on its first run."""
     place: tuple[object, ...]
     """Within a leaf, the job with the lower place is ahead."""
     ends: float
@@ -70,6 +76,8 @@ class Job:
     until: float
     """The end of its run's protection."""
     protected: bool
+    booked: bool
+    """It runs wholly on nodes that are booked for a budget above it."""
     stopping: bool
     broken: bool
     draining: bool
@@ -93,7 +101,10 @@ class Job:
             self.spare, self.funded = True, False
         self.caps = setting.caps(leaf, fields["limits"], ask.gpus) if fields["limits"] or (leaf and leaf.caps) else ()
         self.preempts = setting.reclaim and fields["preempts"]
-        self.place = -fields["priority"], fields["submitted_at"] or setting.moment, self.id
+        self.priority, self.user = fields["priority"], fields["user"] if setting.by_user and leaf else None
+        is_small_and_short = self.min_runtime <= DEBUG_SECONDS and self.gpus <= DEBUG_GPUS
+        self.debug, self.booked = is_small_and_short and not self.spare and not fields["restarts"], False
+        self.place = -self.priority, fields["submitted_at"] or setting.moment, self.id
         if run := fields["run"]:
             self._read_run(run, time_limit, setting)
         else:
@@ -121,11 +132,10 @@ class Job:
             self.draining = "draining" in states
         self.may_stay = not (self.stopping or self.broken or (self.draining and not self.protected))
 
-    @property
-    def debug(self) -> bool:
-        """Whether it is small, short and on its first run."""
-        is_small_and_short = self.min_runtime <= DEBUG_SECONDS and self.gpus <= DEBUG_GPUS
-        return is_small_and_short and not self.spare and not self.given.restarts
+    def is_ahead_of(self, turn: Job) -> bool:
+        """Whether a turn does not displace it: it is before that job in their leaf, or both are expedited."""
+        in_its_leaf = self.leaf is turn.leaf and self.leaf is not None and not self.spare
+        return (in_its_leaf and self.place < turn.place) or (self.expedite and turn.expedite)
 
     @property
     def too_large_for_a_cap(self) -> bool:

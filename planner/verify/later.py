@@ -36,6 +36,10 @@ class Later:
         # A job that would fit at once is kept out by something else than time.
         return room.fits(job, usable) and not room.beside(self._in_the_way_now(job)).fits(job, usable)
 
+    def would_fit(self, job: Job, beside: Iterable[Job]) -> bool:
+        """Whether it might fit the `up` nodes then, if some more jobs stayed."""
+        return self._room(job).beside(beside).might_fit(job.ask)
+
     @cached_property
     def _held_or_promised(self) -> dict[Cap, int]:
         return held_under_caps([*self._out.placed, *self._out.dates])

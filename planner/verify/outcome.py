@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from gpuplan.models.schema import Migrate, Plan, Start
-from gpuplan.planner.verify.asks import Ask
+from gpuplan.planner.verify.asks import Ask, Share
 from gpuplan.planner.verify.budgets import Budget
 from gpuplan.planner.verify.cluster import Cluster
 from gpuplan.planner.verify.dates import Date, GivenDates
+from gpuplan.planner.verify.debug import head_starts
 from gpuplan.planner.verify.decisions import Decisions
 from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.names import Fault
@@ -22,13 +22,7 @@ from gpuplan.planner.verify.room import Room
 from gpuplan.planner.verify.shapes import flaws
 from gpuplan.planner.verify.table import Table
 from gpuplan.planner.verify.times import NEVER, after
-
-
-class TurnOrder(NamedTuple):
-    """The lower is served first. Equal ones may be served in any order."""
-
-    not_expedited: bool
-    turn_at: float
+from gpuplan.planner.verify.turns import turn_times
 
 
 class Outcome:
@@ -58,7 +52,7 @@ class Outcome:
                 yield job, date
 
     def _started_on_bookings(self) -> set[Job]:
-        claimed = (job for job, start in self.starts.items() if start.by == "booking")
+        claimed = (job for job, start in self.starts.items() if start.by == "booking" and job not in self.dated)
         return {job for job in claimed if self.cluster.on_its_booking(job, self.placed[job])}
 
     def room_beside(self, stays: Callable[[Job], bool]) -> Room:
@@ -81,7 +75,7 @@ class Outcome:
 
     def is_pinned(self, job: Job, preempts: bool) -> bool:
         """Whether a job runs, and may not be stopped for one that `preempts` or does not."""
-        return job.protected or (job.running and not preempts)
+        return job.protected or (job.running and not preempts) or job in self.given_dates.spared
 
     def has_a_claim(self, job: Job) -> bool:
         """Whether a waiting job has its room by a date or a booking."""
@@ -151,18 +145,45 @@ class Outcome:
         return jobs
 
     @cached_property
-    def turns(self) -> dict[Job, TurnOrder]:
-        """The jobs whose turn has come. Where it is not sure who is first in line, the plan is believed."""
-        come = {job: at for job, at in self.cluster.turn_at.items() if at is not None and at <= self.now}
-        for job, start in self.starts.items():
-            if job.leaf in self.unsure_leaves and start.by == "turn":
-                come.setdefault(job, self.now)
-        return {job: TurnOrder(not job.expedite, at) for job, at in come.items()}
+    def turn_at(self) -> dict[Job, float]:
+        """For each leaf's first in line and each expedited job. Where roles may not fit, the plan is believed."""
+        cluster, waits = self.cluster, self.waits
+
+        def fits(job: Job) -> bool:
+            sure = cluster.empty.fits(job.ask, cluster.nodes.up)
+            if sure is not None or job not in waits:
+                return sure is not False
+            others = (other for other in waits if other.leaf is job.leaf and not other.expedite)
+            return not any(waits[other].turn_at for other in others) if job.expedite else bool(waits[job].turn_at)
+
+        possible = [job for job in cluster.waiting if job not in waits or waits[job].reason != "impossible"]
+        return turn_times(cluster.snapshot, cluster.running, possible, fits)
 
     @cached_property
-    def unsure_leaves(self) -> set[Budget | None]:
-        """Those whose first in line has roles that may or may not fit the cluster."""
-        return {job.leaf for job, at in self.cluster.turn_at.items() if at is None}
+    def turns(self) -> dict[Job, int]:
+        """The jobs whose turn has come, each with its place: expedited, by time, furthest behind, oldest."""
+
+        def order(job: Job) -> tuple[object, ...]:
+            spent = job.leaf.used / job.leaf.entitled if job.leaf and job.leaf.entitled else NEVER
+            return not job.expedite, self.turn_at[job], spent, *job.place[-2:]
+
+        come = sorted((job for job, at in self.turn_at.items() if at <= self.now), key=order)
+        return {job: place for place, job in enumerate(come)}
+
+    @cached_property
+    def undated_turns(self) -> tuple[Job, ...]:
+        """The funded turns that neither start nor have a date."""
+        return tuple(job for job in self.turns if job in self.waits and job in self.funded and job not in self.dates)
+
+    @cached_property
+    def head_starts(self) -> set[Job]:
+        return head_starts(self.cluster)
+
+    @cached_property
+    def shortfalls(self) -> dict[Budget | None, dict[Share, float]]:
+        """How far below its floors each leaf is that has lost a job."""
+        losers = {job.leaf for job in self.victims}
+        return {leaf: self.cluster.shares.shortfalls(leaf, self.of_leaf[leaf]) for leaf in losers if leaf}
 
     def clear_of_dates(self, job: Job, until: float) -> Mask:
         """The nodes on which no other job's reservation keeps off a job that is protected until then."""
@@ -183,9 +204,13 @@ class Outcome:
     def open_to(self, job: Job, displacing: bool = False) -> NodeSet:
         """The nodes that a waiting job could start on.
 
-        One that stops nobody does not get a victim's room by `displacing` the start that it was cleared for.
+        It does not get a victim's room by `displacing` the start that it was cleared for, if it stops nobody, or if
+        its turn has come and the victim is ahead of it.
         """
         nodes, windows = self.cluster.nodes, self.cluster.windows
+        if displacing and job.preempts and job in self.turns:
+            cleared = nodes.mask_of(node for other in self.victims if other.is_ahead_of(job) for node in other.home)
+            return nodes.subset(self.open_to(job).mask & ~cleared)
         only_idle = displacing and not job.preempts
         if not (self.dates or windows.any_maintenance or windows.bookings or only_idle):
             return nodes.up

@@ -5,18 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gpuplan.models import schema
-from gpuplan.planner.verify.asks import Ask
 from gpuplan.planner.verify.budgets import Budget
 from gpuplan.planner.verify.jobs import Job, held_under_caps
 from gpuplan.planner.verify.times import NEVER, after
 
-Fits = Callable[[Ask], bool | None]
-"""Whether an ask would fit the `up` nodes if these were empty. None if that is not sure."""
+Fits = Callable[[Job], bool]
+"""Whether a job would fit the `up` nodes if these were empty."""
 
 
-def turn_times(
-    snapshot: schema.Snapshot, running: list[Job], waiting: list[Job], fits: Fits
-) -> dict[Job, float | None]:
+def turn_times(snapshot: schema.Snapshot, running: list[Job], waiting: list[Job], fits: Fits) -> dict[Job, float]:
     """A wait counts from the later of `queued_at` and the last start of a running job that is ahead."""
     first = _first_in_line(running, waiting, fits)
     since = {job: _queued_at(job, snapshot) for job in first.values()}
@@ -24,7 +21,7 @@ def turn_times(
         job = first.get(other.leaf)
         if job and other.started > since[job] and not (other.spare or other.stopping) and other.place < job.place:
             since[job] = other.started
-    turns = {job: after(since[job], _patience(job, snapshot.policy)) if fits(job.ask) else None for job in since}
+    turns = {job: after(since[job], _patience(job, snapshot.policy)) for job in since}
     for job in waiting:
         if job.expedite and job.ready:
             turns[job] = min(snapshot.now.timestamp(), _queued_at(job, snapshot))
@@ -38,7 +35,7 @@ def _first_in_line(running: list[Job], waiting: list[Job], fits: Fits) -> dict[B
     for job in waiting:
         if job.leaf and job.ready and not job.spare:
             is_ahead = job.leaf not in first or job.place < first[job.leaf].place
-            if is_ahead and job.fits_under_caps(held) and fits(job.ask) is not False:
+            if is_ahead and job.fits_under_caps(held) and fits(job):
                 first[job.leaf] = job
     return first
 

@@ -1,38 +1,37 @@
 """The model that one would write first: a variable for each job and node.
 
-It is given everything that the counted model gets: greedy's plan as a complete hint, the same data from the rules,
-the same objective, and the same solver with the same parameters.
+It is given everything that the counted model gets: greedy's plan as a complete hint, the same objective, and the same
+solver with the same parameters. It is spared the search for the rights, and only has to serve them as well as greedy.
 """
 
 from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuplan.models.backends import cpsat
 from gpuplan.models.objective import OPTIMAL_GAP, relative_gap
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.jobs import Job, Role
-from gpuplan.models.problem.resources import GPUS, instances_in
-from gpuplan.models.problem.topology import DOMAIN, Pool
-from gpuplan.models.programme.classes import JobClass, arriving_jobs, may_be_stopped
-from gpuplan.models.programme.conditions import Conditions
+from gpuplan.models.problem.resources import instances_in
+from gpuplan.models.problem.topology import DOMAIN, Nodes
+from gpuplan.models.programme.access import Access
+from gpuplan.models.programme.classes import JobClass, arriving_jobs, may_be_stopped, ranks_of
 from gpuplan.models.programme.constraints.eligibility import eligibility
 from gpuplan.models.programme.constraints.priority import priority
 from gpuplan.models.programme.constraints.protection import protection
-from gpuplan.models.programme.constraints.rights import rights
-from gpuplan.models.programme.constraints.share import share
 from gpuplan.models.programme.demand import Demand
 from gpuplan.models.programme.linear import Hinted, Limits, Sum, times
 from gpuplan.models.programme.model import Model
 from gpuplan.models.programme.places import Occupancy
+from gpuplan.models.programme.rights import goals, holding, levels
 from gpuplan.models.programme.worth import worth
 from gpuplan.models.schema import Snapshot
-from gpuplan.planner.engines.given import conditions_of
 from gpuplan.planner.engines.greedy import greedy
-from gpuplan.planner.prepare import prepare
+from gpuplan.planner.epoch import problem_of
+from gpuplan.planner.state.placement import Placement
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,9 @@ class Result:
 
 
 def solve(snapshot: Snapshot, time_limit: float) -> Result:
-    problem, conditions = _inputs(snapshot)
+    start = greedy(problem_of(snapshot)).state
     began = time.monotonic()
-    programme = _JobsOnNodes(problem, conditions).programme
+    programme = programme_for(start)
     answer = cpsat.solve(programme, programme.hint, Limits(began + time_limit, gap=OPTIMAL_GAP))
     gap = None
     if answer.values is not None and answer.bound is not None:
@@ -58,34 +57,29 @@ def solve(snapshot: Snapshot, time_limit: float) -> Result:
     return Result(len(programme.names), time.monotonic() - began, gap)
 
 
-def programme_for(snapshot: Snapshot) -> Hinted:
-    return _JobsOnNodes(*_inputs(snapshot)).programme
-
-
-def _inputs(snapshot: Snapshot) -> tuple[Problem, Conditions]:
-    start = greedy(prepare(snapshot))
-    return start.problem, conditions_of(start)
+def programme_for(start: Placement) -> Hinted:
+    """For the worth, with the rights held where this placement has them."""
+    model = _JobsOnNodes(start.problem, start.where)
+    return holding(model.programme, goals(model), levels(start.score().rights))
 
 
 class _EachJob(Demand):
     """Each job is a class of its own, so that the objective and the rows about jobs apply as they are."""
 
-    def __init__(self, problem: Problem, conditions: Conditions, programme: Hinted) -> None:
-        arriving, placed = arriving_jobs(problem, conditions), conditions.placed
-        self.stoppable = may_be_stopped(problem, conditions, arriving)
+    def __init__(self, problem: Problem, placed: Mapping[Job, Nodes], programme: Hinted) -> None:
+        arriving = arriving_jobs(problem)
+        self.access, self.stoppable = Access(problem, arriving), may_be_stopped(problem, arriving)
         may_leave = self.stoppable.union(job for job in arriving if job.running and not job.must_leave)
         self.leaves = {
             job: programme.add(f"leaves[{job.id}]", 1, int(placed.get(job) is not job.home))
             for job in problem.running
             if job in may_leave
         }
-        first: defaultdict[Hashable, set[int]] = defaultdict(set)
-        for job in conditions.first:
-            first[job.budget, job.tier, job.user].add(job.priority)
+        ranks = ranks_of(arriving)
         self.classes = [
             JobClass(
                 jobs=[job],
-                level=sum(each <= job.priority for each in first[job.budget, job.tier, job.user]),
+                rank=ranks.get((job.budget, job.tier, job.user, job.priority)),
                 variable=programme.add(f"placed[{job.id}]", 1, int(placed.get(job, job.home) is not job.home)),
             )
             for job in arriving
@@ -93,38 +87,41 @@ class _EachJob(Demand):
 
 
 class _JobsOnNodes(Model):
-    def __init__(self, problem: Problem, conditions: Conditions) -> None:
-        self.problem, self.conditions, self._deadline, self.programme = problem, conditions, None, Hinted()
-        self.demand = _EachJob(problem, conditions, self.programme)
+    def __init__(self, problem: Problem, placed: Mapping[Job, Nodes]) -> None:
+        self.problem, self._placed, self._deadline, self.programme = problem, placed, None, Hinted()
+        self.demand = _EachJob(problem, placed, self.programme)
         self.leaves = self.demand.leaves
-        self.occupancy = Occupancy(problem, conditions.fixed, self.leaves)
+        self.occupancy = Occupancy(problem, self.leaves)
         self._arrivals: defaultdict[int, list[tuple[int, Role]]] = defaultdict(list)
         for each in self.demand.classes:
             self._job(each.job, each.variable)
         for node in self._arrivals:
             self._capacity(node)
-        for pool, allowed in conditions.allowed.items():
-            if pool.size:
-                self._sif(pool, allowed)
-        for add in (eligibility, protection, rights, share, priority, worth):
+        for add in (eligibility, protection, priority, worth):
             add(self)
 
     def _job(self, job: Job, placed: int) -> None:
-        """The rule `gang`: all its roles, within one value of its level; or none."""
-        hinted = self.conditions.placed[job] if self.programme.hint[placed] else ()
+        """The rules `gang` and `reservation`: all its roles, within one value of its level; or none."""
+        programme, access, started = self.programme, self.demand.access, self.demand.started
         everywhere: list[tuple[int, int]] = []
-        for role, part in job.shape.by_role(hinted):
+        for role, part in job.shape.by_role(self._placed[job] if programme.hint[placed] else ()):
             everywhere += self._role(job, role, placed, part)
         if job.shape.within:
             self._in_one_group(job, everywhere, (job.shape.within,), job.shape.instances, placed)
         if job in self.leaves:
-            self.programme.require(f"gang[{job.id}]", [(placed, 1), (self.leaves[job], -1)], upper=0)
+            programme.require(f"gang[{job.id}]", [(placed, 1), (self.leaves[job], -1)], upper=0)
+        programme.require(f"gang[{job.id},once]", started[job.index], int(job in self.problem.due), 1)
+        for holder in access.outlasted(job):
+            there = [(variable, 1) for node, variable in everywhere if access.holder_of.get(node) is holder]
+            programme.at_most(
+                f"reservation[{job.id}]", [*there, *times(-job.shape.instances, started[holder.index])], 0
+            )
 
     def _role(self, job: Job, role: Role, placed: int, hinted_nodes: Sequence[int]) -> list[tuple[int, int]]:
         """Returns pairs of a node and its variable. There is none where a rule or protected work rules the node out."""
         programme, topology, hinted = self.programme, self.problem.topology, Counter(hinted_nodes)
         variables = []
-        for node in (self.conditions.open_to(job).mask & role.nodes.mask).nonzero()[0].tolist():
+        for node in (self.demand.access.loose(job).mask & role.nodes.mask).nonzero()[0].tolist():
             if room := min(role.most_on_a_node, instances_in(role.need, self.occupancy.most[node])):
                 variables.append((node, programme.add(f"on[{job.id},{topology.nodes[node].id}]", room, hinted[node])))
                 self._arrivals[node].append((variables[-1][1], role))
@@ -170,41 +167,3 @@ class _JobsOnNodes(Model):
             programme.at_most(
                 f"capacity[{name}]", [*self._change(node, resource), *times(max(0, -free), receives)], max(0, free)
             )
-
-    def _sif(self, pool: Pool, allowed: int) -> None:
-        """Partial nodes, less one if the GPUs in use do not divide by the node's, and one for each awkward instance."""
-        programme, size, nodes = self.programme, pool.size, self.problem.topology.pools[pool]
-        tidy, change, used = [], [], 0
-        for node in nodes:
-            now, terms = size - self.occupancy.left[node][GPUS], self._change(node, GPUS)
-            hinted, most = now + programme.hinted(terms), max(size, now)
-            empty, full = programme.add("empty", 1, int(hinted == 0)), programme.add("full", 1, int(0 < hinted >= size))
-            programme.require("sif[empty]", [*terms, (empty, most)], upper=most - now)
-            programme.require("sif[full]", [*terms, (full, -size)], lower=-now)
-            programme.require("sif[either]", [(empty, 1), (full, 1)], upper=1)
-            tidy += [(empty, 1), (full, 1)]
-            change += terms
-            used += now
-        awkward_now, awkward = self._awkward(set(nodes), size)
-        whole, rest = divmod(used + programme.hinted(change), size)
-        quotient, remainder = programme.add("filled", len(nodes) + used, whole), programme.add("rest", size - 1, rest)
-        programme.require("sif[remainder]", [*times(-1, change), (quotient, size), (remainder, 1)], used, used)
-        last = programme.add("last_partial", 1, int(rest + awkward_now + programme.hinted(awkward) > 0))
-        programme.require("sif[last]", [(last, 1), (remainder, -1), *times(-1, awkward)], upper=awkward_now)
-        programme.require("sif[pool]", [*tidy, (last, 1), *awkward], lower=len(nodes) - allowed - awkward_now)
-
-    def _awkward(self, nodes: set[int], size: int) -> tuple[int, Sum]:
-        """The instances on some nodes that are no power of two that divides a node: those there now, and the change."""
-
-        def is_awkward(role: Role) -> bool:
-            return 0 < role.gpus < size and bool(size % role.gpus or role.gpus & (role.gpus - 1))
-
-        now, change = (
-            0,
-            [(variable, 1) for node in nodes for variable, role in self._arrivals.get(node, ()) if is_awkward(role)],
-        )
-        for job, where in self.occupancy.settled.items():
-            count = sum(node in nodes for role, part in job.shape.by_role(where) if is_awkward(role) for node in part)
-            now += count
-            change += [(self.leaves[job], -count)] if job in self.leaves else []
-        return now, change

@@ -105,6 +105,8 @@ class _Kind:
     teams: Callable[[int], int]
     """How many budgets a cluster of so many GPUs has."""
     busy: float = 0.92
+    serviced: bool = False
+    """Whether its nodes take turns at a weekly window, and its jobs have time limits."""
 
 
 KINDS = {
@@ -112,6 +114,7 @@ KINDS = {
     "partitions": _Kind(_PARTITIONS, _batch_job, lambda gpus: 2 + gpus // 100),
     "outage": _Kind(_PARTITIONS, _batch_job, lambda gpus: 2 + gpus // 100, busy=0.0),
     "users": _Kind({_Machine("H100", 8): 1}, _personal_job, lambda gpus: 1 + gpus // 8),
+    "windows": _Kind(_PARTITIONS, _batch_job, lambda gpus: 2 + gpus // 100, serviced=True),
 }
 
 
@@ -139,7 +142,19 @@ def generate(name: str, gpus: int, rng: random.Random) -> Record:
             held += size
         jobs.append(job)
         asked += size
+    if kind.serviced:
+        _add_windows(nodes, jobs, rng)
     return {"now": format_time(NOW), "nodes": nodes, "budgets": budgets, "jobs": jobs}
+
+
+def _add_windows(nodes: list[Record], jobs: list[Record], rng: random.Random) -> None:
+    """Each node is serviced for two hours a week, at a time of its own. Half the jobs must have ended by then."""
+    for node in nodes:
+        first = rng.uniform(0.1, _WEEK_HOURS)
+        starts = [first + week * _WEEK_HOURS for week in range(8)]
+        node["maintenance"] = [{"start": _hours_ago(-start), "end": _hours_ago(-start - 2)} for start in starts]
+    for job in jobs:
+        job |= {"time_limit": 60 * rng.randint(10 * 60, 80 * 60), "resumable": rng.random() < 0.5}
 
 
 def _hours_ago(hours: float) -> str:

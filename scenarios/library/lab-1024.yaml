@@ -383,7 +383,14 @@ jobs:
   - {id: pretraining-70b, budget: pretraining, instances: 32, gpus_per_instance: 8, min_runtime: 8h, priority: 10}
   - {id: kernels-debug, budget: kernels, gpus_per_instance: 1, min_runtime: 10m}
 expect:
-  objective: 1004599017
-  terms: 2
+  rights:
+    booked_gpus: 0
+    turns: [true, true, true, true, true, true, true, true, true, true, true, true]
+    debug_jobs: 1
+    floor_gpus: 147
+    share_gpus: 424
+  objective: 981588745
+  bound: 982512757
+  terms: 3
   weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
     spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

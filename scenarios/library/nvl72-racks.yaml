@@ -124,7 +124,13 @@ jobs:
   - {id: code-6, budget: code, instances: 16, gpus_per_instance: 4, min_runtime: 8h, submitted_at: 2026-10-08T14:53:23Z, segment: 16}
   - {id: pretraining-moe, budget: pretraining, instances: 18, gpus_per_instance: 4, segment: auto, min_runtime: 8h, priority: 10}
 expect:
-  objective: 634508487
-  terms: 2
+  rights:
+    booked_gpus: 0
+    turns: [true, true, true, true, true, true, true, true, true]
+    debug_jobs: 0
+    floor_gpus: 80
+    share_gpus: 282
+  objective: 590898770
+  terms: 3
   weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
     spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from gpuplan.models.reading import format_time
 from gpuplan.models.schema import Plan, Snapshot, SolverReport
+from gpuplan.models.words import rights_in_words
 from gpuplan.planner import epoch
 from gpuplan.planner.advance import advance
 from gpuplan.planner.verify import verify
@@ -42,7 +43,9 @@ def notes(scenario: Scenario) -> list[str]:
     """What is not checked, and why."""
     if scenario.expect is None or scenario.expect.objective is None or scenario.expect.same_objective:
         return []
-    return ["objective: not compared, as its terms have changed since it was pinned; pin it again with --pin"]
+    return [
+        "objective: not compared, as the measure of a plan has changed since it was pinned; pin it again with --pin"
+    ]
 
 
 def wrong_decisions(expect: Expectation, plan: Plan) -> Iterator[str]:
@@ -90,7 +93,12 @@ def _same(wanted: object, got: object) -> bool:
 
 def _wrong_objective(expect: Expectation, solver: SolverReport) -> Iterator[str]:
     """Two runs may stop at different plans within the gap, but neither may contradict the other's proof."""
-    if expect.objective is None or not expect.same_objective:
+    if not expect.same_objective:
+        return
+    if expect.rights and solver.rights and expect.rights != solver.rights:
+        yield f"rights: expected {rights_in_words(expect.rights)}; got {rights_in_words(solver.rights)}"
+        return
+    if expect.objective is None:
         return
     pinned_bound = expect.objective if expect.bound is None else expect.bound
     if solver.objective > pinned_bound:

@@ -19,7 +19,7 @@ from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.scenarios.regress.check import WORK_LIMIT, repeatable_plan, wrong_decisions
 from gpuplan.scenarios.regress.scenario import Scenario
 
-_PINNED = {"objective", "bound", "weights", "terms"}
+_PINNED = {"rights", "objective", "bound", "weights", "terms"}
 _BLOCK = re.compile(r"^expect:.*\n(?:(?:[ \t].*)?\n)*", re.MULTILINE)
 _END_MARK = re.compile(r"^(?:\.\.\.|---)\s*\Z", re.MULTILINE)
 
@@ -52,6 +52,7 @@ def _expectation(scenario: Scenario, plan: Plan) -> dict[str, Any]:
         expect = _decisions(scenario.snapshot, plan)
     else:
         expect = scenario.expect.model_dump(mode="json", exclude_unset=True, exclude=_PINNED)
+    expect["rights"] = plan.solver.rights and plan.solver.rights.model_dump()
     expect["objective"] = plan.solver.objective
     if plan.solver.bound != plan.solver.objective:
         expect["bound"] = plan.solver.bound

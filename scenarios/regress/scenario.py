@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field, create_model
 
 from gpuplan.models.objective import TERMS
 from gpuplan.models.reading import Document, InputError, read_document
-from gpuplan.models.schema import Snapshot, Weights, fields, scalars
+from gpuplan.models.schema import Rights, Snapshot, Weights, fields, scalars
 from gpuplan.scenarios import library
 
 
@@ -50,6 +50,7 @@ class Expectation(fields.Record):
     stop_at: dict[fields.Id, fields.Time] = Field(default_factory=dict)
     entitled: dict[fields.Id, fields.Amount] = Field(default_factory=dict)
     fragmentation: ExpectedFragmentation = ExpectedFragmentation()
+    rights: Rights | None = None
     objective: fields.Integer | None = None
     bound: fields.Integer | None = None
     """What was proved when the objective was pinned. By default the objective itself."""

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gpuplan.models.backends import cpsat, highs
-from gpuplan.models.programme.linear import Answer, Limits, Programme
+from gpuplan.models.programme.linear import Answer, InfeasibleError, Limits, Programme
 from tests.backends.programmes import keeps, knapsack, optimum, tiny
 
 
@@ -17,7 +17,7 @@ def test_it_equals_an_exhaustive_search_and_takes_infeasible_for_a_fault(backend
         programme = tiny(seed)
         best = optimum(programme)
         if best is None:
-            with pytest.raises(RuntimeError, match="INFEASIBLE"):
+            with pytest.raises(InfeasibleError, match="INFEASIBLE"):
                 backend.solve(programme, None, Limits())
         else:
             answer = backend.solve(programme, None, Limits())

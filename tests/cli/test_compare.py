@@ -50,3 +50,13 @@ def test_a_folder_as_csv_keeps_its_names_as_text(tmp_path):
         ("'=1+1", "", {}),
         ("plain", "", {}),
     ]
+
+
+def test_a_plan_that_serves_fewer_rights_is_behind_whatever_it_is_worth():
+    engines = "--engine", "greedy", "--engine", "cpsat"
+    greedy, cpsat = run_json("compare", "lab-1024", *engines, *REPEATABLE)
+    assert greedy["rights"]["share_gpus"] < cpsat["rights"]["share_gpus"]
+    assert (greedy["best_rights"], cpsat["best_rights"], cpsat["behind_best"]) == (False, True, 0)
+    text = run("compare", "lab-1024", *engines, *REPEATABLE).stdout
+    assert "in rights" in text
+    assert f"{cpsat['rights']['share_gpus']} GPUs started within shares" in text

@@ -116,7 +116,7 @@ def test_a_pinned_objective_outlives_the_default_weights(tmp_path):
 def test_an_objective_of_other_terms_is_said_not_to_be_compared_and_the_rest_is_checked(tmp_path):
     text = (Path(__file__).parent / "pinned" / "first-release.yaml").read_text()
     path = save(tmp_path / "case.yaml", text)
-    assert "objective: not compared, as its terms have changed" in run("regress", path).stdout
+    assert "objective: not compared, as the measure of a plan has changed" in run("regress", path).stdout
     save(path, text.replace("preempt: [a1]", "preempt: [b1]"))
     assert problems(path, code=1) == ["preempt: missing [b1]; not expected [a1]"]
     save(path, text)

@@ -9,6 +9,7 @@ import highspy
 import jsonschema
 import pytest
 
+from gpuplan import Plan
 from gpuplan.scenarios import library
 from tests.cli.running import REPEATABLE, run, run_json, save
 from tests.input.samples import FULL, changed
@@ -136,3 +137,20 @@ def test_help_imports_nothing_heavy():
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed.endswith("[]\n")
+
+
+def test_a_stored_plan_with_fields_and_words_that_are_gone_still_opens():
+    stored = run_json("solve", "starter", *REPEATABLE)
+    del stored["solver"]["rights"], stored["solver"]["greedy_rights"]
+    stored["solver"] |= {"wider_bound": 7, "given": {"start": ["a"], "fixed": [], "floors": {"t": 8}}}
+    stored["start"][0]["by"], stored["wait"][0]["reason"] = "target", "sif"
+    plan = Plan.model_validate_json(json.dumps(stored))
+    assert (plan.solver.rights, plan.start[0].by, plan.wait[0].reason) == (None, "target", "sif")
+    assert plan.solver.objective == stored["solver"]["objective"]
+
+
+def test_the_summary_shows_the_rights_beside_the_worth():
+    solver = run_json("solve", "lab-1024", *REPEATABLE)["solver"]
+    proof = " ".join(run("solve", "lab-1024", *REPEATABLE).stdout.partition("Solver:")[2].split())
+    assert f"{solver['rights']['share_gpus']} GPUs started within shares" in proof
+    assert f"objective {solver['objective']:,}" in proof

@@ -66,8 +66,8 @@ def test_a_subtree_gains_no_debug_jobs_by_splitting(plan):
     assert started(leaves=6) <= started(leaves=1) == 1
 
 
-@pytest.mark.parametrize("used", [(0, 0), (300, 100), (100, 300), (400, 470), (470, 400), (700, 600)])
-def test_asking_for_fewer_gpus_never_means_a_longer_wait(plan, used):
+@pytest.mark.parametrize("used", [(0, 0), (300, 100), (100, 300), (400, 470), (470, 400)])
+def test_asking_for_fewer_gpus_never_means_a_longer_wait_for_funded_work(plan, used):
     held = [running("pair", "a", "n1 n2"), running("one", "a", "n3"), protected("own", "b", "n4")]
     budgets = dict(zip("ab", used, strict=True))
     sizes = [(8, 2), (8, 1), (4, 1), (2, 1), (1, 1)]

@@ -42,19 +42,18 @@ def test_a_wait_gives_its_reason(plan, reason):
     assert words in done.message("x")
 
 
-def test_a_solver_holds_a_job_back_for_the_bound_on_fragmentation_and_greedy_does_not(plan):
-    # Greedy fills both nodes with the smaller jobs. The sixes are worth more, and x would fill one of their nodes if
-    # its instances did not have to lie apart.
+def test_no_job_is_held_back_for_the_bound_on_fragmentation(plan):
+    # The sixes are worth the most, and x would fill one of their nodes if its instances did not have to lie apart.
     jobs = job("sixes", "a", 6, 2), job("four", "a", 4), job("x", None, 1, 2, distinct_nodes=True)
     jobs += job("fours", "b", 4, 2), job("seven", "b", 7), job("three", "b", 3)
     done = plan(cluster("n[1-2]", {"a": 0, "b": 300}, *jobs, max_avoidable_partial_nodes=0, far_behind=1, floor=0))
-    if done.plan.solver.engine == "greedy":
-        assert "sif" not in {wait.reason for wait in done.waits.values()}
-    else:
-        assert done.reason("x") == "sif"
+    assert "x" in done.starts or sum(row.planned_gpus for row in done.budgets.values()) > 14
+    assert done.plan.fragmentation.pools[0].allowed == done.plan.fragmentation.partial_nodes - (
+        done.plan.fragmentation.inherent_partial_nodes
+    )
 
 
 def test_the_documented_reasons_are_those_tested():
     page = (Path(__file__).parents[2] / "docs" / "plan.md").read_text()
     section = page.partition("## Why a job waits")[2].partition("\n## ")[0]
-    assert set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) - {"reason"} == {*CASES, "sif"}
+    assert set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) - {"reason"} == set(CASES)

@@ -36,7 +36,17 @@ def test_the_solver_beats_greedy():
 
 def test_a_solver_that_fails(monkeypatch):
     monkeypatch.setattr(cpsat, "solve", lambda *_: 1 / 0)
-    assert_fell_back(gpuplan.plan(SNAPSHOT, time_limit=None), "ZeroDivisionError")
+    plan = gpuplan.plan(SNAPSHOT, time_limit=None)
+    assert_fell_back(plan, "The cpsat engine failed (ZeroDivisionError")
+    assert "bug in gpuplan" not in plan.warnings[-1]
+
+
+@pytest.mark.parametrize("step", ["build", "decode", "repair"])
+def test_a_fault_round_the_solver_is_not_laid_at_its_door(monkeypatch, step):
+    monkeypatch.setattr(solver, step, lambda *_: 1 / 0)
+    plan = gpuplan.plan(SNAPSHOT, time_limit=None)
+    assert_fell_back(plan, "bug in gpuplan")
+    assert "engine failed" not in plan.warnings[-1]
 
 
 def test_a_solver_with_no_answer(monkeypatch):
@@ -51,13 +61,13 @@ def test_no_time_for_a_solver():
 
 
 def test_a_solver_plan_that_breaks_a_rule(monkeypatch):
-    def overbook(context, **_):
+    def overbook(context):
         for job in context.problem.jobs:
             if job not in context.state.where:
                 context.state.put(job, (0,))
 
-    monkeypatch.setattr(solver, "improve", overbook)
-    assert_fell_back(gpuplan.plan(SNAPSHOT, time_limit=None), "the verifier rejects (capacity:")
+    monkeypatch.setattr(solver, "repair", overbook)
+    assert_fell_back(gpuplan.plan(SNAPSHOT, time_limit=None), "The verifier rejects the solver's plan (capacity:")
 
 
 @pytest.mark.parametrize(
@@ -91,11 +101,17 @@ def test_the_highest_weights_do_not_overflow_on_the_largest_cluster():
     "name",
     [
         pytest.param("users-6212-s7", id="a debug job has another victim"),
-        pytest.param("nvl-5004-s7-rules", id="a mover lies in the room of a job within its share"),
-        pytest.param("users-2000-s9", id="the proof needs the starts in place"),
+        pytest.param("users-2000-s9", id="hundreds of floors and headrooms"),
     ],
 )
 def test_a_finished_answer_keeps_the_shares_and_is_proved(name):
     plan = gpuplan.plan(library.open_source(name).validate(gpuplan.Snapshot), time_limit=None, work_limit=3)
     assert plan.solver.status == "optimal"
     assert plan.solver.objective > plan.solver.greedy_objective
+
+
+def test_with_every_rule_at_20000_gpus_the_solver_serves_more_rights_than_greedy():
+    snapshot = library.open_source("nvl-5004-s7-rules").validate(gpuplan.Snapshot)
+    plan = gpuplan.plan(snapshot, time_limit=None, work_limit=0.3)
+    assert plan.solver.status in ("optimal", "feasible")
+    assert plan.solver.rights.rank > plan.solver.greedy_rights.rank

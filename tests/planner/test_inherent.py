@@ -1,7 +1,21 @@
 import random
+from functools import cache
 
 from gpuplan.models.inherent import by_patterns, inherent_partial_nodes
-from tests.planner.exhaustive import fewest_partial
+
+
+@cache
+def fewest_partial(size, instances, loads=()):
+    """Try every node for every instance."""
+    if not instances:
+        return sum(load < size for load in loads)
+    *rest, gpus = instances
+    choices = {
+        tuple(sorted((*loads[:i], load + gpus, *loads[i + 1 :])))
+        for i, load in enumerate((*loads, 0))
+        if load + gpus <= size
+    }
+    return min(fewest_partial(size, tuple(rest), choice) for choice in choices)
 
 
 def test_the_count_equals_an_exhaustive_packing():

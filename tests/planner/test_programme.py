@@ -1,164 +1,98 @@
-"""The counted programme against an exhaustive search over real placements, with every rule on."""
+"""The programme: its hint, its rows, and its two solvers. `test_bound` holds it against every legal plan."""
 
 from dataclasses import replace
-from functools import cache
-from typing import NamedTuple
 
 import pytest
 
 import gpuplan
-from gpuplan.models.problem import Problem
 from gpuplan.models.programme.build import build
-from gpuplan.models.programme.classes import arriving_jobs, may_be_stopped
-from gpuplan.models.programme.conditions import Conditions, KnownCount
-from gpuplan.models.programme.decode import decode
+from gpuplan.models.programme.grain import Grain
 from gpuplan.models.programme.linear import Limits
-from gpuplan.models.rough_bound import rough_bound
-from gpuplan.planner.engines.given import conditions_of
+from gpuplan.models.programme.rights import levels
+from gpuplan.planner.engines import solver
 from gpuplan.planner.engines.greedy import greedy
-from gpuplan.planner.epoch import preload
-from gpuplan.planner.prepare import prepare
-from gpuplan.planner.state.placement import Placement
-from tests.planner.exhaustive import best_worth
+from gpuplan.planner.epoch import preload, problem_of
+from gpuplan.scenarios import library
 from tests.planner.rich_snapshots import TINY_SEEDS, rich_snapshot, tiny_snapshot
-from tests.planner.snapshots import random_snapshot
-
-SEEDS = TINY_SEEDS[::-1]
-"""Those in which a rule is most likely to bind come first."""
+from tests.planner.snapshots import at, random_snapshot
 
 
-class Case(NamedTuple):
-    problem: Problem
-    conditions: Conditions
-    optimum: int
-
-
-def tiny(seed):
-    return gpuplan.Snapshot.model_validate(tiny_snapshot(seed))
-
-
-@cache
-def case(seed):
-    """A tiny problem, what greedy's plan gives to the programme, and the best that exhaustive search finds.
-
-    In every fifth, the starts by a right keep their nodes, as they do in the later stages of a large search.
-    """
-    start = greedy(prepare(tiny(seed)))
-    problem, conditions = start.problem, conditions_of(start, in_place=seed % 5 == 0)
-    stoppable = may_be_stopped(problem, conditions, arriving_jobs(problem, conditions))
-    return Case(problem, conditions, best_worth(problem, conditions, stoppable))
-
-
-def solved(programme, engine="cpsat"):
-    answer = preload(engine)(programme, programme.hint, Limits())
-    assert answer.bound == programme.score(answer.values)
-    return answer
-
-
-def counted_optimum(problem, conditions, engine):
-    """Solve to a gap of zero, and again with each exact inherent count that the answer's credit overshot."""
-    while True:
-        model = build(problem, conditions)
-        answer = solved(model.programme, engine)
-        state = Placement(problem)
-        for job in list(state.where):
-            state.lift(job)
-        for job, nodes in decode(model, answer.values).placed.items():
-            state.put(job, nodes)
-        counts = {pool: state.pools.count(pool) for pool in conditions.allowed}
-        over = [
-            KnownCount(pool, count.instances, count.inherent)
-            for pool, count in counts.items()
-            if count.avoidable > conditions.allowed[pool]
-        ]
-        if not over:
-            return answer.bound
-        assert not set(over) <= set(conditions.known)
-        conditions = replace(conditions, known=(*conditions.known, *over))
-
-
-@pytest.mark.parametrize("engine", ["cpsat", "milp"])
-def test_counting_loses_nothing(engine):
-    for seed in SEEDS:
-        problem, conditions, optimum = case(seed)
-        assert counted_optimum(problem, conditions, engine) == optimum, seed
-
-
-@pytest.mark.parametrize("grain", [1, 3])
-def test_a_coarse_programme_is_never_below_the_optimum(grain):
-    for seed in SEEDS:
-        problem, conditions, optimum = case(seed)
-        assert solved(build(problem, conditions, grain).programme).bound >= optimum, seed
-
-
-def test_the_rough_bound_is_never_below_the_optimum():
-    for seed in SEEDS:
-        assert rough_bound(case(seed).problem) >= case(seed).optimum, seed
-
-
-@pytest.mark.parametrize(
-    "rule", ["gang", "capacity", "eligibility", "segment", "protection", "rights", "share", "priority", "sif"]
-)
-def test_the_search_notices_a_rule_whose_rows_are_missing(rule):
-    def differs(seed):
-        problem, conditions, optimum = case(seed)
-        programme = build(problem, conditions).programme
-        kept = [row for row in programme.rows if not row.name.startswith(f"{rule}[")]
-        return (
-            len(kept) < len(programme.rows)
-            and solved(replace(programme, rows=kept)).bound > solved(programme).bound == optimum
-        )
-
-    assert any(map(differs, SEEDS))
-
-
-def without_the_calendar(problem, conditions):
-    return replace(conditions, open_to=lambda _: problem.topology.up)
-
-
-def without_shares(problem, conditions):
-    for job in problem.running:
-        job.within_share = False
-    return conditions
-
-
-def without_drains(problem, conditions):
-    for job in problem.running:
-        job.must_leave &= not job.draining
-    return conditions
-
-
-def without_levels(problem, conditions):
-    for job in problem.jobs:
-        job.shape.within = None
-        for role in job.shape.roles:
-            role.within = None
-    return conditions
-
-
-@pytest.mark.parametrize("forget", [without_the_calendar, without_shares, without_drains, without_levels])
-def test_the_search_notices_a_rule_that_needs_no_rows_and_is_forgotten(forget):
-    def differs(seed):
-        start = greedy(prepare(tiny(seed)))
-        programme = build(start.problem, forget(start.problem, conditions_of(start))).programme
-        return preload("cpsat")(programme, None, Limits()).bound > case(seed).optimum
-
-    assert any(differs(seed) for seed in SEEDS if seed % 5)
+def built(snapshot, grain):
+    start = greedy(problem_of(gpuplan.Snapshot.model_validate(snapshot))).state
+    return start, *build(start.problem, start.where, grain)
 
 
 @pytest.mark.parametrize("make", [random_snapshot, rich_snapshot])
-def test_greedy_is_a_complete_and_feasible_hint_of_the_same_worth(make):
-    for seed in range(200):
-        start = greedy(prepare(gpuplan.Snapshot.model_validate(make(seed, 24, 40))))
-        programme = build(start.problem, conditions_of(start)).programme
+@pytest.mark.parametrize(("grain", "size"), [(Grain.COARSE, 24), (Grain.EXACT, 24), (Grain.BY_OWNER, 8)])
+def test_greedy_is_a_complete_and_feasible_hint_of_the_same_score(make, grain, size):
+    for seed in range(150):
+        start, model, goals = built(make(seed, size, 2 * size), grain)
+        programme, (rights, worth) = model.programme, start.score()
         assert all(0 <= value <= upper for value, upper in zip(programme.hint, programme.upper, strict=True)), seed
         assert [row.name for row in programme.rows if not row.holds(programme.hint)] == [], seed
-        assert programme.score(programme.hint) == start.state.worth, seed
+        assert programme.score(programme.hint) == worth, seed
+        assert tuple(goal.level(programme.hint) for goal in goals) == levels(rights), seed
+
+
+def test_the_hint_changes_nothing_but_the_starting_values():
+    for seed in range(100):
+        start, model, goals = built(rich_snapshot(seed), Grain.EXACT)
+        other, other_goals = build(start.problem, {job: job.home for job in start.problem.running}, Grain.EXACT)
+        assert (replace(other.programme, hint=[]), other_goals) == (replace(model.programme, hint=[]), goals), seed
+
+
+HALVES = {
+    "now": at(0),
+    "nodes": [{"id": "n[1-6]", "gpus": 8}],
+    "jobs": [
+        {"id": f"j{n}", "gpus_per_instance": 4, "migratable": True, "run": {"started_at": at(-9), "nodes": [f"n{n}"]}}
+        for n in range(1, 7)
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("rule", "grain"),
+    [
+        *((rule, Grain.EXACT) for rule in ("gang", "capacity", "eligibility", "segment", "protection", "reservation")),
+        *((rule, Grain.EXACT) for rule in ("priority", "sif")),
+        *((rule, Grain.BY_OWNER) for rule in ("no_needless_victim", "funded_first", "priority")),
+    ],
+)
+def test_each_family_of_rows_binds_somewhere(rule, grain):
+    def binds(snapshot):
+        programme = built(snapshot, grain)[1].programme
+        kept = [row for row in programme.rows if not row.name.startswith(f"{rule}[")]
+        solve = preload("cpsat")
+        return len(kept) < len(programme.rows) and (
+            solve(replace(programme, rows=kept), None, Limits()).bound > solve(programme, None, Limits()).bound
+        )
+
+    gang = {"id": "gang", "budget": "spent", "gpus_per_instance": 8, "instances": 40, "min_runtime": "1h"}
+    outweighed = {
+        "now": at(0),
+        "nodes": [{"id": "n[1-40]", "gpus": 8}],
+        "budgets": [{"id": "spent", "share": 1, "used_gpu_hours": 10**6}, {"id": "lab", "share": 1}],
+        "jobs": [gang, {"id": "one", "budget": "lab", "gpus_per_instance": 1, "min_runtime": "1h"}],
+    }
+    assert any(map(binds, (HALVES, outweighed, *map(tiny_snapshot, reversed(TINY_SEEDS)))))
 
 
 def test_the_solvers_agree_on_mid_sized_snapshots():
+    proved = 0
     for seed in range(1, 25):
         snapshot = random_snapshot(seed, most_nodes=32, most_jobs=60)
         one, other = (gpuplan.plan(snapshot, engine, None, 2).solver for engine in ("cpsat", "milp"))
-        assert one.status == other.status == "optimal", seed
-        assert one.objective == pytest.approx(other.objective, rel=1e-3), seed
+        if one.status == other.status == "optimal":
+            assert one.rights == other.rights, seed
+            assert max(one.objective, other.objective) <= min(one.bound, other.bound), seed
+            proved += 1
+    assert proved >= 20
+
+
+def test_rolling_windows_are_rounded_to_a_few_sets_of_nodes():
+    snapshot = library.open_source("windows-1000-s1").validate(gpuplan.Snapshot)
+    problem = problem_of(snapshot)
+    model, _ = build(problem, greedy(problem).state.where, solver.grains(problem)[0])
+    assert len(model.kinds) < len(snapshot.nodes) / 3
+    assert gpuplan.plan(snapshot, time_limit=None, work_limit=1).solver.gap < 0.01

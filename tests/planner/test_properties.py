@@ -79,6 +79,30 @@ def test_the_order_of_lists_does_not_matter(engine, make):
         assert decisions(planned(shuffled, engine)) == decisions(planned(snapshot, engine)), seed
 
 
+def renamed(value, names):
+    if isinstance(value, dict):
+        return {key: renamed(each, names) for key, each in value.items()}
+    if isinstance(value, list):
+        return [renamed(each, names) for each in value]
+    return names.get(value, value) if isinstance(value, str) else value
+
+
+def without_nodes(plan):
+    actions = [[action.job for action in actions] for actions in (plan.start, plan.preempt, plan.migrate, plan.notify)]
+    dates = {wait.job: wait.reservation.start_by for wait in plan.wait if wait.reservation}
+    return actions, dates, plan.solver.model_dump(exclude={"seconds"})
+
+
+@both_kinds
+@pytest.mark.parametrize("engine", SEEDS)
+def test_the_names_of_nodes_do_not_matter(engine, make):
+    for seed in SEEDS[engine][::3]:
+        snapshot = make(seed)
+        names = [node["id"] for node in snapshot["nodes"]]
+        other = renamed(snapshot, dict(zip(names, random.Random(seed).sample(names, len(names)), strict=True)))
+        assert without_nodes(planned(other, engine)) == without_nodes(planned(snapshot, engine)), seed
+
+
 @pytest.mark.parametrize("engine", ["greedy", "cpsat"])
 def test_only_the_order_of_priorities_counts(engine):
     for seed in range(100):

@@ -232,20 +232,39 @@ WRONG_DECISIONS = [
     ("share", "small waits within its share with no date", cluster(*FRESH, job("small", 1), nodes=2), {}),
     (
         "share",
-        "b1 is within its share, and is reclaimed",
-        cluster(B1, B2, job("j"), nodes=2),
+        "take its leaf below its floor",
+        cluster(B1, B2, job("j", instances=2), nodes=2),
+        {"start": {"j": ["n1", "n2"]}, "preempt": ["b1", "b2"]},
+    ),
+    (
+        "priority",
+        "high waits, though only lower priorities",
+        cluster(job("low-a", 4, on=["n1"]), job("low-b", 3, on=["n1"]), job("high", priority=1)),
+        {},
+    ),
+    (
+        "priority",
+        "high is put back by later",
+        cluster(job("low", 4, on=["n1"], minutes=5), job("later", 4), job("high", priority=1), a=0.95),
+        {"start": {"later": ["n1"]}},
+    ),
+    (
+        "priority",
+        "b1 is stopped, though b2 is like it",
+        cluster(B1 | {"priority": 1}, B2, job("j"), nodes=2),
         {"start": {"j": ["n1"]}, "preempt": ["b1"]},
     ),
     (
-        "share",
-        "though b2 would do",
-        cluster(B1, B2, job("debug", min_runtime="5m"), nodes=2),
-        {"start": {"debug": ["n1"]}, "preempt": ["b1"]},
+        "reservation",
+        "where a notice must run",
+        cluster(SAVES, job("due", reservation={"start_by": at(0), "nodes": ["n2"]}), nodes=2),
+        {"start": {"due": ["n1"]}, "preempt": ["saves"]},
     ),
+    ("rights", "share_gpus is 0, and the plan says 8", cluster(job("j"), nodes=2), {}),
     ("share", "is promised the room of b1", cluster(B1, OWN, job("j"), nodes=2), {"dates": {"j": ["n1"]}}),
     (
-        "turn",
-        "though it is ahead of it",
+        "no_needless_victim",
+        "first could have stayed",
         cluster(job("first", on=["n1"], minutes=3000, priority=1), job("old", queued_at=at(-2000))),
         {"start": {"old": ["n1"]}, "preempt": ["first"]},
     ),
@@ -269,7 +288,7 @@ def test_between_two_leaves_at_the_line_being_funded_gives_no_right():
 def test_a_job_within_its_share_is_not_stopped_for_a_move():
     snapshot = cluster(B1, MOVER, nodes=2)
     plan = decided(snapshot, preempt=["b1"]) | {"migrate": [{"job": "mover", "nodes": ["n1"], "after": ["b1"]}]}
-    assert_named(faults(snapshot, plan), "share", "b1 is within its share")
+    assert_named(faults(snapshot, plan), "share", "b1 is reclaimed to make way for a move")
 
 
 @pytest.mark.parametrize("reason", ["limit", "maintenance", "booked"])

@@ -8,10 +8,13 @@ import pytest
 
 from gpuplan.api.cli import _figures, bench
 from gpuplan.models.backends import cpsat
+from gpuplan.models.programme.build import build
 from gpuplan.models.programme.linear import Limits
+from gpuplan.models.programme.rights import holding, levels
 from gpuplan.models.reading import as_snapshot
 from gpuplan.models.schema import Snapshot
 from gpuplan.planner import epoch
+from gpuplan.planner.engines.greedy import greedy
 from gpuplan.planner.prepare import prepare
 from gpuplan.scenarios import library
 from gpuplan.scenarios.bench import baseline, suite, trials
@@ -64,7 +67,11 @@ def test_the_other_kinds_are_as_full_as_they_say_and_hold_nothing_odd(name):
 @pytest.mark.parametrize("name", [*SMALL, "hgx-32-s1-reserved", "starter", "mixed-fleet", *library.cases()])
 def test_the_baseline_has_the_counted_models_optimum_and_a_complete_hint(name):
     snapshot = library.open_source(name).validate(Snapshot)
-    rival, counted = baseline.programme_for(snapshot), epoch.programme_for(snapshot)
+    start = greedy(epoch.problem_of(snapshot)).state
+    rival, (model, goals) = baseline.programme_for(start), build(start.problem, start.where)
+    counted = holding(model.programme, goals, levels(start.score().rights))
+    # The baseline is spared the bound on fragmentation.
+    counted.rows = [row for row in counted.rows if not row.name.startswith("sif[")]
     assert keeps(rival, rival.hint)
     assert rival.score(rival.hint) == epoch.plan(snapshot, "greedy").solver.objective
     answer = cpsat.solve(rival, rival.hint, Limits(work=20))
@@ -160,7 +167,7 @@ def test_a_whole_run_asks_for_snapshots_that_exist_and_judges_every_target(monke
     parts = bench.command.params[1].type.choices
     results = suite.run(["starter"], parts, 2, 1.0, lambda step: None, against="other")
     assert all(getattr(results, part) for part in parts)
-    assert (len(results.untidy), len(results.baseline), len(judge(results))) == (4 * 3 * 2, 1 + 4, 22)
+    assert (len(results.untidy), len(results.baseline), len(judge(results))) == (5 * 3 * 2, 1 + 5, 22)
 
 
 def test_the_tables_mark_what_is_missed():

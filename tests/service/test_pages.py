@@ -170,6 +170,7 @@ def test_a_preempted_job_is_found_with_each_stop_its_cause_and_its_charges(page,
 
     page.locator("#runs").get_by_role("link", name="epoch 1").click()
     expect(page.locator("#actions .tag")).to_have_text(["preempted", "starting"])
+    expect(page.locator("#score")).to_have_text(re.compile(f"Rights served: .*Worth: {plan['solver']['objective']:,}"))
     path = f"{Path(sys.executable).parent}:{environment()['PATH']}"
     shell = environment(PATH=path, no_proxy="*", GPUPLAN_READ_TOKEN="reader")
     replayed = json.loads(subprocess.check_output(page.inner_text("#replay") + " --json", shell=True, env=shell))

@@ -17,7 +17,7 @@ from fastapi.responses import HTMLResponse
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.store.tables import moment
 from gpuplan.models.reading import format_duration
-from gpuplan.models.words import counted
+from gpuplan.models.words import counted, rights_in_words
 
 T = TypeVar("T")
 
@@ -70,7 +70,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(amount=amount, when=when, span=_span, counted=counted)
+_TEMPLATES.filters.update(amount=amount, when=when, span=_span, counted=counted, served=rights_in_words)
 _TEMPLATES.globals.update(query=_query)
 
 

@@ -13,14 +13,11 @@ def eligibility(model: Model) -> None:
     programme = model.programme
     held: Counter[Cap] = Counter()
     returning: Counter[Cap] = Counter()
-    growing: set[Cap] = set()
     changes: defaultdict[Cap, Sum] = defaultdict(list)
     starts: defaultdict[Cap, Sum] = defaultdict(list)
     for job in model.occupancy.settled:
         for cap, amount in job.caps:
             held[cap] += amount
-            if not job.running:
-                growing.add(cap)
             if job in model.leaves:
                 changes[cap].append((model.leaves[job], -amount))
     for each in model.demand.classes:
@@ -31,7 +28,7 @@ def eligibility(model: Model) -> None:
                 starts[cap].append((each.variable, 1))
     for cap, terms in changes.items():
         # A cap that is exceeded already may stay so, as long as nothing starts under it.
-        over = 0 if cap in growing else max(0, held[cap] + returning[cap] - cap.most)
+        over = max(0, held[cap] + returning[cap] - cap.most)
         if over:
             grows = programme.add(f"grows[{cap.id}]", 1, int(programme.hinted(starts[cap]) > 0))
             most = sum(programme.upper[variable] for variable, _ in starts[cap])

@@ -17,3 +17,5 @@ def gang(model: Model) -> None:
     for each in model.demand.classes:
         if each.job in model.leaves:
             programme.require(f"gang[{each.job.id}]", [(each.variable, 1), (model.leaves[each.job], -1)], upper=0)
+    for job in model.problem.twins:
+        programme.at_most(f"gang[{job.id},once]", model.demand.started[job.index], 1)

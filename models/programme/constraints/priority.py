@@ -1,57 +1,137 @@
-"""Priority within a budget: a job holds room only if those that must go before it start."""
+"""The rule `priority`: a budget's lower priorities hold no room that would surely hold a higher one's waiting job."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Hashable
+from functools import cache
 
+from gpuplan.models import tuning
+from gpuplan.models.collector import remembered
+from gpuplan.models.problem.jobs import Job, Role
+from gpuplan.models.problem.precedence import displaces_by_priority
+from gpuplan.models.problem.resources import GPUS, Vector, instances_in, minus
+from gpuplan.models.problem.topology import DOMAIN, GPU_TYPE, Node, NodeSet
 from gpuplan.models.programme.classes import JobClass
-from gpuplan.models.programme.linear import Hinted
+from gpuplan.models.programme.linear import Sum, times
 from gpuplan.models.programme.model import Model
 
 
 def priority(model: Model) -> None:
-    _pairs(model)
-    first = model.conditions.first
-    queues: defaultdict[Hashable, list[JobClass]] = defaultdict(list)
-    for each in model.demand.classes if first else ():
-        if not each.job.running:
-            queues[each.job.budget, each.job.tier, each.job.user].append(each)
-    for classes in queues.values():
-        leading = [each for each in classes if each.job in first]
-        if leading:
-            _order(model.programme, classes, leading)
+    """Unless all of a class start, the segments that would fit the lower jobs' room are fewer than one job needs."""
+    programme, seats = model.programme, _Seats(model)
+    waiting: defaultdict[Hashable, list[JobClass]] = defaultdict(list)
+    running: defaultdict[Hashable, list[Job]] = defaultdict(list)
+    for each in model.demand.starts:
+        if each.rank is not None and not each.job.booked:
+            waiting[_queue(each.job)].append(each)
+    for job in model.occupancy.settled if waiting else ():
+        if job.reclaimable and job.budget and job.budget.ranked:
+            running[_queue(job)].append(job)
+    for queue, classes in waiting.items():
+        higher = [each for each in classes if each.rank and seats.can_be_counted(each.job)]
+        for each in sorted(higher, key=lambda each: -each.job.priority)[: tuning.HIGHER_CLASSES]:
+            job, role = each.job, each.job.shape.roles[0]
+            holding: Sum = []
+            held = 0
+            for other in running[queue]:
+                if displaces_by_priority(job, other) and (count := seats.of(job, other)):
+                    held += count
+                    holding += [(model.leaves[other], -count)] if other in model.leaves else []
+            for lower in classes:
+                if lower.rank != each.rank and displaces_by_priority(job, lower.job):
+                    holding += [(lower.variable, count)] if (count := seats.of(job, lower.job)) else []
+            too_few = role.instances // role.segment - 1
+            if (excess := held + programme.most(holding) - too_few) > 0:
+                all_start = model.all_start(each)
+                programme.require(f"priority[{job.id}]", [*holding, *times(-excess, all_start)], upper=too_few - held)
 
 
-def _pairs(model: Model) -> None:
-    """Each job of a pair is a class of its own. One that has no variable is settled, or could go nowhere."""
-    arrives = {each.job: each.variable for each in model.demand.classes} if model.conditions.before else {}
-    for higher, lower in model.conditions.before:
-        holds = [(arrives[lower], 1)] if lower in arrives else []
-        holds += [(model.leaves[lower], -1)] if lower in model.leaves else []
-        if higher in arrives:
-            stays = int(lower in model.occupancy.settled)
-            model.programme.at_most(f"priority[{higher.id},{lower.id}]", [*holds, (arrives[higher], -1)], -stays)
+def _queue(job: Job) -> Hashable:
+    return job.budget, job.tier, job.user
 
 
-def _order(programme: Hinted, classes: list[JobClass], leading: list[JobClass]) -> None:
-    """A gate for each level opens once all who go first at it or above have started, and lets the lower ones start."""
-    above = None
-    for level in sorted({each.level for each in leading}, reverse=True):
-        here = [each for each in leading if each.level == level]
-        name = here[0].job.id
-        if above is None and len(here) == 1 and len(here[0].jobs) == 1:
-            gate = here[0].variable
+class _Seats:
+    """How many of a job's segments fit the room of another, whatever else the plan puts beside that."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._topology = model, model.problem.topology
+        self._roles = list({role for shape in {job.shape for job in model.problem.jobs} for role in shape.roles})
+        self._makes = {node.make: node for node in self._topology.nodes}
+        self._greediest, self._usable = remembered(self._greediest_on), remembered(self._usable_by)
+        self._in_any_room, self._makes_in = remembered(self._in_any_room_of), remembered(self._makes_among)
+        self._lies_in = cache(lambda one, other: not (one.mask & ~other.mask).any())
+
+    def can_be_counted(self, job: Job) -> bool:
+        """Whether it fits wherever there is room for enough of its segments, and may take that room."""
+        role, problem = job.shape.roles[0], self._model.problem
+        plain = job.shape.simple and role.gpus > 0 and not (role.within or role.distinct_domains or role.distinct_nodes)
+        return plain and job not in problem.promised and job not in problem.due
+
+    def of(self, job: Job, other: Job) -> int:
+        """At most all of them. Seats add up only among nodes of one GPU type, and not under caps."""
+        role, theirs = job.shape.roles[0], other.shape.roles[0]
+        if not other.shape.simple or theirs.gpus * theirs.instances < role.gpus or not self._frees_caps(job, other):
+            return 0
+        usable, needed = self._usable(role.nodes, self._model.demand.access.strict(job)), role.instances // role.segment
+        if other.running:
+            count = self._at_home(role, usable, other)
         else:
-            gate = programme.add(f"gate[{name}]", 1, 1)
-            for each in here:
-                programme.require(f"priority[{each.job.id}]", [(each.variable, 1), (gate, -len(each.jobs))], lower=0)
-            if above is not None:
-                programme.require(f"priority[{name},above]", [(above, 1), (gate, -1)], lower=0)
-        next_level = max((each.level for each in leading if each.level < level), default=0)
-        for each in classes:
-            if next_level <= each.level < level:
-                programme.require(
-                    f"priority[{each.job.id},after]", [(each.variable, 1), (gate, -len(each.jobs))], upper=0
-                )
-        above = gate
+            count = self._in_any_room(role, usable, theirs, self._model.demand.access.loose(other))
+        if count >= needed:
+            return needed
+        one_type = len({make.gpu_type for make in self._makes_in(usable)}) == 1
+        return count if one_type and not job.caps else 0
+
+    def _frees_caps(self, job: Job, other: Job) -> bool:
+        theirs = dict(other.caps)
+        return all(amount <= theirs.get(cap, 0) and cap not in self._model.exceeded for cap, amount in job.caps)
+
+    def _usable_by(self, nodes: NodeSet, open_nodes: NodeSet) -> NodeSet:
+        return self._topology.subset(nodes.mask & open_nodes.mask)
+
+    def _at_home(self, role: Role, usable: NodeSet, other: Job) -> int:
+        occupancy, topology = self._model.occupancy, self._topology
+        instances: Counter[tuple[Hashable, Hashable]] = Counter()
+        for node, load in other.shape.loads(other.home).items():
+            if usable.flags[node] and min(occupancy.left[node]) >= 0:
+                most = occupancy.most[node] if other in self._model.leaves else load
+                count = instances_in(role.need, self._sure_room(topology.nodes[node].make, most, load))
+                instances[topology.value(node, GPU_TYPE), topology.value(node, DOMAIN)] += count
+        by_type: Counter[Hashable] = Counter()
+        for (gpu_type, _), count in instances.items():
+            by_type[gpu_type] += count // role.segment
+        return max(by_type.values(), default=0)
+
+    def _in_any_room_of(self, role: Role, usable: NodeSet, theirs: Role, open_nodes: NodeSet) -> int:
+        nodes = self._usable(theirs.nodes, open_nodes)
+        if not self._lies_in(nodes, usable):
+            return 0
+        rooms = (self._sure_room(make.make, make.has, theirs.need) for make in self._makes_in(nodes))
+        each = min((instances_in(role.need, room) for room in rooms), default=0)
+        return each * theirs.segment // role.segment * (theirs.instances // theirs.segment) if each else 0
+
+    def _makes_among(self, nodes: NodeSet) -> list[Node]:
+        everyone = self._topology.nodes
+        return [self._makes[make] for make in {everyone[node].make for node in nodes.mask.nonzero()[0].tolist()}]
+
+    def _sure_room(self, make: int, most: Vector, load: Vector) -> Vector:
+        """A load, with what is left of `most` even if the greediest instances take all its other GPUs."""
+        others = most[GPUS] - load[GPUS]
+        taken = [
+            math.ceil(others * each) if each < math.inf else has
+            for each, has in zip(self._greediest(make), most, strict=True)
+        ]
+        return tuple(map(max, load, minus(most, tuple(taken))))
+
+    def _greediest_on(self, make: int) -> list[float]:
+        """The most of each resource that an instance asks for each of its GPUs."""
+        resources = range(len(self._makes[make].has))
+        return [
+            max(
+                (role.need[each] / role.gpus if role.gpus else math.inf for role in self._roles if role.need[each]),
+                default=0,
+            )
+            for each in resources
+        ]

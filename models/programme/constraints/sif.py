@@ -1,119 +1,80 @@
-"""The rule `sif`: a pool's partial nodes, less a credit of at least its inherent count, are within `allowed`."""
+"""The rule `sif`: where everything in a pool can be packed freely, its partial nodes are within the policy's bound."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
+from gpuplan.models.problem import Problem
+from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.resources import GPUS
 from gpuplan.models.problem.topology import Pool
-from gpuplan.models.programme.conditions import KnownCount
 from gpuplan.models.programme.linear import Sum, times
 from gpuplan.models.programme.model import Model, SharedNode
 
 
 def sif(model: Model) -> None:
-    """At a coarse grain GPUs seem usable that are not, so the rows would say little and are left out."""
-    topology, grain = model.problem.topology, model.demand.grain
-    bounded = {
-        pool: _Pool(model, pool)
-        for pool, most in model.conditions.allowed.items()
-        if pool.size and len(topology.pools[pool]) > most
-    }
-    if not (bounded and grain.exact):
+    """The rows make the worth pay for the moves. Elsewhere the bound is met as far as moves can, after the solve."""
+    problem, programme, bound = model.problem, model.programme, model.problem.policy.max_avoidable_partial_nodes
+    if bound is None or not model.demand.rounding.exact or not any(job.movable for job in problem.running):
         return
-    pool_of = {node: bounded[pool] for pool in bounded for node in topology.pools[pool]}
-    for job, nodes in model.occupancy.settled.items():
-        for role, part in job.shape.by_role(nodes):
-            for node in part:
-                if node in pool_of:
-                    pool_of[node].count_instance(role.gpus, model.leaves.get(job))
-    for pool, rows in bounded.items():
-        rows.bound(model.conditions.allowed[pool])
+    for pool in _free_pools(problem):
+        name = f"{pool.size}gpu{pool.gpu_type}"
+        partial = [_partial(model, shared) for shared in model.shared if shared.cell.kind.pool == pool]
+        partial += [(each, 1) for opening in model.openings if opening.kind.pool == pool for each in opening.partial]
+        programme.at_most(f"sif[{name}]", [*partial, (_inherent(model, pool, name), -1)], bound)
 
 
-class _Pool:
-    def __init__(self, model: Model, pool: Pool) -> None:
-        self._model, self._programme, self._pool, self._size = model, model.programme, pool, pool.size
-        self._name, self._nodes = f"{pool.size}gpu{pool.gpu_type}", len(model.problem.topology.pools[pool])
-        self._now: Counter[int] = Counter()
-        self._change: defaultdict[int, Sum] = defaultdict(list)
-        """For each size below the node's, the instances in the pool are `now` plus this sum."""
-        for gpus, terms in model.routes.instances[pool].items():
-            if 0 < gpus < pool.size:
-                self._change[gpus] += terms
+def _free_pools(problem: Problem) -> list[Pool]:
+    """Those that no date, window or booking touches, and in which all smaller instances are loose."""
+    topology, hemmed_in = problem.topology, problem.topology.mask_of(())
+    hemmed_in[[node for claim in problem.calendar.claims for node in claim.nodes]] = True
+    hemmed_in[[node for date in (*problem.promised.values(), *problem.due.values()) for node in date.nodes]] = True
+    sizes = topology.has[GPUS]
+    free = [pool for pool in topology.pools if pool.size.bit_count() == 1 and not hemmed_in[topology.pools[pool]].any()]
+    for job in problem.jobs:
+        if any(role.gpus != pool.size for pool in free for role in job.shape.roles) and not _is_loose(job):
+            for role, part in job.shape.by_role(job.home):
+                hemmed_in |= (topology.mask_of(part) if job.home else role.nodes.mask) & (sizes != role.gpus)
+            free = [pool for pool in free if not hemmed_in[topology.pools[pool]].any()]
+        if not free:
+            break
+    return free
 
-    def count_instance(self, gpus: int, leaves: int | None) -> None:
-        if 0 < gpus < self._size:
-            self._now[gpus] += 1
-            self._change[gpus] += [] if leaves is None else [(leaves, -1)]
 
-    def bound(self, allowed: int) -> None:
-        if not any(self._change.values()):
-            return
-        model, programme = self._model, self._programme
-        fixed, partial = 0, []
-        for shared in model.shared:
-            if shared.cell.kind.pool == self._pool:
-                constant, terms = self._partial(shared)
-                fixed += constant
-                partial += terms
-        for opening in model.openings:
-            if opening.kind.pool == self._pool:
-                partial += [(variable, 1) for variable in opening.partial]
-        credit = self._credit(max(0, fixed + programme.hinted(partial) - allowed))
-        programme.require(f"sif[{self._name}]", [*partial, (credit, -1)], upper=allowed - fixed)
+def _is_loose(job: Job) -> bool:
+    """It may be given any nodes, and asks only for GPUs: a power of two of them in one instance."""
+    spec = job.spec
+    asks_more = spec.roles or spec.cpus_per_instance or spec.memory_gib_per_instance or spec.resources_per_instance
+    choosy = spec.node_selector or spec.gpu_types or spec.within or spec.prefer_within or spec.instances > 1
+    return (job.movable or not job.running) and job.gpus.bit_count() == 1 and not (asks_more or choosy)
 
-    def _partial(self, shared: SharedNode) -> tuple[int, Sum]:
-        """A shared node is full, cleared or partial. Returns a constant and a sum that count it if it is partial."""
-        model, programme = self._model, self._programme
-        free, most_free = model.occupancy.left[shared.node][GPUS], model.occupancy.most[shared.node][GPUS]
-        terms = [(variable, each.need[GPUS]) for each, variable in shared.placed.items() if each.need[GPUS]]
-        terms += [
-            (model.leaves[job], -load[GPUS]) for job, load in model.occupancy.leavers[shared.node].items() if load[GPUS]
-        ]
-        if not terms:
-            return int(0 < free < self._size), []
-        if shared.cleared is not None:
-            terms.append((shared.cleared, self._size))
-        name = model.problem.topology.nodes[shared.node].id
-        partial = programme.add(f"partial[{name}]", 1, int(programme.hinted(terms) < free))
-        programme.require(
-            f"sif[{name}]", [*terms, (partial, max(0, most_free - (shared.cleared is not None)))], lower=free
-        )
-        return 0, [(partial, 1)]
 
-    def _credit(self, hint: int) -> int:
-        """Instances of the powers of two that divide the node leave one partial node at most, and none if their GPUs
-        divide by its size. Every other instance may add one."""
-        programme, size = self._programme, self._size
-        total = [term for gpus, terms in self._change.items() for term in times(gpus, terms)]
-        now = sum(gpus * count for gpus, count in self._now.items())
-        whole, rest = divmod(now + programme.hinted(total), size)
-        quotient = programme.add(f"nodes_filled[{self._name}]", self._nodes + now // size, whole)
-        remainder = programme.add(f"remainder[{self._name}]", size - 1, rest)
-        programme.require(
-            f"sif[{self._name},remainder]", [*times(-1, total), (quotient, size), (remainder, 1)], now, now
-        )
-        awkward = [gpus for gpus in self._change if size % gpus or gpus & (gpus - 1)]
-        changes = [term for gpus in awkward for term in times(-1, self._change[gpus])]
-        fixed = sum(self._now[gpus] for gpus in awkward)
-        last = programme.add(f"last_partial[{self._name}]", 1, int(rest + fixed - programme.hinted(changes) > 0))
-        programme.require(f"sif[{self._name},last]", [(last, 1), (remainder, -1), *changes], upper=fixed)
-        credit = programme.add(f"inherent[{self._name}]", self._nodes, hint)
-        programme.require(f"sif[{self._name},inherent]", [(credit, 1), (last, -1), *changes], upper=fixed)
-        for number, known in enumerate(self._model.conditions.known):
-            if known.pool == self._pool:
-                self._exact_at(f"{self._name},known{number}", known, credit)
-        return credit
+def _partial(model: Model, shared: SharedNode) -> tuple[int, int]:
+    """A shared node is full, cleared or partial."""
+    programme, size = model.programme, shared.cell.kind.node.gpus
+    free, leavers = model.occupancy.left[shared.node][GPUS], model.occupancy.leavers[shared.node]
+    terms = [(variable, each.need[GPUS]) for each, variable in shared.placed.items()]
+    terms += [(model.leaves[job], -load[GPUS]) for job, load in leavers.items()]
+    terms += [] if shared.cleared is None else [(shared.cleared, size)]
+    name = model.problem.topology.nodes[shared.node].id
+    partial = programme.add(f"partial[{name}]", 1, int(programme.hinted(terms) < free))
+    programme.require(f"sif[{name}]", [*terms, (partial, size)], lower=free)
+    return partial, 1
 
-    def _exact_at(self, name: str, known: KnownCount, credit: int) -> None:
-        """The credit is the exact count unless the instances of some size are more or fewer than in the known case."""
-        programme, differs = self._programme, []
-        for gpus, terms in self._change.items():
-            needed, most = known.instances[gpus] - self._now[gpus], self._nodes * self._size + self._now[gpus] + 1
-            for sign in (1, -1):
-                signed = times(sign, terms)
-                flag = programme.add(f"differs[{name},{gpus},{sign}]", 1, int(programme.hinted(signed) > sign * needed))
-                programme.require(f"sif[{name},{gpus}]", [*signed, (flag, -most)], lower=sign * needed + 1 - most)
-                differs.append((flag, -self._nodes))
-        programme.require(f"sif[{name}]", [(credit, 1), *differs], upper=known.inherent)
+
+def _inherent(model: Model, pool: Pool, name: str) -> int:
+    """Powers of two leave one partial node at most, and none if their GPUs divide by the node's size."""
+    programme, members = model.programme, set(model.problem.topology.pools[pool])
+    now, changes = 0, defaultdict[int, Sum](list, model.routes.instances[pool])
+    for job in model.occupancy.settled:
+        if job.home[0] in members and job.gpus < pool.size and len(job.home) == 1:
+            now += job.gpus
+            changes[job.gpus] = [*changes[job.gpus], *([(model.leaves[job], -1)] if job in model.leaves else [])]
+    total = [term for gpus, terms in changes.items() if gpus < pool.size for term in times(gpus, terms)]
+    whole, rest = divmod(now + programme.hinted(total), pool.size)
+    quotient = programme.add(f"nodes_filled[{name}]", len(members) + now // pool.size, whole)
+    remainder = programme.add(f"remainder[{name}]", pool.size - 1, rest)
+    programme.require(f"sif[{name},remainder]", [*times(-1, total), (quotient, pool.size), (remainder, 1)], now, now)
+    inherent = programme.add(f"inherent[{name}]", 1, int(rest > 0))
+    programme.require(f"sif[{name},inherent]", [(inherent, 1), (remainder, -1)], upper=0)
+    return inherent

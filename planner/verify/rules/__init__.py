@@ -13,8 +13,10 @@ from gpuplan.planner.verify.rules.no_idle_room import no_idle_room
 from gpuplan.planner.verify.rules.no_needless_victim import no_needless_victim
 from gpuplan.planner.verify.rules.notice import notice
 from gpuplan.planner.verify.rules.objective import objective
+from gpuplan.planner.verify.rules.priority import priority
 from gpuplan.planner.verify.rules.protection import protection
 from gpuplan.planner.verify.rules.reservation import reservation
+from gpuplan.planner.verify.rules.rights import rights
 from gpuplan.planner.verify.rules.segment import segment
 from gpuplan.planner.verify.rules.share import share
 from gpuplan.planner.verify.rules.sif import sif
@@ -23,6 +25,6 @@ from gpuplan.planner.verify.rules.waits import waits
 
 RULES = (
     *(gang, capacity, eligibility, segment, protection, drain, reservation, maintenance, booking, notice, sif),
-    *(no_needless_victim, no_idle_room, funded_first, share, turn),
-    *(waits, charged, budgets, objective),
+    *(no_needless_victim, no_idle_room, funded_first, share, turn, priority),
+    *(waits, charged, budgets, rights, objective),
 )

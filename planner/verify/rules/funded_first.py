@@ -8,7 +8,6 @@ from functools import cache
 from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.room import Room
-from gpuplan.planner.verify.rules.sif import could_start_within_bound
 
 
 def funded_first(out: Outcome) -> Iterator[str]:
@@ -28,7 +27,7 @@ def funded_first(out: Outcome) -> Iterator[str]:
                 hopeless.add(case)
                 continue
             usable = out.open_to(job, displacing=True)
-            if room.fits(job, usable) and room.within_caps(job) and could_start_within_bound(out, job, room, usable):
+            if room.fits(job, usable) and room.within_caps(job):
                 yield f"{job.id} is funded and waits, though only unfunded work is in its way"
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpuplan.planner.verify.outcome import Outcome
-from gpuplan.planner.verify.rules.sif import could_start_within_bound
 
 
 def no_idle_room(out: Outcome) -> Iterator[str]:
@@ -14,5 +13,5 @@ def no_idle_room(out: Outcome) -> Iterator[str]:
     for ask, jobs in out.ready_by_ask.items():
         for job in jobs if room.might_fit(ask) else ():
             usable = out.open_to(job)
-            if room.fits(job, usable) and room.within_caps(job) and could_start_within_bound(out, job, room, usable):
+            if room.fits(job, usable) and room.within_caps(job):
                 yield f"{job.id} waits, though it fits the free GPUs"

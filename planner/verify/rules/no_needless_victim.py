@@ -8,11 +8,11 @@ from functools import partial
 from gpuplan.planner.verify.jobs import Job, held_under_caps
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.rules.funded_first import gives_way, is_at_the_line
-from gpuplan.planner.verify.shapes import overflows
+from gpuplan.planner.verify.shapes import holds, overflows
 
 
 def no_needless_victim(out: Outcome) -> Iterator[str]:
-    """The rule `share` asks more for a victim within its share."""
+    """The rule `share` asks more for a victim that its leaf's floor needs."""
     for job in out.victims:
         if job.broken or job.draining:
             continue
@@ -27,14 +27,29 @@ def _has_no_right(out: Outcome, victim: Job, other: Job) -> bool:
     if other.running:
         outranked = victim.funded and not other.funded
         return outranked and gives_way(out, other, True, is_at_the_line(victim))
+    if other in out.turns and other.preempts and other.leaf is victim.leaf:
+        # A turn may use what is left over of the room that the job ahead of it loses to another.
+        return all(_may_not_stop(out, victim, start) for start in starts_near(out, victim))
+    return _may_not_stop(out, victim, other)
+
+
+def starts_near(out: Outcome, victim: Job) -> set[Job]:
+    """Those on its nodes, or under its caps."""
+    caps = dict(victim.caps).keys()
+    capped = (job for job in (out.starts if caps else ()) if not caps.isdisjoint(dict(job.caps)))
+    return {job for job in out.jobs_on(victim.home).union(capped) if not job.running}
+
+
+def _may_not_stop(out: Outcome, victim: Job, other: Job) -> bool:
     if not other.preempts:
-        return True
+        running = {job: job.home for job in out.cluster.running if job.may_stay} if other in out.dated else None
+        return running is None or not holds(out.cluster.nodes, other, out.placed[other], running)
     if out.has_a_claim(other):
         return False
     if other.spare or (victim.funded and not other.funded):
         return True
     equals = other.leaf is victim.leaf and not victim.spare and other.funded == victim.funded
-    return equals and not (other.debug or goes_first_anyway(out, other, victim))
+    return equals and not (other in out.head_starts or goes_first_anyway(out, other, victim))
 
 
 def goes_first_anyway(out: Outcome, start: Job, victim: Job) -> bool:
@@ -44,9 +59,7 @@ def goes_first_anyway(out: Outcome, start: Job, victim: Job) -> bool:
     same_leaf = start.leaf is victim.leaf and start.leaf is not None
     if start in out.turns and (not same_leaf or start.place < victim.place):
         return True
-    if not same_leaf or start.given.priority <= victim.given.priority:
-        return False
-    return start.given.user == victim.given.user or not out.policy.fair_between_users
+    return same_leaf and start.priority > victim.priority and start.user == victim.user
 
 
 def could_stay(out: Outcome, victim: Job, goes: Callable[[Job], bool]) -> bool:

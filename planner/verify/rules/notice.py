@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from gpuplan.models.schema import Migrate, Preempt
 from gpuplan.models.words import clock
-from gpuplan.planner.verify.dates import gone_at
+from gpuplan.planner.verify.dates import gone_at, notice_ends
 from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.shapes import holds
@@ -18,11 +18,11 @@ def notice(out: Outcome) -> Iterator[str]:
     stopped: dict[Job, Preempt | Migrate] = {**out.victims, **out.moves}
     for job, action in stopped.items():
         stop_at = action.stop_at.timestamp() if action.stop_at else out.now
-        if abs(stop_at - (served_at := _served_at(out, job))) > 1:
+        if abs(stop_at - (served_at := notice_ends(out.cluster, job))) > 1:
             yield f"{job.id} must be stopped when its notice ends, at {clock(served_at, out.now)}"
     warned = {out.cluster.running_by_id[action.job]: action for action in out.plan.notify}
     for job, warning in warned.items():
-        if warning.stop_at.timestamp() < _served_at(out, job) - 1:
+        if warning.stop_at.timestamp() < notice_ends(out.cluster, job) - 1:
             yield f"{job.id} is told to stop before its notice ends"
 
     def is_late(job: Job, leaves_at: float) -> bool:
@@ -43,17 +43,6 @@ def notice(out: Outcome) -> Iterator[str]:
 
 def _length(out: Outcome, job: Job) -> float:
     return min(job.given.notice, out.policy.max_notice)
-
-
-def _served_at(out: Outcome, job: Job) -> float:
-    """When its notice ends. A warning lapses after twice `max_notice`, and a broken gang gets none."""
-    if job.broken or not job.given.notice or job.given.run is None:
-        return out.now
-    notified_at = job.given.run.notified_at
-    since = notified_at.timestamp() if notified_at else out.now
-    if out.now - since > 2 * out.policy.max_notice:
-        since = out.now
-    return max(out.now, since + _length(out, job))
 
 
 def _for_windows(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpuplan.models.schema import BudgetReport
+from gpuplan.models.schema import BudgetReport, Rights
 from gpuplan.planner.verify.budgets import Budget
 from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.outcome import Outcome
@@ -18,22 +18,26 @@ _INSTANCES_PER_GPU = 8
 
 def objective(out: Outcome) -> Iterator[str]:
     """The worth is the plan's, the gap follows from the bound, and `optimal` from the gap."""
-    solver, rows = out.plan.solver, {row.id: row for row in out.plan.budgets}
-    if all(budget.id in rows for budget in out.cluster.budgets):
-        worth = _Worth(out, rows).total()
-        if worth != solver.objective:
-            yield f"the plan is worth {worth}, and says {solver.objective}"
-    if solver.objective < solver.greedy_objective:
-        yield f"{solver.objective} is below greedy's {solver.greedy_objective}"
+    solver, named = out.plan.solver, {row.id for row in out.plan.budgets}
+    if all(budget.id in named for budget in out.cluster.budgets) and (points := worth(out)) != solver.objective:
+        yield f"the plan is worth {points}, and says {solver.objective}"
+    if _score(solver.rights, solver.objective) < _score(solver.greedy_rights, solver.greedy_objective):
+        yield f"{solver.objective} is below greedy's {solver.greedy_objective}, and serves no more rights"
     gap = None if solver.bound is None else (solver.bound - solver.objective) / max(1, abs(solver.bound))
     if gap is not None and gap < 0:
         yield f"{solver.objective} is above the bound, {solver.bound}"
     if (gap is None) != (solver.gap is None) or abs((gap or 0) - (solver.gap or 0)) > 1e-6:
         yield f"the gap is {gap}, and the plan says {solver.gap}"
-    if solver.wider_bound is not None and (solver.bound is None or solver.wider_bound < solver.bound):
-        yield f"the wider bound, {solver.wider_bound}, does not lie at or above the bound"
     if solver.status == "optimal" and (gap is None or gap > _OPTIMAL_GAP):
         yield "the plan is called optimal without a proof"
+
+
+def worth(out: Outcome) -> int:
+    return _Worth(out, {row.id: row for row in out.plan.budgets}).total()
+
+
+def _score(rights: Rights | None, worth: int) -> tuple[object, ...]:
+    return rights.rank if rights else (), worth
 
 
 class _Worth:

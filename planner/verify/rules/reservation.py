@@ -16,6 +16,7 @@ from gpuplan.planner.verify.table import Table
 def reservation(out: Outcome) -> Iterator[str]:
     """No date slips, nothing arrives that would be in a date's way, and each date is sound."""
     yield from _broken(out)
+    yield from _made_late(out)
     holders = {node: holder for holder, date in out.dates.items() for node in date.nodes}
     if sum(len(set(date.nodes)) for date in out.dates.values()) > len(holders):
         yield "two reservations share a node"
@@ -40,6 +41,17 @@ def _broken(out: Outcome) -> Iterator[str]:
         still_promised = stated is not None and out.now < given.start_by and stated.start_by <= given.start_by
         if job not in out.starts and not still_promised:
             yield f"the promise that {job.id} starts by {clock(given.start_by, out.now)} is not kept"
+
+
+def _made_late(out: Outcome) -> Iterator[str]:
+    """A job whose date has come waits for no notice that it could avoid."""
+    given = out.given_dates
+    for job in given.spared.intersection([*out.victims, *out.moves]):
+        yield f"{job.id} has yet to get its notice, and must stay, as a job that is due on its nodes fits beside it"
+    slow_nodes = {node for job in given.slow for node in job.home}
+    for job, own in given.due.items():
+        if strayed := slow_nodes.intersection(out.placed.get(job, ())).difference(own):
+            yield f"{job.id} is due, and leaves its nodes for {out.name(min(strayed))}, where a notice must run"
 
 
 def _could_be_kept(out: Outcome, job: Job, date: Date) -> bool:

@@ -9,9 +9,8 @@ import numpy as np
 
 from gpuplan.models.inherent import inherent_partial_nodes
 from gpuplan.planner.verify.jobs import Job
-from gpuplan.planner.verify.nodes import GPU_TYPE, GPUS, Nodes, NodeSet, Numbers
+from gpuplan.planner.verify.nodes import GPU_TYPE, GPUS, Nodes, Numbers
 from gpuplan.planner.verify.outcome import Outcome
-from gpuplan.planner.verify.room import Room
 
 
 class Pool(NamedTuple):
@@ -33,7 +32,7 @@ class Count(NamedTuple):
 
 
 def sif(out: Outcome) -> Iterator[str]:
-    """A plan may state a wider allowance than the policy's, where moves cannot reach that."""
+    """A plan may state a wider allowance than the policy's, unless moves are sure to reach that."""
     report, bound, nodes = out.plan.fragmentation, out.policy.max_avoidable_partial_nodes, out.cluster.nodes
     said = {
         Pool(row.gpu_type.lower(), row.gpus_per_node): Count(row.partial_nodes, row.inherent_partial_nodes)
@@ -47,6 +46,8 @@ def sif(out: Outcome) -> Iterator[str]:
         allowed = _allowed(out, pool)
         if allowed is not None and count.avoidable > allowed:
             yield f"{name} has {count.avoidable} avoidable partial nodes, and {allowed} are allowed"
+        elif bound is not None and count.avoidable > bound and _packs_freely(out, pool):
+            yield f"{name} has {count.avoidable} avoidable partial nodes, though moves could bring them to {bound}"
     total = Count(sum(count.partial for count in counts.values()), sum(count.inherent for count in counts.values()))
     bound_met = bound is None or all(count.avoidable <= bound for count in counts.values())
     if (
@@ -84,21 +85,30 @@ def _count_pools(nodes: Nodes, node_of: Numbers, gpus_of: Numbers) -> dict[Pool,
     return counts
 
 
-def could_start_within_bound(out: Outcome, job: Job, room: Room, usable: NodeSet) -> bool:
-    """Only a solver may hold a job back for `sif`, and not if a plain first fit in this room keeps the bound.
+def _packs_freely(out: Outcome, pool: Pool) -> bool:
+    """Whether no date, window or booking touches a pool, and every smaller instance that could be in it is loose."""
+    cluster, nodes = out.cluster, out.cluster.nodes
+    members = nodes.up.mask & (nodes.has[GPUS] == pool.size) & np.array([each == pool.gpu_type for each in nodes.types])
+    claimed = [
+        *nodes.with_windows,
+        *(node for date in (*out.dates.values(), *out.dated.values()) for node in date.nodes),
+    ]
+    if pool.size.bit_count() != 1 or members[claimed].any() or cluster.windows.bookings:
+        return False
+    if any(job.given.reservation for job in cluster.waiting):
+        return False
+    for job in cluster.jobs:
+        there = members[list(job.home)].any() if job.running else True
+        if there and not _is_loose(out, job) and any(role.gpus != pool.size for role in job.ask.roles):
+            return False
+    return True
 
-    The jobs that the room leaves out give way on the nodes that the job takes. Stating a narrower allowance than the
-    policy's excuses nothing.
-    """
-    bound = out.policy.max_avoidable_partial_nodes
-    if bound is None or out.plan.solver.status in ("heuristic", "fallback"):
-        return True
-    seats, table = room.space.first_fit(job.ask, usable) or [], out.table
-    cleared = tuple(seat.node for seat in seats if room.left[GPUS][seat.node] != out.room.left[GPUS][seat.node])
-    unfunded = (other for other in out.jobs_on(cleared) if other not in out.funded)
-    gone = [other for other in unfunded if not out.is_pinned(other, out.policy.reclaim)]
-    stays = ~np.isin(table.job_of, table.places(gone))
-    node_of = np.append(table.node_of[stays], [seat.node for seat in seats]).astype(np.int64)
-    gpus_of = np.append(table.need_of[GPUS][stays], [seat.gpus for seat in seats]).astype(np.int64)
-    counts = _count_pools(out.cluster.nodes, node_of, gpus_of)
-    return all(count.avoidable <= max(bound, _allowed(out, pool) or 0) for pool, count in counts.items())
+
+def _is_loose(out: Outcome, job: Job) -> bool:
+    """It may be given any nodes, and asks only for GPUs: a power of two of them in one instance."""
+    given = job.given
+    may_move = given.migratable and given.resumable and (out.policy.migrate_protected or not job.protected)
+    asks_more = given.roles or given.cpus_per_instance or given.memory_gib_per_instance or given.resources_per_instance
+    choosy = given.node_selector or given.gpu_types or given.within or given.prefer_within or given.instances > 1
+    is_free = (may_move and not (job.stopping or job.broken)) or not job.running
+    return is_free and job.gpus.bit_count() == 1 and not (asks_more or choosy)

@@ -2,35 +2,29 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
 from gpuplan.models.words import clock
-from gpuplan.planner.verify.budgets import Budget
 from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.later import Later
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.room import Room
-from gpuplan.planner.verify.rules.no_needless_victim import could_stay, goes_first_anyway
 
 
 def turn(out: Outcome) -> Iterator[str]:
-    """Each `turn_at` is right, each turn that has come is served, and none takes more than it may."""
+    """Each `turn_at` is right, and each turn that has come is served. `no_needless_victim` bounds what each takes."""
     yield from _misreported(out)
     yield from _passed_over(out)
-    yield from _overreaching(out)
 
 
 def _misreported(out: Outcome) -> Iterator[str]:
-    turn_at = out.cluster.turn_at
     for job, wait in out.waits.items():
-        if (wait.turn_at or job in turn_at) and job.leaf not in out.unsure_leaves and wait.reason != "impossible":
-            right = turn_at.get(job)
-            if right is None:
-                yield f"{job.id} is not first in line, and has a turn_at"
-            elif wait.turn_at is None or abs(wait.turn_at.timestamp() - right) > 1:
-                yield f"the turn of {job.id} comes at {clock(right, out.now)}, and the plan says otherwise"
+        right = out.turn_at.get(job)
+        if right is None and wait.turn_at:
+            yield f"{job.id} is not first in line, and has a turn_at"
+        elif right is not None and (wait.turn_at is None or abs(wait.turn_at.timestamp() - right) > 1):
+            yield f"the turn of {job.id} comes at {clock(right, out.now)}, and the plan says otherwise"
 
 
 def _passed_over(out: Outcome) -> Iterator[str]:
@@ -48,7 +42,7 @@ def _passed_over(out: Outcome) -> Iterator[str]:
         if job not in out.waits or job in out.dates or not out.room.within_caps(job):
             continue
         funded, ahead = job in out.funded, _ahead_of(out, job)
-        earlier = [other for other, theirs in out.turns.items() if theirs <= order and other is not job]
+        earlier = [other for other, theirs in out.turns.items() if theirs < order]
         served = [other for other in earlier if other in out.starts]
         unserved = tuple(other for other in earlier if other in out.waits and other not in out.dates)
         room, usable = room_for(job.preempts, funded), out.open_to(job, displacing=True)
@@ -65,18 +59,3 @@ def _ahead_of(out: Outcome, job: Job) -> list[Job]:
     if job.expedite:
         ahead += [other for other in out.placed if other.expedite]
     return ahead
-
-
-def _overreaching(out: Outcome) -> Iterator[str]:
-    """A turn never displaces a job of its own leaf that is ahead of it."""
-    started: defaultdict[Budget | None, list[Job]] = defaultdict(list)
-    for job in out.turns:
-        if job in out.starts and not job.debug:
-            started[job.leaf].append(job)
-    for victim in out.victims:
-        if victim.leaf not in started or victim.spare or not victim.may_stay:
-            continue
-        of_its_class = [job for job in started[victim.leaf] if (job in out.funded) == victim.funded]
-        behind = [job for job in of_its_class if not goes_first_anyway(out, job, victim)]
-        if behind and could_stay(out, victim, behind.__contains__):
-            yield f"{victim.id} is stopped for the turn of {behind[0].id}, though it is ahead of it"

@@ -14,7 +14,13 @@ expect:
   start: [short]
   preempt: []
   reasons: {long: booked}
+  rights:
+    booked_gpus: 0
+    turns: []
+    debug_jobs: 0
+    floor_gpus: 0
+    share_gpus: 4
   objective: 6037148
-  terms: 2
+  terms: 3
   weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
     spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

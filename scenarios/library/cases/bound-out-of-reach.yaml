@@ -16,7 +16,13 @@ expect:
   preempt: []
   migrate: 0
   fragmentation: {partial_nodes: 6, inherent_partial_nodes: 0, sif: 1.0, bound_met: false}
+  rights:
+    booked_gpus: 0
+    turns: []
+    debug_jobs: 0
+    floor_gpus: 24
+    share_gpus: 0
   objective: 32536488
-  terms: 2
+  terms: 3
   weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
     spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

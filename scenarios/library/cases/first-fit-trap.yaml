@@ -13,7 +13,13 @@ jobs:
 expect:
   start: [singles, double]
   preempt: []
+  rights:
+    booked_gpus: 0
+    turns: [true]
+    debug_jobs: 0
+    floor_gpus: 8
+    share_gpus: 4
   objective: 16268244
-  terms: 2
+  terms: 3
   weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
     spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}

@@ -70,8 +70,12 @@ class Reservations:
     def access(self, job: Job) -> Access:
         """Where the calendar and the other jobs' reservations let a job arrive now."""
         windows = self._problem.calendar.open_to(job)
+        if job.only_on:
+            windows = self._problem.topology.subset(windows.mask & job.only_on.mask)
         if not self.of:
-            return Access((windows, self._drops), windows.mask)
+            return self._access.get(windows) or self._access.setdefault(
+                windows, Access((windows, self._drops), windows.mask)
+            )
         until = max(self._problem.now, min(job.until, job.ends))
         key = windows, self._drops, until, job.ends, job if job in self.of else None
         if key not in self._access:

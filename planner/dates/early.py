@@ -1,0 +1,80 @@
+"""Which jobs get their dates before the plan is made. It follows from the snapshot alone."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+
+from gpuplan.models.collector import remembered
+from gpuplan.models.problem import Problem, fitting
+from gpuplan.models.problem.budgets import Budget
+from gpuplan.models.problem.calendar import Reservation, outlasts
+from gpuplan.models.problem.jobs import Job, Right, Tier
+from gpuplan.models.problem.loads import room_beside
+from gpuplan.models.problem.precedence import displaces_by_priority, outranks
+from gpuplan.models.problem.reservations import Reservations
+from gpuplan.models.problem.resources import Floats
+from gpuplan.models.problem.topology import NodeSet
+
+
+class Early:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._topology = problem, problem.topology
+        self._reservations = Reservations(problem)
+        for job, reservation in problem.promised.items():
+            self._reservations.make(job, reservation)
+        self._room = remembered(self._room_for)
+        self._fitting: dict[Hashable, bool] = {}
+        undated = (job for job in problem.startable if job.right is not Right.DATE and job not in problem.twins)
+        self._waiting = [job for job in undated if job.tier is Tier.FUNDED]
+        self.shut_out = {job for job in self._waiting if not self._fits(job)}
+        """The jobs that would not fit now, whoever was stopped or moved for them."""
+        self.overtaken = self._overtaken()
+        """The first in line of each leaf that has lower priorities both running and waiting, with those that wait."""
+
+    def _room_for(self, preempts: bool) -> Floats:
+        running = [job for job in self._problem.running if not (job.must_leave or job.movable)]
+        staying = [job for job in running if not (preempts and job.reclaimable)]
+        return room_beside(self._topology, staying)
+
+    def _fits(self, job: Job, closed: NodeSet | None = None) -> bool:
+        access = self._reservations.access(job)
+        key = job.shape, job.preempts, access.key, closed
+        if key not in self._fitting:
+            usable = access.mask if closed is None else access.mask & ~closed.mask
+            self._fitting[key] = fitting.might_fit(self._topology, job.shape, self._room(job.preempts), usable)
+        return self._fitting[key]
+
+    def _overtaken(self) -> dict[Job, list[Job]]:
+        first: dict[Budget | None, Job] = {
+            job.budget: job for job in self._waiting if job.turn_at is not None and job.budget and job.budget.ranked
+        }
+        lower: dict[Job, list[Job]] = {}
+        for job in self._waiting if first else ():
+            if job.budget in first and outranks(first[job.budget], job):
+                lower.setdefault(first[job.budget], []).append(job)
+        lasting = (job for job in self._problem.running if job.budget in first and not job.reclaimable) if lower else ()
+        behind = {first[job.budget] for job in lasting if outranks(first[job.budget], job)}
+        return {job: waiting for job, waiting in lower.items() if job in behind}
+
+    def leaves_room_for_rights(
+        self, holder: Job, date: Reservation, weakest: Right, dated: Iterable[Reservation]
+    ) -> bool:
+        """Whether each job with so strong a right that could start now still could, off the nodes of the new dates."""
+        closed = self._topology.subset(self._topology.mask_of(node for each in (date, *dated) for node in each.nodes))
+        return all(
+            self._fits(job, closed)
+            for job in self._claimants
+            if job.right >= weakest and job is not holder and outlasts(job, holder, date.start_by)
+            if not displaces_by_priority(holder, job)
+        )
+
+    @cached_property
+    def _claimants(self) -> list[Job]:
+        twins = (twin for each in self._problem.twins.values() for twin in each)
+        jobs = (job for job in (*self._problem.startable, *twins) if job.right and job not in self._problem.promised)
+        alike = {
+            (job.shape, job.right, job.until, job.ends, job.preempts, job.only_on, job.budget, job.priority): job
+            for job in jobs
+        }
+        return [job for job in alike.values() if self._fits(job)]

@@ -1,0 +1,91 @@
+"""The verifier's reading of which debug jobs have a head start."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+
+from gpuplan.planner.verify.asks import Role, Share
+from gpuplan.planner.verify.budgets import Budget
+from gpuplan.planner.verify.cluster import Cluster
+from gpuplan.planner.verify.fitting import Space
+from gpuplan.planner.verify.jobs import DEBUG_GPUS, Job, held_under_caps
+from gpuplan.planner.verify.nodes import NodeSet
+from gpuplan.planner.verify.table import Table
+from gpuplan.planner.verify.times import after
+
+
+def head_starts(cluster: Cluster) -> set[Job]:
+    """The oldest first, each within every allowance above it, and sure of cheap room beside those before it."""
+    waiting = [job for job in cluster.waiting if job.debug and job.ready and job.leaf and job.leaf.assurance]
+    if not waiting:
+        return set()
+    used: Counter[Budget] = Counter()
+    for job in cluster.running:
+        if job.debug and job.may_stay:
+            used.update(dict.fromkeys(_with_allowances(job), job.gpus))
+    dear = _too_dear(cluster)
+    space = Space(cluster.nodes, Table(cluster.nodes, cluster.role_needs, {job: job.home for job in dear}).left())
+    places, held, given = cache(space.places), Counter(held_under_caps(dear)), list[Job]()
+    dates = [job.given.reservation for job in cluster.waiting if job.given.reservation]
+    instances: Counter[int] = Counter()
+    spent: set[tuple[Budget | None, int]] = set()
+
+    def open_to(job: Job) -> NodeSet:
+        nodes, until = cluster.nodes, after(cluster.now, job.min_runtime)
+        names = [name for date in dates if date.start_by.timestamp() < until for name in date.nodes]
+        promised = nodes.mask_of(nodes.index[name] for name in names if name in nodes.index)
+        return nodes.subset(cluster.windows.clear(job, until, job.ends) & ~promised)
+
+    def has_room(job: Job, role: Role, before: Counter[int]) -> bool:
+        lost = sum(count * max(1, math.ceil(gpus / (role.gpus or math.inf))) for gpus, count in before.items())
+        before[role.gpus] += role.instances
+        return places(role, job.ask.within, open_to(job)) >= lost + role.instances
+
+    for job in sorted(waiting, key=lambda job: job.place[-2:]):
+        gpus = max(1, job.gpus)
+        if (job.leaf, gpus) in spent:
+            continue
+        if any(used[budget] + gpus > cluster.policy.debug_gpus for budget in _with_allowances(job)):
+            spent.add((job.leaf, gpus))
+            continue
+        before = instances.copy()
+        if job.fits_under_caps(held) and all(has_room(job, role, before) for role in job.ask.roles):
+            used.update(dict.fromkeys(_with_allowances(job), gpus))
+            held.update(dict(job.caps))
+            given.append(job)
+            instances = before
+    return set(given)
+
+
+def _with_allowances(job: Job) -> Iterator[Budget]:
+    """Its leaf and the budgets above it, but for one that is the whole cluster."""
+    budget = job.leaf
+    while budget:
+        if budget.fraction < 1 or not budget.children:
+            yield budget
+        budget = budget.parent
+
+
+def _too_dear(cluster: Cluster) -> list[Job]:
+    """The running jobs that no head start is worth: protected, large and funded, or needed for a floor."""
+    weights, shares = cluster.policy.weights, cluster.shares
+    largest = weights.debug * DEBUG_GPUS / (weights.second_half + weights.preempt)
+
+    @cache
+    def surplus(leaf: Budget, floor: Share) -> float:
+        held = sum([job.ask.amount for job in cluster.running_of[leaf] if job.may_stay and shares.holds(job, floor)])
+        return held - shares.floors[leaf][floor]
+
+    def is_dear(job: Job) -> bool:
+        if job.protected or not cluster.policy.reclaim:
+            return True
+        leaf = job.leaf
+        if job.gpus > largest and (job.funded or (leaf and leaf.at_the_line and not job.spare)):
+            return True
+        floors = shares.floors.get(leaf, ()) if leaf and job.gpus > DEBUG_GPUS else ()
+        return any(shares.holds(job, floor) and surplus(leaf, floor) < job.ask.amount for floor in floors)
+
+    return [job for job in cluster.running if job.may_stay and is_dear(job)]
