@@ -81,7 +81,8 @@ def serve_turns(context: Context, tier: Tier) -> None:
 
         def gives_way(other: Job, job: Job = job) -> bool:
             is_earlier = other.tier >= job.tier and other.turn is not None and other.turn < (job.turn or 0)
-            return turn_takes(job, other) and not is_earlier
+            is_shielded = tier is Tier.FUNDED and _serves_a_stronger_right(context, other, job.turn)
+            return turn_takes(job, other) and not (is_earlier or is_shielded)
 
         if job.tier is tier and not context.state.holds[job.index] and not context.start_in_free_room(job):
             _displace(context, job, basis, gives_way)
@@ -97,7 +98,8 @@ def _serve_debug_jobs(context: Context) -> None:
         def gives_way(other: Job, job: Job = job) -> bool:
             if not other.running:
                 return other.right < Right.DEBUG
-            return may_stop(job, other) and (state.is_surplus(other) or overrides_floor(job, other))
+            spares_floors = state.is_surplus(other) or overrides_floor(job, other)
+            return may_stop(job, other) and spares_floors and not _serves_a_stronger_right(context, other)
 
         if not (job.preempts and context.start(job, _beyond_shares(context, gives_way)._replace(waste=1))):
             _displace(context, job, context.bases.anything, gives_way, waste=1)
@@ -125,13 +127,17 @@ def start_by_share(context: Context, job: Job) -> bool:
 
 
 def _gives_way_to_share(context: Context, job: Job, other: Job) -> bool:
-    """Not on its booking, nor ahead of a turn that starts."""
     if not other.running:
         is_weaker = not other.right and (job.part is not None or not other.floors)
         return is_weaker and (other.budget is not job.budget or other.tier < job.tier)
-    turn = context.turn_of.get(other.budget)
-    is_shielded = other.booked or (turn and context.state.holds[turn.index] and is_ahead_of_turn(other, turn))
-    return may_stop(job, other) and not is_shielded
+    return may_stop(job, other) and not _serves_a_stronger_right(context, other)
+
+
+def _serves_a_stronger_right(context: Context, job: Job, before_turn: int | None = None) -> bool:
+    """Whether a job runs on its booking, or is ahead of a turn that starts. Stopping it would undo that right."""
+    turn = context.turn_of.get(job.budget)
+    counts = turn and context.state.holds[turn.index] and (before_turn is None or (turn.turn or 0) < before_turn)
+    return job.running and (job.booked or bool(turn and counts and is_ahead_of_turn(job, turn)))
 
 
 def _beyond_shares(context: Context, gives_way: Callable[[Job], bool]) -> Terms:

@@ -111,7 +111,7 @@ class ShapeReader:
         role.distinct_nodes = part.distinct_nodes and 2 * gpus <= largest
         role.distinct_domains, role.within = part.distinct_domains, within
         role.prefer_within = self._known([*part.prefer_within, *job.prefer_within])
-        role.segment = self._segment(role, part.segment)
+        role.segment = self._segment(role, part.segment, job.within if job.roles else None)
         if within == DOMAIN and not role.distinct_domains and not instances % role.segment:
             role.segment, role.within = instances, None
         role.distinct_domains &= role.segment < instances
@@ -125,14 +125,16 @@ class ShapeReader:
         need = self._resources.of_instance(gpus, cpus, memory_gib, dict(named))
         return need, tuple([node.make for node in self._makes if node.gpus >= gpus and fits(need, node.has)])
 
-    def _segment(self, role: Role, asked: int | str | None) -> int:
-        """`auto` is the whole role, or else the largest usual size that divides it and fits some domain."""
+    def _segment(self, role: Role, asked: int | str | None, within: str | None) -> int:
+        """`auto` is the whole role, or else the largest usual size that divides it and fits a domain in one scope."""
         if not isinstance(asked, str):
             return min(asked or 1, role.instances)
+        topology, values = self._topology, self._topology.level(*filter(None, [within]))
+        scopes = [self._listed & (values == value) for value in np.unique(values)]
         for size in (role.instances, *_AUTO_SEGMENTS):
             one_segment = replace(role, instances=size, segment=size)
-            if not role.instances % size and fitting.role_fits(
-                self._topology, one_segment, self._topology.has, self._listed
+            if not role.instances % size and any(
+                fitting.role_fits(topology, one_segment, topology.has, scope) for scope in scopes
             ):
                 return size
         return 1

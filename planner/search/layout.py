@@ -89,8 +89,11 @@ class Layout:
     def _true_room(self, asked: Mask) -> Floats:
         """Each node's room on the terms' basis, but for the asked ones on the terms themselves."""
         state, rate, room = self._state, self._terms.rate, self._tables[self._terms.basis].most.copy()
-        for node in (asked & (room[0] >= 0)).nonzero()[0].tolist() if rate else ():
-            room[:, node] = with_givers_gone(state.left[node], givers_on(state, node, rate) if rate else ())
+        # On a basis that closes no node, one with no room is overbooked, which the terms may end.
+        asked = asked & (room[0] >= 0 if self._terms.basis.closes else self._topology.up.mask)
+        for node in asked.nonzero()[0].tolist() if rate else ():
+            most = with_givers_gone(state.left[node], givers_on(state, node, rate) if rate else ())
+            room[:, node] = most if min(most) >= 0 else -1
         return room
 
     def _lay_role(self, role: Role, usable: Mask, avoid: Floats | None) -> list[int] | None:
@@ -98,6 +101,8 @@ class Layout:
         if role.instances == 1:
             found = Quote(self._tables, self._job, role, self._terms, usable, avoid).best_node()
             return [found[0]] if found and self._take(role, [found[0]]) is not None else None
+        if role.instances % role.segment:
+            return None
         if role.prefer_within and not self._terms.rate:
             usable = levels.narrow_for_role(self._topology, role, self._most(), usable)
         laid: list[int] = []

@@ -34,7 +34,7 @@ def notice_ends(cluster: Cluster, job: Job) -> float:
 
 
 class GivenDates:
-    """They are examined future ones first, then due ones, each by date and id."""
+    """They are examined future ones first, then due ones, each by date and id, and last those that have lost a node."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -47,7 +47,8 @@ class GivenDates:
         asked = self._asked()
         named = {node for date in asked.values() for node in date.nodes}
         self._nearby = [job for job in cluster.running if named and job.may_stay and not named.isdisjoint(job.home)]
-        for job in sorted(asked, key=lambda job: (asked[job].start_by <= cluster.now, asked[job].start_by, job.id)):
+        in_order = sorted(asked, key=lambda job: (asked[job].start_by <= cluster.now, asked[job].start_by, job.id))
+        for job in sorted(in_order, key=lambda job: self._has_lost_a_node(job, asked[job])):
             self._examine(job, asked[job])
         self.due = {job: date.nodes for job, date in self.binding.items() if date.start_by <= cluster.now}
         settled = self.due and all(date.start_by > cluster.now for date in self.uprooted.values())
@@ -85,13 +86,16 @@ class GivenDates:
             pinned |= {job: date.nodes for job, date in self.binding.items() if date.start_by <= self._cluster.now}
         return pinned
 
+    def _has_lost_a_node(self, job: Job, date: Date) -> bool:
+        return not self._cluster.windows.clear_at(job, max(date.start_by, self._cluster.now)).take(date.nodes).all()
+
     def _examine(self, job: Job, date: Date) -> None:
         cluster = self._cluster
         at = max(date.start_by, cluster.now)
         if not self._is_sound(job, date, at):
             return
         holders = {self._holders[node] for node in date.nodes if node in self._holders}
-        if not cluster.windows.clear_at(job, at).take(date.nodes).all():
+        if self._has_lost_a_node(job, date):
             self.uprooted[job] = date
         elif at > cluster.now and not holders:
             self.binding[job] = date

@@ -17,7 +17,7 @@ from gpuplan.planner.verify.table import Table
 from gpuplan.planner.verify.times import after
 
 
-def head_starts(cluster: Cluster) -> set[Job]:
+def head_starts(cluster: Cluster, impossible: set[Job]) -> set[Job]:
     """The oldest first, each within every allowance above it, and sure of cheap room beside those before it."""
     waiting = [job for job in cluster.waiting if job.debug and job.ready and job.leaf and job.leaf.assurance]
     if not waiting:
@@ -44,7 +44,7 @@ def head_starts(cluster: Cluster) -> set[Job]:
         before[role.gpus] += role.instances
         return places(role, job.ask.within, open_to(job)) >= lost + role.instances
 
-    for job in sorted(waiting, key=lambda job: job.place[-2:]):
+    for job in sorted(set(waiting) - impossible, key=lambda job: job.place[-2:]):
         gpus = max(1, job.gpus)
         if (job.leaf, gpus) in spent:
             continue

@@ -47,7 +47,8 @@ class Outcome:
     def _replanted(self) -> Iterator[tuple[Job, Date]]:
         """The dates that had lost a node, and that the plan keeps on others."""
         for job, date in self.given_dates.uprooted.items():
-            started = job in self.starts and self.starts[job].protected_until.timestamp() > self.now
+            start = self.starts.get(job)
+            started = start and start.by != "booking" and start.protected_until.timestamp() > self.now
             if started or (job in self.dates and self.dates[job].start_by <= date.start_by):
                 yield job, date
 
@@ -177,7 +178,7 @@ class Outcome:
 
     @cached_property
     def head_starts(self) -> set[Job]:
-        return head_starts(self.cluster)
+        return head_starts(self.cluster, {job for job, wait in self.waits.items() if wait.reason == "impossible"})
 
     @cached_property
     def shortfalls(self) -> dict[Budget | None, dict[Share, float]]:

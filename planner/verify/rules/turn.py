@@ -45,11 +45,18 @@ def _passed_over(out: Outcome) -> Iterator[str]:
         earlier = [other for other, theirs in out.turns.items() if theirs < order]
         served = [other for other in earlier if other in out.starts]
         unserved = tuple(other for other in earlier if other in out.waits and other not in out.dates)
+        stronger = _serving_stronger_rights(out, served) if funded else []
         room, usable = room_for(job.preempts, funded), out.open_to(job, displacing=True)
-        if room.fits(job, usable) and room.beside(ahead + served).fits(job, usable):
+        if room.fits(job, usable) and room.beside([*dict.fromkeys(ahead + served + stronger)]).fits(job, usable):
             yield f"the turn of {job.id} has come, and it waits for work that must give way"
         elif funded and later.could_be_promised(job, ahead, unserved):
             yield f"the turn of {job.id} has come, and it gets no date, though one could be given"
+
+
+def _serving_stronger_rights(out: Outcome, earlier_turns: list[Job]) -> list[Job]:
+    """The running jobs that lie on their bookings, or are ahead of an earlier turn."""
+    ahead = [other for turn in earlier_turns for other in _ahead_of(out, turn) if other.running]
+    return [*ahead, *(job for job in out.placed if job.booked)] if out.cluster.windows.begun else ahead
 
 
 def _ahead_of(out: Outcome, job: Job) -> list[Job]:

@@ -1,0 +1,74 @@
+"""Where one right meets another, or a snapshot at its edges."""
+
+from tests.contract.clusters import booking, cluster, date, job, nodes, role, running, team
+
+
+def test_a_debug_job_stops_no_job_on_its_booking(plan):
+    booked, debug = (
+        running("booked", "a", "n1", 4, limits=["seat"]),
+        job("try", "b", 1, min_runtime="10m", limits=["seat"]),
+    )
+    limit = {"id": "seat", "max_jobs": 1}
+    done = plan(
+        cluster("n[1-2]", {"a": 0, "b": 0}, booked, debug, limits=[limit], bookings=[booking("a", "n1", -1, 5)])
+    )
+    assert (done.actions, done.plan.solver.rights.booked_gpus) == (("", ""), 4)
+
+
+def test_a_later_turn_stops_no_job_that_is_ahead_of_an_earlier_one(plan):
+    ahead = running("ahead", "a", "n1", since=-60, priority=1)
+    done = plan(cluster("n[1-2]", {"a": 0, "b": 0}, ahead, job("first", "a", waited=50), job("second", "b", waited=30)))
+    assert (done.actions, done.plan.solver.rights.turns) == (("first", ""), [True, False])
+
+
+def test_an_impossible_debug_job_takes_no_head_start_from_another(plan):
+    roles = [role("leader", 0, memory_gib_per_instance=60), role("worker", 1, memory_gib_per_instance=60)]
+    never, small = job("never", "a", roles=roles, waited=1, min_runtime="10m"), job("small", "a", 1, min_runtime="10m")
+    done = plan(cluster([nodes("n1", memory_gib=100)], {"a": 0}, never, small))
+    assert (done.reason("never"), done.starts["small"].by) == ("impossible", "debug")
+
+
+def test_an_auto_segment_is_chosen_inside_the_jobs_within(plan):
+    machines = [nodes("n[1-2]", domain="r", labels={"spine": "x"}), nodes("n3", domain="r", labels={"spine": "y"})]
+    roles = [role("leader", 4), role("worker", 8, 3, segment="auto", distinct_nodes=True)]
+    snapshot = cluster(
+        [*machines, nodes("n4", 16, labels={"spine": "x"})], {"a": 0}, job("j", "a", roles=roles, within="spine")
+    )
+    assert plan(snapshot).actions == ("j", "")
+
+
+def test_a_date_that_has_lost_a_node_comes_after_one_that_has_not(plan):
+    whole, lost = job("whole", "a", 1, reservation=date(0, "n1")), job("lost", "b", 8, 2, reservation=date(0, "n1 n2"))
+    done = plan(cluster("n[1-2]", {"a": 0, "b": 0}, whole, lost, bookings=[booking("a", "n2", -1, 5)]))
+    assert done.actions == ("whole", "")
+    assert "reservation of lost" in done.warnings
+
+
+def test_a_job_whose_date_is_void_still_starts_on_its_booking(plan):
+    machines, jobs = (
+        [nodes("n1", state="cordoned"), nodes("n2")],
+        [job(name, "a", 1, reservation=date(1, "n1")) for name in "xy"],
+    )
+    done = plan(cluster(machines, [team("a", share=0)], *jobs, bookings=[booking("a", "n2", -1, 5)]))
+    assert [done.starts[name].by for name in "xy"] == ["date", "booking"]
+
+
+def test_a_higher_priority_with_roles_clears_an_overbooked_node(plan):
+    urgent = job("urgent", "a", roles=[role("leader", 0), role("worker", 1, 3)], priority=9)
+    done = plan(
+        cluster(
+            "n1",
+            {"a": 0},
+            running("x", "a", "n1"),
+            running("y", "a", "n1"),
+            urgent,
+            bookings=[booking("a", "n1", -1, 5)],
+        )
+    )
+    assert done.actions == ("urgent", "x y")
+
+
+def test_a_running_job_whose_segment_does_not_divide_it_is_not_laid_out_again(plan):
+    odd = running("odd", "b", "gone1 gone2 n2", 1, since=-0.1, segment=2, min_runtime="10m")
+    done = plan(cluster([nodes("n1", 3), nodes("n2", 6)], {"a": 0, "b": 0}, odd, job("large", "a", 6)))
+    assert done.actions == ("", "")
