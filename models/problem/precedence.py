@@ -67,3 +67,9 @@ def is_of_a_lower_class(other: Job, job: Job) -> bool:
     if other.running and not job.preempts:
         return False
     return gives_way_to_funded(other, job) if job.tier is Tier.FUNDED else other.tier < job.tier
+
+
+def closes_its_nodes(other: Job, job: Job) -> bool:
+    """Whether a job has no claim to the nodes of a running one, should that leave them."""
+    may_leave = other.must_leave or other.movable or other.reclaimable
+    return may_leave and (not job.preempts or (job.turn is not None and is_ahead_of_turn(other, job)))

@@ -103,14 +103,15 @@ class Search:
             self._worth(holding(programme, goals, served), served, values, tuning.BRIEF_WORK)
 
     def _take(self, found: Context | None) -> None:
-        """An answer that was only searched for its rights may leave much to gain."""
-        if found is not None:
-            repair(found)
-            if found.state.worth < self.score.worth and found.state.score() > self.score:
-                admit(found)
-                repair(found)
-            if (score := found.state.score()) > self.score:
-                self.best, self.score = found, score
+        """Unless no repair makes it legal. An answer that was only searched for its rights may leave much to gain."""
+        if found is None or not repair(found):
+            return
+        if found.state.worth < self.score.worth and found.state.score() > self.score:
+            admit(found)
+            if not repair(found):
+                return
+        if (score := found.state.score()) > self.score:
+            self.best, self.score = found, score
 
     def _serve(self, programme: Hinted, goals: Sequence[Goal], values: list[int]) -> tuple[tuple[int, ...], list[int]]:
         """How well each goal in turn can be served, beside those before it, and an answer that does so."""

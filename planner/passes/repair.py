@@ -15,8 +15,8 @@ from gpuplan.planner.passes.rights import serve_rights, serve_turns
 from gpuplan.planner.search.terms import narrowed
 
 
-def repair(context: Context) -> None:
-    """Each step does only what some rule asks for, and can give another step something to do."""
+def repair(context: Context) -> bool:
+    """Each step does only what some rule asks for, and can give another something to do. Says whether they agree."""
     state = context.state
     ties.oldest_first(context)
     ties.gather_arrivals(context)
@@ -37,7 +37,8 @@ def repair(context: Context) -> None:
             and not _free_reserved_nodes(context)
             and (rounds >= tuning.REPAIR_ROUNDS or not compact(state))
         ):
-            return
+            return rounds < tuning.REPAIR_ROUNDS
+    return False
 
 
 def _fill(context: Context) -> None:

@@ -67,11 +67,15 @@ def _only_by_grace(state: Placement, node: int, victim: Job) -> bool:
 def _gives_way(state: Placement, other: Job, victim: Job) -> bool:
     if other.running:
         return victim.tier is Tier.FUNDED and state.yields(other) and gives_way_to_funded(other, victim)
-    if not other.preempts and other.right is Right.DATE:
+    if not other.preempts and (other.right is Right.DATE or (other.tier and _has_a_taker(state, victim))):
         return not _took_free_room(state, other)
     if other.turn is not None and other.preempts and not may_stop(other, victim):
-        return not any(may_stop(start, victim) for start in _starts_near(state, victim))
+        return not _has_a_taker(state, victim)
     return not may_stop(other, victim) or (state.is_missed(victim) and not _floor_is_overridden(state, victim))
+
+
+def _has_a_taker(state: Placement, victim: Job) -> bool:
+    return any(may_stop(start, victim) for start in _starts_near(state, victim))
 
 
 def _floor_is_overridden(state: Placement, victim: Job) -> bool:

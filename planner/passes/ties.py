@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
+from itertools import takewhile
 
 from gpuplan.models import tuning
 from gpuplan.models.problem.jobs import Job, Right
@@ -33,7 +34,8 @@ def oldest_first(context: Context) -> None:
     for job in sorted(state.arrivals, key=lambda job: -job.index):
         if not job.running and job.right <= Right.SHARE and job.turn is None and job not in state.reservations.of:
             started[likeness(job)].append(job)
-    for job in state.problem.startable if started else ():
+    youngest = max((jobs[0].index for jobs in started.values()), default=0)
+    for job in takewhile(lambda job: job.index < youngest, state.problem.startable):
         if state.holds[job.index] or job in state.reservations.of:
             continue
         younger = started.get(likeness(job), [])

@@ -72,3 +72,25 @@ def test_a_running_job_whose_segment_does_not_divide_it_is_not_laid_out_again(pl
     odd = running("odd", "b", "gone1 gone2 n2", 1, since=-0.1, segment=2, min_runtime="10m")
     done = plan(cluster([nodes("n1", 3), nodes("n2", 6)], {"a": 0, "b": 0}, odd, job("large", "a", 6)))
     assert done.actions == ("", "")
+
+
+def test_a_job_that_stops_nobody_keeps_free_room_from_a_lower_priority_that_can(plan):
+    polite = job("polite", "a", 4, preempts=False, priority=2)
+    done = plan(cluster("n1", {"a": 0}, running("idle", None, "n1", 4, min_runtime=0), polite, job("low", "a", 4)))
+    assert done.actions == ("low polite", "idle")
+
+
+def test_a_job_that_stops_nobody_has_no_claim_on_room_that_a_lower_priority_clears(plan):
+    spare = [running(name, None, "n1", gpus, min_runtime=0) for name, gpus in (("x", 3), ("y", 1))]
+    done = plan(
+        cluster(
+            [nodes("n1", 6)], {"a": 0}, *spare, job("polite", "a", 3, preempts=False, priority=1), job("low", "a", 4)
+        )
+    )
+    assert "low" in done.starts
+
+
+def test_a_job_that_stops_nobody_keeps_free_room_beside_another_budgets_handover(plan):
+    low, polite = running("low", "b", "n1", 4, priority=-1), job("polite", "a", 1, preempts=False)
+    done = plan(cluster("n1", {"a": 0, "b": 900}, low, polite, job("high", "b", 4)))
+    assert done.actions == ("high polite", "low")

@@ -29,4 +29,5 @@ def _has_a_right(victim: Job, has_a_taker: bool, other: Job) -> bool:
         return other is not victim and not (
             victim.tier is Tier.FUNDED and gives_way_to_funded(other, victim) and other.reclaimable
         )
-    return may_stop(other, victim) or other.right is Right.DATE or (has_a_taker and other.turn is not None)
+    beside_a_taker = other.turn is not None or (not other.preempts and other.tier is not Tier.SPARE)
+    return may_stop(other, victim) or other.right is Right.DATE or (has_a_taker and beside_a_taker)

@@ -10,7 +10,7 @@ from functools import cache
 from gpuplan.models import tuning
 from gpuplan.models.collector import remembered
 from gpuplan.models.problem.jobs import Job, Role
-from gpuplan.models.problem.precedence import displaces_by_priority
+from gpuplan.models.problem.precedence import closes_its_nodes, displaces_by_priority
 from gpuplan.models.problem.resources import GPUS, Vector, instances_in, minus
 from gpuplan.models.problem.topology import DOMAIN, GPU_TYPE, Node, NodeSet
 from gpuplan.models.programme.classes import JobClass
@@ -61,6 +61,7 @@ class _Seats:
         self._makes = {node.make: node for node in self._topology.nodes}
         self._greediest, self._usable = remembered(self._greediest_on), remembered(self._usable_by)
         self._in_any_room, self._makes_in = remembered(self._in_any_room_of), remembered(self._makes_among)
+        self._claimed = remembered(self._claimed_by)
         self._lies_in = cache(lambda one, other: not (one.mask & ~other.mask).any())
 
     def can_be_counted(self, job: Job) -> bool:
@@ -74,7 +75,7 @@ class _Seats:
         role, theirs = job.shape.roles[0], other.shape.roles[0]
         if not other.shape.simple or theirs.gpus * theirs.instances < role.gpus or not self._frees_caps(job, other):
             return 0
-        usable, needed = self._usable(role.nodes, self._model.demand.access.strict(job)), role.instances // role.segment
+        usable, needed = self._claimed(job), role.instances // role.segment
         if other.running:
             count = self._at_home(role, usable, other)
         else:
@@ -87,6 +88,14 @@ class _Seats:
     def _frees_caps(self, job: Job, other: Job) -> bool:
         theirs = dict(other.caps)
         return all(amount <= theirs.get(cap, 0) and cap not in self._model.exceeded for cap, amount in job.caps)
+
+    def _claimed_by(self, job: Job) -> NodeSet:
+        """The nodes to which it has a claim in every plan."""
+        usable = self._usable(job.shape.roles[0].nodes, self._model.demand.access.strict(job))
+        if job.preempts and job.turn is None:
+            return usable
+        closed = (node for other in self._model.problem.running if closes_its_nodes(other, job) for node in other.home)
+        return self._topology.subset(usable.mask & ~self._topology.mask_of(closed))
 
     def _usable_by(self, nodes: NodeSet, open_nodes: NodeSet) -> NodeSet:
         return self._topology.subset(nodes.mask & open_nodes.mask)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 
 from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.precedence import displaces_by_priority, is_ahead_of_turn, is_of_a_lower_class, turn_takes
+from gpuplan.models.problem.precedence import closes_its_nodes, displaces_by_priority, is_of_a_lower_class, turn_takes
 from gpuplan.models.problem.resources import instances_in
 from gpuplan.models.problem.resources import times as load_of
 from gpuplan.models.problem.topology import DOMAIN
@@ -42,12 +42,6 @@ def _gives_way_to_turn(job: Job, other: Job) -> bool:
     return turn_takes(job, other) and not is_earlier and (job.preempts or not other.running)
 
 
-def _closes_its_nodes(other: Job, job: Job) -> bool:
-    """Whether a job has no claim to the nodes of a running one, should that leave them."""
-    may_leave = other.must_leave or other.movable or other.reclaimable
-    return may_leave and (not job.preempts or (job.turn is not None and is_ahead_of_turn(other, job)))
-
-
 def _does_not_fit(model: Model, rule: str, each: JobClass, gives_way: Callable[[Job], bool]) -> None:
     """Unless all the class starts, or a cap is in the way, no group of nodes has room for enough segments."""
     programme, topology, job = model.programme, model.problem.topology, each.job
@@ -57,7 +51,7 @@ def _does_not_fit(model: Model, rule: str, each: JobClass, gives_way: Callable[[
         return
     slots: defaultdict[Hashable, defaultdict[Hashable, list[Sum]]] = defaultdict(lambda: defaultdict(list))
     for node in (model.demand.access.strict(job).mask & role.nodes.mask).nonzero()[0].tolist():
-        if any(_closes_its_nodes(other, job) for other in model.at_home[node]):
+        if any(closes_its_nodes(other, job) for other in model.at_home[node]):
             continue
         group = tuple(topology.value(node, key) for key in role.levels)
         for count in range(1, 1 + min(role.most_on_a_node, instances_in(role.need, topology.nodes[node].has))):

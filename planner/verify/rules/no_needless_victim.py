@@ -42,7 +42,10 @@ def starts_near(out: Outcome, victim: Job) -> set[Job]:
 
 def _may_not_stop(out: Outcome, victim: Job, other: Job) -> bool:
     if not other.preempts:
-        running = {job: job.home for job in out.cluster.running if job.may_stay} if other in out.dated else None
+        # It keeps room that was free, if the victim goes for another job.
+        takers = (start for start in starts_near(out, victim) if start.preempts and not out.is_spare(other))
+        comes_first = other in out.dated or not all(_may_not_stop(out, victim, start) for start in takers)
+        running = {job: job.home for job in out.cluster.running if job.may_stay} if comes_first else None
         return running is None or not holds(out.cluster.nodes, other, out.placed[other], running)
     if out.has_a_claim(other):
         return False
