@@ -79,7 +79,14 @@ class Dates:
         """If only others' dates are in its way, its nodes take no more, so that it gets the next."""
         context, state = self._context, self._state
         terms = later_terms(context, job, context.bases.later, lambda other: turn_takes(job, other))
-        if self._promise(job, find_date(context, job, terms, self._closed), spares=Right.TURN):
+
+        def gives_way_later(other: Job) -> bool:
+            """Unprotected work that it could not displace now would give it no later date."""
+            holds_by_right = other.turn is not None or other.booked
+            return turn_takes(job, other) and not (holds_by_right and other.until <= context.problem.now)
+
+        offer = find_date(context, job, terms, self._closed) or self._offer(job, context.bases.later, gives_way_later)
+        if self._promise(job, offer, spares=Right.TURN):
             return
         mark, access = state.mark(), self._reservations.access_at(job, context.problem.now)
         any_node = access._replace(key=(access.key, "reserved too"), mask=context.problem.calendar.open_to(job).mask)

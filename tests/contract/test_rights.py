@@ -1,6 +1,6 @@
 """Where one right meets another, or a snapshot at its edges."""
 
-from tests.contract.clusters import booking, cluster, date, job, nodes, role, running, team
+from tests.contract.clusters import at, booking, cluster, date, job, nodes, role, running, team
 
 
 def test_a_debug_job_stops_no_job_on_its_booking(plan):
@@ -94,3 +94,9 @@ def test_a_job_that_stops_nobody_keeps_free_room_beside_another_budgets_handover
     low, polite = running("low", "b", "n1", 4, priority=-1), job("polite", "a", 1, preempts=False)
     done = plan(cluster("n1", {"a": 0, "b": 900}, low, polite, job("high", "b", 4)))
     assert done.actions == ("high polite", "low")
+
+
+def test_a_turn_gets_a_date_past_an_earlier_turn_that_has_no_protection(plan):
+    first = [job(name, None, expedite=True, min_runtime=length) for name, length in (("brief", 0), ("long", "3h"))]
+    done = plan(cluster("n[1-2]", {"a": 0}, *first, job("next", "a", waited=300)))
+    assert (done.actions, done.dates) == (("brief long", ""), {"next": at(3)})
