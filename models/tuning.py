@@ -6,7 +6,7 @@ stays true. The numbers that do are in the policy, `objective` and `schema.limit
 
 # The search for a proof.
 
-SEARCH_GAP = 0.0008
+SEARCH_GAP = 0.0009
 """Where a search stops: inside the gap that counts as optimal, with some left for what the repair gives back."""
 NEAR_GAP = 0.75
 """The part of that for a search near the linear relaxation, whose own bound is somewhat lower than the true one."""
@@ -68,8 +68,8 @@ PATIENCE = 120
 """Searches for victims that may fail in one pass. The queue is in falling worth, so later ones seldom pay."""
 LITTLE_PATIENCE = 4
 """The same under a full cap, or with moves, where each search is far dearer."""
-PATIENCE_WITH_MOVES = 6
-"""Jobs of a class for which moving others may fail. Free room that six cannot gather is too scattered."""
+PATIENCE_WITH_MOVES = 3
+"""Jobs of a class for which moving others may fail. Free room that three cannot gather is too scattered."""
 TRIES = 6
 """Candidates tried, the likeliest first, where each costs a whole placement: scopes, partners, substitutes."""
 TRIES_BY_MOVING = 3

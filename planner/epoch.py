@@ -125,23 +125,22 @@ class _Epoch:
         spent = time.monotonic() - self._began
         deadline = None if time_limit is None else self._began + time_limit - tuning.FINISHING * spent
         search = Search(self._greedy, self._greedy_score, backend, Limits(deadline, work_limit))
-        rough = search.bound
         try:
             search.run()
         except SolverError as error:
-            return self._fall_back(rough, f"The {self._engine} engine failed ({error})")
+            return self._fall_back(search.rough, f"The {self._engine} engine failed ({error})")
         except Exception as error:  # Whatever goes wrong round a solver, the cluster still gets a plan.
-            return self._fall_back(rough, f"The search failed ({type(error).__name__}: {error}), {_OUR_FAULT}")
+            return self._fall_back(search.rough, f"The search failed ({type(error).__name__}: {error}), {_OUR_FAULT}")
         self._timed_out = search.timed_out
         if not (search.answered or search.proved):
             limit = f"time limit of {time_limit:g} s" if search.timed_out else "work limit"
-            return self._fall_back(rough, f"The {self._engine} engine had no answer within the {limit}")
+            return self._fall_back(search.rough, f"The {self._engine} engine had no answer within the {limit}")
         status: Status = "optimal" if search.proved else "feasible"
         if search.best is self._greedy:
             return self.greedy_plan(status, search.bound)
         written, faults = self._write(search.best, search.score, status, search.bound)
         if faults:
-            return self._fall_back(rough, f"The verifier rejects the solver's plan ({faults[0]}), {_OUR_FAULT}")
+            return self._fall_back(search.rough, f"The verifier rejects the solver's plan ({faults[0]}), {_OUR_FAULT}")
         return self._signed(written, [])
 
     def _fall_back(self, bound: int, why: str) -> Plan:

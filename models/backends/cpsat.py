@@ -17,7 +17,7 @@ _LARGEST_SUM = 2**52
 
 
 def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answer:
-    """A large programme is searched round its linear relaxation, then between that and the best answer, then whole."""
+    """A large programme is searched round its linear relaxation, then between that and the hint, then whole."""
     if not (hint and len(programme.upper) > tuning.LARGE_VARIABLES):
         return _search(programme, hint, limits)
     relaxed = relax(programme, limits, round(programme.score(hint) * (1 + limits.gap)))
@@ -29,9 +29,9 @@ def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answe
         return answer.timed_out or short <= limits.gap * abs(relaxed.bound)
 
     best = Answer(hint, relaxed.bound, timed_out=False)
-    for known in (False, True):
+    for known in (None, hint):
         if not is_final(best):
-            found = _search_near(relaxed, best.values if known else None, limits)
+            found = _search_near(relaxed, known, best.values or hint, limits)
             values = max(best.values or hint, found.values or hint, key=programme.score)
             best = Answer(values, relaxed.bound, found.timed_out)
     if is_final(best):
@@ -40,12 +40,13 @@ def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answe
     return Answer(whole.values or best.values, min(relaxed.bound, whole.bound or relaxed.bound), whole.timed_out)
 
 
-def _search_near(relaxed: Relaxation, known: list[int] | None, limits: Limits) -> Answer:
+def _search_near(relaxed: Relaxation, known: list[int] | None, best: list[int], limits: Limits) -> Answer:
     """With no known answer in it, a neighbourhood is smaller and may have none at all."""
     near = Neighbourhood(relaxed.programme, relaxed.values, known or [round(value) for value in relaxed.values])
     briefly = Limits(limits.deadline, tuning.BRIEF_WORK, limits.gap * tuning.NEAR_GAP)
+    presolve = len(near.programme.upper) > tuning.PRESOLVED_VARIABLES
     try:
-        found = _search(near.programme, known and near.hint, briefly, len(near.hint) > tuning.PRESOLVED_VARIABLES)
+        found = _search(near.programme, known and near.narrow(best), briefly, presolve)
     except InfeasibleError:
         return Answer(None, None, timed_out=False)
     return Answer(found.values and near.widen(found.values), None, found.timed_out)

@@ -131,7 +131,10 @@ class Neighbourhood:
                 fixed = sum(self._least[index] * factor for index, factor in terms.items())
                 shifted = (None if side is None else side - fixed for side in (lower, upper_side))
                 self.programme.require(name, free, *shifted)
-        self.hint = [known[index] - self._least[index] for index in self._free]
+
+    def narrow(self, values: Sequence[int]) -> list[int]:
+        """An answer to the whole programme that lies in this one."""
+        return [values[index] - self._least[index] for index in self._free]
 
     def widen(self, values: Sequence[int]) -> list[int]:
         """An answer to the small programme as one to the whole."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from functools import cached_property
+from itertools import filterfalse
 
 from gpuplan.models.collector import remembered
 from gpuplan.models.problem import Problem, fitting
@@ -27,7 +28,11 @@ class Early:
         self._fitting: dict[Hashable, bool] = {}
         undated = (job for job in problem.startable if job.right is not Right.DATE and job not in problem.twins)
         self._waiting = [job for job in undated if job.tier is Tier.FUNDED]
-        self.shut_out = {job for job in self._waiting if not self._fits(job)}
+        some_are_closed = problem.promised or problem.calendar.claims
+        samples = (
+            self._waiting if some_are_closed else {(job.shape, job.preempts): job for job in self._waiting}.values()
+        )
+        self.shut_out = set() if all(map(self._fits, samples)) else set(filterfalse(self._fits, self._waiting))
         """The jobs that would not fit now, whoever was stopped or moved for them."""
         self.overtaken = self._overtaken()
         """The first in line of each leaf that has lower priorities both running and waiting, with those that wait."""

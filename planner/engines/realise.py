@@ -119,6 +119,8 @@ def _takes_like_nodes(state: Placement, job: Job) -> bool:
 def _repack(context: Context) -> None:
     """The objective is blind to where jobs lie, so lay the arrivals out by COMPASS: all afresh, or else one by one."""
     state, placer = context.state, context.placer
+    if not state.pools.free_gpus and len(state.arrivals) > tuning.FEW_ARRIVALS:
+        return  # A full cluster has no fragments to gather, and no room to spare a victim.
     arrivals = widest_first(job for job in state.arrivals if not _takes_like_nodes(state, job))
     for together in (arrivals, *([job] for job in arrivals[-tuning.FEW_ARRIVALS :])):
         mark, excess = state.mark(), state.pools.excess()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from operator import ge
 from typing import NamedTuple
 
@@ -58,17 +59,24 @@ class Search:
     def __init__(self, greedy: Context, score: Score, backend: Backend, limits: Limits) -> None:
         self._problem, self._backend, self._limits = greedy.problem, backend, limits
         self.best, self.score = greedy, score
-        self._proofs = [Proof((), rough_bound(greedy.problem))]
+        self._proofs: list[Proof] = []
         self._best_levels: set[tuple[int, ...]] = set()
         """At each grain, how well the rights could be served at best."""
         self.answered = self.timed_out = False
 
     @property
     def bound(self) -> int:
-        return self._bound_at(levels(self.score.rights))
+        """A search that was cut short may have proved less than the rough bound."""
+        bounds = self._bounds_at(levels(self.score.rights))
+        is_close = bounds and relative_gap(self.score.worth, min(bounds)) <= OPTIMAL_GAP
+        return min(bounds if is_close else [*bounds, self.rough])
 
-    def _bound_at(self, served: tuple[int, ...]) -> int:
-        return min(proof.bound for proof in self._proofs if all(map(ge, served, proof.levels)))
+    @cached_property
+    def rough(self) -> int:
+        return rough_bound(self._problem)
+
+    def _bounds_at(self, served: tuple[int, ...]) -> list[int]:
+        return [proof.bound for proof in self._proofs if all(map(ge, served, proof.levels))]
 
     @property
     def proved(self) -> bool:
@@ -93,7 +101,7 @@ class Search:
         model, goals = build(self._problem, self.best.state.where, grain, self._limits.deadline)
         programme, work = model.programme, None if model.demand.rounding.exact else tuning.BRIEF_WORK
         held, values = self._serve(programme, goals, programme.hint)
-        if relative_gap(programme.score(values), self._bound_at(held)) > _gap_for(programme):
+        if all(relative_gap(programme.score(values), bound) > _gap_for(programme) for bound in self._bounds_at(held)):
             values = self._worth(holding(programme, goals, held), held, values, work)
         if (held, programme.score(values)) > (levels(self.score.rights), self.score.worth) and not self.proved:
             self._take(realise(self.best, decode(model, values), model.demand.rounding))
@@ -133,7 +141,7 @@ class Search:
 
     def _with_fines(self, programme: Hinted, goals: Sequence[Goal], held: list[int], hint: list[int]) -> list[int]:
         """The worth, less a fine on each GPU that the goals to come are short. That mostly serves them in full."""
-        fined, fine = replace(programme, objective=list(programme.objective)), round(tuning.FINE * abs(self.bound))
+        fined, fine = replace(programme, objective=list(programme.objective)), round(tuning.FINE * abs(self.rough))
         for goal in reversed(goals[len(held) :]):
             fined.offset += fine * (goal.offset - goal.ceiling)
             for variable, coefficient in goal.terms:

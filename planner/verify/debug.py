@@ -44,9 +44,9 @@ def head_starts(cluster: Cluster, impossible: set[Job]) -> set[Job]:
         before[role.gpus] += role.instances
         return places(role, job.ask.within, open_to(job)) >= lost + role.instances
 
-    for job in sorted(set(waiting) - impossible, key=lambda job: job.place[-2:]):
-        gpus = max(1, job.gpus)
-        if (job.leaf, gpus) in spent:
+    for job in sorted(waiting, key=lambda job: job.place[-2:]):
+        gpus = job.gpus or 1
+        if (job.leaf, gpus) in spent or job in impossible:
             continue
         if any(used[budget] + gpus > cluster.policy.debug_gpus for budget in _with_allowances(job)):
             spent.add((job.leaf, gpus))
