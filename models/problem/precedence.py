@@ -27,7 +27,7 @@ def displaces_by_priority(job: Job, other: Job) -> bool:
 
 def may_stop(job: Job, victim: Job) -> bool:
     """Whether an unprotected running job may be reclaimed for a job, floors aside."""
-    if not job.preempts or job.tier is Tier.SPARE or job.tier < victim.tier:
+    if not job.preempts or job.tier is Tier.SPARE or job.tier < victim.tier or (job.booked and outranks(victim, job)):
         return False
     return job.budget is not victim.budget or job.tier > victim.tier or job.head_start or overrides_floor(job, victim)
 

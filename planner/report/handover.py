@@ -46,7 +46,8 @@ def _net_of_movers(coming: _Loads, going: _Loads) -> None:
     """A job that moves, and keeps instances on the node, counts only by what it gains or gives up there."""
     for job in [job for job in coming if job in going]:
         change = minus(coming.pop(job), going.pop(job))
-        if max(change) > 0:
+        # Another of its roles is a new instance there, even if it needs no more.
+        if max(change) > 0 or len(job.shape.roles) > 1:
             coming[job] = tuple([max(0, amount) for amount in change])
         if min(change) < 0:
             going[job] = tuple([max(0, -amount) for amount in change])

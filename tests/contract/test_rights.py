@@ -100,3 +100,16 @@ def test_a_turn_gets_a_date_past_an_earlier_turn_that_has_no_protection(plan):
     first = [job(name, None, expedite=True, min_runtime=length) for name, length in (("brief", 0), ("long", "3h"))]
     done = plan(cluster("n[1-2]", {"a": 0}, *first, job("next", "a", waited=300)))
     assert (done.actions, done.dates) == (("brief long", ""), {"next": at(3)})
+
+
+def test_a_booking_stops_no_higher_priority_of_its_own_budget(plan):
+    high, low = running("high", "a", "n1 n2", priority=1), job("low", "a", 2)
+    assert plan(cluster("n[1-2]", {"a": 0}, high, low, bookings=[booking("a", "n1", -1, 5)])).actions == ("", "")
+
+
+def test_a_mover_whose_roles_change_places_waits_on_an_overbooked_node(plan):
+    roles = [role("leader", 2, cpus_per_instance=1), role("worker", 2, 5, cpus_per_instance=1)]
+    gang = running("gang", None, "gone n1 n1 n2 n3 n3", roles=roles, migratable=True, min_runtime=0)
+    leaving = running("leaving", None, "n1", 2, cpus_per_instance=16, run={"stopping": True}, min_runtime=0)
+    done = plan(cluster([nodes("n1", cpus=16), nodes("n2", state="draining"), nodes("n3")], {}, gang, leaving))
+    assert done.moves["gang"].after == ["leaving"]

@@ -48,7 +48,12 @@ def _may_not_stop(out: Outcome, victim: Job, other: Job) -> bool:
         running = {job: job.home for job in out.cluster.running if job.may_stay} if comes_first else None
         return running is None or not holds(out.cluster.nodes, other, out.placed[other], running)
     if out.has_a_claim(other):
-        return False
+        is_outranked = (
+            victim.funded
+            and (victim.leaf, victim.user) == (other.leaf, other.user)
+            and victim.priority > other.priority
+        )
+        return is_outranked and other in out.on_bookings
     if other.spare or (victim.funded and not other.funded):
         return True
     equals = other.leaf is victim.leaf and not victim.spare and other.funded == victim.funded
