@@ -65,6 +65,7 @@ def test_a_solver_plan_that_breaks_a_rule(monkeypatch):
         for job in context.problem.jobs:
             if job not in context.state.where:
                 context.state.put(job, (0,))
+        return True
 
     monkeypatch.setattr(solver, "repair", overbook)
     assert_fell_back(gpuplan.plan(SNAPSHOT, time_limit=None), "The verifier rejects the solver's plan (capacity:")
