@@ -48,7 +48,8 @@ class Outcome:
         """The dates that had lost a node, and that the plan keeps on others."""
         for job, date in self.given_dates.uprooted.items():
             start = self.starts.get(job)
-            started = start and start.by != "booking" and start.protected_until.timestamp() > self.now
+            is_protected = start and start.by != "booking" and start.protected_until.timestamp() > self.now
+            started = is_protected or (start and start.by == "date")
             if started or (job in self.dates and self.dates[job].start_by <= date.start_by):
                 yield job, date
 
@@ -154,8 +155,11 @@ class Outcome:
             sure = cluster.empty.fits(job.ask, cluster.nodes.up)
             if sure is not None or job not in waits:
                 return sure is not False
-            others = (other for other in waits if other.leaf is job.leaf and not other.expedite)
-            return not any(waits[other].turn_at for other in others) if job.expedite else bool(waits[job].turn_at)
+            if not job.expedite:
+                return bool(waits[job].turn_at)
+            firsts = [other for other, wait in waits.items() if wait.turn_at]
+            firsts += [other for other, start in self.starts.items() if start.by == "turn"]
+            return not any(other.leaf is job.leaf and not other.expedite for other in firsts)
 
         possible = [job for job in cluster.waiting if job not in waits or waits[job].reason != "impossible"]
         return turn_times(cluster.snapshot, cluster.running, possible, fits)

@@ -113,3 +113,18 @@ def test_a_mover_whose_roles_change_places_waits_on_an_overbooked_node(plan):
     leaving = running("leaving", None, "n1", 2, cpus_per_instance=16, run={"stopping": True}, min_runtime=0)
     done = plan(cluster([nodes("n1", cpus=16), nodes("n2", state="draining"), nodes("n3")], {}, gang, leaving))
     assert done.moves["gang"].after == ["leaving"]
+
+
+def test_a_job_with_no_protection_keeps_its_date_on_the_nodes_that_another_wants(plan):
+    machines = [nodes("n0", 16, state="down"), nodes("n1", 4), nodes("n2", 3)]
+    wide = job("wide", "a", 1, 6, reservation=date(5, "n0 n0 n1 n2 n2 n2"))
+    brief = job("brief", None, 4, expedite=True, min_runtime=0, reservation=date(1.5, "n0"))
+    assert plan(cluster(machines, {"a": 0}, wide, brief)).starts["brief"].by == "date"
+
+
+def test_an_expedited_job_that_cannot_fit_the_up_nodes_is_not_first_in_line(plan):
+    gang = job("gang", "a", roles=[role("leader", 6), role("worker", 8)], expedite=True, waited=8)
+    done = plan(
+        cluster([nodes("n1"), nodes("n2", state="down")], {"a": 0}, gang, job("small", "a", 1, waited=5), patience=0)
+    )
+    assert done.plan.solver.rights.turns == [False, True]
