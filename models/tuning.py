@@ -16,6 +16,8 @@ LARGE_VARIABLES = 500
 """With more, a search near the linear relaxation finds good answers sooner than one from greedy's plan."""
 BRIEF_WORK = 0.1
 """Deterministic seconds for a search that need not end in a proof. Ten times as much seldom finds more."""
+BRIEF_VARIABLES = 1_000
+"""On the way to a proof, a larger neighbourhood gets more, by the square of its size: its first dive takes that."""
 FINE = 0.001
 """The part of the whole worth that a GPU short of a share costs in a large search: far above what any GPU earns."""
 SHORT_ROW = 30

@@ -43,7 +43,8 @@ def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answe
 def _search_near(relaxed: Relaxation, known: list[int] | None, best: list[int], limits: Limits) -> Answer:
     """With no known answer in it, a neighbourhood is smaller and may have none at all."""
     near = Neighbourhood(relaxed.programme, relaxed.values, known or [round(value) for value in relaxed.values])
-    briefly = Limits(limits.deadline, tuning.BRIEF_WORK, limits.gap * tuning.NEAR_GAP)
+    size = len(near.programme.upper) / tuning.BRIEF_VARIABLES if limits.branching_work is None else 1
+    briefly = Limits(limits.deadline, limits.work, limits.gap * tuning.NEAR_GAP, tuning.BRIEF_WORK * max(1, size) ** 2)
     presolve = len(near.programme.upper) > tuning.PRESOLVED_VARIABLES
     try:
         found = _search(near.programme, known and near.narrow(best), briefly, presolve)
