@@ -69,7 +69,7 @@ def _gives_way(state: Placement, other: Job, victim: Job) -> bool:
         return victim.tier is Tier.FUNDED and state.yields(other) and gives_way_to_funded(other, victim)
     if not other.preempts and (other.right is Right.DATE or (other.tier and _has_a_taker(state, victim))):
         return not _took_free_room(state, other)
-    if other.turn is not None and other.preempts and not may_stop(other, victim):
+    if other.turn is not None and other.preempts and other.budget is victim.budget and not may_stop(other, victim):
         return not _has_a_taker(state, victim)
     return not may_stop(other, victim) or (state.is_missed(victim) and not _floor_is_overridden(state, victim))
 

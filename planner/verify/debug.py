@@ -42,7 +42,7 @@ def head_starts(cluster: Cluster, impossible: set[Job]) -> set[Job]:
     def has_room(job: Job, role: Role, before: Counter[int]) -> bool:
         lost = sum(count * max(1, math.ceil(gpus / (role.gpus or math.inf))) for gpus, count in before.items())
         before[role.gpus] += role.instances
-        return places(role, job.ask.within, open_to(job)) >= lost + role.instances
+        return places(role, open_to(job)) >= lost + role.instances
 
     for job in sorted(waiting, key=lambda job: job.place[-2:]):
         gpus = job.gpus or 1

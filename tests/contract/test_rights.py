@@ -128,3 +128,30 @@ def test_an_expedited_job_that_cannot_fit_the_up_nodes_is_not_first_in_line(plan
         cluster([nodes("n1"), nodes("n2", state="down")], {"a": 0}, gang, job("small", "a", 1, waited=5), patience=0)
     )
     assert done.plan.solver.rights.turns == [False, True]
+
+
+def test_a_job_that_stops_nobody_has_no_claim_on_a_cap_that_a_lower_priority_clears(plan):
+    idle, low = running("idle", None, "n1", min_runtime=0, limits=["seat"]), job("low", "a", 2, limits=["seat"])
+    polite = job("polite", "a", 4, preempts=False, priority=9, limits=["seat"])
+    done = plan(cluster("n[1-2]", {"a": 0}, idle, low, polite, limits=[{"id": "seat", "max_jobs": 1}]))
+    assert done.actions == ("low", "idle")
+
+
+def test_another_budgets_turn_keeps_no_room_that_its_victim_could_have_back(plan):
+    old = running("old", "a", "gone n1 n2 n2", 2, user="v")
+    higher = job("higher", "a", roles=[role("leader", 0), role("worker", 1, 2)], user="v", priority=1)
+    budgets, others = [team("a", max_gpus=12), team("b", 900)], [job("equal", "a", 4), job("turn", "b", 4, waited=333)]
+    done = plan(cluster([nodes("n[1-3]", 4)], budgets, old, higher, *others, fair_between_users=True))
+    assert "higher" in done.starts
+
+
+def test_a_debug_job_whose_roles_fit_no_one_spine_is_counted_alike_by_the_verifier(plan):
+    machines = [nodes(name, 4, labels={"spine": spine}) for name, spine in (("n1", "y"), ("n3", "x"))]
+    gang = job(
+        "gang", "a", roles=[role("leader", 1), role("worker", 1, 5)], within="spine", min_runtime="10m", waited=7
+    )
+    down = nodes("n2", 4, labels={"spine": "y"}, state="down")
+    assert plan(cluster([*machines, down], {"a": 0}, gang, job("small", "a", 2, min_runtime="10m"))).actions == (
+        "small",
+        "",
+    )

@@ -68,7 +68,8 @@ class _Seats:
         """Whether it fits wherever there is room for enough of its segments, and may take that room."""
         role, problem = job.shape.roles[0], self._model.problem
         plain = job.shape.simple and role.gpus > 0 and not (role.within or role.distinct_domains or role.distinct_nodes)
-        return plain and job not in problem.promised and job not in problem.due
+        has_a_claim = job.preempts or not job.caps
+        return plain and has_a_claim and job not in problem.promised and job not in problem.due
 
     def of(self, job: Job, other: Job) -> int:
         """At most all of them. Seats add up only among nodes of one GPU type, and not under caps."""

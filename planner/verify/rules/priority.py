@@ -55,7 +55,9 @@ def _kept_waiting(out: Outcome, waiting: Sequence[Job]) -> Iterator[str]:
         return out.room_beside(lambda other: not (lesser(other) and gives_way(out, other, preempts, at_the_line)))
 
     seen: set[Hashable] = set()
-    for job in waiting:
+    cleared = held_under_caps(out.victims).keys()
+    # A job that stops nobody has no claim to what a victim frees under a cap.
+    for job in (job for job in waiting if job.preempts or cleared.isdisjoint(dict(job.caps))):
         likeness = (
             job.leaf,
             job.user,
