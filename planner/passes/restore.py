@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpuplan.models.problem.jobs import Job, Right, Tier
-from gpuplan.models.problem.precedence import gives_way_to_funded, may_stop, overrides_floor
+from gpuplan.models.problem.precedence import gives_way_to_funded, may_stop, outranks, overrides_floor
 from gpuplan.models.problem.resources import fits, plus
 from gpuplan.models.problem.room import Room
 from gpuplan.planner.passes.context import Context
@@ -69,9 +69,14 @@ def _gives_way(state: Placement, other: Job, victim: Job) -> bool:
         return victim.tier is Tier.FUNDED and state.yields(other) and gives_way_to_funded(other, victim)
     if not other.preempts and (other.right is Right.DATE or (other.tier and _has_a_taker(state, victim))):
         return not _took_free_room(state, other)
-    if other.turn is not None and other.preempts and other.budget is victim.budget and not may_stop(other, victim):
-        return not _has_a_taker(state, victim)
+    if other.preempts and other.budget is victim.budget and not may_stop(other, victim):
+        return not (_has_a_ground_of_its_own(state, other, victim) and _has_a_taker(state, victim))
     return not may_stop(other, victim) or (state.is_missed(victim) and not _floor_is_overridden(state, victim))
+
+
+def _has_a_ground_of_its_own(state: Placement, start: Job, victim: Job) -> bool:
+    """A turn, or another user's handover, may use what is left over of room that the victim loses to others."""
+    return start.turn is not None or (start.user != victim.user and any(outranks(start, own) for own in state.victims))
 
 
 def _has_a_taker(state: Placement, victim: Job) -> bool:

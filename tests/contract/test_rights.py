@@ -155,3 +155,10 @@ def test_a_debug_job_whose_roles_fit_no_one_spine_is_counted_alike_by_the_verifi
         "small",
         "",
     )
+
+
+def test_two_users_each_hand_over_to_a_higher_priority_under_one_cap(plan):
+    low = [running("u-low", "a", "n1", 4, user="u"), running("w-low", "a", "n2", user="w")]
+    high = [job("u-high", "a", 1, user="u", priority=1), job("w-high", "a", user="w", priority=1)]
+    done = plan(cluster("n[1-3]", [team("a", max_gpus=12)], *low, *high, fair_between_users=True))
+    assert done.actions == ("u-high w-high", "u-low w-low")

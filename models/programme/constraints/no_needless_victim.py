@@ -29,5 +29,6 @@ def _has_a_right(victim: Job, has_a_taker: bool, other: Job) -> bool:
         return other is not victim and not (
             victim.tier is Tier.FUNDED and gives_way_to_funded(other, victim) and other.reclaimable
         )
-    beside_a_taker = other.turn is not None or (not other.preempts and other.tier is not Tier.SPARE)
+    of_another_user = other.budget is victim.budget and other.user != victim.user
+    beside_a_taker = other.turn is not None or of_another_user or (not other.preempts and other.tier is not Tier.SPARE)
     return may_stop(other, victim) or other.right is Right.DATE or (has_a_taker and beside_a_taker)

@@ -27,10 +27,18 @@ def _has_no_right(out: Outcome, victim: Job, other: Job) -> bool:
     if other.running:
         outranked = victim.funded and not other.funded
         return outranked and gives_way(out, other, True, is_at_the_line(victim))
-    if other in out.turns and other.preempts and other.leaf is victim.leaf:
-        # A turn may use what is left over of the room that the job ahead of it loses to another.
+    if other.preempts and other.leaf is victim.leaf and (other in out.turns or _is_a_handover(out, other, victim)):
+        # It may use what is left over of the room that the victim loses to another.
         return all(_may_not_stop(out, victim, start) for start in starts_near(out, victim))
     return _may_not_stop(out, victim, other)
+
+
+def _is_a_handover(out: Outcome, start: Job, victim: Job) -> bool:
+    """Whether it is another user's, and a lower priority of that user is stopped."""
+    if start.user == victim.user:
+        return False
+    own = (job for job in out.victims if job.may_stay and job.leaf is start.leaf and job.user == start.user)
+    return any(job.priority < start.priority and job.funded == (start in out.funded) for job in own)
 
 
 def starts_near(out: Outcome, victim: Job) -> set[Job]:

@@ -108,7 +108,8 @@ def _put_back(out: Outcome, first_in_line: Sequence[Job]) -> Iterator[str]:
         if job.preempts and len(running) < len(lower) and _fits_without(out, out.room, job, lower):
             later = Later(out, partial(_is_not_among, set(lower)))
             starts = [other for other in lower if not other.running]
-            if later.could_be_promised(job, (), out.undated_turns) and not later.would_fit(job, starts):
+            beside_funded = Later(out, out.funded.difference(lower).__contains__)
+            if later.could_be_promised(job, (), out.undated_turns) and not beside_funded.would_fit(job, starts):
                 yield f"{job.id} is put back by {starts[0].id}, which has a lower priority, and gets no date"
 
 
