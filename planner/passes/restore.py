@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from gpuplan.models.problem.jobs import Job, Right, Tier
 from gpuplan.models.problem.precedence import gives_way_to_funded, may_stop, outranks, overrides_floor
 from gpuplan.models.problem.resources import fits, plus
@@ -67,8 +69,10 @@ def _only_by_grace(state: Placement, node: int, victim: Job) -> bool:
 def _gives_way(state: Placement, other: Job, victim: Job) -> bool:
     if other.running:
         return victim.tier is Tier.FUNDED and state.yields(other) and gives_way_to_funded(other, victim)
-    if not other.preempts and (other.right is Right.DATE or (other.tier and _has_a_taker(state, victim))):
-        return not _took_free_room(state, other)
+    if not other.preempts and other.tier and _has_a_taker(state, victim):
+        return not _took_free_room(state, other, state.victims.keys() - {victim})
+    if not other.preempts and other.right is Right.DATE:
+        return not _took_free_room(state, other, ())
     if other.preempts and other.budget is victim.budget and not may_stop(other, victim):
         return not (_has_a_ground_of_its_own(state, other, victim) and _has_a_taker(state, victim))
     return not may_stop(other, victim) or (state.is_missed(victim) and not _floor_is_overridden(state, victim))
@@ -95,7 +99,7 @@ def _starts_near(state: Placement, victim: Job) -> list[Job]:
     return [other for other in near if not other.running]
 
 
-def _took_free_room(state: Placement, start: Job) -> bool:
-    """Whether it would fit where it lies if every running job stayed."""
-    running = [(job, job.home) for job in state.problem.running if not job.must_leave]
+def _took_free_room(state: Placement, start: Job, gone: Container[Job]) -> bool:
+    """Whether it would fit where it lies if every other running job stayed."""
+    running = [(job, job.home) for job in state.problem.running if not (job.must_leave or job in gone)]
     return Room(state.topology, running).has_room(start.shape, state.where[start])

@@ -162,3 +162,10 @@ def test_two_users_each_hand_over_to_a_higher_priority_under_one_cap(plan):
     high = [job("u-high", "a", 1, user="u", priority=1), job("w-high", "a", user="w", priority=1)]
     done = plan(cluster("n[1-3]", [team("a", max_gpus=12)], *low, *high, fair_between_users=True))
     assert done.actions == ("u-high w-high", "u-low w-low")
+
+
+def test_a_job_that_stops_nobody_keeps_what_one_victim_left_over_when_another_goes(plan):
+    wide, small = running("wide", None, "n1 n2", 6, min_runtime=0), running("small", None, "n2", 2, min_runtime=0)
+    jobs = job("whole", "a", waited=2), job("polite", "a", 6, preempts=False, waited=1), job("last", "b", 2)
+    done = plan(cluster("n[1-2]", {"a": 0, "b": 0}, wide, small, *jobs))
+    assert {"whole", "last"} <= done.starts.keys()

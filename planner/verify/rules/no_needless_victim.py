@@ -52,9 +52,12 @@ def _may_not_stop(out: Outcome, victim: Job, other: Job) -> bool:
     if not other.preempts:
         # It keeps room that was free, if the victim goes for another job.
         takers = (start for start in starts_near(out, victim) if start.preempts and not out.is_spare(other))
-        comes_first = other in out.dated or not all(_may_not_stop(out, victim, start) for start in takers)
-        running = {job: job.home for job in out.cluster.running if job.may_stay} if comes_first else None
-        return running is None or not holds(out.cluster.nodes, other, out.placed[other], running)
+        has_a_taker = not all(_may_not_stop(out, victim, start) for start in takers)
+        if not (has_a_taker or other in out.dated):
+            return True
+        gone = out.victims.keys() - {victim} if has_a_taker else set()
+        running = {job: job.home for job in out.cluster.running if job.may_stay and job not in gone}
+        return not holds(out.cluster.nodes, other, out.placed[other], running)
     if out.has_a_claim(other):
         is_outranked = (
             victim.funded
