@@ -5,18 +5,21 @@ Each job gets three terms here: a `curve` that it shares with its leaf, a `worth
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Budget, Curve
+from gpuplan.models.problem.checkpoints import LONGEST_WAIT
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.topology import Nodes
-from gpuplan.models.schema import Policy, Weights
+from gpuplan.models.schema import Weights
 
 OPTIMAL_GAP = 0.001
 TERMS = 3
 """Counts the changes to the measure of a plan, so that a pinned score is known to be by the same measure."""
+_WEEK = 7 * 86_400
 _ENDLESS = 1 << 40
 _EARLY_STOP = 8
 """How many times dearer it is to stop over-budget work before its `min_runtime`, which no protection assures it of."""
@@ -48,6 +51,7 @@ class Pricing:
 
     def __init__(self, problem: Problem) -> None:
         self._policy, self._weights, self._now = problem.policy, problem.policy.weights, problem.now
+        self._gpus = problem.topology.gpus_in(problem.topology.up.mask)
         self._curves: dict[tuple[Budget, bool], Curve] = {}
         self._running: Counter[Budget | None] = Counter()
         for job in problem.running:
@@ -69,10 +73,16 @@ class Pricing:
             job.worth = round((weights.beyond + (leaf.lag if leaf else 0)) * factor * weight) or 1
         else:
             job.worth = weights.beyond * factor * job.gpus if job.tier is Tier.FUNDED and not solvent else 0
+        if job.spec.time_limit and not (job.running or self._policy.reclaim):
+            job.worth += round(weights.brief * self._brevity(job.spec.time_limit, weight) * factor * weight)
         if job.running:
             job.stop_cost = self._stop_cost(
                 job, weights.preempt * (_EARLY_STOP if self._early(job, solvent) else 1), factor
             )
+
+    def _brevity(self, time_limit: float, gpus: float) -> int:
+        """How often its time limit halves a week, and a quarter of how often its size halves the cluster."""
+        return max(0, round(math.log2(_WEEK / time_limit) + math.log2(max(1, self._gpus) / gpus) / 4))
 
     def _curve(self, leaf: Budget, solvent: bool) -> Curve:
         if (leaf, solvent) not in self._curves:
@@ -89,19 +99,21 @@ class Pricing:
         """A job that must leave and cannot move costs nothing to stop."""
         if job.must_leave and not job.movable:
             return 0
-        lost = self._weights.lost_work * lost_part(job, self._policy, self._now)
-        return round((points + lost) * factor * job.shape.weight)
+        weights, longest = self._weights, self._policy.max_min_runtime
+        unsaved = job.saves.unsaved(self._now + job.notice_left) if job.saves else 0.0
+        seconds = job.spec.restart_cost + unsaved
+        lost = weights.lost_work * min(1.0, seconds / longest) if seconds and longest else 0.0
+        return round((points + lost) * factor * job.shape.weight) + self._untimely_cost(job, unsaved, factor)
 
-
-def lost_part(job: Job, policy: Policy, now: float) -> float:
-    """The time that a stop would cost a running job, as a part of `max_min_runtime` and at most 1."""
-    spec, run = job.spec, job.spec.run
-    seconds = spec.restart_cost
-    if run and not spec.resumable:
-        seconds += max(0.0, now - run.started_at.timestamp())
-    elif run and run.checkpointed_at:
-        seconds += max(0.0, now - max(run.checkpointed_at, run.started_at).timestamp())
-    return min(1.0, seconds / policy.max_min_runtime) if seconds and policy.max_min_runtime else 0.0
+    def _untimely_cost(self, job: Job, unsaved: float, factor: int) -> int:
+        """For work that waiting would save. Shortly before a checkpoint, it is as dear over budget as funded."""
+        every = job.saves.every if job.saves else None
+        if not (unsaved and every and every <= self._policy.max_min_runtime):
+            return 0
+        job.about_to_save = job.tier is not Tier.SPARE and every - unsaved <= LONGEST_WAIT
+        factor = scale(self._weights, solvent=True) if job.about_to_save else factor
+        job.untimely_cost = round(self._weights.untimely * min(1.0, unsaved / LONGEST_WAIT) * factor * job.shape.weight)
+        return job.untimely_cost
 
 
 def move_cost(weights: Weights, job: Job) -> int:

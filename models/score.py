@@ -31,7 +31,8 @@ class Score(NamedTuple):
 def rights_served(problem: Problem, placed: Mapping[Job, Nodes], victims: Collection[Job]) -> Rights:
     """By a plan in which these jobs hold these nodes, and those are reclaimed."""
     starts = [job for job in placed if not job.running]
-    started = {job.index for job in starts}
+    served = dict.fromkeys([*starts, *(job for job in problem.promised if job.awaits_checkpoint)])
+    started = {job.index for job in served}
     on_bookings = (job for job in placed if job.booked and (not job.running or placed[job] is job.home))
     return Rights(
         booked_gpus=sum(max(1, job.gpus) for job in on_bookings) if problem.calendar.claims else 0,
@@ -40,7 +41,7 @@ def rights_served(problem: Problem, placed: Mapping[Job, Nodes], victims: Collec
         ),
         debug_jobs=sum(job.head_start for job in starts),
         floor_gpus=_floors_held(problem, placed),
-        share_gpus=sum(part.amount for part in fill(Counter(job.part for job in starts if job.part)).elements()),
+        share_gpus=sum(part.amount for part in fill(Counter(job.part for job in served if job.part)).elements()),
     )
 
 

@@ -108,7 +108,14 @@ OPEN_DATES = 8
 OPEN_DATES_BY_CHOICE = 1
 """The same for a job that would fit now at too high a price, of which there are many."""
 LONG_QUEUE = 8
-"""A date from time limits can idle its nodes for a day. With more jobs waiting, only starving ones get it by target."""
+"""A date from time limits can idle its nodes for a day. With more jobs waiting, few get it by target."""
+FAR_BRIEFER = 4
+"""A job that asks for so many times fewer GPU hours than another does not wait behind that one's date by target."""
+
+LATER_TRIES = 5
+"""Jobs whose next checkpoint, or time limit, is tried as a later date: the largest. Each is a whole placement."""
+WAITING = 0.1
+"""GPU hours, lost or idle, that an hour's wait of one GPU is worth. Others use the room meanwhile, so it is little."""
 
 # What the search for room adds to a node's price, in points. COMPASS's fit of a free slot is a few points.
 
@@ -142,6 +149,8 @@ POINTS_AN_HOUR = 10
 """What a later date costs for each GPU: enough to decide between like victims, and no more."""
 NOTICE_AN_HOUR = 1.0
 """The same for a victim's notice, which the taker must wait out."""
+SECOND_LATE = 1e9
+"""Each second by which a victim's notice would make a date late: more than any job is worth."""
 MOVING_ANYWAY = 1 / 1024
 """Shifting an instance that starts or moves in this plan anyway. Moving one that runs costs 1."""
 WITHIN_SHARE = 100

@@ -9,7 +9,9 @@ from functools import cached_property
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from gpuplan.api.adapters.marks import Mark, with_mark
+from gpuplan.api.adapters.settings import StoredSettings
 from gpuplan.models.schema import Booking, Budget, Job, Limit, Node, Policy, Snapshot
+from gpuplan.planner.carry.merging import Merger
 
 FAR_OFF = datetime(2200, 1, 1, tzinfo=UTC)
 """The `protected_until` of work that the planner must leave alone."""
@@ -85,19 +87,16 @@ class Observation:
 
     def snapshot(self, budgets: Sequence[Budget] | None = None, policy: Policy | None = None) -> Snapshot:
         """The reading as a whole snapshot. `budgets` replaces the cluster's own tree."""
-        policy = policy or Policy()
-        budgets = self.budgets if budgets is None else budgets
-        own = {name.lower() for name in policy.prices}
-        prices = {name: price for name, price in self.prices.items() if name.lower() not in own} | policy.prices
-        known = {budget.id for budget in budgets}
+        known = StoredSettings(budgets=list(self.budgets if budgets is None else budgets), policy=policy or Policy())
+        merger = Merger(known, self)
         return Snapshot(
             now=self.now,
             nodes=list(self.nodes),
-            budgets=list(budgets),
+            budgets=known.budgets,
             jobs=self.planner_jobs(),
-            limits=list(self.limits),
-            bookings=[booking for booking in self.bookings if booking.budget in known],
-            policy=policy.model_copy(update={"prices": prices}),
+            limits=merger.limits(),
+            bookings=merger.bookings(),
+            policy=merger.policy(),
         )
 
 

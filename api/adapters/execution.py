@@ -10,10 +10,11 @@ from collections.abc import Iterable, Mapping
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.intents import changed_nodes, without
 from gpuplan.api.adapters.marks import Mark
-from gpuplan.api.adapters.notice import split_by_notice, warn
+from gpuplan.api.adapters.notice import warn
 from gpuplan.api.adapters.steps import Steps
 from gpuplan.models.reading import compress_hosts
 from gpuplan.models.schema import Plan, Policy
+from gpuplan.planner.carry.handover import Handover
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +23,10 @@ def carry_out(steps: Steps, seen: Observation, plan: Plan, marks: Mapping[str, M
     """Claims are written before victims are warned or marked, so that room is never freed for nobody."""
     marks = without(marks, steps.refuse(seen, marks), seen)
     claims = {job_id: mark for job_id, mark in marks.items() if mark.phase == "starting"}
-    marks, later = split_by_notice(without(marks, steps.record(claims), seen), plan.now)
-    warn(steps, seen, plan, later, policy)
+    marks, handover = without(marks, steps.record(claims), seen), Handover(plan)
+    standing = marks.keys() | {notice.job for notice in plan.notify}
+    warn(steps, seen, plan, {name: each for name, each in handover.warnings.items() if name in standing}, policy)
+    marks = {job_id: mark for job_id, mark in marks.items() if job_id not in handover.put_off}
     Arrivals(steps, seen, {job_id: mark for job_id, mark in _stop(steps, seen, marks).items() if mark.nodes}).finish()
 
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.marks import Mark, with_mark
 from gpuplan.models.schema import Job, Node, Plan
+from gpuplan.planner.carry.handover import Handover
 
 log = logging.getLogger(__name__)
 
@@ -47,13 +48,14 @@ def without(marks: Mapping[str, Mark], dropped: set[str], seen: Observation) -> 
 
 
 def _arrivals(plan: Plan, planned: Observation) -> dict[str, Mark]:
-    stops = {victim.job: victim.stop_at for victim in plan.preempt if victim.stop_at and victim.stop_at > plan.now}
+    handover = Handover(plan)
     marks = {
         start.job: planned.mark(start.job).afresh(
             phase="starting",
             reason="starting",
             message=f"Starts once {', '.join(start.after)} exit." if start.after else "",
-            expected_start=max((stops[other] for other in start.after if other in stops), default=None),
+            expected_start=handover.put_off.get(start.job),
+            start_by=claim.start_by if (claim := handover.claim(start)) else None,
             since=plan.now,
             nodes=tuple(start.nodes),
             after=tuple(start.after),

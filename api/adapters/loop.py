@@ -20,6 +20,7 @@ from gpuplan.api.adapters.steps import Steps
 from gpuplan.api.client import Client, ServiceError
 from gpuplan.models.reading import compress_hosts
 from gpuplan.models.schema import Plan, Policy
+from gpuplan.planner.carry.handover import Handover
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +71,7 @@ class Loop:
         if plan is None:
             return self._settings.interval
         dates = [wait.reservation.start_by for wait in plan.wait if wait.reservation]
-        stops = [*(victim.stop_at for victim in plan.preempt), *(move.stop_at for move in plan.migrate)]
-        dates += [stop_at for stop_at in stops if stop_at and stop_at > plan.now]
+        dates += Handover(plan).put_off.values()
         soon = ((date - datetime.now(UTC)).total_seconds() for date in dates)
         return min([self._settings.interval, *(max(seconds, self._settings.poll) for seconds in soon)])
 
@@ -101,8 +101,6 @@ class Loop:
             plan = self._standalone.plan(planned, self._service.stored)
         if self._cluster_was_taken_back(planned):
             return plan
-        if self._standalone:
-            self._standalone.follow(plan, planned, self._service.stored)
         return plan if self._carry_out(plan, planned, read_at) else None
 
     def _carry_out(self, plan: Plan, planned: Observation, read_at: float) -> bool:
@@ -138,6 +136,8 @@ class Loop:
         ended = self._steps.endings.untold()
         plan = self._service.plan(seen, ended)
         self._steps.endings.told(ended)
+        if self._standalone:
+            self._standalone.follow(plan, seen)
         if self._away_since is not None:
             log.warning("the service is back after %.0f s, and makes the plans", time.monotonic() - self._away_since)
             self._away_since = None

@@ -31,6 +31,7 @@ class Mark(BaseModel):
     """Where the job is promised, starting or moving: one entry an instance, role by role."""
     after: tuple[str, ...] = ()
     start_by: AwareDatetime | None = None
+    """Its date or, while it starts, that of its claim."""
     protected_until: AwareDatetime | None = None
     moving: bool = False
     requeue: bool = True
@@ -119,8 +120,8 @@ def _promise(job: Job, mark: Mark, now: datetime) -> dict[str, Reservation]:
         return {}
     if mark.phase == "waiting" and mark.start_by:
         return {"reservation": Reservation(start_by=mark.start_by, nodes=list(mark.nodes))}
-    funded = mark.protected_until and mark.since and mark.protected_until > mark.since
-    if mark.phase == "starting" and funded:
+    protected = mark.protected_until and mark.since and mark.protected_until > mark.since
+    if mark.phase == "starting" and (mark.start_by or protected):
         return {"reservation": Reservation(start_by=now, nodes=list(mark.nodes))}
     return {}
 

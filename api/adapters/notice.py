@@ -9,35 +9,16 @@ from datetime import UTC, datetime
 from gpuplan.api.adapters.cluster import ClusterBusy, ClusterError, Observation
 from gpuplan.api.adapters.marks import Mark, clock, with_mark
 from gpuplan.api.adapters.steps import Steps, spared
-from gpuplan.models.schema import Job, Plan, Policy
+from gpuplan.models.schema import Job, Notify, Plan, Policy
 
 log = logging.getLogger(__name__)
 
 
-def split_by_notice(marks: Mapping[str, Mark], now: datetime) -> tuple[dict[str, Mark], dict[str, Mark]]:
-    """A plan's steps that are due, and those that wait for the end of some job's notice.
-
-    A victim with no notice of its own runs on too, while all the starts that need its room have to wait.
-    """
-    later = {job_id for job_id, mark in marks.items() if mark.stop_at and mark.stop_at > now}
-    while following := {job_id for job_id, mark in marks.items() if later.intersection(mark.after)} - later:
-        later |= following
-    needed_now = {other for job_id, mark in marks.items() if job_id not in later for other in mark.after}
-    needed_later = {other for job_id in later for other in marks[job_id].after}
-    later |= {job_id for job_id in needed_later - needed_now if job_id in marks and marks[job_id].reason == "reclaimed"}
-    due = {job_id: mark for job_id, mark in marks.items() if job_id not in later}
-    return due, {job_id: mark for job_id, mark in marks.items() if job_id in later}
-
-
-def warn(steps: Steps, seen: Observation, plan: Plan, later: Mapping[str, Mark], policy: Policy) -> None:
-    """Warn, once, each job that the plan will stop. `later` are the steps that wait for a notice."""
-    stops = {notice.job: (notice.stop_at, notice.message) for notice in plan.notify}
-    for job_id, mark in later.items():
-        if mark.stop_at and mark.stop_at > plan.now:
-            stops[job_id] = mark.stop_at, mark.message
+def warn(steps: Steps, seen: Observation, plan: Plan, stops: Mapping[str, Notify], policy: Policy) -> None:
+    """Warn, once, each of these jobs."""
     marks = {}
-    for job_id, (stop_at, message) in stops.items():
-        job = seen.by_id.get(job_id)
+    for job_id, warning in stops.items():
+        job, stop_at, message = seen.by_id.get(job_id), warning.stop_at, warning.message
         if job is None or job.run is None or job.run.stopping or job.run.started_at > plan.now:
             continue
         mark = _running(seen, job)

@@ -10,37 +10,17 @@ from datetime import datetime
 from http import HTTPStatus
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from gpuplan.api.adapters.cluster import Ended, Observation
-from gpuplan.api.adapters.settings import Settings
+from gpuplan.api.adapters.settings import Settings, StoredSettings
 from gpuplan.api.client import Client, EndedRun, ServiceError
-from gpuplan.models.schema import Booking, Budget, Limit, Maintenance, Plan, Policy
-from gpuplan.models.schema.fields import NodeList
+from gpuplan.models.schema import Budget, Plan
 
 log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 60.0
 """How long the service's settings and its forecast are used before they are asked for again."""
-
-
-class StoredMaintenance(Maintenance):
-    """A window that an operator has entered at the service."""
-
-    nodes: NodeList
-
-
-class StoredSettings(BaseModel):
-    """What the service holds for the cluster, as far as a plan depends on it."""
-
-    budgets: list[Budget] = Field(default_factory=list)
-    policy: Policy = Field(default_factory=Policy)
-    limits: list[Limit] = Field(default_factory=list)
-    bookings: list[Booking] = Field(default_factory=list)
-    maintenance: list[StoredMaintenance] = Field(default_factory=list)
-    capacity_gpu_hours: float | None = None
-    aliases: dict[str, str] = Field(default_factory=dict)
-    """The old names of renamed budgets, with their new ones."""
 
 
 class Service:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from gpuplan.models.schema import Budget, Policy
+from pydantic import BaseModel, Field
+
+from gpuplan.models.schema import Booking, Budget, Limit, Policy
+from gpuplan.planner.carry.merging import PlannedMaintenance
 
 
 @dataclass(frozen=True)
@@ -31,3 +34,16 @@ class Settings:
     budgets: tuple[Budget, ...] | None = None
     """Replaces the tree that the cluster reports."""
     policy: Policy | None = None
+
+
+class StoredSettings(BaseModel):
+    """What the service holds for the cluster, as far as a plan depends on it."""
+
+    budgets: list[Budget] = Field(default_factory=list)
+    policy: Policy = Field(default_factory=Policy)
+    limits: list[Limit] = Field(default_factory=list)
+    bookings: list[Booking] = Field(default_factory=list)
+    maintenance: list[PlannedMaintenance] = Field(default_factory=list)
+    capacity_gpu_hours: float | None = None
+    aliases: dict[str, str] = Field(default_factory=dict)
+    """The old names of renamed budgets, with their new ones."""

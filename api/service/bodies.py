@@ -9,10 +9,11 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
 
 from gpuplan.api.ended import EndedRun
-from gpuplan.models.schema import Booking, Budget, Limit, Maintenance, Policy, checks, fields
+from gpuplan.models.schema import Booking, Budget, Limit, Policy, checks, fields
 from gpuplan.models.schema.fields import Record
 from gpuplan.models.schema.limits import JOBS, WINDOWS
 from gpuplan.models.schema.snapshot import Bookings, Budgets, Jobs, Limits, Nodes
+from gpuplan.planner.carry.merging import PlannedMaintenance
 
 
 class _SnapshotPart(Record):
@@ -54,13 +55,6 @@ class Question(_SnapshotPart):
 
     jobs: Jobs
     """Each is added, or takes the place of the job with its id."""
-
-
-class PlannedMaintenance(Maintenance):
-    """A time in which some nodes are `draining`."""
-
-    nodes: fields.NodeList
-    """Host ranges may be used."""
 
 
 class SettingsChange(_SnapshotPart):

@@ -13,12 +13,10 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from gpuplan.api.service import events, hours, merging, occupancy, promises, settings
+from gpuplan.api.service import events, hours, occupancy, promises, settings
 from gpuplan.api.service.bodies import ClusterState, EpochSummary, Question, Settings
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.service.hours import Window
-from gpuplan.api.service.merging import Merger
-from gpuplan.api.service.tree import with_new_names
 from gpuplan.api.store import balances, clusters, epochs, pruning, runs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Database
@@ -29,7 +27,9 @@ from gpuplan.api.store.tables import DAY, HOUR, micros, moment
 from gpuplan.models.reading import format_time
 from gpuplan.models.schema import Plan, Policy, Snapshot
 from gpuplan.models.schema.hosts import expand_hosts, is_range
-from gpuplan.planner.advance import advance
+from gpuplan.planner.carry.advance import advance
+from gpuplan.planner.carry.handover import Handover
+from gpuplan.planner.carry.merging import Merger, with_new_names
 
 _LONGEST_LEAP = timedelta(days=366)
 _TIDY_EVERY = HOUR // 4
@@ -86,7 +86,7 @@ class Bookkeeper:
             if last is None:
                 raise Refusal(409, f"{name} has no epoch yet to add these jobs to. Send `now` and `nodes` with them.")
             planned_with = settings.version(connection, cluster, cluster.recall().settings_version)
-            state = merging.as_reported(advance(*last), planned_with)
+            state = settings.as_reported(advance(*last), planned_with)
             jobs = {job.id: job for job in (*state.jobs, *question.jobs)}
             return _draft(connection, cluster, state.model_copy(update={"jobs": list(jobs.values())}), digest="")
 
@@ -203,6 +203,7 @@ def _entry(
         prices=RunPrices(policy.prices if cluster.last_at is None else memory.prices, state.nodes),
         leaves=current.leaves,
         max_min_runtime=policy.max_min_runtime,
+        all_pay=not policy.reclaim,
         last_at=last_at,
         now=window.now,
         earliest_report=earliest_report,
@@ -234,5 +235,5 @@ def _summary(number: int, snapshot: Snapshot, plan: Plan, time_limit: float) -> 
         moves=len(plan.migrate),
         waits=len(plan.wait),
         warnings=len(plan.warnings),
-        notices=len(events.warned_jobs(plan)),
+        notices=len(Handover(plan).warnings),
     )

@@ -13,6 +13,7 @@ from gpuplan.api.store.ledger import Entry
 from gpuplan.api.store.memory import Event, Memory
 from gpuplan.api.store.tables import micros
 from gpuplan.models.schema import Job, Plan, Snapshot
+from gpuplan.planner.carry.handover import Handover
 
 STOPPED = "stopped"
 """The kind of event that gives the cause of a run's end, once the run has gone."""
@@ -59,10 +60,7 @@ def chronicle(number: int, snapshot: Snapshot, plan: Plan, entry: Entry, before:
 
 def warned_jobs(plan: Plan) -> dict[str, datetime]:
     """The jobs that a plan only warns for now, each with the time of its stop."""
-    stops = [(one.job, one.stop_at) for one in plan.notify]
-    stops += [(one.job, one.stop_at) for one in plan.preempt if one.stop_at and one.stop_at > plan.now]
-    stops += [(one.job, one.stop_at) for one in plan.migrate if one.stop_at and one.stop_at > plan.now]
-    return dict(stops)
+    return {name: warning.stop_at for name, warning in Handover(plan).warnings.items()}
 
 
 def named_in(warning: str, jobs: Container[str]) -> set[str]:

@@ -6,12 +6,13 @@ import zlib
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from gpuplan.api.service.events import warned_jobs
+from gpuplan.api.service import checkpoints
 from gpuplan.api.store.holdings import hosts_text, request_text
 from gpuplan.api.store.ledger import Entry, Stretch, protection_seconds
 from gpuplan.api.store.memory import Grant, Memory, Promise, Waiting, Warned
 from gpuplan.api.store.tables import HOUR, SECOND, micros, moment
 from gpuplan.models.schema import Job, Plan, Reservation, Run, Snapshot
+from gpuplan.planner.carry.handover import Handover
 
 _GRANT_OUTLIVES_JOB = HOUR
 """How long the end of a run that no snapshot showed may take to be reported."""
@@ -21,7 +22,10 @@ def completed(job: Job, entry: Entry, memory: Memory, now: datetime) -> Job:
     """The job with what the records add to it. What the caller says itself stands."""
     if job.run is not None:
         stretch = entry.runs[job.id]
-        return job.model_copy(update={"run": _completed_run(job, job.run, stretch, memory), "budget": stretch.budget})
+        known = {"run": _completed_run(job, job.run, stretch, memory), "budget": stretch.budget}
+        if job.checkpoint_every is None and (period := checkpoints.period_of(job, memory)):
+            return job.model_copy(update=known | {"checkpoint_every": period})
+        return job.model_copy(update=known)
     added: dict[str, object] = {}
     if job.queued_at is None:
         added["queued_at"] = moment(_queued_at(job, entry, memory, micros(now)))
@@ -72,6 +76,7 @@ def remember(snapshot: Snapshot, plan: Plan, entry: Entry, before: Memory) -> Me
         promises=dict(_promises(jobs, plan)),
         waiting={job.id: _waiting(job, snapshot.now) for job in snapshot.jobs if job.run is None},
         warned=dict(_warned(snapshot, plan)),
+        saved={job.id: saved for job in snapshot.jobs if (saved := checkpoints.seen(job, before))},
     )
 
 
@@ -101,7 +106,7 @@ def _warning(run: Run, notified_at: int) -> Warned:
 
 def _warned(snapshot: Snapshot, plan: Plan) -> Iterator[tuple[str, Warned]]:
     """A warning that stands keeps its time, so that a job's notice runs out."""
-    warned_now = warned_jobs(plan)
+    warned_now = Handover(plan).warnings
     for job in snapshot.jobs:
         if job.run is None:
             continue
@@ -118,11 +123,10 @@ def _promises(jobs: Mapping[str, Job], plan: Plan) -> Iterator[tuple[str, Promis
     for wait in plan.wait:
         if wait.reservation is not None:
             yield promise(jobs[wait.job], wait.reservation.start_by, wait.reservation.nodes)
-    # Should a funded start not have happened by the next epoch, nobody else may take its room.
+    handover = Handover(plan)
     for start in plan.start:
-        if start.protected_until > plan.now:
-            job = jobs[start.job]
-            yield promise(job, min(plan.now, job.reservation.start_by) if job.reservation else plan.now, start.nodes)
+        if claim := handover.claim(start, jobs[start.job].reservation):
+            yield promise(jobs[start.job], claim.start_by, claim.nodes)
 
 
 def _grants(
@@ -168,5 +172,5 @@ def _charged(snapshot: Snapshot, plan: Plan) -> Iterator[str]:
         elif job.id in victims or job.exiting(snapshot.now):
             # The plan takes these as gone. While they are not, they pay as their class and protection say.
             protected = protected_until(job, snapshot) > micros(snapshot.now)
-            if protected or plan.classes.get(job.id) == "funded":
+            if protected or plan.classes.get(job.id) == "funded" or not snapshot.policy.reclaim:
                 yield job.id

@@ -8,9 +8,8 @@ from difflib import get_close_matches
 import sqlalchemy as sa
 
 from gpuplan.api.service import tree
-from gpuplan.api.service.bodies import ClusterInfo, Imported, Settings, SettingsChange, UsageImport
+from gpuplan.api.service.bodies import ClusterInfo, ClusterState, Imported, Settings, SettingsChange, UsageImport
 from gpuplan.api.service.errors import Refusal
-from gpuplan.api.service.tree import with_new_names
 from gpuplan.api.store import clusters, usage
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Database
@@ -18,7 +17,8 @@ from gpuplan.api.store.tables import micros, moment
 from gpuplan.api.store.usage import Spread
 from gpuplan.models.reading import Document, InputFault, parse_document
 from gpuplan.models.reading.errors import show
-from gpuplan.models.schema import checks
+from gpuplan.models.schema import Snapshot, checks
+from gpuplan.planner.carry.merging import windows_by_node, with_new_names
 
 _BEFORE_THE_FIRST = Settings(version=0, changed_at=moment(0))
 _STORED_AS_GIVEN = {"policy", "capacity_gpu_hours", "limits", "bookings", "maintenance"}
@@ -147,3 +147,23 @@ def _unknown(location: tuple[str | int, ...], budget: str, known: Collection[str
     near = get_close_matches(budget, known, n=1) if len(known) <= 1000 else []
     remedy = f"did you mean {near[0]!r}?" if near else "name one that is"
     return InputFault(f"is not a budget of this cluster; {remedy}", location, show(budget))
+
+
+def as_reported(snapshot: Snapshot, settings: Settings) -> ClusterState:
+    """A stored snapshot without what these settings added to it, so that newer settings can take their place."""
+    windows = windows_by_node(settings.maintenance)
+    nodes = [
+        node.model_copy(update={"maintenance": [one for one in node.maintenance if one not in windows[node.id]]})
+        if node.id in windows
+        else node
+        for node in snapshot.nodes
+    ]
+    stored_limits, stored_bookings = set(settings.limits), {booking.id for booking in settings.bookings}
+    return ClusterState.model_construct(
+        now=snapshot.now,
+        nodes=nodes,
+        jobs=snapshot.jobs,
+        limits=[limit for limit in snapshot.limits if limit not in stored_limits],
+        bookings=[booking for booking in snapshot.bookings if booking.id not in stored_bookings],
+        prices={name: price for name, price in snapshot.policy.prices.items() if name not in settings.policy.prices},
+    )

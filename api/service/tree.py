@@ -3,23 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
 
-from gpuplan.api.ended import EndedRun
-from gpuplan.api.service.bodies import OpeningBalance, PastUsage, Settings
-from gpuplan.models.schema import Booking, Budget, Job, limits
+from gpuplan.api.service.bodies import OpeningBalance, Settings
+from gpuplan.models.schema import Budget, limits
+from gpuplan.planner.carry.merging import with_new_names
 
-Owned = TypeVar("Owned", Job, Booking, EndedRun, PastUsage)
 _NOTHING = OpeningBalance()
-
-
-def with_new_names(records: Iterable[Owned], aliases: Mapping[str, str]) -> list[Owned]:
-    """The records, with the new id in place of a renamed budget's old one."""
-    return [
-        record.model_copy(update={"budget": new}) if (new := aliases.get(record.budget or "")) else record
-        for record in records
-    ]
 
 
 def as_the_operator_has_it(reported: Sequence[Budget], before: Settings) -> list[Budget]:

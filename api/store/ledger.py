@@ -88,6 +88,8 @@ class Terms:
     prices: RunPrices
     leaves: Collection[str]
     max_min_runtime: float
+    all_pay: bool
+    """Nothing is reclaimed, so no work runs free."""
     last_at: int
     now: int
     earliest_report: int
@@ -181,7 +183,7 @@ class Accountant:
         protected_until = seen.started_at + round(min_runtime * SECOND)
         if job.run.protected_until is not None:
             protected_until = micros(job.run.protected_until)
-        funded = min_runtime > 0 and (job.expedite or seen.budget not in self._spent)
+        funded = self._terms.all_pay or (min_runtime > 0 and (job.expedite or seen.budget not in self._spent))
         return list(self._unplanned(seen, self._terms.prices.of_run(job), funded, protected_until))
 
     def _granted(self, seen: Stretch, grant: Grant, cost: float | None) -> Stretch:

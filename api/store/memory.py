@@ -50,6 +50,14 @@ class Warned(NamedTuple):
     place: int
 
 
+class Saved(NamedTuple):
+    """A job's last reported checkpoint, and the times between its last few."""
+
+    submitted_at: int | None
+    at: int
+    gaps: tuple[int, ...]
+
+
 class Event(NamedTuple):
     """Something that a plan did to a job, or said of it. `started_at` names the run, if it had one."""
 
@@ -79,6 +87,7 @@ class Memory(BaseModel):
     promises: dict[str, Promise] = {}
     waiting: dict[str, Waiting] = {}
     warned: dict[str, Warned] = {}
+    saved: dict[str, Saved] = {}
     stops: dict[str, Event] = {}
     """Why each run that is to leave must do so."""
     noted: dict[str, list[str]] = {}

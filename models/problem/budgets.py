@@ -17,6 +17,8 @@ class Cap:
     most: int
     of_limit: bool = False
     counts_jobs: bool = False
+    promised_to: str = ""
+    """If set, this is what the cap leaves for starts that would outlast that job's date."""
 
 
 @dataclass(slots=True, eq=False)

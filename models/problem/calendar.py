@@ -13,12 +13,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.topology import Nodes, NodeSet, Topology
+
+GRACE = 300.0
+"""A start may follow its plan by so long, as its victims exit and it is launched, and make no later date void."""
 
 
 class Reservation(NamedTuple):
-    """A date and nodes promised to a waiting job."""
+    """A date and nodes promised to a waiting job. With a date of now, they are only kept for its turn as they empty."""
 
     start_by: float
     nodes: Nodes
@@ -63,9 +66,20 @@ def out_of_the_way_at(other: Job, holder: Job) -> float:
     return min(other.until, other.ends)
 
 
+def gone_by(job: Job, stoppable: bool, delay: float | None = None) -> float:
+    """When a job that starts or moves in this plan is sure to be out of the way, with its notice and its `delay`."""
+    gone = min(job.ends, max(job.until, job.stoppable_at)) if stoppable else job.ends
+    if delay is None:
+        delay = job.delay
+    return round(gone + delay, 6) if delay and (job.running or job.tier is Tier.FUNDED) else gone
+
+
 def outlasts(job: Job, holder: Job, start_by: float) -> bool:
-    """Whether a job that arrives now on reserved nodes could still be in the way at their date."""
-    return out_of_the_way_at(job, holder) > start_by
+    """Whether a job that arrives now on reserved nodes could still be in the way at their date.
+
+    What is kept for a turn that is over budget is open to funded work.
+    """
+    return job.tier <= holder.tier and gone_by(job, holder.preempts) > start_by
 
 
 class Calendar:
@@ -86,7 +100,7 @@ class Calendar:
     def stay(self, job: Job, start: float | None = None) -> Stay:
         """For a job that arrives now or, funded, at a later `start`."""
         delay = 0.0 if start is None else start - self._now
-        until = job.until if start is None else start + job.min_runtime
+        until = job.until if start is None or start <= self._now < job.until else start + job.min_runtime
         protected_until = until if until > self._now else -float("inf")
         return Stay(protected_until, job.ends + delay, job.spec.resumable, job.budget if self._bookings else None)
 

@@ -9,6 +9,7 @@ from enum import IntEnum
 
 from gpuplan.models import schema
 from gpuplan.models.problem.budgets import Budget, Cap, Curve, Share
+from gpuplan.models.problem.checkpoints import Saves
 from gpuplan.models.problem.resources import Vector, plus
 from gpuplan.models.problem.shares import Floor, Part
 from gpuplan.models.problem.topology import GPU_TYPE, Nodes, NodeSet
@@ -154,6 +155,10 @@ class Job:
     """Each cap that it counts against, and by how much."""
     ends: float = math.inf
     """When its time limit ends its run, or would end one that starts now."""
+    stoppable_at: float = 0.0
+    """When its notice would end, if it started or moved now and the next plan warned it."""
+    delay: float = 0.0
+    """How long its start or its move may have to wait for the notices of others."""
     user: str | None = None
     """None unless the policy is fair between users."""
     standing: tuple[float, int] = (0.0, 0)
@@ -170,6 +175,8 @@ class Job:
     """Its place among the turns that have come."""
     right: Right = Right.NONE
     """The strongest that it has."""
+    awaits_checkpoint: bool = False
+    """Its turn or its share is served by a date within the hour, at which its victims lose less."""
     head_start: bool = False
     """It is a debug job that starts ahead of the queue."""
     part: Part | None = None
@@ -179,7 +186,7 @@ class Job:
     booked: bool = False
     """It runs on its budget's booking, or is the twin that would start there."""
     only_on: NodeSet | None = None
-    """The nodes that its booking, or its date, confines its start to."""
+    """The nodes that its booking confines its start to, or on which no notice would make it late for its date."""
 
     running: bool = False
     home: Nodes = ()
@@ -192,6 +199,7 @@ class Job:
     reclaimable: bool = False
     within_share: bool = False
     """It is one of the jobs by which its leaf's floors were reckoned."""
+    saves: Saves | None = None
     warned: bool = False
     notice_left: float = 0.0
     """How long after now it could be stopped."""
@@ -201,6 +209,15 @@ class Job:
     worth: int = 0
     """What it adds beside its curve while it holds its room."""
     stop_cost: int = 0
+    untimely_cost: int = 0
+    """The part of that which waiting for its checkpoint would save."""
+    about_to_save: bool = False
+    """It has a budget and unsaved work, and saves that within the hour."""
+
+    @property
+    def times(self) -> tuple[float, float, float]:
+        """All that decides how long it could be in the way of a window, a booking or a date."""
+        return self.until, self.ends, self.stoppable_at
 
     def ahead_of(self, other: Job) -> bool:
         """The order within a leaf."""

@@ -54,8 +54,11 @@ def is_ahead_of_turn(other: Job, job: Job) -> bool:
 
 
 def gives_way_to_funded(other: Job, funded: Job) -> bool:
-    """The rule `funded_first`: unfunded work gives way, but between two leaves at the line running work stays."""
-    if other.tier is Tier.FUNDED:
+    """The rule `funded_first`: unfunded work gives way.
+
+    Running work need not if it is about to save, or between two leaves that are at the line.
+    """
+    if other.tier is Tier.FUNDED or other.about_to_save:
         return False
     if other.tier is Tier.SPARE or not other.running:
         return True

@@ -11,8 +11,8 @@ import numpy as np
 
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Budget, Cap
-from gpuplan.models.problem.calendar import Reservation
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.calendar import Reservation, gone_by
+from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.resources import Mask
 
 
@@ -39,7 +39,8 @@ class Reservations:
         self.reserved: Mask = np.zeros(count, dtype=bool)
         self._protected_by = np.full(count, math.inf)
         self._ended_by = np.full(count, math.inf)
-        """For each node, the date by which a new job's protection, and its whole run, must be over."""
+        """For each node, the date by which a new job must be ready to stop, and the one by which its run must end."""
+        self._open_to_funded: Mask = np.zeros(count, dtype=bool)
         self._drops = 0
         self._access: dict[Hashable, Access] = {}
 
@@ -63,9 +64,15 @@ class Reservations:
         nodes = list(self.of[job].nodes)
         (self._protected_by if job.preempts else self._ended_by)[nodes] = date
         self.reserved[nodes] = sign > 0
+        self._open_to_funded[nodes] = sign > 0 and job.tier is not Tier.FUNDED
         for cap, amount in job.caps:
             self.capped[cap] += sign * amount
         self._access.clear()
+
+    def date_of(self, job: Job) -> Reservation | None:
+        """None too if its nodes are only kept for its turn."""
+        reservation = self.of.get(job)
+        return reservation if reservation and reservation.start_by > self._problem.now else None
 
     def access(self, job: Job) -> Access:
         """Where the calendar and the other jobs' reservations let a job arrive now."""
@@ -76,10 +83,12 @@ class Reservations:
             return self._access.get(windows) or self._access.setdefault(
                 windows, Access((windows, self._drops), windows.mask)
             )
-        until = max(self._problem.now, min(job.until, job.ends))
-        key = windows, self._drops, until, job.ends, job if job in self.of else None
+        until, ends = max(self._problem.now, gone_by(job, stoppable=True)), gone_by(job, stoppable=False)
+        key = windows, self._drops, until, ends, job.tier is Tier.FUNDED, job if job in self.of else None
         if key not in self._access:
-            in_time = (self._protected_by >= until) & (self._ended_by >= job.ends)
+            in_time = (self._protected_by >= until) & (self._ended_by >= ends)
+            if job.tier is Tier.FUNDED:
+                in_time |= self._open_to_funded
             if job in self.of:
                 in_time[list(self.of[job].nodes)] = True
             self._access[key] = Access(key, windows.mask & in_time)

@@ -166,7 +166,7 @@ class Classifier:
             return None
         if _stands_alone(self._problem, job):
             return job
-        asks = job.shape, job.until, job.ends, job.caps, job.preempts, job.spec.resumable, not job.spec.restarts
+        asks = job.shape, job.times, job.caps, job.preempts, job.spec.resumable, not job.spec.restarts
         return self._owners.setdefault((asks, job.budget, job.tier, job.user, job.priority, job.right), job)
 
     def _family(self, job: Job, owner: Job | None) -> Family:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpuplan.models import tuning
+from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.precedence import turn_takes
 from gpuplan.models.problem.shares import Floor, Headroom, Part, fill
 from gpuplan.models.programme.linear import Hinted, Sum, times, total
@@ -71,7 +72,7 @@ def turns(model: Model) -> Iterator[Goal]:
     """A turn is served if its job starts and none that is ahead of it is stopped. It outweighs all later ones."""
     programme, served = model.programme, list[int | None]()
     for job in funded_turns(model.problem):
-        if not (starts := model.demand.started[job.index]):
+        if not (starts := _served(model, job)):
             served.append(None)
             continue
         ahead = [model.stopped(other) for other in model.leaves if not turn_takes(job, other)]
@@ -83,6 +84,13 @@ def turns(model: Model) -> Iterator[Goal]:
     for first in range(0, len(served), tuning.TURNS_AT_ONCE):
         chunk = enumerate(reversed(served[first : first + tuning.TURNS_AT_ONCE]))
         yield _goal(model, "turn", [(turn, 1 << place) for place, turn in chunk if turn is not None])
+
+
+def _served(model: Model, job: Job) -> Sum:
+    """Whether it starts. A job that waits for a checkpoint is served by its date."""
+    if job.awaits_checkpoint:
+        return [(model.programme.add(f"dated[{job.id}]", 1, 1), 1)]
+    return model.demand.started[job.index]
 
 
 def debug_jobs(model: Model) -> Goal:
@@ -126,8 +134,11 @@ def share_gpus(model: Model) -> Goal:
     """The headroom that starts fill. Only so many of them are `counted` as overflow none."""
     programme, starts = model.programme, defaultdict[Part, Sum](list)
     for each in model.demand.starts:
-        if each.job.part:
+        if each.job.part and not each.job.awaits_checkpoint:
             starts[each.job.part].append((each.variable, 1))
+    for job in model.problem.promised:
+        if job.part and job.awaits_checkpoint:
+            starts[job.part] += _served(model, job)
     waiting = {part: programme.most(terms) for part, terms in starts.items()}
     fullest, hinted = fill(waiting), fill({part: programme.hinted(terms) for part, terms in starts.items()})
     most, asked = defaultdict[Headroom, int](int), defaultdict[Headroom, int](int)

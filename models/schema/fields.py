@@ -95,6 +95,12 @@ def _time_limit(value: object) -> float:
     return seconds
 
 
+def _period(value: object) -> float:
+    if (seconds := parse_duration(value)) < 1:
+        raise ValueError("is too short; write 1s or more, or leave checkpoint_every out if it is not known")
+    return seconds
+
+
 def read_hosts(value: object) -> str:
     """A node's name, or a well-formed host range."""
     if isinstance(value, str) and hosts.is_range(value):
@@ -229,6 +235,7 @@ StartTime = Annotated[datetime, BeforeValidator(_start_time), _TIME]
 Now = Annotated[datetime, BeforeValidator(_now), _TIME]
 Duration = Annotated[float, BeforeValidator(parse_duration), _DURATION]
 TimeLimit = Annotated[float, BeforeValidator(_time_limit), _DURATION]
+Period = Annotated[float, BeforeValidator(_period), _DURATION]
 PolicyDuration = Annotated[float, BeforeValidator(_policy_duration), _DURATION]
 
 _Label = Annotated[str, BeforeValidator(scalars.read_label)]

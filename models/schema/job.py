@@ -113,6 +113,8 @@ class Job(Instances):
     """The warning that it gets before it is stopped or moved, cut to `policy.max_notice`."""
     restart_cost: fields.Duration = 0.0
     """How long it takes to get going again."""
+    checkpoint_every: fields.Period | None = None
+    """It saves its work so often, counted from `checkpointed_at` or, before its first, from when it got going."""
     resumable: fields.Flag = True
     """It is requeued if it is preempted."""
     migratable: fields.Flag = False

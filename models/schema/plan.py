@@ -13,7 +13,20 @@ from gpuplan.models.schema.job import Reservation
 PreemptReason = Literal["reclaimed", "drain", "broken_gang"]
 JobClass = Literal["funded", "over_budget", "spare"]
 Status = Literal["optimal", "feasible", "fallback", "heuristic"]
-_LISTS = ("start", "preempt", "migrate", "notify", "wait", "charged", "budgets", "warnings", "after", "pools", "turns")
+_LISTS = (
+    "start",
+    "preempt",
+    "migrate",
+    "notify",
+    "wait",
+    "charged",
+    "budgets",
+    "warnings",
+    "after",
+    "pools",
+    "turns",
+    "kept_nodes",
+)
 _Whole = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 
@@ -34,7 +47,7 @@ class _Report(BaseModel):
         """Go and others write an empty list as null."""
         return [] if value is None else value
 
-    @field_validator("classes", "costs", mode="before", check_fields=False)
+    @field_validator("classes", "costs", "used_by_user", mode="before", check_fields=False)
     @classmethod
     def _null_has_no_entries(cls, value: object) -> object:
         return {} if value is None else value
@@ -105,6 +118,10 @@ class Wait(_Report):
     """The reason in plain words, with the numbers."""
     reservation: Reservation | None = None
     """The date and nodes promised to it. Copy it into the job in the next snapshot."""
+    for_checkpoint: bool = False
+    """Its turn or its share is served by that date, which is within the hour, so that its victims lose less."""
+    kept_nodes: list[str] = Field(default_factory=list)
+    """If its turn has come and it can get no date, the nodes that are kept for it as they empty."""
     turn_at: Time | None = None
     """When its turn comes, if it is its leaf's first in line."""
 
@@ -128,7 +145,9 @@ class BudgetReport(_Report):
     """Whether it funds its jobs. Null only in plans of a release that did not say."""
     assured_gpus: float | None = None
     """The GPUs of the `up` nodes that the rule `share` assures it of; for a parent, its leaves' in all."""
-    lag: float | None = None
+    used_by_user: dict[str, float] = Field(default_factory=dict)
+    """Under `fair_between_users`, each user's part of its use."""
+    lag: Annotated[float, Field(ge=0, lt=2**63)] | None = None
     """For a leaf, the points that being behind adds to each of its GPUs."""
 
 
@@ -170,13 +189,13 @@ class Rights(_Report):
     booked_gpus: _Whole
     """The GPUs of the jobs that stay or start on their budgets' bookings."""
     turns: list[bool]
-    """For each funded job whose turn has come, in their order: whether it is served by a start."""
+    """For each funded job whose turn has come, in their order: whether it starts or waits for a checkpoint."""
     debug_jobs: _Whole
     """The debug jobs with a head start that do start."""
     floor_gpus: _Whole
     """How much of their floors the leaves still hold."""
     share_gpus: _Whole
-    """How much of the leaves' unused shares the starts fill."""
+    """How much of the leaves' unused shares is filled by starts, and by jobs that wait for a checkpoint."""
 
     @property
     def rank(self) -> tuple[int, list[bool], int, int, int]:

@@ -102,6 +102,8 @@ class Policy(Record):
     """Within a leaf the user who has used and holds less goes first, and a priority orders only one user's jobs."""
     max_notice: fields.PolicyDuration = 1800.0
     """The longest warning that a job gets."""
+    checkpoint_every: fields.Period | None = None
+    """For the resumable jobs that state none."""
     weights: Weights = Field(default_factory=Weights)
     """The objective's terms."""
 

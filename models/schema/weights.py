@@ -32,6 +32,10 @@ class Weights(Record):
     """The cost of each GPU of a budget's work that is reclaimed."""
     lost_work: Points = 150
     """Added to that cost for `max_min_runtime` of lost work, and in proportion for less."""
+    untimely: Points = 3000
+    """Also added, for an hour of unsaved work, where waiting for a checkpoint would save it."""
+    brief: Points = 5
+    """Where nothing is reclaimed, for each GPU of a start and each halving of its time limit from a week."""
     spare: Positive = 8
     """Each GPU of spare work. Not multiplied."""
     preempt_spare: Positive = 400
@@ -42,7 +46,7 @@ class Weights(Record):
     """The factor that puts all work with a budget and a minimum runtime above spare work."""
     funded: Factor = 64
     """The further factor that puts funded work above over-budget work."""
-    horizon_hours: Annotated[int, Field(ge=1, le=100_000), _WHOLE] = 4
+    horizon_hours: Annotated[int, Field(ge=1, le=100_000), _WHOLE] = 12
     """Targets aim to level the budgets' use over this time."""
 
     @model_validator(mode="after")

@@ -36,6 +36,17 @@ class Early:
         """The jobs that would not fit now, whoever was stopped or moved for them."""
         self.overtaken = self._overtaken()
         """The first in line of each leaf that has lower priorities both running and waiting, with those that wait."""
+        self.by_limits = [job for job in problem.promised if not job.preempts]
+        """Those with dates from time limits, whose nodes are chosen afresh as other jobs end and start."""
+        self.could_wait = self._could_wait()
+        """Those that a turn or a share may start now, at the cost of work that a checkpoint would save."""
+
+    def _could_wait(self) -> list[Job]:
+        if not any(job.untimely_cost and job.reclaimable for job in self._problem.running):
+            return []
+        dated = [job for job in self._problem.promised if job.turn is not None and not job.awaits_checkpoint]
+        by_right = [job for job in (*dated, *self._waiting) if job.preempts and not job.debug and job.right]
+        return sorted(filter(self._fits, by_right), key=lambda job: (-job.right, -job.gpus))
 
     def _room_for(self, preempts: bool) -> Floats:
         running = [job for job in self._problem.running if not (job.must_leave or job.movable)]
@@ -71,7 +82,7 @@ class Early:
             self._fits(job, closed)
             for job in self._claimants
             if job.right >= weakest and job is not holder and outlasts(job, holder, date.start_by)
-            if not displaces_by_priority(holder, job)
+            if not displaces_by_priority(holder, job) and not _is_a_later_turn(job, holder)
         )
 
     @cached_property
@@ -79,7 +90,10 @@ class Early:
         twins = (twin for each in self._problem.twins.values() for twin in each)
         jobs = (job for job in (*self._problem.startable, *twins) if job.right and job not in self._problem.promised)
         alike = {
-            (job.shape, job.right, job.until, job.ends, job.preempts, job.only_on, job.budget, job.priority): job
-            for job in jobs
+            (job.shape, job.right, job.times, job.preempts, job.only_on, job.budget, job.priority): job for job in jobs
         }
         return [job for job in alike.values() if self._fits(job)]
+
+
+def _is_a_later_turn(job: Job, holder: Job) -> bool:
+    return job.right is Right.TURN and holder.right is Right.TURN and (job.turn or 0) > (holder.turn or 0)

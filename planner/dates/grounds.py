@@ -6,16 +6,18 @@ from collections.abc import Callable
 
 from gpuplan.models import tuning
 from gpuplan.models.problem.budgets import Budget, Share
-from gpuplan.models.problem.calendar import outlasts
+from gpuplan.models.problem.calendar import Reservation, outlasts
 from gpuplan.models.problem.jobs import Job, Right, Tier
 from gpuplan.models.problem.precedence import is_of_a_lower_class, outranks, turn_takes
 from gpuplan.models.problem.resources import Mask, fits
+from gpuplan.models.problem.room import Room
 from gpuplan.planner.dates.early import Early
-from gpuplan.planner.dates.search import Offer, find_date, later_terms
+from gpuplan.planner.dates.idling import busiest_nodes
+from gpuplan.planner.dates.search import Offer, find_checkpoint, find_date, later_terms
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.passes.refusals import Refusals
 from gpuplan.planner.search.clearing import givers_on, with_givers_gone
-from gpuplan.planner.search.terms import Basis, Terms
+from gpuplan.planner.search.terms import FREE, Basis, Terms, narrowed
 
 
 def _could_be_within_share(job: Job) -> bool:
@@ -23,8 +25,10 @@ def _could_be_within_share(job: Job) -> bool:
     return job.part is not None or bool(leaf and leaf.ranked and 0 < job.shape.amount <= job.shape.share.assured(leaf))
 
 
-def _are_equals(job: Job, other: Job) -> bool:
-    return job.preempts and other.budget is job.budget and other.tier is job.tier and not outranks(job, other)
+def _needs_a_gain(job: Job, victim: Job) -> bool:
+    """Whether a date by target may cost this victim only if it raises the worth: an equal, or one with work to lose."""
+    is_equal = victim.budget is job.budget and victim.tier is job.tier and not outranks(job, victim)
+    return job.preempts and (is_equal or bool(victim.saves and victim.saves.every))
 
 
 class Dates:
@@ -37,13 +41,18 @@ class Dates:
         """Nodes that take no new date: those that due jobs have yet to start on, and those that a turn waits for."""
         if early and (due := context.problem.due.values()):
             self._closed = context.state.topology.mask_of(node for date in due for node in date.nodes)
+        self._due = Room(context.state.topology, [(job, ()) for job in context.problem.due if early]).capped
         self._hopeless = Refusals()
         self._held: dict[tuple[Budget, Share], int] = {}
 
     def give(self) -> None:
         context = self._context
+        for job in self._early.by_limits if self._early else ():
+            self._change_nodes(job)
         for job in filter(self._may_ask, context.problem.turns):
             self._by_turn(job)
+        for job in context.problem.turns if self._early else ():
+            self._keep_nodes(job, Tier.FUNDED)
         for job in context.queue(lambda job: _could_be_within_share(job) and self._may_ask(job)):
             self._by_share(job)
         for job, lower in self._overtaken():
@@ -51,6 +60,15 @@ class Dates:
         if len(self._reservations.of) < tuning.OPEN_DATES:
             for job in context.queue(self._deserves):
                 self._by_target(job)
+        for job in context.problem.turns if self._early else ():
+            self._keep_nodes(job, Tier.OVER_BUDGET)
+        for job in self._early.could_wait if self._early else ():
+            self._by_checkpoint(job)
+
+    def _change_nodes(self, job: Job) -> None:
+        date = self._reservations.of[job]
+        self._reservations.drop(job)
+        self._reservations.make(job, busiest_nodes(self._state, job, date, self._closed))
 
     def _may_ask(self, job: Job) -> bool:
         return (self._early is None or job in self._early.shut_out) and self._is_undated(job)
@@ -60,7 +78,10 @@ class Dates:
         state, reservations = self._state, self._reservations
         if job.tier is not Tier.FUNDED or job.running or state.holds[job.index] or job in reservations.of:
             return False
-        return all(state.capped[cap] + reservations.capped[cap] + amount <= cap.most for cap, amount in job.caps)
+        return all(
+            self._due[cap] + state.capped[cap] + reservations.capped[cap] + amount <= cap.most
+            for cap, amount in job.caps
+        )
 
     def _offer(self, job: Job, basis: Basis, gives_way: Callable[[Job], bool]) -> Offer | None:
         return find_date(self._context, job, later_terms(self._context, job, basis, gives_way), self._closed)
@@ -94,6 +115,57 @@ class Dates:
             state.undo(mark)
             for role in job.shape.roles:
                 self._closed = role.nodes.mask if self._closed is None else self._closed | role.nodes.mask
+
+    def _keep_nodes(self, job: Job, tier: Tier) -> None:
+        """A turn that stops nobody, and can get no date, keeps the nodes that have the least to empty."""
+        context, state, basis = self._context, self._state, self._context.bases.emptying
+        if job.preempts or job.tier is not tier or job.right is Right.DATE or job in self._reservations.of:
+            return
+        if state.cap_in_the_way(job) or context.placer.might_fit(job, FREE.basis):
+            return
+        if not self._waits_in_vain(job) and self._offer(job, basis, lambda _: True):
+            return
+        mark, access = state.mark(), self._reservations.access_at(job, context.problem.now)
+        if self._closed is not None:
+            access = access.only(state.topology.subset(self._closed), ~self._closed)
+        if context.placer.place(job, Terms(basis, basis.rate, waste=0, frees_caps=False), access):
+            kept = Offer(Reservation(context.problem.now, state.where[job]), [], pays=True)
+            state.undo(mark)
+            self._promise(job, kept, spares=Right.TURN if tier is Tier.FUNDED else Right.SHARE)
+
+    def _waits_in_vain(self, job: Job) -> bool:
+        """Over budget it gets no date. While funded work queues it waits to be funded again, for up to a lookback."""
+        problem, funded_work_queues = self._context.problem, self._early and self._early.shut_out
+        is_overdue = (job.turn_at or problem.now) + problem.policy.lookback <= problem.now
+        return job.tier is not Tier.FUNDED and (is_overdue or not funded_work_queues)
+
+    def _by_checkpoint(self, job: Job) -> None:
+        """A job that its turn or its share would start now waits a little, if that saves its victims much.
+
+        One that has a later date gets the sooner one in its place.
+        """
+        context, state = self._context, self._state
+        later = self._reservations.of.get(job)
+        if not later and (len(self._reservations.of) >= tuning.OPEN_DATES or not self._is_undated(job)):
+            return
+        leaf, share = job.budget, job.shape.share
+        if job.turn is None and leaf and self._held_or_promised(leaf, share) + job.shape.amount > share.assured(leaf):
+            return
+
+        def gives_way(other: Job) -> bool:
+            by_share = other.budget is not leaf and state.is_beyond_its_share(other)
+            by_right = turn_takes(job, other) if job.turn is not None else by_share
+            return other.reclaimable and not other.booked and by_right
+
+        if context.placer.might_fit(job, context.bases.yielding):
+            return
+        if later:
+            self._reservations.drop(job)
+        offer = find_checkpoint(context, job, narrowed(context.bases.anything, gives_way, False), self._closed)
+        is_sooner = offer and (later is None or offer.reservation.start_by <= later.start_by)
+        job.awaits_checkpoint = bool(is_sooner) and self._promise(job, offer, spares=Right.SHARE)
+        if later and not job.awaits_checkpoint:
+            self._reservations.make(job, later)
 
     def _by_share(self, job: Job) -> None:
         """It counts all that its leaf holds or is promised, but for the lower priorities that it would displace."""
@@ -176,12 +248,23 @@ class Dates:
         ):
             return False
         if not job.preempts and len(problem.startable) > tuning.LONG_QUEUE:
-            return job.turn_at is not None and leaf.used_gpu_hours <= problem.policy.margin * leaf.entitled_gpu_hours
+            is_starving = leaf.used_gpu_hours <= problem.policy.margin * leaf.entitled_gpu_hours
+            if job.turn_at is None or (self._reservations.of and not is_starving) or self._holds_up_briefer_work(job):
+                return False
+            if is_starving:
+                return True
         promised = sum(other.gpus for other in self._reservations.by_leaf.get(leaf, ()))
         return 2 * (leaf.target_gpus - state.tally.held[job.curve] - promised) >= job.gpus
 
+    def _holds_up_briefer_work(self, job: Job) -> bool:
+        """Whether waiting jobs that each ask for far fewer GPU hours would fill its room, were it not promised."""
+        state, now = self._state, self._state.problem.now
+        most = job.gpus * (job.ends - now) / tuning.FAR_BRIEFER
+        waiting = (other for other in state.problem.startable if other.tier and not state.holds[other.index])
+        return sum(other.gpus for other in waiting if other.gpus * (other.ends - now) < most) > job.gpus
+
     def _by_target(self, job: Job) -> None:
-        """It must be worth more than its victims if it would fit now, or if any is its equal."""
+        """It must be worth more than its victims if it would fit now, or if any of them needs that."""
         context, own = self._context, (job.budget, job.preempts)
         if not self._deserves(job):
             return
@@ -192,7 +275,7 @@ class Dates:
             return
         overestimates = context.placer.tables.overestimates
         offer = self._offer(job, context.bases.later, lambda other: not outranks(other, job))
-        if offer and not offer.pays and (fits_now or any(_are_equals(job, other) for other in offer.displaced)):
+        if offer and not offer.pays and (fits_now or any(_needs_a_gain(job, other) for other in offer.displaced)):
             self._hopeless.add(own if not fits_now else job.preempts, job)
         elif not self._promise(job, offer, spares=Right.SHARE):
             self._hopeless.add(job.preempts if context.placer.tables.overestimates == overestimates else own, job)

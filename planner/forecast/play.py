@@ -11,16 +11,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
+from gpuplan.models.problem.checkpoints import saves_of
 from gpuplan.models.schema import Job, Plan, Snapshot, Start
 from gpuplan.models.schema.forecast import History
-from gpuplan.planner.advance import advance
+from gpuplan.planner.carry.advance import advance
+from gpuplan.planner.carry.handover import Handover
 from gpuplan.planner.epoch import quick_plan
-from gpuplan.planner.forecast.clock import HOUR, NEVER, Clock, Pace
-from gpuplan.planner.forecast.ledger import Ledger, Payer
+from gpuplan.planner.forecast.charges import window_of
+from gpuplan.planner.forecast.clock import NEVER, Clock, Pace
 from gpuplan.planner.forecast.lengths import Lengths
 from gpuplan.planner.forecast.runs import protected_until
-from gpuplan.planner.forecast.solvency import Owed, Solvency
+from gpuplan.planner.forecast.solvency import Solvency, Stay
 
 MOST_RECORDS = 300_000
 """The bound on a forecast's work: jobs, nodes and budgets, summed over all its plans."""
@@ -30,10 +33,12 @@ MOST_RECORDS = 300_000
 class _Run:
     """A run's times, as the forecast expects them."""
 
+    job: Job
+    since: float
     end: float
     protected_until: float
     paid_until: float
-    """The ledger has its hours up to this time."""
+    """The window has its hours up to this time."""
 
 
 class Play:
@@ -42,13 +47,14 @@ class Play:
     def __init__(self, snapshot: Snapshot, plan: Plan, history: History) -> None:
         self.starts: dict[str, float] = {}
         self.now = 0.0
-        self._clock = clock = Clock(snapshot.now)
+        self._clock = Clock(snapshot.now)
         self._snapshot = snapshot.model_copy(update={"jobs": [_dated(job, snapshot.now) for job in snapshot.jobs]})
         self._plan = plan
         self._lengths = Lengths(history.jobs)
-        self._ledger = Ledger(snapshot, history.charges, clock)
-        self._solvency = Solvency(snapshot, plan, clock)
+        self._opening = partial(window_of, snapshot, history.charges)
+        self._window, self._solvency = self._opening(), Solvency(snapshot, plan)
         self._runs = {job.id: self._run_so_far(job) for job in snapshot.jobs if job.run}
+        self._every_run = list(self._runs.values())
         self._work_left: dict[str, float] = {}
         self._awaited = {start.job for start in plan.start}
         self._awaited |= {wait.job for wait in plan.wait if wait.reason != "impossible"}
@@ -75,13 +81,8 @@ class Play:
 
     def recoveries(self) -> dict[str, float]:
         """When each spent budget funds jobs again, if no more jobs start than have so far."""
-        solvent = {report.id for report in self._plan.budgets if report.solvent}
-        running = []
-        for job, run in self._charged():
-            end = run.end if job.budget in solvent else min(run.end, run.protected_until)
-            if job.budget and end > run.paid_until:
-                running.append(Owed(job.budget, run.paid_until, end, self._plan.costs[job.id]))
-        return self._solvency.recoveries(self._ledger, running)
+        stays = (Stay(run.job, run.since, run.end, run.protected_until) for run in self._every_run)
+        return self._solvency.recoveries(self._opening(), stays)
 
     def _records(self) -> int:
         return len(self._snapshot.jobs) + len(self._snapshot.nodes) + len(self._snapshot.budgets)
@@ -90,7 +91,7 @@ class Play:
         assert job.run
         start = self._clock.seconds(job.run.started_at)
         end = start + self._lengths.expected(job, -start)
-        return _Run(end, protected_until(job, self._snapshot.policy, self._clock), paid_until=0.0)
+        return _Run(job, 0.0, end, protected_until(job, self._snapshot.policy, self._clock), paid_until=0.0)
 
     def _window_edges(self) -> Iterator[float]:
         snapshot = self._snapshot
@@ -133,41 +134,43 @@ class Play:
                 self._vacate(job.run.nodes, self._runs.pop(job.id).end)
             else:
                 jobs.append(job)
-        update = {"now": self._clock.moment(time), "jobs": jobs, "budgets": self._ledger.budgets_at(time)}
+        budgets = self._window.budgets_at(self._snapshot.budgets, time)
+        update = {"now": self._clock.moment(time), "jobs": jobs, "budgets": budgets}
         self._snapshot = self._snapshot.model_copy(update=update)
 
     def _vacate(self, nodes: list[str], at: float) -> None:
         for node in nodes:
             self._vacated[node] = max(at, self._vacated.get(node, at))
 
-    def _charged(self) -> Iterator[tuple[Job, _Run]]:
-        return ((job, self._runs[job.id]) for job in self._snapshot.jobs if job.run and job.id in self._plan.costs)
-
     def _charge_until(self, time: float) -> None:
-        if time == self.now:
-            return
-        hours: dict[Payer, float] = defaultdict(float)
-        for job, run in self._charged():
-            unpaid = max(0.0, min(time, run.end) - run.paid_until)
-            for payer in self._ledger.payers(job.budget, job.user) if job.budget else ():
-                hours[payer] += self._plan.costs[job.id] * unpaid / HOUR
-        for run in self._runs.values():
+        by_user, costs = self._snapshot.policy.fair_between_users, self._plan.costs
+        rates: defaultdict[tuple[str, float, float, str | None], float] = defaultdict(float)
+        for name, run in self._runs.items():
+            if name in costs and (budget := run.job.budget):
+                rates[budget, run.paid_until, min(time, run.end), run.job.user if by_user else None] += costs[name]
             run.paid_until = max(run.paid_until, time)
-        for payer, amount in hours.items():
-            self._ledger.charge(payer, self.now, time, amount)
+        for (budget, since, until, user), rate in rates.items():
+            self._window.charge(budget, rate, since, until, user)
 
     def _carry_out(self) -> None:
-        """`advance` does everything at this instant. Each start is then put at the time when its room came free."""
+        """Each start is put back to the time when its room came free, as if there had been a plan at every event."""
         plan, before = self._plan, {job.id: job for job in self._snapshot.jobs}
-        stops = {stop.job: stop.stop_at for stop in plan.preempt} | {move.job: move.stop_at for move in plan.migrate}
-        gone_at = {name: self._leaves_at(name, self._clock.seconds(at or plan.now)) for name, at in stops.items()}
+        due_at, leaving = Handover(plan).due_at, [stop.job for stop in plan.preempt] + [one.job for one in plan.migrate]
+        gone_at = {name: self._leaves_at(name, self._clock.seconds(due_at(name))) for name in leaving}
         begins = {start.job: self._begins_at(before[start.job], start, gone_at) for start in plan.start}
         for victim in plan.preempt:
-            self._work_left[victim.job] = max(0.0, self._runs[victim.job].end - gone_at[victim.job])
+            self._stop(self._runs[victim.job], gone_at[victim.job])
         after = advance(self._snapshot, plan)
         jobs = [self._begin(job, begins[job.id]) if job.id in begins else job for job in after.jobs]
         self._runs = {job.id: self._runs[job.id] for job in jobs if job.run}
         self._snapshot = after.model_copy(update={"jobs": jobs})
+
+    def _stop(self, run: _Run, at: float) -> None:
+        """What it has not saved is done again."""
+        job, saves = run.job, saves_of(run.job, self._snapshot.policy)
+        lost = job.restart_cost + (saves.unsaved(self._clock.moment(at).timestamp()) if saves else 0.0)
+        self._work_left[job.id] = min(max(0.0, run.end - at) + lost, job.time_limit or NEVER)
+        run.end = at
 
     def _leaves_at(self, name: str, stop_at: float) -> float:
         """When a job that is stopped or moved would have gone, had there been a plan at every event."""
@@ -199,11 +202,11 @@ class Play:
         protection = self._clock.seconds(job.run.protected_until) - self.now
         # A run that begins after a notice keeps the end of its protection, which others' dates may rely on.
         until = min(at, self.now) + protection
-        self._runs[job.id] = _Run(at + length, until, paid_until=at)
-        if at == self.now:
-            return job
         times = {"started_at": self._clock.moment(at), "protected_until": self._clock.moment(until)}
-        return job.model_copy(update={"run": job.run.model_copy(update=times)})
+        job = job.model_copy(update={"run": job.run.model_copy(update=times)})
+        self._runs[job.id] = _Run(job, at, at + length, until, paid_until=at)
+        self._every_run.append(self._runs[job.id])
+        return job
 
 
 def _dated(job: Job, now: datetime) -> Job:

@@ -45,7 +45,7 @@ class Context:
             return False
         if self.start(job):
             return True
-        how = job.tier, job.until if state.reservations.of else None
+        how = job.tier, job.times if state.reservations.of else None
         if self._failed_moves[job.tier] >= tuning.PATIENCE_WITH_MOVES or self._no_moves.cover(how, job):
             return False
         if job.caps and state.cap_in_the_way(job):

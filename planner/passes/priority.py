@@ -37,7 +37,7 @@ class Priorities:
     def take_over(self, job: Job) -> bool:
         """Start a job in the room of its own budget's and of lower classes: of starts before runs, the lowest first."""
         state, spec = self._state, job.spec
-        how = job.budget, job.tier, job.user, job.caps, job.until, job.ends, job.preempts, spec.resumable, spec.restarts
+        how = job.budget, job.tier, job.user, job.caps, job.times, job.preempts, spec.resumable, spec.restarts
         if not self.may_apply(job) or job in state.reservations.of or self._refused.cover(how, job):
             return False
         if job.caps and not job.preempts and _shares_a_cap(job, state.victims):

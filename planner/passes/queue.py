@@ -26,7 +26,7 @@ def lines_of(state: Placement) -> list[Line]:
     lines: dict[Hashable, Line] = {}
     promised = state.problem.promised
     for job in state.problem.startable:
-        asks = job.shape, job.until, job.ends, job.caps, job.preempts, job.spec.resumable
+        asks = job.shape, job.times, job.caps, job.preempts, job.spec.resumable
         standing = (
             job.budget,
             job.tier,

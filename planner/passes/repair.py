@@ -11,7 +11,7 @@ from gpuplan.planner.passes import ties
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.passes.priority import serve_priorities, stop_the_lower_first
 from gpuplan.planner.passes.restore import restore_victims, send_movers_home
-from gpuplan.planner.passes.rights import serve_rights, serve_turns
+from gpuplan.planner.passes.rights import serve_rights, serve_turns, start_due
 from gpuplan.planner.search.terms import narrowed
 
 
@@ -57,7 +57,10 @@ def _fill(context: Context) -> None:
 
 
 def _keep_dates(context: Context) -> None:
-    """A job that loses its early start has its date back, and whatever would outlast that leaves its nodes."""
+    """A job that loses its early start has its date back, and whatever would outlast that leaves its nodes.
+
+    If a due job has lost other room that it had taken, all go back to their own nodes, which is sure to work.
+    """
     state = context.state
     for job, (date, nodes) in context.problem.promised.items():
         if not state.holds[job.index] and job not in state.reservations.of:
@@ -66,6 +69,12 @@ def _keep_dates(context: Context) -> None:
             for other in arrivals:
                 if not other.running and outlasts(other, job, date):
                     state.lift(other)
+    if not all(job in state.where for job in context.problem.due):
+        there = (job for date in context.problem.due.values() for node in date.nodes for job in state.on[node])
+        for job in dict.fromkeys([*context.problem.due, *there]):
+            if job in state.where and not job.running:
+                state.lift(job)
+        start_due(context)
 
 
 def _free_reserved_nodes(context: Context) -> bool:

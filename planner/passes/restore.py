@@ -45,7 +45,7 @@ def restore_victims(context: Context) -> None:
         if victim in state.victims and placer.go_home(victim, rate):
             starts = widest_first(other for other in state.displaced_since(mark) if not other.running)
             homeless = [other for other in starts if not placer.place(other)]
-            if any(other in state.problem.due for other in homeless):
+            if any(other in state.problem.due and other.preempts for other in homeless):
                 state.undo(mark)
 
 

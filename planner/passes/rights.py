@@ -17,6 +17,7 @@ from gpuplan.models.problem.precedence import (
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.passes.refusals import Refusals
 from gpuplan.planner.search.terms import FREE, Basis, Terms, narrowed
+from gpuplan.planner.state.placement import Placement
 
 
 def start_due(context: Context) -> None:
@@ -84,8 +85,12 @@ def serve_turns(context: Context, tier: Tier) -> None:
             is_shielded = tier is Tier.FUNDED and _serves_a_stronger_right(context, other, job.turn)
             return turn_takes(job, other) and not (is_earlier or is_shielded)
 
-        if job.tier is tier and not context.state.holds[job.index] and not context.start_in_free_room(job):
+        if job.tier is tier and not _is_served(context, job) and not context.start_in_free_room(job):
             _displace(context, job, basis, gives_way)
+
+
+def _is_served(context: Context, turn: Job) -> bool:
+    return turn.awaits_checkpoint or bool(context.state.holds[turn.index])
 
 
 def _serve_debug_jobs(context: Context) -> None:
@@ -136,7 +141,7 @@ def _gives_way_to_share(context: Context, job: Job, other: Job) -> bool:
 def _serves_a_stronger_right(context: Context, job: Job, before_turn: int | None = None) -> bool:
     """Whether a job runs on its booking, or is ahead of a turn that starts. Stopping it would undo that right."""
     turn = context.turn_of.get(job.budget)
-    counts = turn and context.state.holds[turn.index] and (before_turn is None or (turn.turn or 0) < before_turn)
+    counts = turn and _is_served(context, turn) and (before_turn is None or (turn.turn or 0) < before_turn)
     return job.running and (job.booked or bool(turn and counts and is_ahead_of_turn(job, turn)))
 
 
@@ -161,9 +166,15 @@ def _above_floors(context: Context, job: Job, gives_way: Callable[[Job], bool]) 
     state, mark = context.state, context.state.mark()
     if not _displace(context, job, context.bases.anything, lambda other: state.is_surplus(other) and gives_way(other)):
         return False
-    if any(map(state.is_missed, state.displaced_since(mark))):
+    if any(state.is_missed(other) or _has_a_rival_under_a_cap(state, other) for other in state.displaced_since(mark)):
         state.undo(mark)
     return job in state.where
+
+
+def _has_a_rival_under_a_cap(state: Placement, victim: Job) -> bool:
+    """A start of its own leaf cannot hold the floor in its stead, if that start would have to give it its room back."""
+    starts = (job for job in state.of_leaf[victim.budget] if not job.running) if victim.running and victim.caps else ()
+    return any(dict(job.caps).keys() & dict(victim.caps) and not may_stop(job, victim) for job in starts)
 
 
 def _displace(

@@ -24,6 +24,7 @@ def oldest_first(context: Context) -> None:
             job.shape.instances,
             job.shape.share,
             job.priority,
+            job.worth,
             job.tier,
             job.user,
             job.part,

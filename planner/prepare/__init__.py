@@ -7,7 +7,7 @@ from itertools import chain
 from gpuplan.models.objective import Pricing
 from gpuplan.models.problem import Problem
 from gpuplan.models.schema import Snapshot
-from gpuplan.planner.prepare import bookings, budgets, dates, debug, oddities, queues, shares, targets, turns
+from gpuplan.planner.prepare import bookings, budgets, dates, debug, oddities, punctual, queues, shares, targets, turns
 from gpuplan.planner.prepare.cluster import read_calendar, read_resources, read_topology
 from gpuplan.planner.prepare.jobs import JobReader, by_age
 from gpuplan.planner.prepare.requests import Requests
@@ -36,10 +36,12 @@ def prepare(snapshot: Snapshot) -> Problem:
         startable=[job for job in jobs if not job.running and job.ready and job.possible],
     )
     oddities.examine(snapshot, problem, reader.special)
+    punctual.round_time_limits(problem, reader.special)
     bookings.fund_running_jobs(problem)
     queues.order_queues(problem)
     shares.mark_running_jobs(problem)
-    dates.examine_reservations(problem, reader.special)
+    dates.examine_reservations(problem, reader.special, snapshot.bookings)
+    punctual.allow_for_notices(problem)
     turns.set_turns(problem, reader.special, shapes.fits_the_up_nodes)
     targets.set_targets(problem, shapes.fits_the_up_nodes)
     shares.set_shares(problem)

@@ -22,6 +22,8 @@ def fund_running_jobs(problem: Problem) -> None:
 
 def make_twins(problem: Problem) -> None:
     """A waiting job gets a funded twin for the booked nodes, as elsewhere it stays what it is."""
+    for job in problem.due:
+        job.tier = Tier.FUNDED
     for job, nodes in _under_bookings(problem, problem.startable):
         if job.right is not Right.DATE:
             twin = replace(job, booked=True, only_on=nodes, right=Right.BOOKING)

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from gpuplan.models import schema
 from gpuplan.models.problem import Problem, fitting
-from gpuplan.models.problem.calendar import Reservation, out_of_the_way_at, outlasts
+from gpuplan.models.problem.calendar import GRACE, Reservation, out_of_the_way_at
 from gpuplan.models.problem.jobs import Job, Right, Tier
 from gpuplan.models.problem.resources import Floats
 from gpuplan.models.problem.room import Room, keeps_its_shape
 from gpuplan.models.words import clock, listed
 from gpuplan.planner.prepare.jobs import fund
+from gpuplan.planner.prepare.punctual import tight_caps, wait_for_no_notice
+
+_SLOWEST_EXIT = 25 * 60
+"""With the `GRACE`, how far a claim that is renewed in each epoch may have drifted into the next date."""
 
 
-def examine_reservations(problem: Problem, special: Iterable[Job]) -> None:
+def examine_reservations(problem: Problem, special: Iterable[Job], bookings: Sequence[schema.Booking]) -> None:
     """Keep those that are not void, and fund their jobs: future ones first, then due ones, each by date and id.
 
     Last come those that have lost a node, which get other nodes if any can keep the date.
@@ -27,47 +31,42 @@ def examine_reservations(problem: Problem, special: Iterable[Job]) -> None:
     if not asked:
         return
     asked.sort(key=lambda pair: (pair[1].start_by.timestamp() <= problem.now, pair[1].start_by, pair[0].id))
-    examiner = _Examiner(problem)
-    for job, given in sorted(asked, key=lambda pair: bool(examiner.lost_nodes(*pair))):
-        tier, until = job.tier, job.until
-        if tier:
+    examiner, undated = _Examiner(problem, asked), {job: (job.tier, job.times) for job, _ in asked}
+    for job, given in asked:
+        if job.tier or any(_was_planned_on(booking, job, given, problem) for booking in bookings):
             fund(job, problem.now)
-        if flaw := examiner.keep(job, given):
-            job.tier, job.until = tier, until
+            examiner.allow_for_lateness(job, given)
+    uprooted = {job: lost for job, given in asked if (lost := examiner.lost_nodes(job, given))}
+    for job, given in sorted(asked, key=lambda pair: pair[0] in uprooted):
+        if job in uprooted and job.tier:
+            fund(job, problem.now)
+        if flaw := examiner.keep(job, given, uprooted.get(job, [])):
+            job.tier, (job.until, job.ends, job.stoppable_at) = undated[job]
             when = clock(given.start_by.timestamp(), problem.now)
             problem.warnings.append(f"The reservation of {job.id} for {when} is void: {flaw}.")
         else:
             job.right = Right.DATE
-    _wait_for_no_notice(problem, any(examiner.lost_nodes(job, given) for job, given in asked if job in problem.due))
+    if uprooted.keys().isdisjoint(problem.due):
+        wait_for_no_notice(problem, examiner.tight)
+    for job, (_, nodes) in problem.due.items():
+        if undated[job][0] is Tier.SPARE:
+            # It takes no part in targets, shares and turns, so `make_twins` funds it once those are settled.
+            job.tier, job.only_on = Tier.SPARE, problem.topology.subset(problem.topology.mask_of(nodes))
 
 
-def _wait_for_no_notice(problem: Problem, uprooted: bool) -> None:
-    """A job whose date has come keeps off other nodes where a notice would have to run.
-
-    On its own nodes, the jobs that were not warned in time stay if it fits beside them.
-    """
-    due, topology = problem.due, problem.topology
-    slow = [job for job in problem.running if job.notice_left and not job.must_leave] if due else []
-    if not slow or uprooted:
-        return
-    slow_nodes = topology.mask_of(node for job in slow for node in job.home)
-    staying = [(job, job.home) for job in problem.running if not job.must_leave and (job.protected or job.notice_left)]
-    room = Room(topology, [*staying, *((job, problem.due[job].nodes) for job in due)])
-    roomy, needed = set[int](), set[int]()
-    for job, (_, own) in problem.due.items():
-        job.only_on = topology.subset(topology.mask_of(own) | ~slow_nodes)
-        (roomy if all(min(room.left[node]) >= 0 for node in own) else needed).update(own)
-    capped = {cap for job in due for cap, _ in job.caps}
-    for job in slow:
-        if not roomy.isdisjoint(job.home) and needed.isdisjoint(job.home) and capped.isdisjoint(dict(job.caps)):
-            job.reclaimable = job.movable = False
+def _was_planned_on(booking: schema.Booking, job: Job, given: schema.Reservation, problem: Problem) -> bool:
+    """Whether it is the claim of a job that only its budget's booking funds."""
+    is_its_own = job.budget is not None and any(budget.id == booking.budget for budget in job.budget.path)
+    began, over = max(booking.start, given.start_by).timestamp(), booking.end.timestamp() + problem.policy.max_notice
+    return is_its_own and began <= problem.now < over + GRACE and {*given.nodes} <= {*booking.nodes}
 
 
 class _Examiner:
     """Takes the reservations one by one, each beside those that it has kept."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._topology = problem, problem.topology
+    def __init__(self, problem: Problem, asked: Sequence[tuple[Job, schema.Reservation]]) -> None:
+        self._problem, self._topology, self._asked = problem, problem.topology, asked
+        self.tight = tight_caps(problem, (job for job, _ in asked))
         self._holders: dict[int, Job] = {}
         """The job that each node is reserved for, by a date that lies ahead."""
         self._staying = [job for job in problem.running if not job.must_leave]
@@ -75,13 +74,28 @@ class _Examiner:
         self._due = Room(self._topology)
         """What is left beside the reservations whose date has come."""
 
+    def allow_for_lateness(self, job: Job, given: schema.Reservation) -> None:
+        """A due job that is a little late has its protection cut, where that would now outlast what it had to clear.
+
+        That is a window or a booking on its nodes, or a date under a cap that has no room for both.
+        """
+        problem, now = self._problem, self._problem.now
+        if given.start_by.timestamp() > now:
+            return
+        own, stay = {self._topology.index.get(name) for name in given.nodes}, problem.calendar.stay(job)
+        edges = [claim.start for claim in problem.calendar.claims if claim.bars(stay) and own & {*claim.nodes}]
+        caps = self.tight.intersection(dict(job.caps))
+        rivals = [date.start_by.timestamp() for other, date in self._asked if not caps.isdisjoint(dict(other.caps))]
+        most_late = problem.policy.max_notice + GRACE
+        job.until = min([job.until, *(edge for edge in edges + rivals if now < edge >= job.until - most_late)])
+
     def lost_nodes(self, job: Job, given: schema.Reservation) -> list[str]:
         """The listed nodes that are no longer `up`, or that a window or a booking now takes."""
         usable = self._problem.calendar.open_to(job, max(self._problem.now, given.start_by.timestamp()))
         index = self._topology.index
         return [name for name in dict.fromkeys(given.nodes) if name in index and not usable.flags[index[name]]]
 
-    def keep(self, job: Job, given: schema.Reservation) -> str | None:
+    def keep(self, job: Job, given: schema.Reservation, lost: list[str]) -> str | None:
         """Record the reservation, or say why it is void."""
         problem, index, date = self._problem, self._topology.index, given.start_by.timestamp()
         if job.tier is Tier.SPARE:
@@ -96,7 +110,7 @@ class _Examiner:
         in_shape = keeps_its_shape(self._topology, job.shape, nodes)
         if not in_shape or not self._room(job, date, set(nodes)).has_room(job.shape, nodes):
             return "its nodes cannot hold the job by then"
-        if lost := self.lost_nodes(job, given):
+        if lost:
             if (others := self._other_nodes(job, date, nodes)) is None:
                 return f"it has lost {listed(lost)}, and no other nodes can keep the date"
             nodes = others
@@ -148,6 +162,7 @@ class _Examiner:
         return None
 
     def _keep_due(self, job: Job, reservation: Reservation) -> str | None:
+        """If it is only late, and so would run into the next date on its nodes, its protection is cut."""
         now = self._problem.now
         for cap, amount in job.caps:
             pinned = (other for other in self._staying if other.caps and out_of_the_way_at(other, job) > now)
@@ -155,8 +170,13 @@ class _Examiner:
             if held + amount > cap.most:
                 return f"the job would go past the {'limit' if cap.of_limit else 'max_gpus of'} {cap.id}"
         holders = {self._holders[node] for node in reservation.nodes if node in self._holders}
-        if any(outlasts(job, holder, self._problem.promised[holder].start_by) for holder in holders):
-            return "the job would be protected past another reservation on its nodes"
+        dates = {holder: self._problem.promised[holder].start_by for holder in holders}
+        on_time = reservation.start_by + job.min_runtime - _SLOWEST_EXIT
+        if any((on_time if holder.preempts else job.ends) > date + GRACE for holder, date in dates.items()):
+            return "the job would be in the way of another reservation on its nodes"
+        for holder, date in dates.items():
+            job.until, job.stoppable_at = min(job.until, date), min(job.stoppable_at, date)
+            job.ends = job.ends if holder.preempts else min(job.ends, date)
         self._due.charge(job, reservation.nodes)
         self._problem.due[job] = reservation
         return None

@@ -13,6 +13,9 @@ from gpuplan.models.problem.resources import Mask, instances_on
 from gpuplan.models.problem.room import Room
 from gpuplan.models.problem.topology import NodeSet
 
+_PART_OF_A_SHARE = 1 / 8
+"""A large division has so much of its share as its allowance, so that its teams seldom wait for each other."""
+
 
 def give_head_starts(problem: Problem) -> None:
     """Only a job whose leaf has an assurance gets one."""
@@ -40,7 +43,9 @@ def _allowances(problem: Problem) -> dict[Budget, int]:
     for budget in reversed(problem.budgets):
         debugging[budget.parent] += debugging[budget]
     limited = (budget for budget in problem.budgets if budget.fraction < 1 or not budget.children)
-    return {budget: problem.policy.debug_gpus - debugging[budget] for budget in limited}
+    part = _PART_OF_A_SHARE * problem.topology.gpus_in(problem.topology.up.mask)
+    of_parents = {budget: int(part * budget.fraction + 1e-9) for budget in problem.budgets if budget.children}
+    return {budget: max(problem.policy.debug_gpus, of_parents.get(budget, 0)) - debugging[budget] for budget in limited}
 
 
 class _CheapRoom:

@@ -8,6 +8,8 @@ from operator import attrgetter, itemgetter
 
 from gpuplan.models import schema
 from gpuplan.models.problem.budgets import Budget, Cap
+from gpuplan.models.problem.calendar import GRACE
+from gpuplan.models.problem.checkpoints import saves_of
 from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, DEBUG_SECONDS, Job, Shape, Tier
 from gpuplan.models.problem.topology import Topology
 from gpuplan.planner.prepare.requests import Requests
@@ -118,6 +120,7 @@ class JobReader:
             job.ends = _after(started_at.timestamp(), time_limit)
         job.running, job.protected = True, job.until > self._now
         job.stopping = stopping or job.ends <= self._now
+        job.saves = saves_of(job.spec, self._snapshot.policy)
         job.home = tuple(map(self._node_index, nodes))
         job.broken = len(nodes) < job.shape.instances
         if not (self._all_up or self._topology.up.holds(job.home)):
@@ -138,6 +141,9 @@ class JobReader:
 
     def _read_rare_fields(self, job: Job) -> None:
         spec, run, policy, now = job.spec, job.spec.run, self._snapshot.policy, self._now
+        if spec.notice:
+            # A later plan must warn it, and one with a claim may by then have waited for its victims to exit.
+            job.stoppable_at = _after(now, min(spec.notice, policy.max_notice) + (GRACE if job.tier else 1))
         if run is None:
             job.ready = spec.not_before is None or spec.not_before.timestamp() <= now
         elif spec.notice and not (job.stopping or job.broken):

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Hashable
 
 from gpuplan.models.problem.calendar import Claim, outlasts
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.topology import NodeSet
 from gpuplan.models.schema.durations import format_duration
 from gpuplan.models.words import clock, listed
@@ -61,7 +61,7 @@ class Claims:
             return None
         if cause := self.window(job, room):
             return cause
-        key = job.shape.share.nodes, job.until, job.ends
+        key = job.shape.share.nodes, job.times, job.tier
         if key not in self._said:
             self._said[key] = self._reserved(job)
         return Cause("reserved", self._said[key], turn_helps=True)
@@ -76,8 +76,11 @@ class Claims:
         holders = sorted(dates, key=dates.__getitem__)
         first = dates[holders[0]] if holders else self._now
         by_limit = not all(holder.preempts for holder in holders)
+        too_long = self._too_long(job, first, by_limit, job.delay if job.tier is Tier.FUNDED else 0.0)
         names = listed([holder.id for holder in holders])
-        return f"the room is promised to {names} from {clock(first, self._now)}, {self._too_long(job, first, by_limit)}"
+        if holders and first <= self._now:
+            return f"the room is kept for {holders[0].id}, whose turn has come."
+        return f"the room is promised to {names} from {clock(first, self._now)}, {too_long}"
 
     def window(self, job: Job, room: Room) -> Cause | None:
         """The first window or booking from which on, with those before it, the room no longer holds the job."""
@@ -106,9 +109,11 @@ class Claims:
         by_limit = claim.by_limit or (claim.reason == "maintenance" and not job.spec.resumable)
         return f"{self._said[claim]}, {self._too_long(job, claim.start, by_limit)}"
 
-    def _too_long(self, job: Job, start: float, by_limit: bool) -> str:
+    def _too_long(self, job: Job, start: float, by_limit: bool, delay: float = 0.0) -> str:
         """Why the job could still be in the way at `start`, and the length that would not be."""
-        left = format_duration(int(start - self._now))
+        left = format_duration(max(0, int(start - self._now - delay)))
+        if not by_limit and job.until <= start < job.stoppable_at:
+            return f"and this job's notice would end later. A notice of at most {left} would end in time."
         if not by_limit:
             return f"and this job's protection would end later. A min_runtime of at most {left} would end in time."
         flaw = "this job's time_limit would end later" if job.spec.time_limit else "this job has no time_limit"

@@ -37,6 +37,7 @@ def budget_reports(state: Placement) -> list[BudgetReport]:
             planned_gpus=held[budget],
             solvent=budget.solvent,
             assured_gpus=round(assured[budget], 3),
+            used_by_user=budget.user_hours,
             lag=None if budget.children else budget.lag,
         )
         for budget in rows

@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.budgets import Cap
+from gpuplan.models.problem.jobs import Job, Right
 from gpuplan.models.problem.resources import GPUS, Vector, fits, minus, plus
 from gpuplan.planner.state.placement import Placement
 
 _Loads = dict[Job, Vector]
-"""What some jobs take of one node."""
+"""What some jobs take of one node, or under one cap."""
 
 
 def waits_for(state: Placement) -> dict[Job, set[Job]]:
     """For each job that starts or moves, the jobs whose room it takes."""
     leavers: defaultdict[int, _Loads] = defaultdict(dict)
     where = state.where
-    for job in [job for job in state.problem.running if where.get(job) is not job.home]:
+    leaving = [job for job in state.problem.running if where.get(job) is not job.home]
+    for job in leaving:
         for node, load in job.shape.loads(job.home).items():
             if any(load):
                 leavers[node][job] = load
@@ -39,7 +41,16 @@ def waits_for(state: Placement) -> dict[Job, set[Job]]:
         if case not in seen:
             seen.add(case)
             _hand_over(state.left[node], coming, going, after)
+    for cap in sorted(state.growing(), key=lambda cap: (cap.of_limit, cap.id, cap.counts_jobs)):
+        if going := _under(cap, [job for job in leaving if job not in where]):
+            coming = _under(cap, [job for job in after if not job.running])
+            _hand_over((cap.most - state.capped[cap],), coming, going, after)
     return after
+
+
+def _under(cap: Cap, jobs: list[Job]) -> _Loads:
+    """Room under a cap is handed over as room on a node is."""
+    return {job: (amount,) for job in jobs for each, amount in job.caps if each is cap}
 
 
 def _net_of_movers(coming: _Loads, going: _Loads) -> None:
@@ -62,7 +73,8 @@ def _hand_over(left: Vector, coming: _Loads, going: _Loads, after: dict[Job, set
     # Those that are gone soonest are waited for first, and stand last.
     order = sorted(going, key=lambda job: (-job.notice_left, job.stopping, going[job][GPUS], job.index))
     gone: list[Job] = []
-    for job in sorted(coming, key=lambda job: (-job.tier, job.index)):
+    # A job with a date has the room that is there first.
+    for job in sorted(coming, key=lambda job: (job.right is not Right.DATE, -job.tier, job.index)):
         left = minus(left, coming[job])
         while order and min(left) < 0:
             gone.append(order.pop())

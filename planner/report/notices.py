@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -88,9 +88,21 @@ def _for_dates(state: Placement) -> Iterator[Leaving]:
     for holder, (date, nodes) in state.reservations.of.items():
         if holder.preempts and date - problem.now <= problem.policy.max_notice:
             cause = f"for {holder.id}, which is promised its room at {clock(date, problem.now)}"
-            for node, load in holder.shape.loads(nodes).items():
-                for job in _in_the_way(state, holder, node, load, date):
-                    yield Leaving(date, job, cause)
+            loads = holder.shape.loads(nodes).items()
+            leaving = dict.fromkeys(job for node, load in loads for job in _in_the_way(state, holder, node, load, date))
+            yield from (Leaving(date, job, cause) for job in (*leaving, *_under_its_caps(state, holder, leaving, date)))
+
+
+def _under_its_caps(state: Placement, holder: Job, leaving: Collection[Job], date: float) -> Iterator[Job]:
+    """Those that must leave too, for each cap to have room for all that is promised under it."""
+    for cap, _ in holder.caps:
+        over = state.capped[cap] + state.reservations.capped[cap] - cap.most
+        members = {job: amount for job in state.where for each, amount in job.caps if each is cap} if over > 0 else {}
+        rates = {job: rate for job in members if (rate := _rate(state, holder, date, job)) is not None}
+        for job in sorted(rates, key=lambda job: (job not in leaving, rates[job], job.index)):
+            if over > 0:
+                over -= members[job]
+                yield job
 
 
 def _for_bookings(state: Placement) -> Iterator[Leaving]:
@@ -132,16 +144,20 @@ def _could_start(job: Job, moment: float) -> bool:
 def _in_the_way(
     state: Placement, taker: Job, node: int, load: Vector, date: float, staying: Container[Job] = ()
 ) -> list[Job]:
-    """The cheapest jobs to stop at the date, those that are already warned or will have ended first."""
-
-    def rate(other: Job) -> float | None:
-        if out_of_the_way_at(other, taker) > date or other in staying:
-            return None
-        if other.warned or other.ends <= date:
-            return 0.0
-        return state.tally.loss(other) / other.shape.weight * (tuning.WITHIN_SHARE if other.within_share else 1)
-
-    left, givers = state.left[node], givers_on(state, node, rate)
+    """The cheapest jobs to stop at the date."""
+    left = state.left[node]
+    givers = givers_on(state, node, lambda other: None if other in staying else _rate(state, taker, date, other))
     if fits(load, left) or not fits(load, with_givers_gone(left, givers)):
         return []
     return [giver.job for giver in cheapest_clearing(left, load, givers, taker.shape.weight, tuning.SOME_WASTE)[1]]
+
+
+def _rate(state: Placement, taker: Job, date: float, other: Job) -> float | None:
+    """Those that are already warned or will have ended go first, and last those whose notice would make it late."""
+    if out_of_the_way_at(other, taker) > date:
+        return None
+    if other.warned or other.ends <= date:
+        return 0.0
+    rate = (state.tally.loss(other) - other.untimely_cost) / other.shape.weight
+    seconds_late = max(0.0, state.problem.now + other.notice_left - date)
+    return rate * (tuning.WITHIN_SHARE if other.within_share else 1) + tuning.SECOND_LATE * seconds_late

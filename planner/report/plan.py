@@ -48,7 +48,8 @@ class PlanWriter:
         arrivals = sorted(state.arrivals, key=_BY_ID)
         placed, funded = state.where, Tier.FUNDED
         idle = [job for job in jobs if job not in placed]
-        charged = [job for job in jobs if job in placed and job.budget and (job.tier is funded or job.protected)]
+        holders, all_pay = (job for job in jobs if job in placed and job.budget), not problem.policy.reclaim
+        charged = [job for job in holders if job.tier is funded or job.protected or all_pay]
         return schema.Plan.model_construct(
             version=1,
             now=self._snapshot.now,
@@ -123,11 +124,21 @@ class PlanWriter:
 
     def _wait(self, job: Job) -> schema.Wait:
         reason, message = self._waits.explain(job) if self._waits else (plain_reason(self._state, job) or "", "")
-        reservation = None
-        if kept := self._state.reservations.of.get(job):
-            reservation = record(schema.Reservation, start_by=moment(kept.start_by), nodes=self._named(job, kept.nodes))
-        turn_at = None if job.turn_at is None else moment(job.turn_at)
-        return record(schema.Wait, job=job.id, reason=reason, message=message, reservation=reservation, turn_at=turn_at)
+        reservation, kept_nodes = None, []
+        if date := self._state.reservations.date_of(job):
+            reservation = record(schema.Reservation, start_by=moment(date.start_by), nodes=self._named(job, date.nodes))
+        elif kept := self._state.reservations.of.get(job):
+            kept_nodes = self._named(job, kept.nodes)
+        return record(
+            schema.Wait,
+            job=job.id,
+            reason=reason,
+            message=message,
+            reservation=reservation,
+            for_checkpoint=job.awaits_checkpoint,
+            kept_nodes=kept_nodes,
+            turn_at=None if job.turn_at is None else moment(job.turn_at),
+        )
 
     def _costs(self, charged: Sequence[Job]) -> dict[str, float]:
         """The priced hours that each job costs an hour, on the nodes that the plan gives it."""

@@ -27,13 +27,13 @@ def plain_reason(state: Placement, job: Job) -> str | None:
     """The reason, where it takes no search."""
     if not job.possible:
         return "impossible"
-    if job in state.reservations.of:
+    if state.reservations.date_of(job):
         return "promised"
     if not job.ready:
         return "not_before"
     if job.caps and (cap := state.cap_in_the_way(job)):
-        return "limit" if cap.of_limit else "max_gpus"
-    return None
+        return "reserved" if cap.promised_to else "limit" if cap.of_limit else "max_gpus"
+    return "no_room" if job in state.reservations.of else None
 
 
 class Waits:
@@ -61,8 +61,7 @@ class Waits:
             need,
             job.budget,
             job.tier,
-            job.until,
-            job.ends,
+            job.times,
             job.preempts,
             job.turn,
             job.spec.resumable,
@@ -82,13 +81,16 @@ class Waits:
             return f"waits for {need}. {self._promise(job)}"
         if reason == "not_before" and job.spec.not_before:
             return f"may not start before {clock(job.spec.not_before.timestamp(), self._now)}, its not_before."
+        if reason == "no_room":
+            nodes = phrases.where(self._state.topology, self._state.reservations.of[job].nodes)
+            return f"waits for {need}, and may preempt nothing. Its turn has come, so it has the next room on {nodes}."
         return f"waits for {need}; {self._at_its_cap(self._state.cap_in_the_way(job))}"
 
     def _cause(self, job: Job, need: str) -> Cause:
         """For a job whose reason takes a search."""
         obstacles, spec = self._obstacles, job.spec
-        stay = self._state.problem.calendar.stay(job) if self._state.problem.calendar.claims else (job.until, job.ends)
-        key = job.shape, need, job.tier, stay, spec.preempts, job.budget is None
+        stay = self._state.problem.calendar.stay(job) if self._state.problem.calendar.claims else None
+        key = job.shape, need, job.tier, job.times, stay, spec.preempts, job.budget is None
         if (cause := self._causes.get(key)) is None:
             cause = self._causes[key] = obstacles.first(job)
         text = f"waits for {need}; {obstacles.for_its_budget(job, cause)}"
@@ -110,11 +112,15 @@ class Waits:
                 return f"{promise}, when the protection of {other.id} ends."
             if job.preempts and other.notice_left and abs(self._now + other.notice_left - date) < 1e-3:
                 return f"{promise}, when the notice of {other.id} ends."
+            if job.preempts and other.saves and other.saves.every and other.saves.unsaved(date) < 1e-3:
+                return f"{promise}, when {other.id} has saved its work."
         return f"{promise}."
 
     def _at_its_cap(self, cap: Cap | None) -> str:
         assert cap is not None
         owner, field = phrases.cap_owner(cap), phrases.cap_field(cap)
+        if cap.promised_to:
+            return f"the room under the {field} of {owner} is promised to {cap.promised_to}, which is due sooner."
         if not cap.most:
             return f"{owner} lets no job start, as its {field} is 0."
         held = counted(self._state.capped[cap], "job" if cap.counts_jobs else "GPU")

@@ -59,6 +59,7 @@ class Bases:
         )
         """The same without funded starts."""
         self.unfunded = Basis(lambda job: None if job.tier is Tier.FUNDED else rates.anything(job))
+        self.yielding = Basis(lambda job: None if job.tier is Tier.FUNDED or job.about_to_save else rates.anything(job))
         self.starts = Basis(lambda job: None if job.running else rates.anything(job))
         self.moving = Basis(rates.moving)
         """Jobs that can lie elsewhere. Those that the plan starts or moves anyway do so almost for nothing."""
@@ -69,6 +70,8 @@ class Bases:
         )
         self.ending = Basis(rates.ending, lambda job: job in state.arrivals and job.ends == math.inf)
         """All work that has a time limit, the soonest first."""
+        self.emptying = Basis(rates.emptying)
+        """All work, for a job that can only wait until its nodes are empty."""
 
 
 class _Rates:
@@ -96,11 +99,8 @@ class _Rates:
         until = min(job.until, job.ends)
         if until > self._latest:
             return None
-        loss = (
-            self._state.tally.loss(job)
-            / job.shape.weight
-            * (tuning.WITHIN_SHARE if job.within_share or job.part else 1)
-        )
+        loss = (self._state.tally.loss(job) - job.untimely_cost) / job.shape.weight
+        loss *= tuning.WITHIN_SHARE if job.within_share or job.part else 1
         return loss + self._per_second * max(0.0, until - self._state.problem.now)
 
     def arrives_for_good(self, job: Job) -> bool:
@@ -108,3 +108,10 @@ class _Rates:
 
     def ending(self, job: Job) -> float | None:
         return None if job.ends == math.inf else job.ends - self._state.problem.now
+
+    def emptying(self, job: Job) -> float:
+        """The seconds that it may yet run. Work that the planner must leave alone for long may never end."""
+        longest = self._state.problem.policy.lookback + 1
+        return min(
+            job.ends - self._state.problem.now, longest * (tuning.WITHIN_SHARE if job.until > self._latest else 1)
+        )

@@ -12,7 +12,7 @@ from gpuplan.models.problem.jobs import Job, Right
 from gpuplan.models.problem.reservations import Reservations
 from gpuplan.models.problem.resources import GPUS, Vector, minus, plus
 from gpuplan.models.problem.room import Room, keeps_its_shape
-from gpuplan.models.problem.shares import Headroom
+from gpuplan.models.problem.shares import Headroom, Part
 from gpuplan.models.problem.topology import Nodes
 from gpuplan.models.score import Score, rights_served
 from gpuplan.planner.state.pools import Pools
@@ -39,7 +39,7 @@ class Placement(Room):
         self.thinned: Counter[Budget | None] = Counter()
         """How many of the jobs by which each leaf's floors were reckoned are reclaimed."""
         self.filled: Counter[Headroom] = Counter()
-        """The parts of all the starts that are within their shares."""
+        """The parts of all the starts that are within their shares, and of the jobs that wait for a checkpoint."""
         self.reservations = Reservations(problem)
         self.vacating = [0] * len(self.left)
         """GPUs that count as free, but only once a job has exited."""
@@ -54,6 +54,8 @@ class Placement(Room):
             self.pools.note_instances(job.shape, job.home, 1)
         for job, reservation in problem.promised.items():
             self.reservations.make(job, reservation)
+            if job.part and job.awaits_checkpoint:
+                self._fill(job.part, 1)
 
     def _settle_running_jobs(self) -> None:
         left, on = self.left, self.on
@@ -130,7 +132,7 @@ class Placement(Room):
 
     def has_headroom(self, job: Job) -> bool:
         """Whether a job that holds nothing is within its share beside its leaf's starts."""
-        if job.part is None:
+        if job.part is None or job.awaits_checkpoint:
             return False
         headroom, amount = job.part
         return all(self.filled[each] + amount <= each.amount for each in (headroom, headroom.joint) if each)
@@ -196,6 +198,9 @@ class Placement(Room):
             self.floor_held[floor] += sign * job.shape.amount
         if job.within_share:
             self.thinned[job.budget] -= sign
-        elif job.part:
-            for headroom in filter(None, (job.part.headroom, job.part.headroom.joint)):
-                self.filled[headroom] += sign * job.part.amount
+        elif job.part and not job.awaits_checkpoint:
+            self._fill(job.part, sign)
+
+    def _fill(self, part: Part, sign: int) -> None:
+        for headroom in filter(None, (part.headroom, part.headroom.joint)):
+            self.filled[headroom] += sign * part.amount

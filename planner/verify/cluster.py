@@ -14,6 +14,7 @@ from gpuplan.planner.verify.jobs import Job, Setting
 from gpuplan.planner.verify.nodes import GPUS
 from gpuplan.planner.verify.shares import Shares
 from gpuplan.planner.verify.table import Table
+from gpuplan.planner.verify.times import GRACE, NEVER
 from gpuplan.planner.verify.windows import Windows
 
 _OVERBOOKED = 5e-7
@@ -35,10 +36,24 @@ class Cluster:
         self.waiting = [job for job in self.jobs if not job.running]
         self.running_by_id = {job.id: job for job in self.running}
         self.waiting_by_id = {job.id: job for job in self.waiting}
+        self._round_time_limits()
         if self.windows.begun:
             self._fund_runs_on_bookings()
         if self.policy.fair_between_users:
             self._order_users()
+
+    def _round_time_limits(self) -> None:
+        """A run that ends just after a date on its nodes, of a job that stops nobody, counts as exiting from then."""
+        dates: dict[str, float] = {}
+        for job in self.waiting:
+            if (given := job.given.reservation) and not job.preempts:
+                date = max(given.start_by.timestamp(), self.now)
+                dates |= {name: min(date, dates.get(name, NEVER)) for name in given.nodes}
+        for job in self.running if dates else ():
+            there = (dates.get(name, NEVER) for name in job.given.run.nodes) if job.given.run else ()
+            job.ends = min([job.ends, *(date for date in there if job.ends <= date + GRACE)])
+            if job.ends <= self.now:
+                job.stopping, job.may_stay = True, False
 
     def _fund_runs_on_bookings(self) -> None:
         for job in self.running:

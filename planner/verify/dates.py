@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gpuplan.models.schema import Reservation
 from gpuplan.planner.verify.cluster import Cluster
 from gpuplan.planner.verify.jobs import Job, held_under_caps
-from gpuplan.planner.verify.nodes import NodeList
+from gpuplan.planner.verify.nodes import Mask, NodeList
 from gpuplan.planner.verify.shapes import flaws, holds
-from gpuplan.planner.verify.times import after
+from gpuplan.planner.verify.times import GRACE, after
+
+_SLOWEST_EXIT = 25 * 60
+"""Beyond the `GRACE`."""
 
 
 class Date(NamedTuple):
@@ -45,39 +49,36 @@ class GivenDates:
         self._holders: dict[int, Job] = {}
         self._no_dates = not cluster.policy.reclaim and not any(job.time_limit for job in cluster.snapshot.jobs)
         asked = self._asked()
+        capped = [job for job in cluster.waiting if job.caps and job.given.reservation]
+        held = held_under_caps([*capped, *cluster.running]) if capped else {}
+        self.tight_caps = {cap for cap, amount in held.items() if amount > cap.most}
+        """Those with no room for the jobs that name a date beside all that run."""
+        self.protected_until = {job: self._late_protection(job) for job in asked if asked[job].start_by <= cluster.now}
+        """For the due jobs. It is cut where a later date, window or booking would otherwise be overrun."""
         named = {node for date in asked.values() for node in date.nodes}
         self._nearby = [job for job in cluster.running if named and job.may_stay and not named.isdisjoint(job.home)]
         in_order = sorted(asked, key=lambda job: (asked[job].start_by <= cluster.now, asked[job].start_by, job.id))
         for job in sorted(in_order, key=lambda job: self._has_lost_a_node(job, asked[job])):
             self._examine(job, asked[job])
         self.due = {job: date.nodes for job, date in self.binding.items() if date.start_by <= cluster.now}
-        settled = self.due and all(date.start_by > cluster.now for date in self.uprooted.values())
-        staying = (job for job in cluster.running if job.may_stay) if settled else ()
-        self.slow = [job for job in staying if notice_ends(cluster, job) > cluster.now]
-        """The jobs whose notice would have to run before a due job could have their room."""
-        self.spared = self._spared()
-        """Those of them on a due job's nodes, if every such job fits beside them. They stay."""
-
-    def _spared(self) -> set[Job]:
-        nodes, roomy = self._cluster.nodes, set[int]()
-        staying = [*self.slow, *(job for job in self._nearby if job.protected)] if self.slow else []
-        beside = {job: job.home for job in staying} | self.due
-        needed: set[int] = set()
-        for job, own in self.due.items() if self.slow else ():
-            fits = holds(nodes, job, own, {other: there for other, there in beside.items() if other is not job})
-            (roomy if fits else needed).update(own)
-        capped = held_under_caps(self.due).keys()
-        there = (job for job in self.slow if not roomy.isdisjoint(job.home) and needed.isdisjoint(job.home))
-        return {job for job in there if capped.isdisjoint(dict(job.caps))}
 
     def _asked(self) -> dict[Job, Date]:
-        """A spare job's is void, and so is one that names an unknown node."""
+        """One that names an unknown node is void. So is a spare job's, unless it is due on its budget's booking."""
         nodes, asked = self._cluster.nodes, {}
         for job in self._cluster.waiting:
-            given = not job.spare and job.given.reservation
+            given = job.given.reservation
+            if given and job.spare and not self._is_on_its_booking(job, given):
+                continue
             if given and all(name in nodes.index for name in given.nodes):
                 asked[job] = Date(given.start_by.timestamp(), nodes.numbers(given.nodes))
         return asked
+
+    def _is_on_its_booking(self, job: Job, given: Reservation) -> bool:
+        """The booking may have ended while the job waited for its victims."""
+        snapshot, now = self._cluster.snapshot, self._cluster.now
+        own = (one for one in snapshot.bookings if job.is_under(one.budget) and {*given.nodes} <= {*one.nodes})
+        ends = (one.end.timestamp() for one in own if max(one.start, given.start_by) <= snapshot.now)
+        return any(now < end + snapshot.policy.max_notice + GRACE for end in ends)
 
     def pinned(self, holder: Job, at: float, among: Iterable[Job]) -> dict[Job, NodeList]:
         """Those of some running jobs that cannot be stopped by a time and, if that is now, the due jobs."""
@@ -87,7 +88,26 @@ class GivenDates:
         return pinned
 
     def _has_lost_a_node(self, job: Job, date: Date) -> bool:
-        return not self._cluster.windows.clear_at(job, max(date.start_by, self._cluster.now)).take(date.nodes).all()
+        return not self.clear_for(job, date).take(date.nodes).all()
+
+    def clear_for(self, job: Job, date: Date) -> Mask:
+        """The nodes that no window or booking closes to a job at its date."""
+        windows = self._cluster.windows
+        if job in self.protected_until:
+            return windows.clear(job, self.protected_until[job], job.ends)
+        return windows.clear_at(job, date.start_by)
+
+    def _late_protection(self, job: Job) -> float:
+        """It may have waited for a notice and an exit, and so run a little into what it was planned to clear."""
+        cluster, own = self._cluster, set(job.given.reservation.nodes if job.given.reservation else ())
+        until, caps = after(cluster.now, job.min_runtime), self.tight_caps.intersection(dict(job.caps))
+        listed = (cluster.nodes.given[cluster.nodes.index[name]] for name in own)
+        edges = [window.start for node in listed for window in node.maintenance]
+        edges += [one.start for one in cluster.snapshot.bookings if own & {*one.nodes} and not job.is_under(one.budget)]
+        rivals = (other for other in cluster.waiting if not caps.isdisjoint(dict(other.caps))) if caps else ()
+        edges += [other.given.reservation.start_by for other in rivals if other.given.reservation]
+        earliest = until - cluster.policy.max_notice - GRACE
+        return min([until, *(at for edge in edges if cluster.now < (at := edge.timestamp()) >= earliest)])
 
     def _examine(self, job: Job, date: Date) -> None:
         cluster = self._cluster
@@ -97,13 +117,16 @@ class GivenDates:
         holders = {self._holders[node] for node in date.nodes if node in self._holders}
         if self._has_lost_a_node(job, date):
             self.uprooted[job] = date
+            self.protected_until.pop(job, None)
         elif at > cluster.now and not holders:
             self.binding[job] = date
             self._holders.update(dict.fromkeys(date.nodes, job))
         elif at == cluster.now and self.within_caps(job):
-            until = after(at, job.min_runtime)
-            if all(gone_at(job, until, holder) <= self.binding[holder].start_by for holder in holders):
+            dates = {holder: self.binding[holder].start_by for holder in holders}
+            on_time = date.start_by + job.min_runtime - _SLOWEST_EXIT
+            if all((on_time if holder.preempts else job.ends) <= later + GRACE for holder, later in dates.items()):
                 self.binding[job] = date
+                self.protected_until[job] = min([self.protected_until[job], *dates.values()])
 
     def _is_sound(self, job: Job, date: Date, at: float) -> bool:
         """Whether the job will be ready, and its nodes would hold it if they were all open to it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from gpuplan.planner.verify.asks import Role, Share
@@ -14,10 +14,9 @@ from gpuplan.planner.verify.fitting import Space
 from gpuplan.planner.verify.jobs import DEBUG_GPUS, Job, held_under_caps
 from gpuplan.planner.verify.nodes import NodeSet
 from gpuplan.planner.verify.table import Table
-from gpuplan.planner.verify.times import after
 
 
-def head_starts(cluster: Cluster, impossible: set[Job]) -> set[Job]:
+def head_starts(cluster: Cluster, impossible: set[Job], protected_until: Callable[[Job], float]) -> set[Job]:
     """The oldest first, each within every allowance above it, and sure of cheap room beside those before it."""
     waiting = [job for job in cluster.waiting if job.debug and job.ready and job.leaf and job.leaf.assurance]
     if not waiting:
@@ -34,7 +33,7 @@ def head_starts(cluster: Cluster, impossible: set[Job]) -> set[Job]:
     spent: set[tuple[Budget | None, int]] = set()
 
     def open_to(job: Job) -> NodeSet:
-        nodes, until = cluster.nodes, after(cluster.now, job.min_runtime)
+        nodes, until = cluster.nodes, protected_until(job)
         names = [name for date in dates if date.start_by.timestamp() < until for name in date.nodes]
         promised = nodes.mask_of(nodes.index[name] for name in names if name in nodes.index)
         return nodes.subset(cluster.windows.clear(job, until, job.ends) & ~promised)
@@ -42,13 +41,13 @@ def head_starts(cluster: Cluster, impossible: set[Job]) -> set[Job]:
     def has_room(job: Job, role: Role, before: Counter[int]) -> bool:
         lost = sum(count * max(1, math.ceil(gpus / (role.gpus or math.inf))) for gpus, count in before.items())
         before[role.gpus] += role.instances
-        return places(role, open_to(job)) >= lost + role.instances
+        return places(role, job.ask.within, open_to(job)) >= lost + role.instances
 
     for job in sorted(waiting, key=lambda job: job.place[-2:]):
         gpus = job.gpus or 1
         if (job.leaf, gpus) in spent or job in impossible:
             continue
-        if any(used[budget] + gpus > cluster.policy.debug_gpus for budget in _with_allowances(job)):
+        if any(used[budget] + gpus > _allowance(cluster, budget) for budget in _with_allowances(job)):
             spent.add((job.leaf, gpus))
             continue
         before = instances.copy()
@@ -58,6 +57,12 @@ def head_starts(cluster: Cluster, impossible: set[Job]) -> set[Job]:
             given.append(job)
             instances = before
     return set(given)
+
+
+def _allowance(cluster: Cluster, budget: Budget) -> int:
+    """A parent's is an eighth of its share, if that is more than a leaf's."""
+    by_share = int(budget.fraction * cluster.nodes.up_gpus / 8 + 1e-9) if budget.children else 0
+    return max(cluster.policy.debug_gpus, by_share)
 
 
 def _with_allowances(job: Job) -> Iterator[Budget]:

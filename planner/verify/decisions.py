@@ -22,6 +22,8 @@ class Decisions(NamedTuple):
     """The nodes of the starts and the moves."""
     dates: dict[Job, Date]
     """The reservations that the plan states."""
+    kept: dict[Job, NodeList]
+    """The nodes that it keeps for turns."""
 
 
 def read_decisions(cluster: Cluster, plan: Plan) -> Decisions | None:
@@ -35,9 +37,10 @@ def read_decisions(cluster: Cluster, plan: Plan) -> Decisions | None:
         arriving_on = {job: numbers(action.nodes) for actions in (starts, moves) for job, action in actions.items()}
         promised = {job: promise for job, wait in waits.items() if (promise := wait.reservation)}
         dates = {job: Date(promise.start_by.timestamp(), numbers(promise.nodes)) for job, promise in promised.items()}
+        kept = {job: numbers(wait.kept_nodes) for job, wait in waits.items() if wait.kept_nodes}
     except KeyError:
         return None
     once_each = len(plan.start) + len(plan.wait) == len(starts) + len(waits) == len(waiting)
     if not once_each or not starts.keys().isdisjoint(waits.keys()):
         return None
-    return Decisions(starts, waits, moves, victims, arriving_on, dates)
+    return Decisions(starts, waits, moves, victims, arriving_on, dates, kept)

@@ -91,11 +91,11 @@ class Space:
             counts = np.minimum(counts, 1)
         return int(np.bincount(groups, counts).max())
 
-    def places(self, role: Role, usable: NodeSet) -> float:
+    def places(self, role: Role, within: str | None, usable: NodeSet) -> float:
         """How many single instances of a role fit, or none if it does not fit whole."""
         if not self._fits_alone(role, None, usable.mask):
             return 0
-        roomy = self._roomy(role, _levels(role, None), usable.mask)
+        roomy = self._roomy(role, _levels(role, within), usable.mask)
         return float(self._counts(replace(role, instances=_MANY, distinct_nodes=False), roomy).sum())
 
     def _roomy(self, role: Role, levels: list[str], usable: Mask) -> Numbers:

@@ -11,7 +11,7 @@ from gpuplan.planner.verify.jobs import Job, held_under_caps
 from gpuplan.planner.verify.nodes import NodeSet
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.room import Room
-from gpuplan.planner.verify.times import NEVER, after
+from gpuplan.planner.verify.times import GRACE, NEVER, after
 
 
 class Later:
@@ -69,6 +69,7 @@ class Later:
         key = job.preempts, before_it, job if windows.any_maintenance or windows.bookings else None
         if key not in self._usable:
             taken = [node for date in out.dates.values() for node in date.nodes]
+            taken += [node for kept in out.kept.values() for node in kept]
             for other in (*out.arrivals, *out.victims):
                 if not self._leaves_in_time(other, job):
                     taken += (*other.home, *out.placed.get(other, ()))
@@ -81,5 +82,6 @@ class Later:
     def _latest_start(self, job: Job) -> float:
         out = self._out
         if job.preempts:
-            return out.now + max(out.policy.max_min_runtime, out.policy.max_notice)
-        return max((other.ends for other in out.cluster.jobs if other.ends < NEVER), default=out.now)
+            return out.now + out.policy.max_min_runtime + 2 * out.policy.max_notice + GRACE
+        ends = (other.ends for other in out.cluster.jobs if other.ends < NEVER)
+        return max(ends, default=out.now) + out.slowest_leaver

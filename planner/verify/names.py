@@ -62,5 +62,6 @@ def _strange_or_repeated(names: list[str], known: Set[str], what: str) -> Iterat
 def _unknown_nodes(cluster: Cluster, plan: Plan) -> Iterator[Fault]:
     named = {node for actions in (plan.start, plan.migrate) for action in actions for node in action.nodes}
     named.update(node for wait in plan.wait if wait.reservation for node in wait.reservation.nodes)
+    named.update(node for wait in plan.wait for node in wait.kept_nodes)
     if unknown := named.difference(cluster.nodes.index):
         yield Fault("eligibility", f"the snapshot has no node {listed(sorted(unknown))}")

@@ -10,18 +10,19 @@ import numpy as np
 
 from gpuplan.models.schema import Migrate, Plan, Start
 from gpuplan.planner.verify.asks import Ask, Share
-from gpuplan.planner.verify.budgets import Budget
+from gpuplan.planner.verify.budgets import Budget, Cap
 from gpuplan.planner.verify.cluster import Cluster
-from gpuplan.planner.verify.dates import Date, GivenDates
+from gpuplan.planner.verify.dates import Date, GivenDates, notice_ends
 from gpuplan.planner.verify.debug import head_starts
 from gpuplan.planner.verify.decisions import Decisions
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import Job, held_under_caps
 from gpuplan.planner.verify.names import Fault
 from gpuplan.planner.verify.nodes import Mask, Need, NodeList, NodeSet
+from gpuplan.planner.verify.punctual import Notices
 from gpuplan.planner.verify.room import Room
 from gpuplan.planner.verify.shapes import flaws
 from gpuplan.planner.verify.table import Table
-from gpuplan.planner.verify.times import NEVER, after
+from gpuplan.planner.verify.times import GRACE, NEVER, after
 from gpuplan.planner.verify.turns import turn_times
 
 
@@ -30,7 +31,7 @@ class Outcome:
 
     def __init__(self, cluster: Cluster, plan: Plan, decisions: Decisions) -> None:
         self.cluster, self.plan, self.now, self.policy = cluster, plan, cluster.now, cluster.policy
-        self.starts, self.waits, self.moves, self.victims, arriving_on, self.dates = decisions
+        self.starts, self.waits, self.moves, self.victims, arriving_on, self.dates, self.kept = decisions
         self.arrivals: dict[Job, Start | Migrate] = {**self.starts, **self.moves}
         self.placed = {job: job.home for job in cluster.running if not job.stopping and job not in self.victims}
         """The jobs that hold room after the plan."""
@@ -38,6 +39,7 @@ class Outcome:
         self.given_dates = GivenDates(cluster)
         self.dated = self.given_dates.binding | dict(self._replanted())
         """The waiting jobs that the snapshot's reservations fund."""
+        self.notices = Notices(cluster, self.given_dates, self.dated)
         self.on_bookings = self._started_on_bookings() if cluster.windows.begun else set()
         self.funded = {job for job in cluster.jobs if job.funded}.union(self.dated, self.on_bookings)
         self.table = Table(cluster.nodes, cluster.role_needs, self.placed)
@@ -69,7 +71,21 @@ class Outcome:
         """The end of a run's protection, or of the one that a start earns."""
         if job.running:
             return job.until
+        if job in self.dated and job in self.given_dates.protected_until:
+            return self.given_dates.protected_until[job]
         return after(self.now, job.min_runtime) if job in self.funded else self.now
+
+    def gone_by(self, job: Job, until: float, stoppable: bool, delay: float) -> float:
+        """When a job that arrives now is sure to be out of the way, if it first waits so long for others' notices."""
+        notice = job.given.notice and min(job.given.notice, self.policy.max_notice) + (1 if job.spare else GRACE)
+        gone = min(job.ends, max(until, after(self.now, notice)) if notice else until)
+        return after(gone if stoppable else job.ends, delay)
+
+    @cached_property
+    def slowest_leaver(self) -> float:
+        """The longest notice that is still to run among the jobs that the plan stops or moves."""
+        ends = (notice_ends(self.cluster, job) for job in (*self.victims, *self.moves))
+        return max(ends, default=self.now) - self.now
 
     def is_spare(self, job: Job) -> bool:
         """Spare work is so no longer once it starts on its budget's booking."""
@@ -77,7 +93,7 @@ class Outcome:
 
     def is_pinned(self, job: Job, preempts: bool) -> bool:
         """Whether a job runs, and may not be stopped for one that `preempts` or does not."""
-        return job.protected or (job.running and not preempts) or job in self.given_dates.spared
+        return job.protected or (job.running and not preempts) or job in self.notices.spared
 
     def has_a_claim(self, job: Job) -> bool:
         """Whether a waiting job has its room by a date or a booking."""
@@ -181,8 +197,14 @@ class Outcome:
         return tuple(job for job in self.turns if job in self.waits and job in self.funded and job not in self.dates)
 
     @cached_property
+    def awaiting(self) -> set[Job]:
+        """The jobs whose turn or share the plan serves by a date, so that their victims can save their work."""
+        return {job for job in self.dates if self.waits[job].for_checkpoint}
+
+    @cached_property
     def head_starts(self) -> set[Job]:
-        return head_starts(self.cluster, {job for job, wait in self.waits.items() if wait.reason == "impossible"})
+        impossible = {job for job, wait in self.waits.items() if wait.reason == "impossible"}
+        return head_starts(self.cluster, impossible, self.until)
 
     @cached_property
     def shortfalls(self) -> dict[Budget | None, dict[Share, float]]:
@@ -190,13 +212,32 @@ class Outcome:
         losers = {job.leaf for job in self.victims}
         return {leaf: self.cluster.shares.shortfalls(leaf, self.of_leaf[leaf]) for leaf in losers if leaf}
 
-    def clear_of_dates(self, job: Job, until: float) -> Mask:
-        """The nodes on which no other job's reservation keeps off a job that is protected until then."""
-        protected_by, ended_by = self._deadlines
-        mask: Mask = (protected_by >= min(until, job.ends)) & (ended_by >= job.ends)
+    def clear_of_dates(self, job: Job, until: float, funded: bool) -> Mask:
+        """The nodes on which no date, its own included, and no turn keeps off a job that is protected until then."""
+        (protected_by, ended_by), nodes = self._deadlines, self.cluster.nodes
+        delay = self.notices.longest if funded else 0.0
+        mask: Mask = protected_by >= self.gone_by(job, until, True, delay)
+        mask &= ended_by >= self.gone_by(job, until, False, delay)
+        for turn, kept in self.kept.items():
+            if turn is not job and (turn in self.funded or not funded):
+                mask &= ~nodes.mask_of(kept)
         if job in self.dates:
             mask[list(self.dates[job].nodes)] = True
-        return mask
+        if (in_time := self.notices.in_time_on(job)) is not None:
+            mask &= in_time
+        return mask & (not self._crowds_a_date(job))
+
+    def _crowds_a_date(self, job: Job) -> bool:
+        """Whether its start might take room that is promised under a cap."""
+        held = self._under_promised_caps if job.caps and job not in self.dates else {}
+        return any(cap in held and held[cap] + amount > cap.most for cap, amount in job.caps)
+
+    @cached_property
+    def _under_promised_caps(self) -> dict[Cap, int]:
+        promised = held_under_caps([*self.dates, *(job for job in self.dated if job not in self.given_dates.due)])
+        running = (job for job in self.cluster.running if job.may_stay) if promised else ()
+        held = held_under_caps([*running, *self.starts, *self.dates])
+        return {cap: held[cap] for cap in promised}
 
     @cached_property
     def _deadlines(self) -> tuple[np.ndarray, np.ndarray]:
@@ -217,13 +258,14 @@ class Outcome:
             cleared = nodes.mask_of(node for other in self.victims if other.is_ahead_of(job) for node in other.home)
             return nodes.subset(self.open_to(job).mask & ~cleared)
         only_idle = displacing and not job.preempts
-        if not (self.dates or windows.any_maintenance or windows.bookings or only_idle):
+        if not (self.dates or self.kept or self.dated or windows.any_maintenance or windows.bookings or only_idle):
             return nodes.up
         until = self.until(job)
         leaf = job.leaf if windows.bookings else None
-        key = until, job.ends, job.given.resumable, only_idle, leaf, job if job in self.dates else None
+        stay, own = (until, job.ends, job.given.notice, job.given.resumable), job in self.dates or job in self.kept
+        key = stay, job.spare, job in self.funded, only_idle, leaf, job.caps, job if own else None
         if key not in self._open:
-            mask = self.clear_of_dates(job, until) & windows.clear(job, until, job.ends)
+            mask = self.clear_of_dates(job, until, job in self.funded) & windows.clear(job, until, job.ends)
             if only_idle:
                 mask &= ~self._vacated
             self._open[key] = nodes.subset(mask)

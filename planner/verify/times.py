@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 
 NEVER = math.inf
+GRACE = 300.0
+"""How long after its plan a run may begin, as its victims exit and it is launched."""
 
 
 def after(time: float, seconds: float) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from gpuplan.models.schema import Budget
@@ -65,26 +65,26 @@ class FairTree(Scheduler):
                 start_on_free(cluster, task)
 
     def _queue(self) -> list[Task]:
-        rank: dict[str | None, int] = {team: rank for rank, team in enumerate(self._teams_under(None))}
+        teams = self._teams_under(None, self.cluster.used_gpu_hours())
+        rank: dict[str | None, int] = {team: rank for rank, team in enumerate(teams)}
         return sorted(
             (task for task in self.cluster.pending.values() if not task.spec.spare),
             key=lambda task: (not task.spec.debug, rank[task.spec.team], -task.spec.priority, task.number),
         )
 
-    def _teams_under(self, parent: str | None) -> Iterator[str]:
+    def _teams_under(self, parent: str | None, hours: Mapping[str, float]) -> Iterator[str]:
         """Depth first, siblings by use over share: every team of a programme that is behind comes before the next's."""
         children = self.cluster.teams.children
-        for budget in sorted(children[parent], key=self._use_over_share):
-            yield from self._teams_under(budget.id) if budget.id in children else [budget.id]
+        for budget in sorted(children[parent], key=lambda child: self._use_over_share(child, hours)):
+            yield from self._teams_under(budget.id, hours) if budget.id in children else [budget.id]
 
-    def _use_over_share(self, budget: Budget) -> float:
+    def _use_over_share(self, budget: Budget, hours: Mapping[str, float]) -> float:
         share = self.cluster.teams.share[budget.id]
-        return self._used(budget) / share if share else math.inf
+        return self._used(budget, hours) / share if share else math.inf
 
-    def _used(self, budget: Budget) -> float:
-        cluster = self.cluster
-        own = cluster.ledger.used_gpu_hours(budget.id, cluster.now)
-        return own + sum(map(self._used, cluster.teams.children.get(budget.id, [])))
+    def _used(self, budget: Budget, hours: Mapping[str, float]) -> float:
+        children = self.cluster.teams.children.get(budget.id, [])
+        return hours[budget.id] + sum(self._used(child, hours) for child in children)
 
     def _set_aside(self, task: Task, room: Room) -> _SetAside | None:
         """Play the ends of the running jobs forward until the job fits."""

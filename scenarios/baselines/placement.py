@@ -84,7 +84,7 @@ class Evictions:
         add_held(self._cluster, self._held, victim.spec, victim.nodes, -1)
         np.subtract.at(self._cost, victim.nodes, _cost(victim.spec))
         del self._victims[victim]
-        self._cluster.preempt(victim)
+        self._cluster.evict(victim)
 
 
 def _cost(victim: JobSpec) -> int:
@@ -116,4 +116,4 @@ def empty_draining_nodes(cluster: Cluster, victims: Sequence[Task]) -> None:
     """Stop those of the victims that are on a draining node."""
     for task in victims:
         if not cluster.draining.keys().isdisjoint(task.nodes):
-            cluster.preempt(task)
+            cluster.evict(task)

@@ -119,9 +119,9 @@ class Priorities(_Quotas):
 
     def _lend(self) -> None:
         cluster = self.cluster
+        hours = cluster.used_gpu_hours()
         used: dict[str | None, float] = {
-            team: cluster.ledger.used_gpu_hours(team, cluster.now) / fraction if fraction else math.inf
-            for team, fraction in cluster.teams.fraction.items()
+            team: hours[team] / fraction if fraction else math.inf for team, fraction in cluster.teams.fraction.items()
         }
         borrowers = defaultdict(list)
         for task in self.queue():

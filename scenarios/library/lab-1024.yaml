@@ -389,8 +389,8 @@ expect:
     debug_jobs: 1
     floor_gpus: 147
     share_gpus: 424
-  objective: 981588745
-  bound: 982512757
+  objective: 1001473044
+  bound: 1002275957
   terms: 3
   weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
-    spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 4}
+    untimely: 3000, brief: 5, spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 12}

@@ -10,7 +10,7 @@ from gpuplan.models.reading import format_time
 from gpuplan.models.schema import Plan, Snapshot, SolverReport
 from gpuplan.models.words import rights_in_words
 from gpuplan.planner import epoch
-from gpuplan.planner.advance import advance
+from gpuplan.planner.carry.advance import advance
 from gpuplan.planner.verify import verify
 from gpuplan.scenarios.regress.scenario import Expectation, Scenario
 

@@ -20,7 +20,7 @@ from gpuplan.scenarios.simulator.settings import HISTORY
 from gpuplan.scenarios.simulator.workload import DAY
 
 MOST_TEAM_CHARTS = 40
-_HEADLINES = ("owed_delivered_daily", "worst_team_delivered_daily", "occupancy", "goodput")
+_HEADLINES = ("useful_hours", "owed_delivered_daily", "worst_team_delivered_daily", "occupancy")
 _MADE_UP = "made up"
 
 _chart = partial(charts.line_chart, x_ticks=charts.elapsed)

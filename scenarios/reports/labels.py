@@ -37,6 +37,7 @@ class Label:
 
 
 LABELS = {
+    "useful_hours": Label("Useful hours", percent),
     "owed_delivered": Label("Owed hours delivered", percent),
     "worst_team_delivered": Label("To the worst team", percent),
     "worst_team": Label("Worst team"),
@@ -91,7 +92,7 @@ def side_by_side(results: Mapping[str, Figures]) -> list[list[str]]:
 
 def team_by_team(results: Mapping[str, Figures]) -> list[list[str]]:
     """A header, and a row for each team under each policy, the largest team first."""
-    shares = ("owed_delivered", "owed_delivered_daily")
+    shares = ("useful_hours", "owed_delivered", "owed_delivered_daily")
     names = (*shares, "jobs", "wait_mean_seconds", "wait_max_seconds", "first_in_line_max_seconds", "preemptions")
     teams = next(iter(results.values())).teams
     rows = [["Team", "Policy", *(LABELS[name].title for name in names)]]
@@ -103,7 +104,7 @@ def team_by_team(results: Mapping[str, Figures]) -> list[list[str]]:
 
 def run_by_run(runs: Sequence[tuple[Mapping[str, Any], Figures]]) -> list[list[str]]:
     """A header, and a row for each run: what was varied, and the main figures."""
-    names = ("owed_delivered", "worst_team_delivered", "occupancy", "goodput", "wait_p90_seconds", "preemptions")
+    names = ("useful_hours", "worst_team_delivered", "occupancy", "goodput", "wait_p90_seconds", "preemptions")
     return [[*runs[0][0], *(LABELS[name].title for name in names)]] + [
         [*map(str, varied.values()), *(LABELS[name].show(getattr(figures, name)) for name in names)]
         for varied, figures in runs

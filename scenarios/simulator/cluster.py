@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpuplan.models.schema import Node
+from gpuplan.planner.carry.window import Window
 from gpuplan.scenarios.simulator.calendar import Calendar
 from gpuplan.scenarios.simulator.hardware import GPUS, Counts, Hardware, Room
-from gpuplan.scenarios.simulator.ledger import Ledger
 from gpuplan.scenarios.simulator.legality import IllegalAction, check_gang
 from gpuplan.scenarios.simulator.meter import Meter, Packing
 from gpuplan.scenarios.simulator.packing import Pools
@@ -30,6 +30,7 @@ class Costs:
 
     lost_work: float  # seconds of work that a resumable job does again after it is stopped, unless it checkpoints
     move: float  # seconds that a moved job stands still
+    exit: float = 0.0  # seconds for which a stopped job still holds its GPUs
 
 
 class Cluster:
@@ -41,7 +42,7 @@ class Cluster:
         self.hardware = Hardware(world.nodes, world.policy.prices)
         self.teams = Teams(world.budgets)
         self.calendar = Calendar(world, self.teams)
-        self.ledger = Ledger(world.policy.lookback)
+        self.window = Window(self.teams.budgets, world.policy.lookback)
         self.meter = Meter(self.teams, self.hardware, world.begin, world.end)
         self.costs = costs
 
@@ -58,11 +59,15 @@ class Cluster:
         """Called at the start of every run."""
         self.on_leave: list[Callable[[Task], None]] = []
         """Called when a job has finished or is killed."""
+        self.on_end: list[Callable[[], None]] = []
+        """Called when a run has ended by itself, or a stopped one has exited."""
 
         self._max_notice = world.policy.max_notice
         self._pools = Pools(self.nodes)
         self._ends: list[tuple[float, int, Task]] = []
         self._numbers = itertools.count()
+        self._clear_at = np.zeros(len(self.nodes))
+        """When the last job that was evicted from each node has really left it."""
 
     def submit(self, spec: JobSpec) -> None:
         """Put a new job in the queue."""
@@ -86,7 +91,8 @@ class Cluster:
         self._occupy(task, nodes)
         task.protected_until = protected_until
         self._begin_run(task, self.hardware.price(task.spec, nodes))
-        self._stand_still(task, task.spec.restart_cost if task.restarts else 0.0)
+        waits = max(0.0, float(self._clear_at[nodes].max()) - self.now)
+        self._stand_still(task, waits + (task.spec.restart_cost if task.restarts else 0.0))
 
     def start_anywhere(self, task: Task, gpus: int, seconds: float) -> None:
         """Run a job as a trace says that it ran: on no node in particular, and whether or not there is room."""
@@ -112,16 +118,20 @@ class Cluster:
         task.notified_at, task.record = self.now, None
         self.meter.count("notices", self.now)
 
-    def preempt(self, task: Task, *, failure: bool = False) -> None:
-        """A resumable job is queued again, less the work that it has not saved. Any other is gone, with all of it."""
-        done = task.work_done(self.now)
-        lost = self._unsaved(task, done, failure)
-        self.meter.interrupted(task, self.now, lost, failure)
-        if task.spec.resumable:
-            task.remaining -= done - lost
-            self.requeue(task)
+    def stop(self, task: Task) -> None:
+        """Tell a job to exit. It holds its GPUs until it has."""
+        self._interrupt(task, failure=False)
+        if self.costs.exit:
+            self._stand_still(task, self.costs.exit)
+            self._end_at(task, self.now + self.costs.exit)
         else:
-            self._leave(task, finished=False)
+            self._exit(task)
+
+    def evict(self, task: Task) -> None:
+        """Stop a job and hand on its room in one step, as a baseline does. Its successor stands still as it exits."""
+        self._clear_at[task.nodes] = self.now + self.costs.exit
+        self._interrupt(task, failure=False)
+        self._exit(task)
 
     def requeue(self, task: Task) -> None:
         """End a run, and let the job wait for another."""
@@ -133,8 +143,13 @@ class Cluster:
     def charge(self, task: Task, price: float) -> None:
         """From now on the job's team pays so many priced hours an hour for it."""
         if task.charged != price and task.spec.team is not None:
-            self.ledger.charge(task.spec.team, price - task.charged, self.now, task.spec.user)
+            self.window.charge(task.spec.team, price - task.charged, self.now, user=task.spec.user)
             task.charged = price
+
+    def used_gpu_hours(self) -> dict[str, float]:
+        """Each budget's own use inside the lookback window."""
+        names = (budget.id for budget in self.teams.budgets)
+        return dict(zip(names, self.window.hours_at(self.now).tolist(), strict=True))
 
     def next_end(self) -> float:
         """When the next run ends by itself."""
@@ -146,9 +161,14 @@ class Cluster:
     def finish_next(self) -> None:
         """End the run that `next_end` spoke of."""
         task = heapq.heappop(self._ends)[2]
-        if task.ends_at < task.finishes_at:
-            self.meter.count("timed_out", self.now)
-        self._leave(task, finished=True)
+        if task.stopping:
+            self._exit(task)
+        else:
+            if task.ends_at < task.finishes_at:
+                self.meter.count("timed_out", self.now)
+            self._leave(task, finished=True)
+        for listener in self.on_end:
+            listener()
 
     def drain(self, node: int) -> None:
         """Let a node take nothing new."""
@@ -159,7 +179,8 @@ class Cluster:
         """Whatever is still on the node fails with it."""
         for task in list(self.tenants[node]):
             if task.running:
-                self.preempt(task, failure=True)
+                self._interrupt(task, failure=True)
+                self._exit(task)
             else:
                 self.unhold(task)
         self._set_state(node, "down")
@@ -171,6 +192,23 @@ class Cluster:
     def packing(self) -> Packing:
         """How well the running jobs are packed."""
         return self._pools.measure(self.free, self.up)
+
+    def _interrupt(self, task: Task, failure: bool) -> None:
+        """The job does no more work in this run, and will do again what it has not saved."""
+        if not task.stopping:
+            done = task.work_done(self.now)
+            lost = self._unsaved(task, done, failure)
+            self.meter.interrupted(task, self.now, lost, failure)
+            self.meter.lose(task, self.now, task.working_since, sign=-1)
+            task.remaining -= done - lost
+            task.finishes_at, task.stopping, task.record = self.now + task.remaining, True, None
+
+    def _exit(self, task: Task) -> None:
+        """A resumable job is queued again. Any other is gone."""
+        if task.spec.resumable:
+            self.requeue(task)
+        else:
+            self._leave(task, finished=False)
 
     def _unsaved(self, task: Task, done: float, failure: bool) -> float:
         spec = task.spec
@@ -217,8 +255,7 @@ class Cluster:
         self._vacate(task)
         del self.running[task.spec.id]
         self.meter.stopped(task, self.now)
-        task.ends_at = math.inf
-        task.notified_at = None
+        task.ends_at, task.notified_at, task.stopping = math.inf, None, False
 
     def _leave(self, task: Task, finished: bool) -> None:
         self._end_run(task)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import partial
 
-from gpuplan.models.schema import Migrate, Plan, Preempt, Snapshot, Start
+from gpuplan.models.schema import Migrate, Plan, Snapshot, Start
+from gpuplan.planner.carry.handover import Arrival, Handover, unblocked
 from gpuplan.scenarios.simulator.cluster import Cluster
 from gpuplan.scenarios.simulator.scheduler import Scheduler
 from gpuplan.scenarios.simulator.snapshots import Camera
@@ -28,7 +30,7 @@ class PlanFailed(RuntimeError):
 
 
 class Planner(Scheduler):
-    """Carries out each plan as an adapter does: a job under notice is only warned, and what needs its room waits."""
+    """Carries out each plan as an adapter does: victims get their notice, and a start waits for them to exit."""
 
     def __init__(self, cluster: Cluster, camera: Camera, engine: str, work_limit: float) -> None:
         from gpuplan.planner import epoch
@@ -39,15 +41,19 @@ class Planner(Scheduler):
         self._index = {node.id: index for index, node in enumerate(cluster.nodes)}
         self._last_plan: Plan | None = None
         self._planned_at = -math.inf
+        self._arrivals: list[Arrival] = []
+        """The last plan's starts and moves that wait only for jobs to exit."""
+        self._arrived: set[str] = set()
+        self._dates_given: dict[str, datetime] = {}
+        cluster.on_end.append(self._arrive)
         epoch.preload(engine)
 
     def decide(self) -> str:
         plan = self._last_plan = self._plan(self._camera.take())
-        put_off = _put_off(plan)
-        self._keep_promises(plan, put_off)
-        self._warn(plan)
-        self._carry_out(plan, put_off)
-        self._charge(plan)
+        handover = Handover(plan)
+        self._keep_promises(plan, handover)
+        self._warn(plan, handover)
+        self._carry_out(plan, handover)
         return plan.solver.status
 
     def wake_at(self) -> float:
@@ -81,62 +87,67 @@ class Planner(Scheduler):
         self.seconds += time.process_time() - began
         return plan
 
-    def _keep_promises(self, plan: Plan, put_off: set[str]) -> None:
-        """A promise is broken if its job still waits and the date has come, has slipped or is withdrawn."""
-        cluster = self.cluster
+    def _keep_promises(self, plan: Plan, handover: Handover) -> None:
+        """A promise is broken if it slips or is withdrawn, or if the first plan after its date does not act on it."""
+        cluster, dates = self.cluster, {}
         for wait in plan.wait:
-            task = cluster.pending[wait.job]
-            old, new = task.reservation, wait.reservation
-            if old and (new is None or new.start_by > old.start_by or old.start_by <= plan.now):
+            old, new = self._dates_given.get(wait.job), wait.reservation
+            if old and (new is None or new.start_by > old or old <= plan.now):
                 cluster.meter.count("promises_broken", cluster.now)
-            if new != old:
-                task.reservation, task.record = new, None
+            if new:
+                dates[wait.job] = new.start_by
+            cluster.pending[wait.job].reserve(new)
         for start in plan.start:
-            if (promise := cluster.pending[start.job].reservation) and start.job not in put_off:
-                on_time = self._camera.seconds(promise.start_by) > self._planned_at
+            if (date := self._dates_given.get(start.job)) and start.job in handover.put_off:
+                dates[start.job] = date
+            elif date:
+                on_time = self._camera.seconds(date) > self._planned_at
                 cluster.meter.count("promises_kept" if on_time else "promises_broken", cluster.now)
-        self._planned_at = cluster.now
+            task = cluster.pending[start.job]
+            task.reserve(handover.claim(start, task.reservation))
+        self._planned_at, self._dates_given = cluster.now, dates
 
-    def _warn(self, plan: Plan) -> None:
+    def _warn(self, plan: Plan, handover: Handover) -> None:
         camera = self._camera
-        for name in _under_notice(plan) + [notice.job for notice in plan.notify]:
+        for name in handover.warnings:
             task = self.cluster.running[name]
             warned_at = None if task.notified_at is None else camera.moment(task.notified_at)
             if not camera.policy.warning_stands(warned_at, plan.now):
                 self.cluster.warn(task)
 
-    def _carry_out(self, plan: Plan, put_off: set[str]) -> None:
+    def _carry_out(self, plan: Plan, handover: Handover) -> None:
         cluster = self.cluster
         for victim in plan.preempt:
-            if victim.job not in put_off:
-                cluster.preempt(cluster.running[victim.job])
-        moves = [move for move in plan.migrate if move.job not in put_off]
-        cluster.move({cluster.running[move.job]: self._indices(move.nodes) for move in moves})
-        for start in plan.start:
-            if start.job not in put_off:
-                protected_until = self._camera.seconds(start.protected_until)
-                cluster.start(cluster.pending[start.job], self._indices(start.nodes), protected_until)
+            if victim.job not in handover.put_off:
+                cluster.stop(cluster.running[victim.job])
+        self._arrivals = [each for each in handover.arrivals if each.job not in handover.put_off]
+        self._arrived.clear()
+        self._arrive()
+        for name, task in cluster.running.items():
+            cluster.charge(task, plan.costs.get(name, 0.0))
+
+    def _arrive(self) -> None:
+        """An arrival whose job has ended, or whose nodes have failed, is left to the next plan."""
+        cluster, plan = self.cluster, self._last_plan
+        if not (self._arrivals and plan):
+            return
+        ready = unblocked(filter(self._still_stands, self._arrivals), self._is_in_the_way)
+        moves = {cluster.running[each.job]: self._indices(each.nodes) for each in ready if isinstance(each, Migrate)}
+        cluster.move(moves)
+        for start in (each for each in ready if isinstance(each, Start)):
+            task = cluster.pending[start.job]
+            cluster.start(task, self._indices(start.nodes), self._camera.seconds(start.protected_until))
+            cluster.charge(task, plan.costs.get(start.job, 0.0))
+        self._arrived.update(each.job for each in ready)
+        self._arrivals = [each for each in self._arrivals if each.job not in self._arrived]
+
+    def _is_in_the_way(self, name: str) -> bool:
+        return name in self.cluster.running and name not in self._arrived
+
+    def _still_stands(self, arrival: Arrival) -> bool:
+        cluster = self.cluster
+        is_there = arrival.job in (cluster.pending if isinstance(arrival, Start) else cluster.running)
+        return is_there and bool(cluster.up[self._indices(arrival.nodes)].all())
 
     def _indices(self, nodes: Sequence[str]) -> list[int]:
         return [self._index[node] for node in nodes]
-
-    def _charge(self, plan: Plan) -> None:
-        for name, task in self.cluster.running.items():
-            cost = plan.costs.get(name, 0.0)
-            if cost != task.charged:
-                self.cluster.charge(task, cost)
-
-
-def _under_notice(plan: Plan) -> list[str]:
-    """The jobs that the plan stops or moves, but not yet."""
-    leaving: list[Preempt | Migrate] = [*plan.preempt, *plan.migrate]
-    return [each.job for each in leaving if each.stop_at and each.stop_at > plan.now]
-
-
-def _put_off(plan: Plan) -> set[str]:
-    """The jobs that are left to a later plan: those under notice, and whatever must wait for one of them to go."""
-    put_off = set(_under_notice(plan))
-    arriving: list[Start | Migrate] = [*plan.start, *plan.migrate]
-    while more := {each.job for each in arriving if not put_off.isdisjoint(each.after)} - put_off:
-        put_off |= more
-    return put_off

@@ -32,6 +32,7 @@ class TeamFigures(BaseModel):
     owed_gpu_hours: float
     delivered_gpu_hours: float
     spare_gpu_hours: float
+    useful_hours: float | None = None
     owed_delivered: float | None
     owed_delivered_daily: float | None = None
     jobs: int | None = None
@@ -47,6 +48,7 @@ class TeamFigures(BaseModel):
 class Figures(BaseModel):
     """Shares run from 0 to 1. A figure that nothing was measured for is null, as in a run kept by an older release."""
 
+    useful_hours: float | None = None
     jobs: int
     finished: int
     timed_out: int | None = None
@@ -137,6 +139,7 @@ def _team(meter: Meter, team: str) -> TeamFigures:
         owed_gpu_hours=hours[OWED],
         delivered_gpu_hours=hours[DELIVERED],
         spare_gpu_hours=hours[SPARE],
+        useful_hours=_ratio(shares.useful()[column] / HOUR, hours[OWED]),
         owed_delivered=_ratio(min(hours[DELIVERED], hours[OWED]), hours[OWED]),
         owed_delivered_daily=_ratio(shares.delivered_daily[column] / HOUR, hours[OWED]),
         jobs=len(log.waits),
@@ -166,8 +169,9 @@ def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds
     completion = _waits(each for log in meter.logs.values() for each in log.completions)
     drains = _waits(meter.series["drain"])
     placed = meter.packing is not None
-    useful = max(0.0, totals["held"] - totals["lost"] - totals["half_started"])
+    at_work = max(0.0, totals["held"] - totals["lost"] - totals["half_started"])
     return Figures(
+        useful_hours=_ratio(meter.shares.useful().sum(), owed.sum()),
         jobs=jobs,
         finished=counts["finished"],
         timed_out=counts["timed_out"],
@@ -178,7 +182,7 @@ def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds
         days=totals["seconds"] / DAY,
         capacity_gpu_hours=totals["capacity"] / HOUR,
         occupancy=_ratio(totals["held"], totals["capacity"]) or 0.0,
-        goodput=_ratio(useful, totals["capacity"]) or 0.0,
+        goodput=_ratio(at_work, totals["capacity"]) or 0.0,
         occupancy_while_queued=_ratio(totals["queued_held"], totals["queued_capacity"]),
         owed_delivered=_ratio(np.minimum(delivered, owed).sum(), owed.sum()),
         owed_delivered_with_spare=_ratio(np.minimum(delivered + spare, owed).sum(), owed.sum()),

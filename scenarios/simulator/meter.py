@@ -97,7 +97,6 @@ class Meter:
 
     def planned(self, now: float, packing: Packing | None, status: str | None) -> None:
         """A policy has acted. One that puts jobs on no node in particular has no packing."""
-        self.plans += 1
         self.packing = packing
         if packing and packing.breach:
             self.count("sif_breaches", now)
@@ -133,7 +132,7 @@ class Meter:
         self._hold(task, 1, now)
         if not task.restarts:
             self._waited(task, now)
-            if task.spec.debug and task.plans_seen == self.plans:
+            if task.spec.debug and task.plans_seen + 1 == self.plans:
                 self.count("debug_first_epoch", now)
 
     def moved(self, task: Task, price: float, now: float) -> None:
@@ -149,16 +148,18 @@ class Meter:
         self.logs[task.spec.team].preemptions += not failure and now >= self.begin
         self.lose(task, now - lost, now)
 
-    def lose(self, task: Task, start: float, stop: float) -> None:
-        """Between these times a job's GPUs do no useful work."""
-        self.totals["lost"] += task.spec.gpus * self._measured(start, stop)
+    def lose(self, task: Task, start: float, stop: float, sign: int = 1) -> None:
+        """Between these times a job's GPUs do no useful work. With -1: it does not hold them then after all."""
+        seconds = sign * self._measured(start, stop)
+        self.totals["lost"] += task.spec.gpus * seconds
+        self.shares.lose(task, seconds)
 
     def stopped(self, task: Task, now: float) -> None:
         """A run has ended, for whatever reason."""
         if line := self._line(task, now):
             line.join(task)
         # If it was still getting going, the rest of that time is not lost after all.
-        self.totals["lost"] -= task.spec.gpus * self._measured(now, task.working_since)
+        self.lose(task, now, task.working_since, sign=-1)
         self._hold(task, -1, now)
         self._reprice(task, self._hardware.least_price(task.spec))
 

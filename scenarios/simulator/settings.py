@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from gpuplan.models.reading import Document, parse_duration
 from gpuplan.models.schema import Weights, fields, limits
@@ -29,6 +29,12 @@ def _epoch(value: object) -> object:
         return value
     if (seconds := parse_duration(value)) < 1:
         raise ValueError("is too short; write 1s or more, or events")
+    return seconds
+
+
+def _period(seconds: float) -> float:
+    if 0 < seconds < 1:
+        raise ValueError("is too short; write 1s or more, or 0 for no checkpoints")
     return seconds
 
 
@@ -79,8 +85,9 @@ class Settings(fields.Record):
     users: Annotated[int, Field(ge=1, le=1000)] | None = None
     time_limits: fields.Flag = False
     notice: fields.PolicyDuration = 0.0
-    checkpoint_every: Annotated[fields.PolicyDuration, Field(ge=1)] | None = None
-    restart_cost: fields.PolicyDuration = 0.0
+    checkpoint_every: Annotated[fields.PolicyDuration, AfterValidator(_period)] | None = None
+    restart_cost: fields.PolicyDuration | None = None
+    exit_time: fields.PolicyDuration = 30.0
     hide_checkpoints: fields.Flag = False
     lost_work: fields.PolicyDuration = 5 * MINUTE
     move_cost: fields.PolicyDuration = MINUTE

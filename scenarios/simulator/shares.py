@@ -6,6 +6,7 @@ from collections import defaultdict
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuplan.scenarios.simulator.hardware import Hardware
 from gpuplan.scenarios.simulator.task import Task
@@ -31,6 +32,9 @@ class Shares:
         self.seconds = np.zeros((3, len(self.fractions)))
         self.delivered_daily = np.zeros_like(self.fractions)
         """The sum over the days of the smaller of what was delivered and what was owed on that day."""
+
+        self.lost = np.zeros_like(self.fractions)
+        """The part of what was delivered that was done again, or spent on stopping, moving and restarting."""
 
         self._fractions_now = self.fractions
         self._rates = np.zeros_like(self.seconds)
@@ -67,6 +71,18 @@ class Shares:
         """Add a job to what its team holds, or with -1 take it out."""
         cell = SPARE if task.spec.spare else DELIVERED, self._column(task)
         self._rates[cell] = round(self._rates[cell] + sign * task.price, 9)
+
+    def lose(self, task: Task, seconds: float) -> None:
+        """So much of a job's time was of no use."""
+        if not task.spec.spare:
+            self.lost[self._column(task)] += task.price * seconds
+
+    def useful(self) -> NDArray[np.float64]:
+        """What each team got of what it was owed, less the part of its time that was of no use."""
+        owed, delivered, _ = self.seconds
+        wasted = np.divide(self.lost, delivered, out=np.zeros_like(self.lost), where=delivered > 0)
+        useful: NDArray[np.float64] = np.minimum(delivered, owed) * (1 - np.clip(wasted, 0, 1))
+        return useful
 
     def _column(self, task: Task) -> int:
         return -1 if task.spec.team is None else self.columns[task.spec.team]

@@ -31,7 +31,7 @@ class Simulation:
 
     def __init__(self, settings: Settings, world: World) -> None:
         self.settings, self.world = settings, world
-        self.cluster = Cluster(world, Costs(settings.lost_work, settings.move_cost))
+        self.cluster = Cluster(world, Costs(settings.lost_work, settings.move_cost, settings.exit_time))
         self.meter = self.cluster.meter
         self.camera = Camera(self.cluster, world, show_checkpoints=not settings.hide_checkpoints)
         self.is_history = settings.policy == HISTORY
@@ -64,6 +64,7 @@ class Simulation:
             if self._over() or self._going_nowhere():
                 return
             yield now
+            self.meter.plans += 1
             status = self.scheduler.decide()
             self._settle()
             self.meter.planned(now, None if self.is_history else self.cluster.packing(), status)

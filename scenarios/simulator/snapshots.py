@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime, timedelta
 from typing import Any
 
-from gpuplan.models.schema import Budget, Job, Role, Run, Snapshot
+from gpuplan.models.schema import Job, Role, Run, Snapshot
 from gpuplan.scenarios.simulator.cluster import Cluster
 from gpuplan.scenarios.simulator.task import Task
 from gpuplan.scenarios.simulator.workload import JobSpec, Part
@@ -44,7 +44,7 @@ class Camera:
         present = {
             "now": self.moment(cluster.now),
             "nodes": list(cluster.nodes),
-            "budgets": [self._budget(budget) for budget in cluster.teams.budgets],
+            "budgets": cluster.window.budgets_at(cluster.teams.budgets, cluster.now),
             "jobs": [
                 task.record if task.record and not task.spec.checkpoint_every else self._job(task) for task in tasks
             ],
@@ -54,13 +54,6 @@ class Camera:
     def _forget(self, task: Task) -> None:
         self._submitted.pop(task, None)
         self._saved_at.pop(task, None)
-
-    def _budget(self, budget: Budget) -> Budget:
-        ledger, now = self._cluster.ledger, self._cluster.now
-        used = ledger.used_gpu_hours(budget.id, now)
-        if not used:
-            return budget
-        return budget.model_copy(update={"used_gpu_hours": used, "used_by_user": ledger.used_by_user(budget.id, now)})
 
     def _job(self, task: Task) -> Job:
         checkpoints = task.spec.checkpoint_every and self._show_checkpoints
@@ -93,6 +86,7 @@ class Camera:
             "time_limit": spec.time_limit,
             "notice": min(spec.notice, self.policy.max_notice),
             "restart_cost": spec.restart_cost if self._show_checkpoints else 0.0,
+            "checkpoint_every": spec.checkpoint_every if self._show_checkpoints else None,
             "resumable": spec.resumable,
             "migratable": spec.migratable,
             "preempts": spec.preempts,
@@ -107,6 +101,7 @@ class Camera:
             "started_at": self.moment(task.started_at),
             "nodes": [self._cluster.nodes[node].id for node in task.nodes],
             "protected_until": self.moment(max(task.started_at, task.protected_until)),
+            "stopping": task.stopping,
             "checkpointed_at": None if saved_at is None else self.moment(saved_at),
             "notified_at": None if task.notified_at is None else self.moment(task.notified_at),
         }

@@ -24,6 +24,7 @@ class Task:
     ends_at: float = math.inf  # that, or its time limit if it comes first
     protected_until: float = 0.0
     notified_at: float | None = None
+    stopping: bool = False  # it has been told to exit, and does so at `ends_at`
     restarts: int = 0
     price: float = 0.0  # priced hours an hour: of its nodes or, while it waits, of the cheapest that it may use
     charged: float = 0.0  # what its team pays an hour
@@ -46,14 +47,19 @@ class Task:
         """How long its next run can last, for a scheduler that must fit it in before a date."""
         return self.spec.time_limit or self.remaining + self.spec.restart_cost
 
+    def reserve(self, reservation: Reservation | None) -> None:
+        """Its date, or its claim to the room that is being cleared for it."""
+        if reservation != self.reservation:
+            self.reservation, self.record = reservation, None
+
     def work_done(self, now: float) -> float:
         """Seconds of work in this run."""
         return max(0.0, now - self.working_since)
 
     def saved_at(self, now: float) -> float | None:
-        """Its last checkpoint, of which the start of a run is one. None if it makes none, or does not run."""
+        """The last checkpoint of this run, if it has made one."""
         every = self.spec.checkpoint_every
         if every is None or not self.running:
             return None
         saved = self.work_done(now) // every * every
-        return self.working_since + saved if saved else self.started_at
+        return self.working_since + saved if saved else None

@@ -12,6 +12,7 @@ from gpuplan.scenarios.simulator.workload import HOUR, MINUTE, JobSpec
 
 MOST_OVERSTATED = 2.0
 """A made-up limit is up to so many times the job's length, before it is rounded up."""
+_OF_GENERATED_JOBS = {"checkpoint_every": HOUR, "restart_cost": 5 * MINUTE}
 
 
 def with_traits(settings: Settings, job: JobSpec) -> JobSpec:
@@ -22,8 +23,11 @@ def with_traits(settings: Settings, job: JobSpec) -> JobSpec:
     if settings.time_limits and job.time_limit is None:
         traits["time_limit"] = _time_limit(job.duration, Random(f"{settings.seed}/{job.id}/limit"))
     for name in ("notice", "restart_cost", "checkpoint_every"):
-        if getattr(settings, name) and not getattr(job, name):
-            traits[name] = getattr(settings, name)
+        given = getattr(settings, name)
+        if given is None and settings.generated:
+            given = _OF_GENERATED_JOBS[name]
+        if given and not getattr(job, name):
+            traits[name] = given
     return replace(job, **traits) if traits else job
 
 

@@ -48,10 +48,11 @@ MAINTENANCE = Study(
     seeds=3,
 )
 CHECKPOINTS = Study(
-    settings={"workload": "lab", "days": 7, "warmup_days": 1, "checkpoint_every": "1h", "restart_cost": "5m"},
+    settings={"workload": "lab", "days": 7, "warmup_days": 1},
     policies=["cpsat", "greedy"],
     variants=[Variant("", {}), Variant("not told", {"hide_checkpoints": True}, ENGINES)],
     columns=[
+        over_runs("useful_hours"),
         over_runs("lost_gpu_hours"),
         Column("lost_share", Label("Share of the cluster", percent), _lost_share),
         over_runs("preemptions"),

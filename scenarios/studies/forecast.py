@@ -143,9 +143,9 @@ class Witness:
         known: dict[str, float] = defaultdict(float)
         for charge in self._charges:
             known[charge.budget] += charge.gpu_hours * min(1, (charge.end - window_opens) / (charge.end - charge.start))
-        for budget in cluster.teams.budgets:
-            if (hours := cluster.ledger.used_gpu_hours(budget.id, now) - known[budget.id]) > 1e-6:
-                self._charges.append(Charge(budget=budget.id, start=start, end=end, gpu_hours=hours))
+        for budget, used in cluster.used_gpu_hours().items():
+            if (hours := used - known[budget]) > 1e-6:
+                self._charges.append(Charge(budget=budget, start=start, end=end, gpu_hours=hours))
         self._charged_until = now
 
 

@@ -21,6 +21,7 @@ def _half_started_share(runs: Runs, _: Runs) -> float | None:
 
 
 _FAIRNESS = [
+    over_runs("useful_hours"),
     over_runs("owed_delivered"),
     over_runs("worst_team_delivered", min),
     Column("worst_team", LABELS["worst_team"], _worst_team),

@@ -18,8 +18,6 @@ _Length = Annotated[fields.PolicyDuration, Field(gt=0)]
 class _Job(Job):
     duration: _Length | None = None
     """The work that it has to do. By default its `time_limit`."""
-    checkpoint_every: _Length | None = None
-    """How often it saves its work."""
 
 
 class _Workload(Snapshot):

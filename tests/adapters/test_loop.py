@@ -13,8 +13,7 @@ from gpuplan.api.adapters.execution import carry_out
 from gpuplan.api.adapters.explanations import explanations
 from gpuplan.api.adapters.intents import intents
 from gpuplan.api.adapters.marks import Mark, with_mark
-from gpuplan.api.adapters.service import StoredSettings
-from gpuplan.api.adapters.settings import Settings
+from gpuplan.api.adapters.settings import Settings, StoredSettings
 from gpuplan.api.adapters.standalone import Standalone
 from gpuplan.api.adapters.steps import Steps
 from gpuplan.models.schema import Budget, Job, Node, Notify, Plan, Policy, Preempt, Run, Start, Wait
@@ -140,11 +139,22 @@ def test_without_the_service_plans_follow_its_last_settings_and_stop_nobody_if_t
     assert standalone.plan(CONTEST, None).preempt == []
 
 
+def test_without_the_service_users_keep_their_hours():
+    budgets, policy = (
+        [Budget(id="team", share=1, used_gpu_hours=168, used_by_user={"u": 168})],
+        Policy(fair_between_users=True),
+    )
+    seen, standalone = Observation(NOW, NODES, [], budgets=budgets), Standalone(gpuplan.plan, SETTINGS)
+    standalone.follow(gpuplan.plan(seen.snapshot(policy=policy), "greedy"), seen)
+    later = standalone.plan(replace(seen, now=NOW + 60 * MINUTE), StoredSettings(budgets=budgets, policy=policy))
+    assert later.budgets[0].used_by_user == pytest.approx({"u": 167})
+
+
 def test_without_the_service_use_goes_on_from_its_last_plan():
     budgets = [Budget(id="top", share=1), Budget(id="team", parent="top", share=1, used_gpu_hours=168)]
     seen = Observation(NOW, NODES, [job("x", True, budget="team", min_runtime=60)], budgets=budgets)
     stored, standalone = StoredSettings(budgets=budgets), Standalone(gpuplan.plan, SETTINGS)
-    standalone.follow(gpuplan.plan(seen.snapshot(), "greedy"), seen, stored)
+    standalone.follow(gpuplan.plan(seen.snapshot(), "greedy"), seen)
     later = standalone.plan(replace(seen, now=NOW + 60 * MINUTE), stored)
     # One hour of the week's 168 has left the window, and four GPUs have run for an hour.
     assert [report.used_gpu_hours for report in later.budgets] == pytest.approx([171, 171])

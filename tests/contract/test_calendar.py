@@ -201,7 +201,7 @@ def test_without_reclaim_a_date_comes_from_time_limits(plan):
 
 def test_without_reclaim_one_job_with_no_limit_means_no_date(plan):
     done = plan(backfill(job("other", "a"), limits=("8h", None)))
-    assert (done.actions, done.dates) == (("other", ""), {})
+    assert (done.actions, done.dates, done.waits["gang"].kept_nodes) == (("", ""), {}, ["n1", "n2", "n3"])
 
 
 @pytest.mark.parametrize("budget", ["a", None], ids=["funded", "spare"])

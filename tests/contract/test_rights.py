@@ -169,3 +169,18 @@ def test_a_job_that_stops_nobody_keeps_what_one_victim_left_over_when_another_go
     jobs = job("whole", "a", waited=2), job("polite", "a", 6, preempts=False, waited=1), job("last", "b", 2)
     done = plan(cluster("n[1-2]", {"a": 0, "b": 0}, wide, small, *jobs))
     assert {"whole", "last"} <= done.starts.keys()
+
+
+def test_a_share_does_not_count_on_a_start_that_takes_its_victims_place_under_a_cap(plan):
+    licensed = {"limits": ["licence"]}
+    held = running("low", "b", "x1", 1, **licensed), running("high", "b", "x2", 1, priority=3, **licensed)
+    waiting = job("other", "a", 3, **licensed), job("next", "b", priority=3, **licensed)
+    done = plan(cluster("n[1-2]", {"a": 0, "b": 0}, *held, *waiting, limits=[{"id": "licence", "max_jobs": 2}]))
+    assert done.starts
+
+
+def test_a_large_division_has_an_eighth_of_its_share_for_debug_jobs(plan):
+    tree = [team("top"), team("rest", 1000), *(team(name, parent="top") for name in "abc")]
+    full = running("full", "rest", " ".join(f"n{number}" for number in range(1, 30)))
+    waiting = [job(name, name, min_runtime="10m") for name in "abc"]
+    assert plan(cluster("n[1-32]", tree, full, *waiting)).plan.solver.rights.debug_jobs == 2

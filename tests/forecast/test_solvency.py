@@ -1,9 +1,12 @@
 """When a spent budget funds jobs again. The lookback is 100 hours, and two equal teams are entitled to 500 each."""
 
+from datetime import timedelta
+
 import pytest
 
 import gpuplan
-from tests.contract.clusters import NOW, at, cluster, job, nodes, protected, running, team, window
+from gpuplan.planner.forecast.charges import window_of
+from tests.contract.clusters import NOW, at, booking, cluster, job, nodes, protected, running, team, window
 
 
 def recoveries(budgets, *jobs, machines="n1", history=None, **policy):
@@ -46,6 +49,37 @@ def test_a_siblings_work_puts_that_off():
     # b runs 2 GPUs on its own hours: 625 - 6.25 t + 2 t = 500.
     tree = [team("top"), team("other"), team("a", 625, parent="top"), team("b", parent="top")]
     assert recoveries(tree, running("busy", "b", "n1", 2))["a"] == 29.41
+
+
+def test_the_date_holds_while_a_siblings_job_runs_on_at_its_line():
+    # b has all but spent its 250 hours. From then on it is charged only as its old hours leave.
+    budgets = [team("top"), team("other"), team("a", 375, parent="top"), team("b", 245, parent="top")]
+    snapshot = gpuplan.Snapshot.model_validate(cluster("n1", budgets, running("busy", "b", "n1"), lookback="100h"))
+    charges = [window(-100, 0, budget=name, gpu_hours=hours) for name, hours in (("a", 375), ("b", 245))]
+    use, told = window_of(snapshot, ()), []
+    for step in range(1000):
+        seconds = step * 360
+        now = snapshot.model_copy(update={"now": at(step / 10), "budgets": use.budgets_at(snapshot.budgets, seconds)})
+        plan = gpuplan.plan(now, "greedy")
+        if next(report.solvent for report in plan.budgets if report.id == "a"):
+            break
+        if step % 23 == 0:
+            told += [row.solvent_at for row in gpuplan.forecast(now, {"charges": charges}).budgets if row.id == "a"]
+        charges.append(window(step / 10, (step + 1) / 10, budget="b", gpu_hours=plan.costs.get("busy", 0) / 10))
+        use.charge("b", plan.costs.get("busy", 0), seconds, seconds + 360)
+    assert abs(now.now - at(33.3)) < timedelta(hours=1)
+    assert all(abs(each - now.now) < timedelta(hours=1) for each in told)
+
+
+def test_the_hours_that_its_own_booking_will_charge_are_counted():
+    # 5 booked hours of 8 GPUs add 40: 625 - 6.25 t + 40 = 500.
+    given = {"bookings": [booking("a", "n1", 2, 7)]}
+    assert recoveries({"a": 625, "b": 0}, running("free", "a", "n1"), **given)["a"] == pytest.approx(26.4, abs=0.05)
+
+
+def test_work_that_cannot_be_stopped_is_charged_to_its_end():
+    held = running("held", "a", "n1", time_limit="10h")
+    assert recoveries({"a": 625, "b": 0}, held, reclaim=False)["a"] == 26.4
 
 
 @pytest.mark.parametrize(("share", "hours"), [(3, 5), (0.25, 30)])

@@ -7,7 +7,7 @@ import pytest
 
 import gpuplan
 from gpuplan.planner import forecast
-from gpuplan.planner.advance import advance
+from gpuplan.planner.carry.advance import advance
 from gpuplan.planner.epoch import quick_plan
 from gpuplan.scenarios.bench.generator import by_name
 from tests.contract.clusters import NOW, at, booking, cluster, job, nodes, role, running, team, window

@@ -16,12 +16,14 @@ def test_fields_of_a_waiting_job(see):
         "gpuplan/user": "u17",
         "gpuplan/notice": "5m",
         "gpuplan/restart-cost": "90s",
+        "gpuplan/checkpoint-every": "30m",
         "gpuplan/expedite": "true",
     }
     item = pod("p", annotations=settings, preemptionPolicy="Never", activeDeadlineSeconds=7200)
     seen = see(changed(item, "metadata", creationTimestamp=at(9).isoformat()))
     assert (seen.job.user, seen.job.notice, seen.job.restart_cost, seen.job.queued_at) == ("u17", 300, 90, at(9))
     assert (seen.job.preempts, seen.job.time_limit, seen.job.expedite) == (False, 7200, False)
+    assert seen.job.checkpoint_every == 1800
     assert "only an operator can expedite" in seen.warnings
     assert "gpuplan/notice: 'soon'" in see(pod("p", annotations={"gpuplan/notice": "soon"})).warnings
 

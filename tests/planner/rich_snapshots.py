@@ -196,6 +196,12 @@ def roles(rng, snapshot):
             job["roles"] = [leader, workers | rng.choice([{}, {}, {"within": "domain"}])]
 
 
+def checkpoints(rng, snapshot):
+    snapshot["policy"]["checkpoint_every"] = rng.choice([None, None, "1h"])
+    for job in some(rng, snapshot["jobs"], 0.7):
+        job |= {"checkpoint_every": rng.choice(["10m", "47m", "1h", "3h", "2d"]), "restart_cost": rng.choice([0, "5m"])}
+
+
 FEATURES = (
     the_line,
     turns,
@@ -210,4 +216,5 @@ FEATURES = (
     levels,
     resources,
     roles,
+    checkpoints,
 )

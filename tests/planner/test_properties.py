@@ -8,7 +8,7 @@ import pytest
 
 import gpuplan
 from gpuplan.models.schema import Job
-from gpuplan.planner.advance import advance
+from gpuplan.planner.carry.advance import advance
 from tests.planner.rich_snapshots import rich_snapshot
 from tests.planner.snapshots import at, random_snapshot
 

@@ -59,7 +59,70 @@ def with_roles(*roles, **fields):
     return {"id": "gang", "roles": [ROLE | role for role in roles], **fields}
 
 
+LICENCE = {"limits": [{"id": "licence", "max_jobs": 1}]}
+LICENSED = {"limits": ["licence"]}
+SOON = {"start_by": at(5), "nodes": ["n1", "n2"]}
+ENDS_SOON = job("held", budget="b", on=["n1"], minutes=55)
+
 OVERLOOKED = [
+    (
+        "reservation",
+        "filler could be in the way on n2",
+        "notice",
+        cluster(
+            ENDS_SOON, job("gang", instances=2, reservation=SOON), job("filler", budget=None, notice="30m"), nodes=2
+        ),
+    ),
+    (
+        "reservation",
+        "rival takes room under limit licence",
+        "limits",
+        cluster(
+            ENDS_SOON,
+            job("gang", instances=2, reservation=SOON, **LICENSED),
+            job("rival", **LICENSED),
+            nodes=nodes({}, {}, {"gpu_type": "L4"}),
+            **LICENCE,
+        ),
+    ),
+    (
+        "notice",
+        "a job under its cap is not warned",
+        "limits",
+        cluster(
+            ENDS_SOON,
+            job("gang", instances=2, reservation=SOON, **LICENSED),
+            job("other", budget="b", on=["n3"], notice="5m", **LICENSED),
+            nodes=nodes({}, {}, {"gpu_type": "L4"}),
+            **LICENCE,
+        ),
+    ),
+    (
+        "capacity",
+        "new takes room under limit licence without waiting",
+        "limits",
+        cluster(
+            job("old", **LICENSED) | {"run": {"started_at": at(-9), "nodes": ["n1"], "stopping": True}},
+            job("new", **LICENSED),
+            nodes=2,
+            **LICENCE,
+        ),
+    ),
+    (
+        "turn",
+        "no nodes are kept for it",
+        "queued_at",
+        cluster(job("held", 1, on=["n1"]), job("old", queued_at=at(-2000), priority=1), policy={"reclaim": False}),
+    ),
+    ("charged", "wrong for free", "reclaim", cluster(job("free", on=["n1"], min_runtime=0), policy={"reclaim": False})),
+    (
+        "objective",
+        "the plan is worth",
+        "checkpoint_every",
+        cluster(
+            job("b1", budget="b", on=["n1"], minutes=610, checkpoint_every="1h"), job("j", 1, min_runtime="5m"), b=2
+        ),
+    ),
     (
         "turn",
         "work that must give way",
@@ -256,7 +319,7 @@ WRONG_DECISIONS = [
     ),
     (
         "reservation",
-        "where a notice must run",
+        "where a notice could make it late",
         cluster(SAVES, job("due", reservation={"start_by": at(0), "nodes": ["n2"]}), nodes=2),
         {"start": {"due": ["n1"]}, "preempt": ["saves"]},
     ),
@@ -315,3 +378,18 @@ def test_a_run_with_no_nodes_left_is_a_broken_gang():
     snapshot = cluster(job("lost") | {"run": {"started_at": at(-5), "nodes": []}})
     assert faults(snapshot, gpuplan.plan(snapshot, "greedy")) == []
     assert_named(faults(snapshot, decided(snapshot)), "drain", "lost has lost an instance")
+
+
+def test_only_a_checkpoint_within_the_hour_may_be_waited_for():
+    snapshot = cluster(*FRESH, job("small", 1), nodes=2)
+    plan = gpuplan.plan(snapshot, "greedy").model_dump()
+    plan["wait"][0]["for_checkpoint"] = True
+    assert_named(faults(snapshot, plan), "reservation", "small may not wait")
+
+
+def test_nothing_may_start_on_nodes_that_are_kept_for_a_turn():
+    jobs = job("held", 1, on=["n1"]), job("old", queued_at=at(-2000), priority=1), job("small", 1)
+    snapshot = cluster(*jobs, policy={"reclaim": False})
+    plan = decided(snapshot, start={"small": ["n1"]})
+    plan["wait"][0]["kept_nodes"] = ["n1"]
+    assert_named(faults(snapshot, plan), "turn", "small takes room that is kept")

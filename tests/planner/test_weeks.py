@@ -12,7 +12,7 @@ import yaml
 
 import gpuplan
 from gpuplan.models.schema import Job
-from gpuplan.planner.advance import advance
+from gpuplan.planner.carry.advance import advance
 from tests.planner.snapshots import NOW
 
 HOUR = timedelta(hours=1)

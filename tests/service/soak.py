@@ -18,7 +18,7 @@ import click
 import psutil
 
 from gpuplan.models.schema import Plan, Snapshot
-from gpuplan.planner.advance import advance
+from gpuplan.planner.carry.advance import advance
 from gpuplan.planner.verify import verify
 from gpuplan.scenarios.bench.generator import by_name
 from tests.service.databases import on_each_database

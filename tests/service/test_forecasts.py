@@ -8,7 +8,7 @@ import pytest
 
 from gpuplan.api.client import Client
 from gpuplan.models.schema import Job, Plan, Snapshot
-from gpuplan.planner.advance import advance
+from gpuplan.planner.carry.advance import advance
 from gpuplan.planner.forecast import forecast
 from gpuplan.scenarios.bench.generator import by_name
 from tests.service.labs import NOON, Lab, at, ended, job, ok, snapshot

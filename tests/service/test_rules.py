@@ -51,6 +51,26 @@ def test_a_warning_is_remembered_until_its_notice_has_run_out(lab):
     assert "notified_at" not in lab.planned("x")["run"]
 
 
+def test_a_jobs_period_is_learnt_from_its_checkpoints_and_outlasts_its_run(lab):
+    def period(hours, saved, since=-1, **fields):
+        lab.epoch(hours, job("x", since=since, submitted_at=at(-2), run={"checkpointed_at": at(saved)}, **fields))
+        return lab.planned("x").get("checkpoint_every")
+
+    assert [period(hours, saved) for hours, saved in ((0, -0.1), (0.5, 0.4), (0.6, 0.4), (0.8, 0.7))] == [
+        None,
+        *[1800] * 3,
+    ]
+    assert period(9, 8.5, since=8) == 1800
+    assert period(9.1, 8.5, since=8, checkpoint_every="2h") == 7200
+    lab.epoch(10, job("x", since=9.5, submitted_at=at(9.4)))
+    assert "checkpoint_every" not in lab.planned("x")
+
+
+def test_where_nothing_is_reclaimed_spare_work_pays_from_its_start(lab):
+    ok(lab.put(policy={"reclaim": False}))
+    assert [used(lab.epoch(hours, job("x", since=-1, min_runtime=0)))["a"] for hours in (0, 1)] == [8, 16]
+
+
 def test_a_dry_run_warns_nobody(lab):
     jobs = job("x", since=-20, on=WHOLE, notice="30m"), job("y", "b", instances=2)
     lab.epoch(0, *jobs, dry_run=True)

@@ -19,15 +19,15 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public traces
 
 
 def simulation(rows=None, header="id,team,submit,duration,gpus", **options):
-    """`rows` are separated by white space. With none, the workload is generated."""
-    settings = settings_from({"workload": "trace.csv" if rows else "lab"} | options)
+    """`rows` are separated by white space, and their victims exit at once. With none, the workload is generated."""
+    settings = settings_from(({"workload": "trace.csv", "exit_time": 0} if rows else {"workload": "lab"}) | options)
     inputs = Inputs(parse_trace("\n".join([header, *rows.split()]))) if rows else Inputs()
     return Simulation(settings, build_world(settings, inputs))
 
 
 def scenario(text, **options):
     """A run of a snapshot whose jobs have durations. It begins at midnight, 2026-01-01."""
-    settings = settings_from({"workload": "scenario.yaml", "epoch": "events"} | options)
+    settings = settings_from({"workload": "scenario.yaml", "epoch": "events", "exit_time": 0} | options)
     trace = parse_trace("now: 2026-01-01T00:00:00Z\n" + dedent(text))
     return Simulation(settings, build_world(settings, Inputs(trace, trace.cluster)))
 

@@ -100,7 +100,7 @@ def test_every_policy_runs_unlike_jobs_through_a_bad_day(policy, workload):
     sim = simulation(workload=workload, policy=policy, **size, **trouble, **traits)
     figures, starts = runs_of(sim)
     for task in list(sim.cluster.running.values()):
-        sim.cluster.preempt(task)
+        sim.cluster.evict(task)
     for task in sim.cluster.pending.values():
         sim.cluster.unhold(task)
     assert (sim.cluster.room == sim.cluster.hardware.room).all()

@@ -92,7 +92,7 @@ def test_a_plan_that_fails_leaves_its_snapshot(trace, tmp_path, monkeypatch):
         (["lab", "--maintenance", "0.25"], "--maintenance-at"),
         (["lab", "--maintenance-at", "2d"], "give --maintenance"),
         (["lab", "--maintenance", "0.25", "--maintenance-at", "99d"], "ends after 37 days"),
-        (["lab", "--checkpoint-every", "0"], "checkpoint_every"),
+        (["lab", "--checkpoint-every", "0.1s"], "checkpoint_every"),
         (["lab", "--save-epoch", "noon"], "--save-epoch"),
         (["lab", "--report", "/no/such/folder/r.html"], "--report"),
         (["lab", "--json", "--csv"], "one form"),

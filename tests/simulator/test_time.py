@@ -62,6 +62,35 @@ def test_a_job_that_is_stopped_while_it_restarts_loses_only_the_time_that_it_had
     assert figures.lost_gpu_hours == approx(8 * (40 + 5 + 10) / 60)
 
 
+@pytest.mark.parametrize("policy", ["greedy", "fairtree"])
+def test_a_victim_takes_time_to_exit_under_every_policy(policy):
+    quick, slow = (
+        run(DISPLACED, header=PROTECTED, nodes=1, policy=policy, epoch="events", exit_time=t) for t in (0, 90)
+    )
+    assert slow.lost_gpu_hours - quick.lost_gpu_hours == approx(8 * 90 / 3600)
+    assert (slow.days - quick.days) * 86_400 == approx(90)
+
+
+def test_a_start_keeps_its_claim_through_plans_while_its_victim_exits():
+    rows = "filler,t,0,9h,8,0,0 first,t,1h,1h,8,1h,0 higher,t,65m,1h,8,1h,9"
+    _, starts = runs_of(simulation(rows, header=f"{PROTECTED},priority", nodes=1, exit_time="12m"))
+    assert starts["first"][0][0] == approx(1.2)
+
+
+def test_useful_hours_leave_out_work_done_again_and_restarts():
+    # Alone on its node, the team is owed all that it holds: 2 h 40 min, of which 40 and 10 minutes are lost.
+    rows, costs = "long,t,0,100m,8,1m,0 urgent,t,40m,10m,8,10m,9", {"checkpoint_every": "1h", "restart_cost": "10m"}
+    figures = run(rows, header=f"{PROTECTED},priority", nodes=1, epoch="events", **costs)
+    assert (figures.owed_delivered, figures.useful_hours) == (approx(1), approx(110 / 160))
+
+
+def test_telling_the_planner_of_checkpoints_saves_work_and_delivers_more():
+    lab = {"nodes": 24, "days": 2, "warmup_days": 0.5, "epoch": "10m"}
+    told, not_told = run(**lab), run(**lab, hide_checkpoints=True)
+    assert told.lost_gpu_hours < 0.7 * not_told.lost_gpu_hours
+    assert told.useful_hours > not_told.useful_hours
+
+
 @pytest.mark.parametrize(("hidden", "victim"), [(False, "b"), (True, "a")])
 def test_the_planner_stops_the_job_that_has_just_saved_if_it_is_told(hidden, victim):
     # At 125 min b has saved 5 minutes ago, and a, which has the shorter run, 55 minutes ago.

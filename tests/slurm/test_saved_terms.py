@@ -104,3 +104,8 @@ def test_gpus_with_no_type_are_priced_by_their_partition(tmp_path):
         tmp_path, nodes=cluster, partitions=partitions, jobs=[pending(1, partition="old"), pending(2, partition="new")]
     )
     assert plan.costs == {"1": 4, "2": 16}
+
+
+def test_a_comment_gives_the_period_of_checkpoints(tmp_path):
+    (job,) = snapshot(tmp_path, jobs=[running(1, "n1", comment="checkpoint_every=30m restart_cost=2m")]).jobs
+    assert (job.checkpoint_every, job.restart_cost) == (1800, 120)

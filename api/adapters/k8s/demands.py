@@ -23,6 +23,7 @@ _SETTINGS: dict[str, tuple[Sequence[str], Callable[[str], object]]] = {
     "min_runtime": (["gpuplan/min-runtime"], _DURATION),
     "notice": (["gpuplan/notice"], _DURATION),
     "restart_cost": (["gpuplan/restart-cost"], _DURATION),
+    "checkpoint_every": (["gpuplan/checkpoint-every"], TypeAdapter(fields.Period).validate_python),
     "user": (["gpuplan/user"], TypeAdapter(fields.OptionalId).validate_python),
     "segment": (SEGMENT, read_segment),
     "resumable": (["gpuplan/resumable"], _FLAG),

@@ -14,7 +14,17 @@ from gpuplan.api.adapters.slurm.unplannable import Unplannable
 from gpuplan.models.schema import Job
 
 # Neither the budget nor `expedite` is among them: nobody may spend another team's hours, or jump the queue.
-KEYS = ("min_runtime", "priority", "resumable", "migratable", "segment", "notice", "restart_cost", "preempts")
+KEYS = (
+    "min_runtime",
+    "priority",
+    "resumable",
+    "migratable",
+    "segment",
+    "notice",
+    "restart_cost",
+    "checkpoint_every",
+    "preempts",
+)
 _SETTING = re.compile(r"(?<![\w-])([A-Za-z_-]+)[\"']?\s*[=:]\s*[\"']?([^\s,;\"'}]*)")
 
 
@@ -25,6 +35,7 @@ class Comment:
     min_runtime: float | None = None
     notice: float | None = None
     restart_cost: float = 0.0
+    checkpoint_every: float | None = None
     preempts: bool = True
     priority: int | None = None
     resumable: bool = True

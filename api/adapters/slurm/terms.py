@@ -49,6 +49,7 @@ def terms(job: Submission, comment: Comment, limit: float | None, site: Site, mi
         "time_limit": limit and float(limit),
         "notice": float(notice),
         "restart_cost": comment.restart_cost,
+        "checkpoint_every": comment.checkpoint_every,
         "resumable": comment.resumable and lead.requeue and lead.batch_flag,
         "preempts": comment.preempts,
         "expedite": lead.nice <= EXPEDITE_NICE,

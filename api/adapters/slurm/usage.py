@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from gpuplan.api.adapters.service import Service, StoredSettings
-from gpuplan.api.adapters.settings import Settings
+from gpuplan.api.adapters.service import Service
+from gpuplan.api.adapters.settings import Settings, StoredSettings
 from gpuplan.api.adapters.slurm import text as plain
 from gpuplan.api.adapters.slurm import tres
 from gpuplan.api.adapters.slurm.commands import Slurm

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from gpuplan.api.service import merging, settings
+from gpuplan.api.service import settings
 from gpuplan.api.service.pages.rendering import amount
 from gpuplan.api.service.pages.visit import Visit
 from gpuplan.api.store.holdings import hosts_text
 from gpuplan.models.schema import Booking, Budget, Maintenance, Node
 from gpuplan.models.words import counted
+from gpuplan.planner.carry.merging import Merger
 
 
 class Item(NamedTuple):
@@ -32,7 +33,7 @@ def items(visit: Visit, budget: str | None = None) -> list[Item]:
     if visit.cluster.change_pending:
         # Whoever has just booked should see the booking, so this is what the next epoch will be given.
         planned_with = settings.version(visit.connection, visit.cluster, visit.cluster.recall().settings_version)
-        merger = merging.Merger(visit.settings, merging.as_reported(snapshot, planned_with))
+        merger = Merger(visit.settings, settings.as_reported(snapshot, planned_with))
         nodes, bookings, budgets = merger.nodes(), merger.bookings(), visit.settings.budgets
     if budget is not None:
         related = visit.settings.family(budget) | set(visit.latest.ancestors(budget))

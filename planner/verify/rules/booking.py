@@ -28,7 +28,7 @@ def _open_if_funded(out: Outcome, job: Job, budget: str) -> NodeSet:
     """The budget's booked nodes that would take a job with the protection that it earns there."""
     windows, until = out.cluster.windows, out.now + job.min_runtime
     mask = windows.begun[budget].mask & out.open_to(job, displacing=True).mask
-    mask &= out.clear_of_dates(job, until) & windows.clear(job, until, job.ends)
+    mask &= out.clear_of_dates(job, until, funded=True) & windows.clear(job, until, job.ends)
     return out.cluster.nodes.subset(mask)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import Job, held_under_caps
 from gpuplan.planner.verify.nodes import OVER
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.shapes import overflows
@@ -34,6 +34,21 @@ def capacity(out: Outcome) -> Iterator[str]:
                 yield f"{job.id} overbooks {out.name(node)}"
             elif lingering and _too_early(out, job, node, lingering):
                 yield f"{job.id} takes {out.name(node)} without waiting for the jobs that leave it"
+    yield from _past_caps(out, [job for job in leaving if job.caps and job not in out.moves])
+
+
+def _past_caps(out: Outcome, leaving: list[Job]) -> Iterator[str]:
+    """A cap holds while the jobs that a start does not wait for still count. Starts that do wait for one do not yet."""
+    capped = [job for job in out.starts if job.caps] if leaving else []
+    with_all = held_under_caps([*leaving, *out.placed]) if capped else {}
+    for job in (job for job in capped if any(with_all[cap] > cap.most for cap, _ in job.caps)):
+        lingering = [other for other in leaving if other.id not in out.starts[job].after]
+        names = {other.id for other in lingering}
+        later = [other for other in capped if not names.isdisjoint(out.starts[other].after)]
+        more, fewer = held_under_caps(lingering), held_under_caps(later)
+        for cap, _ in job.caps:
+            if cap in more and out.room.held[cap] + more[cap] - fewer.get(cap, 0) > cap.most:
+                yield f"{job.id} takes room under {cap.owner} without waiting for the jobs that leave it"
 
 
 def _too_early(out: Outcome, job: Job, node: int, lingering: list[Job]) -> bool:

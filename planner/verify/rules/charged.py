@@ -15,7 +15,7 @@ from gpuplan.planner.verify.outcome import Outcome
 def charged(out: Outcome) -> Iterator[str]:
     """A plan of a release that listed no classes and no costs is not held to them."""
     priced, prices, funded = bool(out.policy.prices), Prices(out.policy), out.funded
-    due = [job for job in out.placed if job.leaf and (job.protected or job in funded)]
+    due = [job for job in out.placed if job.leaf and (job.protected or job in funded or not out.policy.reclaim)]
     costs = {job.id: _cost(out, job, prices) if priced else job.gpus for job in due}
     said = set(out.plan.charged)
     if len(said) != len(costs) or not said.issuperset(costs):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
+from gpuplan.planner.verify.checkpoints import is_about_to_save
 from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.room import Room
@@ -37,7 +38,7 @@ def is_at_the_line(job: Job) -> bool:
 
 
 def gives_way(out: Outcome, unfunded: Job, preempts: bool, at_the_line: bool) -> bool:
-    """To a funded job that `preempts` or not. Between two leaves that are both at the line, running work stays."""
-    if out.is_pinned(unfunded, preempts):
+    """To a funded job that `preempts` or not. Work may stay that is about to save, or at the line with it."""
+    if out.is_pinned(unfunded, preempts) or is_about_to_save(out.cluster, unfunded):
         return False
     return not (at_the_line and unfunded.running and not unfunded.spare and is_at_the_line(unfunded))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from gpuplan.models.schema import Migrate, Preempt
 from gpuplan.models.words import clock
 from gpuplan.planner.verify.dates import gone_at, notice_ends
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import Job, held_under_caps
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.shapes import holds
 from gpuplan.planner.verify.windows import Booking
@@ -34,6 +34,7 @@ def notice(out: Outcome) -> Iterator[str]:
 
     yield from _for_windows(out, is_late)
     yield from _for_dates(out, is_late)
+    yield from _for_caps(out, is_late)
     for booking in out.cluster.windows.bookings:
         there = out.jobs_on(booking.nodes.mask.nonzero()[0].tolist()) if booking.start > out.now else set()
         late = {job for job in there if is_late(job, booking.start)}
@@ -68,6 +69,20 @@ def _for_dates(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterator[
         pinned = [job for job in there if gone_at(job, out.until(job), holder) > date.start_by]
         if late and not holds(out.cluster.nodes, holder, date.nodes, {job: out.placed[job] for job in late + pinned}):
             yield f"{holder.id} is due at {clock(date.start_by, out.now)}, and a job in its way is not warned"
+
+
+def _for_caps(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterator[str]:
+    """So must its caps."""
+    for holder, (date, _) in out.dates.items():
+        if not (holder.preempts and holder.caps) or date - out.now > out.policy.max_notice:
+            continue
+        capped = [job for job in out.placed if job.caps]
+        pinned = [job for job in capped if gone_at(job, out.until(job), holder) > date]
+        late = [job for job in capped if is_late(job, date)]
+        if holder.fits_under_caps(held_under_caps(pinned)) and not holder.fits_under_caps(
+            held_under_caps({*pinned, *late})
+        ):
+            yield f"{holder.id} is due at {clock(date, out.now)}, and a job under its cap is not warned"
 
 
 def _for_booking(out: Outcome, booking: Booking, there: set[Job], late: set[Job]) -> Iterator[str]:

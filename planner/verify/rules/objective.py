@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from gpuplan.models.schema import BudgetReport, Rights
 from gpuplan.planner.verify.budgets import Budget
+from gpuplan.planner.verify.checkpoints import LONGEST_WAIT, is_about_to_save, period_of, unsaved_at, untimely_seconds
+from gpuplan.planner.verify.dates import notice_ends
 from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.outcome import Outcome
 
 _OPTIMAL_GAP = 0.001
+_WEEK = 7 * 86_400
 _EARLY_STOP = 8
 """How many times dearer it is to stop over-budget work before its `min_runtime`."""
 _INSTANCES_PER_GPU = 8
@@ -52,7 +56,16 @@ class _Worth:
         out = self._out
         moves = sum(self._weights.move * max(1, job.gpus) for job in out.moves)
         stops = sum(map(self._stop_cost, out.victims))
-        return sum(self._of_leaf(leaf, jobs) for leaf, jobs in out.of_leaf.items()) - moves - stops
+        brief = 0 if out.policy.reclaim else sum(map(self._for_brevity, out.starts))
+        return sum(self._of_leaf(leaf, jobs) for leaf, jobs in out.of_leaf.items()) + brief - moves - stops
+
+    def _for_brevity(self, job: Job) -> int:
+        """Where nothing is reclaimed, a start is worth more the shorter and the smaller it is."""
+        if not job.given.time_limit or self._out.is_spare(job):
+            return 0
+        shorter, smaller = _WEEK / job.given.time_limit, max(1, self._out.cluster.nodes.up_gpus) / _weight(job)
+        steps = max(0, round(math.log2(shorter) + math.log2(smaller) / 4))
+        return round(self._weights.brief * steps * self._factor(job) * _weight(job))
 
     def _of_leaf(self, leaf: Budget | None, jobs: list[Job]) -> int:
         """What the jobs of one leaf, or those of none, are worth while they hold their room."""
@@ -98,25 +111,19 @@ class _Worth:
         """A job that must leave and cannot move costs nothing to stop."""
         if job.broken or (job.draining and not self._could_move(job)):
             return 0
-        weights = self._weights
-        lost = weights.lost_work * self._lost_part(job)
+        cluster, weights, longest = self._out.cluster, self._weights, self._out.policy.max_min_runtime
         if job.spare:
-            return round((weights.preempt_spare + lost) * _weight(job))
-        if job.funded or _as_if_solvent(job):
-            return round((weights.preempt + lost) * self._high * _weight(job))
-        times = _EARLY_STOP if self._out.now < job.started + job.min_runtime else 1
-        return round((weights.preempt * times + lost) * self._low * _weight(job))
-
-    def _lost_part(self, job: Job) -> float:
-        """The time that a stop costs, as a part of `max_min_runtime` and at most 1."""
-        given, now = job.given, self._out.now
-        seconds = given.restart_cost
-        if not given.resumable:
-            seconds += max(0.0, now - job.started)
-        elif given.run and given.run.checkpointed_at:
-            seconds += max(0.0, now - max(job.started, given.run.checkpointed_at.timestamp()))
-        longest = seconds and self._out.policy.max_min_runtime
-        return min(1.0, seconds / longest) if longest else 0
+            points, factor = weights.preempt_spare, 1
+        elif job.funded or _as_if_solvent(job):
+            points, factor = weights.preempt, self._high
+        else:
+            points = weights.preempt * (_EARLY_STOP if cluster.now < job.started + job.min_runtime else 1)
+            factor = self._low
+        seconds = job.given.restart_cost + unsaved_at(job, period_of(cluster.policy, job), notice_ends(cluster, job))
+        lost = weights.lost_work * min(1.0, seconds / longest) if longest else 0.0
+        untimely = weights.untimely * min(1.0, untimely_seconds(cluster, job) / LONGEST_WAIT)
+        untimely *= self._high if is_about_to_save(cluster, job) else factor
+        return round((points + lost) * factor * _weight(job)) + round(untimely * _weight(job))
 
     def _could_move(self, job: Job) -> bool:
         """Not if its segments do not divide it, it shares in overbooking an `up` node, or only its booking funds it."""

@@ -27,6 +27,7 @@ def priority(out: Outcome) -> Iterator[str]:
         return job.priority > lowest.get((job.leaf, job.user), job.priority) and (job.spare or job.leaf is not None)
 
     waiting = [job for job in out.waits if outranks_some(job) and job.ready and job not in out.dates]
+    waiting = [job for job in waiting if job not in out.kept]
     yield from _kept_waiting(out, waiting)
     yield from _put_back(out, [job for job in waiting if job in out.turn_at and job.funded])
     yield from _stopped_first(

@@ -5,29 +5,56 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpuplan.models.words import clock
+from gpuplan.planner.verify.checkpoints import LONGEST_WAIT, period_of
 from gpuplan.planner.verify.dates import Date, gone_at
 from gpuplan.planner.verify.fitting import Space
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import Job, held_under_caps
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.shapes import flaws, holds
 from gpuplan.planner.verify.table import Table
+from gpuplan.planner.verify.times import GRACE
 
 
 def reservation(out: Outcome) -> Iterator[str]:
     """No date slips, nothing arrives that would be in a date's way, and each date is sound."""
     yield from _broken(out)
     yield from _made_late(out)
-    holders = {node: holder for holder, date in out.dates.items() for node in date.nodes}
-    if sum(len(set(date.nodes)) for date in out.dates.values()) > len(holders):
+    taken = [*(set(date.nodes) for date in out.dates.values()), *map(set, out.kept.values())]
+    if sum(map(len, taken)) > len(set().union(*taken)):
         yield "two reservations share a node"
-    reserved = set(holders)
-    for job in out.arrivals if reserved else ():
-        for node in reserved.intersection(out.placed[job]):
-            if gone_at(job, out.until(job), holders[node]) > out.dates[holders[node]].start_by:
-                yield f"{job.id} could be in the way on {out.name(node)} past the date for which it is reserved"
-                break
     for job, date in out.dates.items():
         yield from _unsound(out, job, date)
+        yield from _in_its_way(out, job, date)
+    for job in out.awaiting:
+        saving = any(other.running and period_of(out.policy, other) for other in _found_on(out, out.dates[job]))
+        if job.debug or not (job.preempts and saving) or out.dates[job].start_by > out.now + LONGEST_WAIT:
+            yield f"{job.id} may not wait until {clock(out.dates[job].start_by, out.now)} for a checkpoint"
+
+
+def _found_on(out: Outcome, date: Date) -> Iterator[Job]:
+    return (job for job in out.cluster.running if not set(date.nodes).isdisjoint(job.home))
+
+
+def _in_its_way(out: Outcome, holder: Job, date: Date) -> Iterator[str]:
+    """What arrives on its nodes is gone by its date, and what starts under its caps is too, or leaves it room."""
+    delay = out.notices.longest if holder in out.dated else out.slowest_leaver
+
+    def outlasts(job: Job) -> bool:
+        if job in out.dated and out.dated[job].start_by <= out.now:
+            return out.until(job) > date.start_by if holder.preempts else job.ends > date.start_by + GRACE
+        if job in out.arrivals:
+            waits = delay if job.running or job in out.funded else 0.0
+            return out.gone_by(job, out.until(job), holder.preempts, waits) > date.start_by + 1e-3
+        return gone_at(job, job.until, holder) > date.start_by
+
+    for job in filter(outlasts, out.arrivals.keys() & out.jobs_on(date.nodes)):
+        node = min({*date.nodes} & {*out.placed[job]})
+        yield f"{job.id} could be in the way on {out.name(node)} past the date for which it is reserved"
+    for cap, amount in holder.caps:
+        lasting = [job for job in out.placed if cap in dict(job.caps) and outlasts(job)]
+        new = sorted(job.id for job in lasting if not job.running and job not in out.dated)
+        if new and held_under_caps(lasting)[cap] + amount > cap.most:
+            yield f"{new[0]} takes room under {cap.owner} that {holder.id} needs at {clock(date.start_by, out.now)}"
 
 
 def _broken(out: Outcome) -> Iterator[str]:
@@ -44,14 +71,13 @@ def _broken(out: Outcome) -> Iterator[str]:
 
 
 def _made_late(out: Outcome) -> Iterator[str]:
-    """A job whose date has come waits for no notice that it could avoid."""
-    given = out.given_dates
-    for job in given.spared.intersection([*out.victims, *out.moves]):
-        yield f"{job.id} has yet to get its notice, and must stay, as a job that is due on its nodes fits beside it"
-    slow_nodes = {node for job in given.slow for node in job.home}
-    for job, own in given.due.items():
-        if strayed := slow_nodes.intersection(out.placed.get(job, ())).difference(own):
-            yield f"{job.id} is due, and leaves its nodes for {out.name(min(strayed))}, where a notice must run"
+    """A job with a date waits for no notice that it could avoid."""
+    for job in out.notices.spared.intersection([*out.victims, *out.moves]):
+        yield f"{job.id} has yet to get its notice, and must stay, as a job that is due fits beside it"
+    for job in out.dated.keys() & out.starts.keys():
+        in_time = out.notices.in_time_on(job)
+        if in_time is not None and (strayed := [node for node in out.placed[job] if not in_time[node]]):
+            yield f"{job.id} has a date, and starts on {out.name(min(strayed))}, where a notice could make it late"
 
 
 def _could_be_kept(out: Outcome, job: Job, date: Date) -> bool:
@@ -63,7 +89,7 @@ def _could_be_kept(out: Outcome, job: Job, date: Date) -> bool:
     if any(other in given.uprooted for other in out.dated):
         return False
     taken = [node for other in given.binding.values() for node in other.nodes]
-    usable = cluster.nodes.subset(cluster.windows.clear_at(job, at) & ~cluster.nodes.mask_of(taken))
+    usable = cluster.nodes.subset(given.clear_for(job, date) & ~cluster.nodes.mask_of(taken))
     left = Table(cluster.nodes, cluster.role_needs, given.pinned(job, at, cluster.running)).left()
     if not Space(cluster.nodes, left).fits(job.ask, usable):
         return False
@@ -76,6 +102,7 @@ def _unsound(out: Outcome, job: Job, date: Date) -> Iterator[str]:
     if job not in out.funded or start_by <= out.now or (not_before and start_by < not_before.timestamp()):
         yield f"{job.id} may not be promised {clock(start_by, out.now)}"
     there = out.jobs_on(date.nodes)
+    there -= out.given_dates.due.keys()
     pinned = {other: out.placed[other] for other in there if gone_at(other, out.until(other), job) > start_by}
     if (
         any(flaws(nodes, job.ask, date.nodes))

@@ -25,13 +25,14 @@ def rights_served(out: Outcome) -> Rights:
     reclaimed = [job for job in out.victims if job.may_stay]
     turns = (job for job in out.turns if job.funded or job in out.dated)
     within: defaultdict[Budget, list[Job]] = defaultdict(list)
-    for job in out.starts:
+    served = out.awaiting.union(out.starts)
+    for job in served:
         if job.leaf and job in shares.part:
             within[job.leaf].append(job)
     all_floors = sum([sum(floors.values()) for floors in shares.floors.values()])
     return Rights(
         booked_gpus=sum(max(1, job.gpus) for job in (*staying, *out.on_bookings)),
-        turns=[job in out.starts and not any(other.is_ahead_of(job) for other in reclaimed) for job in turns],
+        turns=[job in served and not any(other.is_ahead_of(job) for other in reclaimed) for job in turns],
         debug_jobs=len(out.head_starts.intersection(out.starts)),
         floor_gpus=int(all_floors - sum(sum(each.values()) for each in out.shortfalls.values())),
         share_gpus=sum(shares.filled(leaf, starts) for leaf, starts in within.items()),

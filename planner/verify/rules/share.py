@@ -32,7 +32,7 @@ def _kept_waiting(out: Outcome) -> Iterator[str]:
     thinned = {job.leaf for job in out.victims if job in shares.within}
     staying = {job for job in out.placed if job.booked or (job.leaf in thinned and not job.spare)}
     staying |= shares.within | shares.part.keys() | out.head_starts | out.dated.keys() | out.on_bookings
-    for turn in out.funded.intersection(out.turns, out.starts):
+    for turn in out.funded.intersection(out.turns, [*out.starts, *out.awaiting]):
         staying.update([turn], (job for job in out.of_leaf[turn.leaf] if job.is_ahead_of(turn)))
 
     @cache
@@ -53,6 +53,7 @@ def _kept_waiting(out: Outcome) -> Iterator[str]:
             yield f"{job.id} waits within its share, though only other budgets' unprotected work is in its way"
         elif (
             job not in out.dates
+            and job not in out.kept
             and _is_owed_a_date(out, job)
             and later.could_be_promised(job, out.of_leaf[job.leaf], out.undated_turns)
         ):
@@ -62,13 +63,14 @@ def _kept_waiting(out: Outcome) -> Iterator[str]:
 def _waiting_within_share(out: Outcome) -> list[Job]:
     """Those that fit their leaf's headroom beside all its starts that are within a share."""
     shares, filled = out.cluster.shares, dict[Budget | None, list[Job]]()
-    for job in out.starts:
+    for job in (*out.starts, *out.awaiting):
         if job in shares.part:
             filled.setdefault(job.leaf, []).append(job)
     taken = cache(
         lambda leaf, share: sum(shares.part[job] for job in filled.get(leaf, ()) if shares.is_joined(job, share))
     )
-    waiting = (job for job in out.waits if job in shares.part and out.room.within_caps(job))
+    asking = (job for job in out.waits if job in shares.part and job not in out.awaiting)
+    waiting = filter(out.room.within_caps, asking)
     return [
         job
         for job in waiting

@@ -6,16 +6,21 @@ from collections.abc import Iterator
 from functools import cache
 
 from gpuplan.models.words import clock
+from gpuplan.planner.verify.fitting import Space
 from gpuplan.planner.verify.jobs import Job
 from gpuplan.planner.verify.later import Later
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.room import Room
+from gpuplan.planner.verify.shapes import flaws
+from gpuplan.planner.verify.table import Table
+from gpuplan.planner.verify.times import NEVER
 
 
 def turn(out: Outcome) -> Iterator[str]:
     """Each `turn_at` is right, and each turn that has come is served. `no_needless_victim` bounds what each takes."""
     yield from _misreported(out)
     yield from _passed_over(out)
+    yield from _kept_nodes(out)
 
 
 def _misreported(out: Outcome) -> Iterator[str]:
@@ -43,14 +48,43 @@ def _passed_over(out: Outcome) -> Iterator[str]:
             continue
         funded, ahead = job in out.funded, _ahead_of(out, job)
         earlier = [other for other, theirs in out.turns.items() if theirs < order]
-        served = [other for other in earlier if other in out.starts]
+        served = [other for other in earlier if other in out.starts or other in out.awaiting]
         unserved = tuple(other for other in earlier if other in out.waits and other not in out.dates)
         stronger = _serving_stronger_rights(out, served) if funded else []
         room, usable = room_for(job.preempts, funded), out.open_to(job, displacing=True)
-        if room.fits(job, usable) and room.beside([*dict.fromkeys(ahead + served + stronger)]).fits(job, usable):
+        if room.fits(job, usable) and room.beside(
+            [*dict.fromkeys(ahead + [other for other in served if other in out.starts] + stronger)]
+        ).fits(job, usable):
             yield f"the turn of {job.id} has come, and it waits for work that must give way"
-        elif funded and later.could_be_promised(job, ahead, unserved):
+        elif funded and job not in out.kept and later.could_be_promised(job, ahead, unserved):
             yield f"the turn of {job.id} has come, and it gets no date, though one could be given"
+
+
+def _kept_nodes(out: Outcome) -> Iterator[str]:
+    """A turn that stops nobody and has no date keeps nodes that could hold it, and no other work arrives on them."""
+    nodes = out.cluster.nodes
+    for job, kept in out.kept.items():
+        if job.preempts or job not in out.turns or any(flaws(nodes, job.ask, kept)):
+            yield f"these nodes may not be kept for {job.id}"
+        for other in out.arrivals.keys() & out.jobs_on(kept):
+            if job in out.funded or other not in out.funded:
+                yield f"{other.id} takes room that is kept for the turn of {job.id}"
+    first = next(iter(out.turns), None)
+    if first and first in out.undated_turns and not (first.preempts or out.kept) and _could_keep_nodes(out, first):
+        yield f"the turn of {first.id} has come, and no nodes are kept for it"
+
+
+def _could_keep_nodes(out: Outcome, job: Job) -> bool:
+    """That is sure only where nothing else has a call on any node, and no time limit might give it a date."""
+    cluster = out.cluster
+    calls = out.dates or out.dated or cluster.windows.any_maintenance or cluster.windows.bookings
+    if calls or job.caps or any(other.ends < NEVER for other in cluster.running):
+        return False
+    staying = Table(
+        cluster.nodes, cluster.role_needs, {other: other.home for other in cluster.running if other.may_stay}
+    )
+    has_room = Space(cluster.nodes, staying.left()).fits(job.ask, cluster.nodes.up)
+    return has_room is False and job.ask.lies_anywhere and bool(cluster.empty.fits(job.ask, cluster.nodes.up))
 
 
 def _serving_stronger_rights(out: Outcome, earlier_turns: list[Job]) -> list[Job]:

@@ -3,20 +3,57 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol, TypeVar
 
-from gpuplan.api.service.bodies import ClusterState, PlannedMaintenance, Settings
-from gpuplan.api.store.holdings import hosts_text
-from gpuplan.models.schema import Booking, Limit, Maintenance, Node, Policy, Snapshot, limits
+from pydantic import BaseModel
+
+from gpuplan.models.schema import Booking, Budget, Limit, Maintenance, Node, Policy, fields, limits
+from gpuplan.models.schema.hosts import compress_hosts
+
+Owned = TypeVar("Owned", bound=BaseModel)
+
+
+class PlannedMaintenance(Maintenance):
+    """A time in which some nodes are `draining`."""
+
+    nodes: fields.NodeList
+    """Host ranges may be used."""
+
+
+class Stored(Protocol):
+    """What an operator has set."""
+
+    budgets: list[Budget]
+    policy: Policy
+    limits: list[Limit]
+    bookings: list[Booking]
+    maintenance: list[PlannedMaintenance]
+
+
+class Reported(Protocol):
+    """What the cluster says of itself."""
+
+    @property
+    def now(self) -> datetime: ...
+    @property
+    def nodes(self) -> Sequence[Node]: ...
+    @property
+    def limits(self) -> Sequence[Limit]: ...
+    @property
+    def bookings(self) -> Sequence[Booking]: ...
+    @property
+    def prices(self) -> Mapping[str, float]: ...
 
 
 @dataclass
 class Merger:
     """Each method gives one part of the epoch's snapshot."""
 
-    settings: Settings
-    state: ClusterState
+    settings: Stored
+    state: Reported
     warnings: list[str] = field(default_factory=list)
 
     def policy(self) -> Policy:
@@ -58,30 +95,19 @@ class Merger:
 
     def nodes(self) -> list[Node]:
         """Each with the stored maintenance windows that are not over, beside its own."""
-        windows = _by_node(window for window in self.settings.maintenance if window.end > self.state.now)
+        windows = windows_by_node(window for window in self.settings.maintenance if window.end > self.state.now)
         if unlisted := windows.keys() - {node.id for node in self.state.nodes}:
-            self.warnings.append(f"The settings' maintenance names nodes that are not listed: {hosts_text(unlisted)}.")
+            names = compress_hosts(sorted(unlisted))
+            self.warnings.append(f"The settings' maintenance names nodes that are not listed: {names}.")
         return [_with_windows(node, windows[node.id]) if node.id in windows else node for node in self.state.nodes]
 
 
-def as_reported(snapshot: Snapshot, settings: Settings) -> ClusterState:
-    """A stored snapshot without what these settings added to it, so that newer settings can take their place."""
-    windows = _by_node(settings.maintenance)
-    nodes = [
-        node.model_copy(update={"maintenance": [one for one in node.maintenance if one not in windows[node.id]]})
-        if node.id in windows
-        else node
-        for node in snapshot.nodes
+def with_new_names(records: Iterable[Owned], aliases: Mapping[str, str]) -> list[Owned]:
+    """The records, with the new id in place of a renamed budget's old one."""
+    return [
+        record.model_copy(update={"budget": new}) if (new := aliases.get(vars(record)["budget"] or "")) else record
+        for record in records
     ]
-    stored_limits, stored_bookings = set(settings.limits), {booking.id for booking in settings.bookings}
-    return ClusterState.model_construct(
-        now=snapshot.now,
-        nodes=nodes,
-        jobs=snapshot.jobs,
-        limits=[limit for limit in snapshot.limits if limit not in stored_limits],
-        bookings=[booking for booking in snapshot.bookings if booking.id not in stored_bookings],
-        prices={name: price for name, price in snapshot.policy.prices.items() if name not in settings.policy.prices},
-    )
 
 
 def _tighter(*caps: int | None) -> int | None:
@@ -92,7 +118,7 @@ def _clash(one: Booking, other: Booking) -> bool:
     return one.budget != other.budget and one.start < other.end and other.start < one.end
 
 
-def _by_node(planned: Iterable[PlannedMaintenance]) -> dict[str, list[Maintenance]]:
+def windows_by_node(planned: Iterable[PlannedMaintenance]) -> dict[str, list[Maintenance]]:
     windows = defaultdict(list)
     for one in planned:
         window = Maintenance.model_construct(start=one.start, end=one.end, by_limit=one.by_limit)

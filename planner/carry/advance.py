@@ -1,0 +1,44 @@
+"""The snapshot that a plan leaves."""
+
+from __future__ import annotations
+
+from gpuplan.models.schema import Job, Plan, Run, Snapshot
+from gpuplan.planner.carry.handover import Handover
+
+
+def advance(snapshot: Snapshot, plan: Plan) -> Snapshot:
+    """With every step taken and the stopping jobs gone. The clock stays, so a run that waits for a notice lies ahead.
+
+    A job that the plan leaves as it was is the same object in the result, so a caller can tell what changed.
+    """
+    handover = Handover(plan)
+    ending = {name for arrival in handover.arrivals for name in arrival.after}
+    ending -= {victim.job for victim in plan.preempt} | {move.job for move in plan.migrate}
+    jobs = {job.id: job for job in snapshot.jobs if not (job.exiting(snapshot.now) or job.id in ending)}
+    for name in handover.warnings:
+        job = jobs[name]
+        if job.run and not snapshot.policy.warning_stands(job.run.notified_at, snapshot.now):
+            jobs[name] = job.model_copy(update={"run": job.run.model_copy(update={"notified_at": snapshot.now})})
+    for victim in plan.preempt:
+        job = jobs.pop(victim.job)
+        if victim.requeue:
+            queued = {"run": None, "restarts": job.restarts + 1, "queued_at": handover.due_at(job.id)}
+            jobs[job.id] = job.model_copy(update=queued)
+    for move in plan.migrate:
+        jobs[move.job] = _moved(jobs[move.job], list(move.nodes))
+    for start in plan.start:
+        run = Run.model_construct(
+            started_at=handover.due_at(start.job), nodes=list(start.nodes), protected_until=start.protected_until
+        )
+        jobs[start.job] = jobs[start.job].model_copy(update={"run": run, "reservation": None})
+    for wait in plan.wait:
+        if jobs[wait.job].reservation != wait.reservation:
+            jobs[wait.job] = jobs[wait.job].model_copy(update={"reservation": wait.reservation})
+    return snapshot.model_copy(update={"jobs": [jobs[job.id] for job in snapshot.jobs if job.id in jobs]})
+
+
+def _moved(job: Job, nodes: list[str]) -> Job:
+    """A move keeps the run, and with it the start time and the protection."""
+    if job.run is None:
+        raise ValueError(f"the plan moves {job.id}, which is not running: it belongs to another snapshot")
+    return job.model_copy(update={"run": job.run.model_copy(update={"nodes": nodes, "notified_at": None})})
