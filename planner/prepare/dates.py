@@ -47,7 +47,7 @@ def examine_reservations(problem: Problem, special: Iterable[Job], bookings: Seq
         else:
             job.right = Right.DATE
     if uprooted.keys().isdisjoint(problem.due):
-        wait_for_no_notice(problem, examiner.tight)
+        wait_for_no_notice(problem)
     for job, (_, nodes) in problem.due.items():
         if undated[job][0] is Tier.SPARE:
             # It takes no part in targets, shares and turns, so `make_twins` funds it once those are settled.
@@ -66,7 +66,7 @@ class _Examiner:
 
     def __init__(self, problem: Problem, asked: Sequence[tuple[Job, schema.Reservation]]) -> None:
         self._problem, self._topology, self._asked = problem, problem.topology, asked
-        self.tight = tight_caps(problem, (job for job, _ in asked))
+        self._tight = tight_caps(problem, (job for job, _ in asked))
         self._holders: dict[int, Job] = {}
         """The job that each node is reserved for, by a date that lies ahead."""
         self._staying = [job for job in problem.running if not job.must_leave]
@@ -84,7 +84,7 @@ class _Examiner:
             return
         own, stay = {self._topology.index.get(name) for name in given.nodes}, problem.calendar.stay(job)
         edges = [claim.start for claim in problem.calendar.claims if claim.bars(stay) and own & {*claim.nodes}]
-        caps = self.tight.intersection(dict(job.caps))
+        caps = self._tight.intersection(dict(job.caps))
         rivals = [date.start_by.timestamp() for other, date in self._asked if not caps.isdisjoint(dict(other.caps))]
         most_late = problem.policy.max_notice + GRACE
         job.until = min([job.until, *(edge for edge in edges + rivals if now < edge >= job.until - most_late)])

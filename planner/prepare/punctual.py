@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Cap
 from gpuplan.models.problem.calendar import GRACE, out_of_the_way_at, outlasts
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.loads import room_beside
-from gpuplan.models.problem.resources import instances_on
+from gpuplan.models.problem.resources import Mask
 from gpuplan.models.problem.room import Room
 
 
@@ -44,32 +46,43 @@ def _slow_to_leave(problem: Problem) -> list[Job]:
     return [job for job in slow if job.spec.migratable or (not job.protected and (reclaim or job.draining))]
 
 
-def wait_for_no_notice(problem: Problem, tight: set[Cap]) -> None:
-    """A job with a date keeps off the room of those whose notice would make it late. Free room is no one's."""
+def wait_for_no_notice(problem: Problem) -> None:
+    """A job with a date keeps off the room of those whose notice would make it late."""
     slow = _slow_to_leave(problem) if problem.due or problem.promised else []
     if not slow:
         return
-    topology, free = problem.topology, room_beside(problem.topology, problem.running)
+    topology, unclaimed = problem.topology, _unclaimed(problem)
     for job, (date, own) in (*problem.due.items(), *problem.promised.items()):
         late = [other for other in slow if problem.now + other.notice_left > date]
         usable = ~topology.mask_of(node for other in late for node in other.home)
         if job.shape.instances == 1:
-            usable |= instances_on(job.shape.roles[0].need, free) > 0
+            usable |= unclaimed
         if job in problem.due:
             usable[list(own)] = True
-        elif any(_share_a_cap(job, other, tight) for other in late):
+        elif any(_share_a_cap(job, other) for other in late):
             usable[:] = False
         job.only_on = topology.subset(usable) if late else None
-    _spare_the_slowest(problem, [job for job in slow if not job.must_leave], tight)
+    _spare_the_slowest(problem, [job for job in slow if not job.must_leave])
 
 
-def _spare_the_slowest(problem: Problem, slow: Sequence[Job], tight: set[Cap]) -> None:
+def _unclaimed(problem: Problem) -> Mask:
+    """The nodes where no due job has a call on the free room, and that holds all dated jobs of one instance at once."""
+    free = room_beside(problem.topology, problem.running)
+    for job in (*problem.due, *problem.promised):
+        if job.shape.instances == 1:
+            free -= np.array(job.shape.roles[0].need, dtype=float)[:, None]
+    claimed = problem.topology.mask_of(node for date in problem.due.values() for node in date.nodes)
+    unclaimed: Mask = (free >= 0).all(axis=0) & ~claimed
+    return unclaimed
+
+
+def _spare_the_slowest(problem: Problem, slow: Sequence[Job]) -> None:
     """On a due job's own nodes and under its caps, the longest notices stay as far as it fits beside them."""
     pinned = [(job, job.home) for job in problem.running if job.protected and not job.must_leave]
     room = Room(problem.topology, [*pinned, *((job, date.nodes) for job, date in problem.due.items())])
     spared, needed = set[Job](), set[Job]()
     for job, (_, own) in problem.due.items():
-        near = [other for other in slow if not set(own).isdisjoint(other.home) or _share_a_cap(job, other, tight)]
+        near = [other for other in slow if not set(own).isdisjoint(other.home) or _share_a_cap(job, other)]
         spared.update(other for other in near if other.protected)
         near, longest_needed = [other for other in near if not other.protected], 0.0
         for other in sorted(near, key=lambda other: -other.notice_left):
@@ -91,8 +104,8 @@ def tight_caps(problem: Problem, waiting: Iterable[Job]) -> set[Cap]:
     return {cap for cap, amount in held.items() if amount > cap.most}
 
 
-def _share_a_cap(job: Job, other: Job, among: set[Cap]) -> bool:
-    return any(cap in among and cap in dict(other.caps) for cap, _ in job.caps)
+def _share_a_cap(job: Job, other: Job) -> bool:
+    return any(cap in dict(other.caps) for cap, _ in job.caps)
 
 
 def _held(jobs: Iterable[Job]) -> Counter[Cap]:

@@ -51,7 +51,7 @@ class GivenDates:
         asked = self._asked()
         capped = [job for job in cluster.waiting if job.caps and job.given.reservation]
         held = held_under_caps([*capped, *cluster.running]) if capped else {}
-        self.tight_caps = {cap for cap, amount in held.items() if amount > cap.most}
+        self._tight_caps = {cap for cap, amount in held.items() if amount > cap.most}
         """Those with no room for the jobs that name a date beside all that run."""
         self.protected_until = {job: self._late_protection(job) for job in asked if asked[job].start_by <= cluster.now}
         """For the due jobs. It is cut where a later date, window or booking would otherwise be overrun."""
@@ -100,7 +100,7 @@ class GivenDates:
     def _late_protection(self, job: Job) -> float:
         """It may have waited for a notice and an exit, and so run a little into what it was planned to clear."""
         cluster, own = self._cluster, set(job.given.reservation.nodes if job.given.reservation else ())
-        until, caps = after(cluster.now, job.min_runtime), self.tight_caps.intersection(dict(job.caps))
+        until, caps = after(cluster.now, job.min_runtime), self._tight_caps.intersection(dict(job.caps))
         listed = (cluster.nodes.given[cluster.nodes.index[name]] for name in own)
         edges = [window.start for node in listed for window in node.maintenance]
         edges += [one.start for one in cluster.snapshot.bookings if own & {*one.nodes} and not job.is_under(one.budget)]

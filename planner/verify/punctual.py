@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from gpuplan.planner.verify.budgets import Cap
 from gpuplan.planner.verify.cluster import Cluster
 from gpuplan.planner.verify.dates import Date, GivenDates, notice_ends
 from gpuplan.planner.verify.jobs import Job, held_under_caps
@@ -23,7 +22,6 @@ class Notices:
             date.start_by > cluster.now or job in given.due for job, date in dated.items()
         )
         self._dates = dated if is_sure else {}
-        self._tight = given.tight_caps if self._dates else set()
         self.spared = self._spared() if self._dates else set()
         """The jobs beside a due one that stay, as it fits without waiting for so long a notice."""
 
@@ -39,15 +37,14 @@ class Notices:
         mask = ~nodes.mask_of(node for other in late for node in other.home)
         if job.ask.instances == 1:
             there = {other: other.home for other in self._cluster.running}
-            for node in (~mask).nonzero()[0].tolist():
-                mask[node] = holds(nodes, job, (node,), {other: at for other, at in there.items() if node in at})
+            rivals = [other for other in self._dates if other.ask.instances == 1 and other is not job]
+            claimed = nodes.mask_of(node for own in self._given.due.values() for node in own)
+            for node in (~mask & ~claimed).nonzero()[0].tolist():
+                beside = {other: at for other, at in there.items() if node in at} | dict.fromkeys(rivals, (node,))
+                mask[node] = holds(nodes, job, (node,), beside)
         if job in self._given.due:
             return mask | nodes.mask_of(date.nodes)
-        return mask & (not self._under_tight_caps(job, late))
-
-    def _under_tight_caps(self, job: Job, others: Iterable[Job]) -> set[Job]:
-        caps: set[Cap] = self._tight.intersection(dict(job.caps))
-        return {other for other in others if not caps.isdisjoint(dict(other.caps))}
+        return mask & (not _under_its_caps(job, late))
 
     def _spared(self) -> set[Job]:
         cluster, due = self._cluster, self._given.due
@@ -55,7 +52,7 @@ class Notices:
         slow = [job for job in self._ends if job.may_stay]
         spared, needed = set[Job](), set[Job]()
         for job, own in due.items():
-            near = self._under_tight_caps(job, slow).union(other for other in slow if {*own} & {*other.home})
+            near = _under_its_caps(job, slow).union(other for other in slow if {*own} & {*other.home})
             beside, stays_after = {other: nodes for other, nodes in pinned.items() if other is not job}, cluster.now
             for end in sorted({self._ends[other] for other in near}, reverse=True):
                 beside |= {other: other.home for other in near if self._ends[other] == end}
@@ -65,3 +62,8 @@ class Notices:
             for other in near:
                 (spared if other.protected or self._ends[other] > stays_after else needed).add(other)
         return spared - needed
+
+
+def _under_its_caps(job: Job, others: Iterable[Job]) -> set[Job]:
+    caps = dict(job.caps).keys()
+    return {other for other in others if not caps.isdisjoint(dict(other.caps))}
