@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, Job, Right, Tier
 
 
@@ -76,3 +78,8 @@ def closes_its_nodes(other: Job, job: Job) -> bool:
     """Whether a job has no claim to the nodes of a running one, should that leave them."""
     may_leave = other.must_leave or other.movable or other.reclaimable
     return may_leave and (not job.preempts or (job.turn is not None and is_ahead_of_turn(other, job)))
+
+
+def shares_a_cap(job: Job, others: Iterable[Job]) -> bool:
+    caps = dict(job.caps)
+    return any(cap in caps for other in others for cap, _ in other.caps)

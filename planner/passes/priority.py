@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from gpuplan.models.problem.jobs import Job, Right
-from gpuplan.models.problem.precedence import displaces_by_priority, is_of_a_lower_class, outranks
+from gpuplan.models.problem.precedence import displaces_by_priority, is_of_a_lower_class, outranks, shares_a_cap
 from gpuplan.models.problem.resources import fits
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.passes.queue import user_standing
@@ -40,7 +40,7 @@ class Priorities:
         how = job.budget, job.tier, job.user, job.caps, job.times, job.preempts, spec.resumable, spec.restarts
         if not self.may_apply(job) or job in state.reservations.of or self._refused.cover(how, job):
             return False
-        if job.caps and not job.preempts and _shares_a_cap(job, state.victims):
+        if job.caps and not job.preempts and shares_a_cap(job, state.victims):
             return False  # It has no claim to what a victim frees.
         own = list(filter(self._goes_before(job), state.of_leaf[job.budget]))
         steps = sorted({_dearness(other) for other in own})
@@ -104,11 +104,6 @@ class Priorities:
             for other in own
             for node in state.where[other]
         )
-
-
-def _shares_a_cap(job: Job, others: Iterable[Job]) -> bool:
-    caps = dict(job.caps)
-    return any(cap in caps for other in others if not other.must_leave for cap, _ in other.caps)
 
 
 def _dearness(job: Job) -> tuple[bool, int]:

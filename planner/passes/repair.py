@@ -67,14 +67,21 @@ def _keep_dates(context: Context) -> None:
             state.reservations.make(job, Reservation(date, nodes))
             arrivals = {other: None for node in nodes for other in state.on[node] if other in state.arrivals}
             for other in arrivals:
-                if not other.running and outlasts(other, job, date):
+                if other in state.arrivals and outlasts(other, job, date):
+                    mark = state.mark()
                     state.lift(other)
+                    if other.running and not (not other.must_leave and context.placer.go_home(other, _if_a_start)):
+                        state.undo(mark)
     if not all(job in state.where for job in context.problem.due):
         there = (job for date in context.problem.due.values() for node in date.nodes for job in state.on[node])
         for job in dict.fromkeys([*context.problem.due, *there]):
             if job in state.where and not job.running:
                 state.lift(job)
         start_due(context)
+
+
+def _if_a_start(job: Job) -> float | None:
+    return None if job.running else 0.0
 
 
 def _free_reserved_nodes(context: Context) -> bool:

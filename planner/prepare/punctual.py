@@ -12,6 +12,7 @@ from gpuplan.models.problem.budgets import Cap
 from gpuplan.models.problem.calendar import GRACE, out_of_the_way_at, outlasts
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.loads import room_beside
+from gpuplan.models.problem.precedence import shares_a_cap
 from gpuplan.models.problem.resources import Mask
 from gpuplan.models.problem.room import Room
 
@@ -59,7 +60,7 @@ def wait_for_no_notice(problem: Problem) -> None:
             usable |= unclaimed
         if job in problem.due:
             usable[list(own)] = True
-        elif any(_share_a_cap(job, other) for other in late):
+        elif shares_a_cap(job, late):
             usable[:] = False
         job.only_on = topology.subset(usable) if late else None
     _spare_the_slowest(problem, [job for job in slow if not job.must_leave])
@@ -82,7 +83,7 @@ def _spare_the_slowest(problem: Problem, slow: Sequence[Job]) -> None:
     room = Room(problem.topology, [*pinned, *((job, date.nodes) for job, date in problem.due.items())])
     spared, needed = set[Job](), set[Job]()
     for job, (_, own) in problem.due.items():
-        near = [other for other in slow if not set(own).isdisjoint(other.home) or _share_a_cap(job, other)]
+        near = [other for other in slow if not set(own).isdisjoint(other.home) or shares_a_cap(job, [other])]
         spared.update(other for other in near if other.protected)
         near, longest_needed = [other for other in near if not other.protected], 0.0
         for other in sorted(near, key=lambda other: -other.notice_left):
@@ -102,10 +103,6 @@ def tight_caps(problem: Problem, waiting: Iterable[Job]) -> set[Cap]:
     capped = [job for job in waiting if job.caps]
     held = _held([*capped, *problem.running]) if capped else {}
     return {cap for cap, amount in held.items() if amount > cap.most}
-
-
-def _share_a_cap(job: Job, other: Job) -> bool:
-    return any(cap in dict(other.caps) for cap, _ in job.caps)
 
 
 def _held(jobs: Iterable[Job]) -> Counter[Cap]:

@@ -13,7 +13,7 @@ from gpuplan.models import tuning
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.budgets import Cap
 from gpuplan.models.problem.jobs import Job, Tier
-from gpuplan.models.problem.precedence import is_ahead_of_turn
+from gpuplan.models.problem.precedence import is_ahead_of_turn, shares_a_cap
 from gpuplan.models.problem.reservations import Access
 from gpuplan.models.problem.resources import fits
 from gpuplan.planner.search.layout import Layout
@@ -111,6 +111,8 @@ class Placer:
         among = self.state.growing() if job.running else None
         if not self.state.cap_in_the_way(job, among):
             return True
+        if not job.preempts and shares_a_cap(job, self.state.victims):
+            return False  # It has no claim to what a victim frees.
         return terms.rate is not None and terms.frees_caps and self._clear_caps(job, terms.rate, among)
 
     def _clear_caps(self, job: Job, rate: Rate, among: Container[Cap] | None) -> bool:

@@ -95,7 +95,7 @@ class GivenDates:
         windows = self._cluster.windows
         if job in self.protected_until:
             return windows.clear(job, self.protected_until[job], job.ends)
-        return windows.clear_at(job, date.start_by)
+        return windows.clear_at(job, max(date.start_by, self._cluster.now))
 
     def _late_protection(self, job: Job) -> float:
         """It may have waited for a notice and an exit, and so run a little into what it was planned to clear."""

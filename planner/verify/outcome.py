@@ -267,9 +267,13 @@ class Outcome:
         if key not in self._open:
             mask = self.clear_of_dates(job, until, job in self.funded) & windows.clear(job, until, job.ends)
             if only_idle:
-                mask &= ~self._vacated
+                mask &= ~self._vacated & self._caps_of_victims.isdisjoint(dict(job.caps))
             self._open[key] = nodes.subset(mask)
         return self._open[key]
+
+    @cached_property
+    def _caps_of_victims(self) -> set[Cap]:
+        return set(held_under_caps(job for job in self.victims if job.may_stay))
 
     @cached_property
     def _vacated(self) -> Mask:

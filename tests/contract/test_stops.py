@@ -179,3 +179,28 @@ def test_a_date_moves_to_nodes_that_are_at_work_until_then(plan):
         {"gang": at(3)},
         ["n1", "n2"],
     )
+
+
+# Where these rules meet others
+
+
+def test_a_date_that_is_long_past_is_judged_by_the_windows_of_now(plan):
+    done = plan(cluster(nodes("n1", maintenance=[window(0.2, 4)]), TEAMS, job("late", "a", reservation=date(-3, "n1"))))
+    assert (done.actions, "void" in done.warnings) == (("", ""), True)
+
+
+def test_a_job_with_a_date_leaves_free_room_to_the_claim_that_waits_for_it(plan):
+    held = spare("slow", "n1", 4, notice="30m"), protected("held", "b", "n2", until=2 * MINUTE)
+    waiting = (
+        job("claimant", "a", 6, reservation=date(0, "n1")),
+        job("dated", "a", 2, reservation=date(2 * MINUTE, "n2")),
+    )
+    assert plan(two_nodes(*held, *waiting)).actions == ("claimant", "slow")
+
+
+def test_a_job_that_stops_nobody_does_not_undo_a_handover_under_a_cap(plan):
+    licensed = {"limits": ["licence"]}
+    held = running("low", "b", "x1", 2, **licensed), spare("filler", "x2", 1, **licensed)
+    waiting = job("polite", "a", preempts=False, **licensed), job("high", "b", priority=3, **licensed)
+    done = plan(cluster("n1", {"a": 0, "b": 900}, *held, *waiting, limits=[{"id": "licence", "max_jobs": 2}]))
+    assert done.actions[0] == "high"

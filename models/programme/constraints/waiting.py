@@ -22,12 +22,12 @@ def waiting(model: Model) -> None:
     problem = model.problem
     for each in model.demand.starts if model.demand.rounding.by_owner else ():
         job = each.job
-        if job.booked or job in problem.due or not job.shape.simple:
+        if job.booked or job in problem.due or not job.shape.simple or (job.caps and not job.preempts):
             continue
         lower = [other for other in problem.jobs if displaces_by_priority(job, other)]
         if job.tier is Tier.FUNDED and (not lower or job in problem.promised):
             _does_not_fit(model, "funded_first", each, partial(is_of_a_lower_class, job=job))
-        elif lower and (job.preempts or not job.caps):
+        elif lower:
             _does_not_fit(model, "priority", each, partial(_goes_after, job))
         if job.tier is not Tier.FUNDED and job.turn is not None:
             _does_not_fit(model, "turn", each, partial(_gives_way_to_turn, job))

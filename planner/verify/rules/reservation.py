@@ -42,16 +42,18 @@ def _in_its_way(out: Outcome, holder: Job, date: Date) -> Iterator[str]:
     def outlasts(job: Job) -> bool:
         if job in out.dated and out.dated[job].start_by <= out.now:
             return out.until(job) > date.start_by if holder.preempts else job.ends > date.start_by + GRACE
-        if job in out.arrivals:
-            waits = delay if job.running or job in out.funded else 0.0
-            return out.gone_by(job, out.until(job), holder.preempts, waits) > date.start_by + 1e-3
+        waits = delay if job.running or job in out.funded else 0.0
+        return out.gone_by(job, out.until(job), holder.preempts, waits) > date.start_by + 1e-3
+
+    def stays(job: Job) -> bool:
         return gone_at(job, job.until, holder) > date.start_by
 
     for job in filter(outlasts, out.arrivals.keys() & out.jobs_on(date.nodes)):
         node = min({*date.nodes} & {*out.placed[job]})
         yield f"{job.id} could be in the way on {out.name(node)} past the date for which it is reserved"
     for cap, amount in holder.caps:
-        lasting = [job for job in out.placed if cap in dict(job.caps) and outlasts(job)]
+        lasting = [job for job in out.placed if cap in dict(job.caps)]
+        lasting = [job for job in lasting if (stays(job) if job.running else outlasts(job))]
         new = sorted(job.id for job in lasting if not job.running and job not in out.dated)
         if new and held_under_caps(lasting)[cap] + amount > cap.most:
             yield f"{new[0]} takes room under {cap.owner} that {holder.id} needs at {clock(date.start_by, out.now)}"
@@ -75,7 +77,8 @@ def _made_late(out: Outcome) -> Iterator[str]:
     for job in out.notices.spared.intersection([*out.victims, *out.moves]):
         yield f"{job.id} has yet to get its notice, and must stay, as a job that is due fits beside it"
     for job in out.dated.keys() & out.starts.keys():
-        in_time = out.notices.in_time_on(job)
+        is_sure = job in out.given_dates.binding or out.starts[job].by == "date"
+        in_time = out.notices.in_time_on(job) if is_sure else None
         if in_time is not None and (strayed := [node for node in out.placed[job] if not in_time[node]]):
             yield f"{job.id} has a date, and starts on {out.name(min(strayed))}, where a notice could make it late"
 
