@@ -42,7 +42,7 @@ class Later:
 
     @cached_property
     def _held_or_promised(self) -> dict[Cap, int]:
-        return held_under_caps([*self._out.placed, *self._out.dates])
+        return held_under_caps([*self._out.placed, *self._out.dates, *self._out.kept])
 
     def _room(self, job: Job) -> Room:
         def stays(other: Job) -> bool:

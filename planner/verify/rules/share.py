@@ -82,6 +82,7 @@ def _is_owed_a_date(out: Outcome, job: Job) -> bool:
     """For that it counts all that its leaf holds or is promised after the plan."""
     own = {other: out.placed[other] for other in out.of_leaf[job.leaf] if not out.is_spare(other)}
     own |= {other: date.nodes for other, date in out.dates.items() if other.leaf is job.leaf}
+    own |= {other: nodes for other, nodes in out.kept.items() if other.leaf is job.leaf}
     taken = sum(job.ask.share.taken_by(other.ask, nodes) for other, nodes in own.items())
     return job.leaf is not None and taken + job.ask.amount <= assured(job.leaf, job.ask.share)
 
