@@ -62,6 +62,7 @@ class Pricing:
         weights, leaf, weight = self._weights, job.budget, job.shape.weight
         if job.tier is Tier.SPARE:
             job.worth = round(weights.spare * weight) or 1
+            self._price_unsaved_work(job, 1)
             job.stop_cost = self._stop_cost(job, weights.preempt_spare, 1) if job.running else 0
             return
         # At the line, running work is reckoned as if solvent, so that nothing changes as the last hour is spent.
@@ -76,6 +77,7 @@ class Pricing:
         if job.spec.time_limit and not (job.running or self._policy.reclaim):
             job.worth += round(weights.brief * self._brevity(job.spec.time_limit, weight) * factor * weight)
         if job.running:
+            self._price_unsaved_work(job, factor)
             job.stop_cost = self._stop_cost(
                 job, weights.preempt * (_EARLY_STOP if self._early(job, solvent) else 1), factor
             )
@@ -95,6 +97,17 @@ class Pricing:
             return False
         return self._now < job.spec.run.started_at.timestamp() + job.min_runtime
 
+    def _price_unsaved_work(self, job: Job, factor: int) -> None:
+        """Where waiting would save it. Shortly before a checkpoint, it is as dear over budget as funded."""
+        saves = job.saves
+        if not (saves and saves.every and saves.every <= self._policy.max_min_runtime):
+            return
+        if (job.movable or not job.must_leave) and (unsaved := saves.unsaved(self._now + job.notice_left)):
+            job.about_to_save = job.tier is not Tier.SPARE and saves.every - unsaved <= LONGEST_WAIT
+            factor = scale(self._weights, solvent=True) if job.about_to_save else factor
+            hours = min(1.0, unsaved / LONGEST_WAIT)
+            job.untimely_cost = round(self._weights.untimely * hours * factor * job.shape.weight)
+
     def _stop_cost(self, job: Job, points: int, factor: int) -> int:
         """A job that must leave and cannot move costs nothing to stop."""
         if job.must_leave and not job.movable:
@@ -103,17 +116,7 @@ class Pricing:
         unsaved = job.saves.unsaved(self._now + job.notice_left) if job.saves else 0.0
         seconds = job.spec.restart_cost + unsaved
         lost = weights.lost_work * min(1.0, seconds / longest) if seconds and longest else 0.0
-        return round((points + lost) * factor * job.shape.weight) + self._untimely_cost(job, unsaved, factor)
-
-    def _untimely_cost(self, job: Job, unsaved: float, factor: int) -> int:
-        """For work that waiting would save. Shortly before a checkpoint, it is as dear over budget as funded."""
-        every = job.saves.every if job.saves else None
-        if not (unsaved and every and every <= self._policy.max_min_runtime):
-            return 0
-        job.about_to_save = job.tier is not Tier.SPARE and every - unsaved <= LONGEST_WAIT
-        factor = scale(self._weights, solvent=True) if job.about_to_save else factor
-        job.untimely_cost = round(self._weights.untimely * min(1.0, unsaved / LONGEST_WAIT) * factor * job.shape.weight)
-        return job.untimely_cost
+        return round((points + lost) * factor * job.shape.weight) + job.untimely_cost
 
 
 def move_cost(weights: Weights, job: Job) -> int:

@@ -215,6 +215,11 @@ class Job:
     """It has a budget and unsaved work, and saves that within the hour."""
 
     @property
+    def period(self) -> float | None:
+        """How often its run saves its work, if that is known."""
+        return self.saves.every if self.saves else None
+
+    @property
     def times(self) -> tuple[float, float, float]:
         """All that decides how long it could be in the way of a window, a booking or a date."""
         return self.until, self.ends, self.stoppable_at

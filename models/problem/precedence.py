@@ -58,9 +58,9 @@ def is_ahead_of_turn(other: Job, job: Job) -> bool:
 def gives_way_to_funded(other: Job, funded: Job) -> bool:
     """The rule `funded_first`: unfunded work gives way.
 
-    Running work need not if it is about to save, or between two leaves that are at the line.
+    Running work need not between two leaves that are at the line, or if it is about to save and no debug job waits.
     """
-    if other.tier is Tier.FUNDED or other.about_to_save:
+    if other.tier is Tier.FUNDED or (other.about_to_save and (funded.running or not funded.debug)):
         return False
     if other.tier is Tier.SPARE or not other.running:
         return True

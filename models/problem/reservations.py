@@ -94,7 +94,9 @@ class Reservations:
             self._access[key] = Access(key, windows.mask & in_time)
         return self._access[key]
 
-    def access_at(self, job: Job, date: float) -> Access:
-        """The nodes that could be reserved for a job to start on at that date."""
+    def access_at(self, job: Job, date: float, closed: Mask | None = None) -> Access:
+        """The nodes that could be reserved for a job to start on at that date, but for the `closed` ones."""
         windows = self._problem.calendar.open_to(job, date)
+        if closed is not None:
+            windows = self._problem.topology.subset(windows.mask & ~closed)
         return Access((windows, self._drops, "reserve"), windows.mask & ~self.reserved)

@@ -44,6 +44,20 @@ class Room:
         return all(fits(load, self.left[node]) for node, load in shape.loads(nodes).items())
 
 
+def under_caps(jobs: Iterable[Job]) -> Counter[Cap]:
+    """How much these jobs count against each cap."""
+    held: Counter[Cap] = Counter()
+    for job in jobs:
+        for cap, amount in job.caps:
+            held[cap] += amount
+    return held
+
+
+def members_of(cap: Cap, jobs: Iterable[Job]) -> dict[Job, int]:
+    """Those that count against it, each with how much."""
+    return {job: amount for job in jobs for each, amount in job.caps if each is cap}
+
+
 def keeps_its_shape(topology: Topology, shape: Shape, nodes: Sequence[int]) -> bool:
     """Whether a list of nodes keeps the rules `gang` and `segment`, and each role's types and selector."""
     if len(nodes) != shape.instances or (shape.within and topology.span(nodes, shape.within) > 1):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import cached_property
 
 from gpuplan.models.schema import Migrate, Notify, Plan, Preempt, Reservation, Start
 
@@ -17,11 +18,13 @@ class Handover:
         self._plan = plan
         self._leaving: list[Preempt | Migrate] = [*plan.preempt, *plan.migrate]
         self.arrivals: list[Arrival] = [*plan.migrate, *plan.start]
-        self.put_off = self._put_off()
-        """The stops, moves and starts that wait for some job's notice, each with the time at which that ends."""
 
-    def _put_off(self) -> dict[str, datetime]:
-        """A reclaimed job runs on until some job can take its room, so that nothing idles through another's notice."""
+    @cached_property
+    def put_off(self) -> dict[str, datetime]:
+        """The stops, moves and starts that wait for some job's notice, each with the time at which that ends.
+
+        A reclaimed job runs on until some job can take its room, so that nothing idles through another's notice.
+        """
         now = self._plan.now
         due = {each.job: each.stop_at for each in self._leaving if each.stop_at and each.stop_at > now}
         changed = bool(due)
@@ -47,9 +50,8 @@ class Handover:
         plan = self._plan
         if start.protected_until <= plan.now and plan.classes.get(start.job) != "funded":
             return None
-        return Reservation.model_construct(
-            start_by=min(plan.now, held.start_by if held else plan.now), nodes=start.nodes
-        )
+        due = min(plan.now, held.start_by) if held else plan.now
+        return Reservation.model_construct(start_by=due, nodes=start.nodes)
 
     @property
     def warnings(self) -> dict[str, Notify]:

@@ -26,6 +26,7 @@ class Window:
         self._lookback, self._now = lookback, -math.inf
         self._accounts = {budget.id: number for number, budget in enumerate(budgets)}
         self._users: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._opened = len(budgets)
         self._hours, self._growth = np.zeros((2, len(budgets)))
         self._changes: list[tuple[float, int, int | slice, float | Hours]] = []
         """At each of these times, the growth of some accounts changes by so much."""
@@ -67,8 +68,8 @@ class Window:
 
     def _account_of(self, budget: str, user: str) -> int:
         if user not in self._users[budget]:
-            self._users[budget][user] = len(self._hours)
-            self._hours, self._growth = np.append(self._hours, 0.0), np.append(self._growth, 0.0)
+            self._users[budget][user] = self._opened
+            self._opened += 1
         return self._users[budget][user]
 
     def _enter(self, accounts: int | slice, rate: float | Hours, since: float, until: float) -> None:
@@ -80,6 +81,8 @@ class Window:
     def _slide(self, now: float) -> Hours:
         if now < self._now:
             raise ValueError(f"the window ends at {self._now} s, and cannot go back to {now} s")
+        if new := self._opened - len(self._hours):
+            self._hours, self._growth = np.pad(self._hours, (0, new)), np.pad(self._growth, (0, new))
         if self._now > -math.inf:
             self._hours += self._growth * ((now - self._now) / _HOUR)
         while self._changes and self._changes[0][0] <= now:

@@ -21,16 +21,16 @@ def give_early_dates(problem: Problem) -> None:
     """
     for job, (date, nodes) in problem.promised.items():
         if job.turn is not None and job.preempts and not job.debug and date <= problem.now + LONGEST_WAIT:
-            saving = (other for other in problem.running if other.saves and other.saves.every and not other.must_leave)
+            saving = (other for other in problem.running if other.period and not other.must_leave)
             job.awaits_checkpoint = any(not set(nodes).isdisjoint(other.home) for other in saving)
     early, polite_turns = Early(problem), any(not job.preempts for job in problem.turns)
     if early.shut_out or early.overtaken or early.could_wait or early.by_limits or polite_turns:
         state = Placement(problem)
-        Dates(Context(state), early).give()
+        Dates(Context(state), early).give_early(early)
         problem.promised = dict(state.reservations.of)
     keep_room_under_caps(problem)
 
 
 def give_late_dates(context: Context) -> None:
     """To the jobs that the plan leaves waiting. These change no start, no stop and no score."""
-    Dates(context, None).give()
+    Dates(context, None).give_late()

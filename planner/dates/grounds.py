@@ -10,7 +10,7 @@ from gpuplan.models.problem.calendar import Reservation, outlasts
 from gpuplan.models.problem.jobs import Job, Right, Tier
 from gpuplan.models.problem.precedence import is_of_a_lower_class, outranks, turn_takes
 from gpuplan.models.problem.resources import Mask, fits
-from gpuplan.models.problem.room import Room
+from gpuplan.models.problem.room import under_caps
 from gpuplan.planner.dates.early import Early
 from gpuplan.planner.dates.idling import busiest_nodes
 from gpuplan.planner.dates.search import Offer, find_checkpoint, find_date, later_terms
@@ -28,7 +28,7 @@ def _could_be_within_share(job: Job) -> bool:
 def _needs_a_gain(job: Job, victim: Job) -> bool:
     """Whether a date by target may cost this victim only if it raises the worth: an equal, or one with work to lose."""
     is_equal = victim.budget is job.budget and victim.tier is job.tier and not outranks(job, victim)
-    return job.preempts and (is_equal or bool(victim.saves and victim.saves.every))
+    return job.preempts and (is_equal or bool(victim.period))
 
 
 class Dates:
@@ -41,29 +41,40 @@ class Dates:
         """Nodes that take no new date: those that due jobs have yet to start on, and those that a turn waits for."""
         if early and (due := context.problem.due.values()):
             self._closed = context.state.topology.mask_of(node for date in due for node in date.nodes)
-        self._due = Room(context.state.topology, [(job, ()) for job in context.problem.due if early]).capped
+        self._due = under_caps(context.problem.due if early else ())
         self._hopeless = Refusals()
         self._held: dict[tuple[Budget, Share], int] = {}
 
-    def give(self) -> None:
-        context = self._context
-        for job in self._early.by_limits if self._early else ():
+    def give_early(self, early: Early) -> None:
+        turns = self._context.problem.turns
+        for job in early.by_limits:
             self._change_nodes(job)
-        for job in filter(self._may_ask, context.problem.turns):
-            self._by_turn(job)
-        for job in context.problem.turns if self._early else ():
+        self._to_turns()
+        for job in turns:
             self._keep_nodes(job, Tier.FUNDED)
+        self._to_the_rest(list(early.overtaken.items()))
+        for job in turns:
+            self._keep_nodes(job, Tier.OVER_BUDGET)
+        for job in early.could_wait:
+            self._by_checkpoint(job)
+
+    def give_late(self) -> None:
+        self._to_turns()
+        self._to_the_rest(self._overtaken())
+
+    def _to_turns(self) -> None:
+        for job in filter(self._may_ask, self._context.problem.turns):
+            self._by_turn(job)
+
+    def _to_the_rest(self, overtaken: list[tuple[Job, list[Job]]]) -> None:
+        context = self._context
         for job in context.queue(lambda job: _could_be_within_share(job) and self._may_ask(job)):
             self._by_share(job)
-        for job, lower in self._overtaken():
+        for job, lower in overtaken:
             self._by_priority(job, lower)
         if len(self._reservations.of) < tuning.OPEN_DATES:
             for job in context.queue(self._deserves):
                 self._by_target(job)
-        for job in context.problem.turns if self._early else ():
-            self._keep_nodes(job, Tier.OVER_BUDGET)
-        for job in self._early.could_wait if self._early else ():
-            self._by_checkpoint(job)
 
     def _change_nodes(self, job: Job) -> None:
         date = self._reservations.of[job]
@@ -125,9 +136,7 @@ class Dates:
             return
         if not self._waits_in_vain(job) and self._offer(job, basis, lambda _: True):
             return
-        mark, access = state.mark(), self._reservations.access_at(job, context.problem.now)
-        if self._closed is not None:
-            access = access.only(state.topology.subset(self._closed), ~self._closed)
+        mark, access = state.mark(), self._reservations.access_at(job, context.problem.now, self._closed)
         if context.placer.place(job, Terms(basis, basis.rate, waste=0, frees_caps=False), access):
             kept = Offer(Reservation(context.problem.now, state.where[job]), [], pays=True)
             state.undo(mark)
@@ -202,9 +211,7 @@ class Dates:
         return self._held[leaf, share] + sum(job.shape.taken_of(share, reservations.of[job].nodes) for job in promised)
 
     def _overtaken(self) -> list[tuple[Job, list[Job]]]:
-        """Each first in line, with the lower priorities of its leaf that may start or, after the plan, do."""
-        if self._early:
-            return list(self._early.overtaken.items())
+        """Each first in line, with the lower priorities of its leaf that the plan starts."""
         state = self._state
         first = (job for job in state.problem.startable if job.turn_at is not None and job.budget and job.budget.ranked)
         starts = {job: [o for o in state.of_leaf[job.budget] if not o.running and outranks(job, o)] for job in first}

@@ -17,29 +17,34 @@ def idling_least(state: Placement, job: Job, soonest: Reservation, closed: Mask 
     later = [other for other in state.where if soonest.start_by < other.ends < np.inf and other.running]
     later.sort(key=lambda other: (-min(other.gpus, job.gpus), other.ends))
     tries = tuning.LATER_TRIES if len(state.problem.startable) > tuning.LONG_QUEUE else 0
-    offers = [(busiest_nodes(state, job, soonest, closed), 0.0)]
+    best, least = _busiest(state, job, soonest, closed)
     for date in dict.fromkeys(other.ends for other in later[:tries]):
-        if nodes := fitting.find(state.topology, job.shape, *_at(state, job, date, closed)):
-            offers.append((Reservation(date, nodes), tuning.WAITING * (date - soonest.start_by)))
-
-    def cost(offer: tuple[Reservation, float]) -> float:
-        (date, nodes), for_waiting = offer
-        return float(_at(state, job, date, closed)[-1][list(nodes)].mean()) + for_waiting
-
-    return min(offers, key=cost)[0]
+        cleared, usable, idle = _at(state, job, date, closed)
+        if nodes := fitting.find(state.topology, job.shape, cleared, usable, idle):
+            cost = idle[list(nodes)].mean() + tuning.WAITING * (date - soonest.start_by)
+            if cost < least:
+                best, least = Reservation(date, nodes), cost
+    return best
 
 
 def busiest_nodes(state: Placement, job: Job, date: Reservation, closed: Mask | None) -> Reservation:
     """The same date, on the nodes that are at work the longest. That leaves idle ones to long jobs."""
+    return _busiest(state, job, date, closed)[0]
+
+
+def _busiest(state: Placement, job: Job, date: Reservation, closed: Mask | None) -> tuple[Reservation, float]:
+    """With the mean time for which its nodes would idle."""
     cleared, usable, idle = _at(state, job, date.start_by, closed)
     nodes = fitting.find(state.topology, job.shape, cleared, usable, idle)
-    return date._replace(nodes=nodes) if nodes and idle[list(nodes)].sum() < idle[list(date.nodes)].sum() else date
+    if nodes and idle[list(nodes)].sum() < idle[list(date.nodes)].sum():
+        date = date._replace(nodes=nodes)
+    return date, idle[list(date.nodes)].mean()
 
 
 def _at(state: Placement, job: Job, date: float, closed: Mask | None) -> tuple[Floats, Mask, Floats]:
     """Each node's room at a date, whether it could be promised, and for how long it would be idle by then."""
     cleared, idle = state.as_array(), np.full(len(state.left), date - state.problem.now)
-    usable = state.reservations.access_at(job, date).mask & (True if closed is None else ~closed)
+    usable = state.reservations.access_at(job, date, closed).mask
     for other, nodes in state.where.items():
         if (gone_by(other, stoppable=False) if other in state.arrivals else other.ends) <= date:
             for node, load in other.shape.loads(nodes).items():

@@ -65,9 +65,7 @@ def _offer(context: Context, job: Job, terms: Terms, closed: Mask | None, date: 
     )
     date = earliest
     for _ in range(tuning.TRIES_ROUND_WINDOWS):
-        mark, worth, access = state.mark(), state.worth, state.reservations.access_at(job, date)
-        if closed is not None:
-            access = access.only(state.topology.subset(closed), ~closed)
+        mark, worth, access = state.mark(), state.worth, state.reservations.access_at(job, date, closed)
         if not context.placer.place(job, terms, access):
             return None
         nodes, displaced = state.where[job], state.displaced_since(mark)
@@ -93,10 +91,10 @@ def _on_a_checkpoint(
     The dates tried are the next checkpoints of its largest victims, and of the largest others that could give way.
     """
     rate, first = terms.rate, soonest.reservation.start_by
-    if not (rate and job.preempts and not job.debug and any(map(_period, soonest.displaced))):
+    if not (rate and job.preempts and not job.debug and any(other.period for other in soonest.displaced)):
         return None
     first = max([first, *(context.problem.now + other.notice_left for other in soonest.displaced)])
-    others = [other for other in context.state.where if _period(other) and other.gpus <= 2 * job.gpus]
+    others = [other for other in context.state.where if other.period and other.gpus <= 2 * job.gpus]
     others = [other for other in others if rate(other) is not None]
     dates: dict[float, None] = {}
     for victims in (soonest.displaced, others):
@@ -112,13 +110,9 @@ def _on_a_checkpoint(
 
     offers = (_offer(context, job, _terms_at(context, job, terms, date), closed, date) for date in dates)
     in_time = [offer for offer in offers if offer and offer.reservation.start_by <= latest]
-    in_time = [offer for offer in in_time if any(map(_period, offer.displaced))]
+    in_time = [offer for offer in in_time if any(other.period for other in offer.displaced)]
     best = min([soonest, *in_time], key=hours_lost)
     return None if best is soonest else best._replace(pays=soonest.pays)
-
-
-def _period(job: Job) -> float | None:
-    return job.saves.every if job.saves else None
 
 
 def _terms_at(context: Context, job: Job, terms: Terms, date: float) -> Terms:

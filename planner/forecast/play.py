@@ -82,7 +82,7 @@ class Play:
     def recoveries(self) -> dict[str, float]:
         """When each spent budget funds jobs again, if no more jobs start than have so far."""
         stays = (Stay(run.job, run.since, run.end, run.protected_until) for run in self._every_run)
-        return self._solvency.recoveries(self._opening(), stays)
+        return self._solvency.recoveries(self._opening, stays)
 
     def _records(self) -> int:
         return len(self._snapshot.jobs) + len(self._snapshot.nodes) + len(self._snapshot.budgets)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
@@ -54,10 +54,11 @@ class Solvency:
         self._edges = set(sorted(edge for edge in edges if edge > 0)[:_BOOST_EDGES])
         self._prices, self._types = PriceList(self._policy.prices), {node.id: node.gpu_type for node in snapshot.nodes}
 
-    def recoveries(self, window: Window, stays: Iterable[Stay]) -> dict[str, float]:
-        """When each spent budget recovers, given these runs. `window` is the snapshot's, and is used up."""
+    def recoveries(self, opening: Callable[[], Window], stays: Iterable[Stay]) -> dict[str, float]:
+        """When each spent budget recovers, given these runs. `opening` makes the snapshot's window."""
         if not self._spent.any():
             return {}
+        window = opening()
         changes, last = self._charge(window, stays)
         tree, found = self._tree, np.where(self._spent, NEVER, 0.0)
         fractions, rates = tree.fractions(self._snapshot.now), np.zeros(len(found))

@@ -32,6 +32,7 @@ def repair(context: Context) -> bool:
         if rounds < tuning.REPAIR_ROUNDS:
             serve_turns(context, Tier.OVER_BUDGET)
         _keep_dates(context)
+        _restart_due_jobs(context)
         if (
             state.mark() == mark
             and not _free_reserved_nodes(context)
@@ -57,10 +58,7 @@ def _fill(context: Context) -> None:
 
 
 def _keep_dates(context: Context) -> None:
-    """A job that loses its early start has its date back, and whatever would outlast that leaves its nodes.
-
-    If a due job has lost other room that it had taken, all go back to their own nodes, which is sure to work.
-    """
+    """A job that loses its early start has its date back, and whatever would outlast that leaves its nodes."""
     state = context.state
     for job, (date, nodes) in context.problem.promised.items():
         if not state.holds[job.index] and job not in state.reservations.of:
@@ -72,6 +70,11 @@ def _keep_dates(context: Context) -> None:
                     state.lift(other)
                     if other.running and not (not other.must_leave and context.placer.go_home(other, _if_a_start)):
                         state.undo(mark)
+
+
+def _restart_due_jobs(context: Context) -> None:
+    """If one has lost other room that it had taken, all go back to their own nodes, which is sure to work."""
+    state = context.state
     if not all(job in state.where for job in context.problem.due):
         there = (job for date in context.problem.due.values() for node in date.nodes for job in state.on[node])
         for job in dict.fromkeys([*context.problem.due, *there]):

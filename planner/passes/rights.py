@@ -12,6 +12,7 @@ from gpuplan.models.problem.precedence import (
     is_ahead_of_turn,
     may_stop,
     overrides_floor,
+    shares_a_cap,
     turn_takes,
 )
 from gpuplan.planner.passes.context import Context
@@ -174,7 +175,7 @@ def _above_floors(context: Context, job: Job, gives_way: Callable[[Job], bool]) 
 def _has_a_rival_under_a_cap(state: Placement, victim: Job) -> bool:
     """A start of its own leaf cannot hold the floor in its stead, if that start would have to give it its room back."""
     starts = (job for job in state.of_leaf[victim.budget] if not job.running) if victim.running and victim.caps else ()
-    return any(dict(job.caps).keys() & dict(victim.caps) and not may_stop(job, victim) for job in starts)
+    return shares_a_cap(victim, (job for job in starts if not may_stop(job, victim)))
 
 
 def _displace(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -14,7 +13,7 @@ from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.loads import room_beside
 from gpuplan.models.problem.precedence import shares_a_cap
 from gpuplan.models.problem.resources import Mask
-from gpuplan.models.problem.room import Room
+from gpuplan.models.problem.room import Room, under_caps
 
 
 def round_time_limits(problem: Problem, special: Iterable[Job]) -> None:
@@ -101,23 +100,15 @@ def _spare_the_slowest(problem: Problem, slow: Sequence[Job]) -> None:
 def tight_caps(problem: Problem, waiting: Iterable[Job]) -> set[Cap]:
     """Those that have no room for these jobs beside all that run."""
     capped = [job for job in waiting if job.caps]
-    held = _held([*capped, *problem.running]) if capped else {}
+    held = under_caps([*capped, *problem.running]) if capped else {}
     return {cap for cap, amount in held.items() if amount > cap.most}
-
-
-def _held(jobs: Iterable[Job]) -> Counter[Cap]:
-    held: Counter[Cap] = Counter()
-    for job in jobs:
-        for cap, amount in job.caps:
-            held[cap] += amount
-    return held
 
 
 def keep_room_under_caps(problem: Problem) -> None:
     """The starts that would outlast a date under one of its caps get a tighter cap, which leaves room for it."""
     dates = {job: date for job, (date, _) in problem.promised.items() if job.caps and job.tier is Tier.FUNDED}
     dates = {job: date for job, date in dates.items() if date > problem.now}
-    for cap, promised in _held(dates).items():
+    for cap, promised in under_caps(dates).items():
         holders = {job: date for job, date in dates.items() if cap in dict(job.caps)}
 
         def lasts(job: Job, holders: dict[Job, float] = holders) -> bool:
@@ -127,7 +118,7 @@ def keep_room_under_caps(problem: Problem) -> None:
             return any(outlasts(job, holder, date) for holder, date in holders.items())
 
         staying = (job for job in (*problem.running, *problem.due) if job.caps and not job.must_leave and lasts(job))
-        left = max(0, cap.most - promised - _held(staying)[cap])
+        left = max(0, cap.most - promised - under_caps(staying)[cap])
         tighter = Cap(cap.id, left, cap.of_limit, cap.counts_jobs, promised_to=min(job.id for job in holders))
         for job in (*problem.startable, *(twin for twins in problem.twins.values() for twin in twins)):
             amount = dict(job.caps).get(cap) if job.caps else None

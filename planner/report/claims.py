@@ -15,6 +15,8 @@ from gpuplan.planner.report.phrases import Cause
 from gpuplan.planner.report.rooms import Room, Rooms
 from gpuplan.planner.state.placement import Placement
 
+_IN_TIME = "would end in time."
+
 
 class Claims:
     """Finds which claim on the nodes keeps a job out of a room that would otherwise hold it."""
@@ -76,7 +78,9 @@ class Claims:
         holders = sorted(dates, key=dates.__getitem__)
         first = dates[holders[0]] if holders else self._now
         by_limit = not all(holder.preempts for holder in holders)
-        too_long = self._too_long(job, first, by_limit, job.delay if job.tier is Tier.FUNDED else 0.0)
+        latest = first - (job.delay if job.tier is Tier.FUNDED else 0.0)
+        is_slow = not by_limit and job.spec.notice and job.stoppable_at > latest
+        too_long = self._too_slow(job, latest) if is_slow else self._too_long(job, latest, by_limit)
         names = listed([holder.id for holder in holders])
         if holders and first <= self._now:
             return f"the room is kept for {holders[0].id}, whose turn has come."
@@ -109,15 +113,24 @@ class Claims:
         by_limit = claim.by_limit or (claim.reason == "maintenance" and not job.spec.resumable)
         return f"{self._said[claim]}, {self._too_long(job, claim.start, by_limit)}"
 
-    def _too_long(self, job: Job, start: float, by_limit: bool, delay: float = 0.0) -> str:
-        """Why the job could still be in the way at `start`, and the length that would not be."""
-        left = format_duration(max(0, int(start - self._now - delay)))
-        if not by_limit and job.until <= start < job.stoppable_at:
-            return f"and this job's notice would end later. A notice of at most {left} would end in time."
+    def _too_long(self, job: Job, latest: float, by_limit: bool) -> str:
+        """Why the job could still be in the way at some time, and the length that would not be."""
         if not by_limit:
-            return f"and this job's protection would end later. A min_runtime of at most {left} would end in time."
+            return f"and this job's protection would end later. A {self._shorter('min_runtime', latest)} {_IN_TIME}"
         flaw = "this job's time_limit would end later" if job.spec.time_limit else "this job has no time_limit"
-        return f"and {flaw}. A time_limit of at most {left} would end in time."
+        return f"and {flaw}. A {self._shorter('time_limit', latest)} {_IN_TIME}"
+
+    def _too_slow(self, job: Job, latest: float) -> str:
+        """The same for its notice, which must leave a later plan the time to give it."""
+        slack = job.stoppable_at - self._now - min(job.spec.notice, self._state.problem.policy.max_notice)
+        notice = self._shorter("notice", latest - slack)
+        if job.until <= max(latest, self._now):
+            return f"and this job's notice would end later. A {notice} {_IN_TIME}"
+        protection = self._shorter("min_runtime", latest)
+        return f"and this job's protection and notice would end later. A {protection} and a {notice} {_IN_TIME}"
+
+    def _shorter(self, field: str, ends: float) -> str:
+        return f"{field} of at most {format_duration(max(0, int(ends - self._now)))}"
 
     def booking_ahead(self, job: Job) -> str:
         """A sentence on the next booking of its budget that has a node for it, if there is one."""

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from gpuplan.models.problem.budgets import Cap
 from gpuplan.models.problem.jobs import Job, Right
 from gpuplan.models.problem.resources import GPUS, Vector, fits, minus, plus
+from gpuplan.models.problem.room import members_of
 from gpuplan.planner.state.placement import Placement
 
 _Loads = dict[Job, Vector]
@@ -50,7 +51,7 @@ def waits_for(state: Placement) -> dict[Job, set[Job]]:
 
 def _under(cap: Cap, jobs: list[Job]) -> _Loads:
     """Room under a cap is handed over as room on a node is."""
-    return {job: (amount,) for job in jobs for each, amount in job.caps if each is cap}
+    return {job: (amount,) for job, amount in members_of(cap, jobs).items()}
 
 
 def _net_of_movers(coming: _Loads, going: _Loads) -> None:

@@ -13,6 +13,7 @@ from gpuplan.models.problem import fitting
 from gpuplan.models.problem.calendar import Claim, out_of_the_way_at
 from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.resources import GPUS, Vector, fits, plus
+from gpuplan.models.problem.room import members_of
 from gpuplan.models.words import clock, listed
 from gpuplan.planner.search.clearing import cheapest_clearing, givers_on, with_givers_gone
 from gpuplan.planner.state.placement import Placement
@@ -97,7 +98,7 @@ def _under_its_caps(state: Placement, holder: Job, leaving: Collection[Job], dat
     """Those that must leave too, for each cap to have room for all that is promised under it."""
     for cap, _ in holder.caps:
         over = state.capped[cap] + state.reservations.capped[cap] - cap.most
-        members = {job: amount for job in state.where for each, amount in job.caps if each is cap} if over > 0 else {}
+        members = members_of(cap, state.where) if over > 0 else {}
         rates = {job: rate for job in members if (rate := _rate(state, holder, date, job)) is not None}
         for job in sorted(rates, key=lambda job: (job not in leaving, rates[job], job.index)):
             if over > 0:

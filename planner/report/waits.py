@@ -112,7 +112,7 @@ class Waits:
                 return f"{promise}, when the protection of {other.id} ends."
             if job.preempts and other.notice_left and abs(self._now + other.notice_left - date) < 1e-3:
                 return f"{promise}, when the notice of {other.id} ends."
-            if job.preempts and other.saves and other.saves.every and other.saves.unsaved(date) < 1e-3:
+            if job.preempts and other.period and other.saves and other.saves.unsaved(date) < 1e-3:
                 return f"{promise}, when {other.id} has saved its work."
         return f"{promise}."
 

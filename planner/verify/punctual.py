@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from gpuplan.planner.verify.cluster import Cluster
 from gpuplan.planner.verify.dates import Date, GivenDates, notice_ends
 from gpuplan.planner.verify.jobs import Job, held_under_caps
-from gpuplan.planner.verify.nodes import Mask
+from gpuplan.planner.verify.nodes import Mask, NodeList
 from gpuplan.planner.verify.shapes import holds
 
 
@@ -36,12 +37,14 @@ class Notices:
             return None
         mask = ~nodes.mask_of(node for other in late for node in other.home)
         if job.ask.instances == 1:
-            there = {other: other.home for other in self._cluster.running}
+            there: defaultdict[int, dict[Job, NodeList]] = defaultdict(dict)
+            for other in self._cluster.running:
+                for node in other.home:
+                    there[node][other] = other.home
             rivals = [other for other in self._dates if other.ask.instances == 1 and other is not job]
             claimed = nodes.mask_of(node for own in self._given.due.values() for node in own)
             for node in (~mask & ~claimed).nonzero()[0].tolist():
-                beside = {other: at for other, at in there.items() if node in at} | dict.fromkeys(rivals, (node,))
-                mask[node] = holds(nodes, job, (node,), beside)
+                mask[node] = holds(nodes, job, (node,), there[node] | dict.fromkeys(rivals, (node,)))
         if job in self._given.due:
             return mask | nodes.mask_of(date.nodes)
         return mask & (not _under_its_caps(job, late))

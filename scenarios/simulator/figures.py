@@ -129,7 +129,7 @@ def _waits(seconds: Iterable[float]) -> Waits | None:
     )
 
 
-def _team(meter: Meter, team: str) -> TeamFigures:
+def _team(meter: Meter, team: str, useful_seconds: float) -> TeamFigures:
     shares, log = meter.shares, meter.logs[team]
     column = shares.columns[team]
     hours = shares.seconds[:, column] / HOUR
@@ -139,7 +139,7 @@ def _team(meter: Meter, team: str) -> TeamFigures:
         owed_gpu_hours=hours[OWED],
         delivered_gpu_hours=hours[DELIVERED],
         spare_gpu_hours=hours[SPARE],
-        useful_hours=_ratio(shares.useful()[column] / HOUR, hours[OWED]),
+        useful_hours=_ratio(useful_seconds / HOUR, hours[OWED]),
         owed_delivered=_ratio(min(hours[DELIVERED], hours[OWED]), hours[OWED]),
         owed_delivered_daily=_ratio(shares.delivered_daily[column] / HOUR, hours[OWED]),
         jobs=len(log.waits),
@@ -160,7 +160,8 @@ def _known(values: Iterable[float | None]) -> list[float]:
 def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds: float) -> Figures:
     """The figures of a run that has ended."""
     totals, counts = meter.totals, meter.counts
-    teams = {team: _team(meter, team) for team in meter.shares.columns}
+    useful = meter.shares.useful()
+    teams = {team: _team(meter, team, useful[column]) for team, column in meter.shares.columns.items()}
     owed, delivered, spare = meter.shares.seconds
     shares = {name: team.owed_delivered for name, team in teams.items() if team.owed_delivered is not None}
     worst = min(shares, key=shares.__getitem__, default=None)
@@ -171,7 +172,7 @@ def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds
     placed = meter.packing is not None
     at_work = max(0.0, totals["held"] - totals["lost"] - totals["half_started"])
     return Figures(
-        useful_hours=_ratio(meter.shares.useful().sum(), owed.sum()),
+        useful_hours=_ratio(useful.sum(), owed.sum()),
         jobs=jobs,
         finished=counts["finished"],
         timed_out=counts["timed_out"],

@@ -1,5 +1,7 @@
 """A stop takes time and costs work. By default `old` saves hourly, and last did so 50 minutes ago."""
 
+import re
+
 import pytest
 
 import gpuplan
@@ -74,6 +76,13 @@ def test_work_that_is_over_budget_may_finish_its_period(plan, minutes_ago, actio
     assert plan(cluster("n1", {"a": 0, "b": 900}, *jobs)).actions == actions
 
 
+@pytest.mark.parametrize(("protection", "actions"), [("10m", ("new", "old")), ("1h", ("", ""))])
+def test_a_debug_job_with_no_head_start_does_not_wait_for_that_either(plan, protection, actions):
+    jobs = saving("old", "b", "n1"), job("new", "a", min_runtime=protection)
+    snapshot = cluster("n1", {"a": 0, "b": 900}, *jobs, debug_gpus=0, floor=0, far_behind=1)
+    assert plan(snapshot).actions == actions
+
+
 @pytest.mark.parametrize("period", [0, "soon", -5])
 def test_a_period_that_is_none_is_refused(period):
     with pytest.raises(gpuplan.InputError, match="checkpoint_every"):
@@ -109,6 +118,18 @@ def test_a_date_counts_the_notice_that_a_start_before_it_waits_for(plan):
     jobs = spare("slow", "n1", notice="30m"), job("first", "a", waited=60), job("second", "b", waited=50)
     done = plan(cluster("n1", TEAMS, *jobs))
     assert (done.actions, done.dates) == (("first", "slow"), {"second": at(2.5)})
+
+
+@pytest.mark.parametrize("protection", ["10m", "1h"])
+def test_the_lengths_that_a_message_offers_do_let_the_job_start(plan, protection):
+    def planned(**lengths):
+        gang = job("gang", "a", 8, 2, reservation=date(20 * MINUTE, "n1 n2"))
+        return plan(two_nodes(protected("old", "b", "n1", until=20 * MINUTE), gang, job("new", "b", **lengths)))
+
+    asked = {"min_runtime": protection, "notice": "30m"}
+    offered = dict(re.findall(r"(\w+) of at most (\w+)", planned(**asked).message("new")))
+    assert offered["notice"] == "15m"
+    assert planned(**asked | offered).actions == ("new", "")
 
 
 def test_a_job_with_a_date_starts_early_in_free_room_beside_a_long_notice(plan):

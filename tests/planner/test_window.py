@@ -40,3 +40,13 @@ def test_time_cannot_run_backwards():
     window.hours_at(5)
     with pytest.raises(ValueError, match="cannot go back"):
         window.hours_at(4)
+
+
+def test_nothing_older_than_the_window_is_kept():
+    window, sizes = Window(TEAMS, lookback=100), []
+    for second in range(3000):
+        window.charge("a", 1, since=second, until=second + 5, user="u")
+        window.hours_at(second)
+        if second in (500, 2999):
+            sizes.append(len(window._changes))
+    assert sizes[1] == sizes[0]

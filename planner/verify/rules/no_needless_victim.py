@@ -7,7 +7,7 @@ from functools import partial
 
 from gpuplan.planner.verify.jobs import Job, held_under_caps
 from gpuplan.planner.verify.outcome import Outcome
-from gpuplan.planner.verify.rules.funded_first import gives_way, is_at_the_line
+from gpuplan.planner.verify.rules.funded_first import Taker, gives_way
 from gpuplan.planner.verify.shapes import holds, overflows
 
 
@@ -26,7 +26,7 @@ def _has_no_right(out: Outcome, victim: Job, other: Job) -> bool:
     """Whether a job that holds room after the plan should have gone before the victim."""
     if other.running:
         outranked = victim.funded and not other.funded
-        return outranked and gives_way(out, other, True, is_at_the_line(victim))
+        return outranked and gives_way(out, other, Taker.of(victim))
     if other.preempts and other.leaf is victim.leaf and (other in out.turns or _is_a_handover(out, other, victim)):
         # It may use what is left over of the room that the victim loses to another.
         return all(_may_not_stop(out, victim, start) for start in starts_near(out, victim))

@@ -12,7 +12,7 @@ from gpuplan.planner.verify.later import Later
 from gpuplan.planner.verify.nodes import NodeList
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.room import Room
-from gpuplan.planner.verify.rules.funded_first import gives_way, is_at_the_line
+from gpuplan.planner.verify.rules.funded_first import Taker, gives_way
 from gpuplan.planner.verify.shapes import flaws, holds, overflows
 
 
@@ -51,9 +51,9 @@ def _kept_waiting(out: Outcome, waiting: Sequence[Job]) -> Iterator[str]:
         return not out.is_pinned(other, job.preempts and not job.spare)
 
     @cache
-    def room_for(preempts: bool, funded: bool, at_the_line: bool) -> Room:
+    def room_for(taker: Taker, funded: bool) -> Room:
         lesser = out.is_spare if not funded else lambda other: other not in out.funded
-        return out.room_beside(lambda other: not (lesser(other) and gives_way(out, other, preempts, at_the_line)))
+        return out.room_beside(lambda other: not (lesser(other) and gives_way(out, other, taker)))
 
     seen: set[Hashable] = set()
     cleared = held_under_caps(out.victims).keys()
@@ -73,9 +73,7 @@ def _kept_waiting(out: Outcome, waiting: Sequence[Job]) -> Iterator[str]:
         if (job in out.funded or job.spare or not job.given.restarts) and likeness not in seen:
             seen.add(likeness)
             lower = [other for other in _lower(out, job) if is_displaced(other, job)]
-            room = (
-                out.room if job.spare or not lower else room_for(job.preempts, job in out.funded, is_at_the_line(job))
-            )
+            room = out.room if job.spare or not lower else room_for(Taker.of(job), job in out.funded)
             if lower and _fits_without(out, room, job, lower):
                 yield f"{job.id} waits, though only lower priorities of its budget are in its way"
 

@@ -26,7 +26,7 @@ def reservation(out: Outcome) -> Iterator[str]:
         yield from _unsound(out, job, date)
         yield from _in_its_way(out, job, date)
     for job in out.awaiting:
-        saving = any(other.running and period_of(out.policy, other) for other in _found_on(out, out.dates[job]))
+        saving = any(period_of(out.policy, other) for other in _found_on(out, out.dates[job]))
         if job.debug or not (job.preempts and saving) or out.dates[job].start_by > out.now + LONGEST_WAIT:
             yield f"{job.id} may not wait until {clock(out.dates[job].start_by, out.now)} for a checkpoint"
 
