@@ -19,12 +19,12 @@ class PriceList:
     def of_resources(self, amounts: Mapping[str, int]) -> float:
         return sum(amount * self._prices.get(name.lower(), 0.0) for name, amount in amounts.items())
 
-    def of_job(self, job: Job, gpu_types: Sequence[str]) -> float:
-        """What a job costs an hour, given the GPU type of each instance's node."""
+    def of_job(self, job: Job, sizes: Sequence[int], gpu_types: Sequence[str]) -> float:
+        """What a job costs an hour, given the instances of each role and the GPU type of each one's node."""
         cost, first = 0.0, 0
-        for part in job.parts:
-            types = gpu_types[first : first + part.instances]
+        for part, size in zip(job.parts, sizes, strict=True):
+            types = gpu_types[first : first + size]
             cost += part.gpus_per_instance * sum(map(self.of_gpu, types))
             cost += len(types) * self.of_resources(part.resources_per_instance)
-            first += part.instances
+            first += size
         return cost

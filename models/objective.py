@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Budget, Curve
 from gpuplan.models.problem.checkpoints import LONGEST_WAIT
+from gpuplan.models.problem.elastic import Pieces
 from gpuplan.models.problem.jobs import Job, Tier
 from gpuplan.models.problem.topology import Nodes
 from gpuplan.models.schema import Weights
@@ -23,6 +24,17 @@ _WEEK = 7 * 86_400
 _ENDLESS = 1 << 40
 _EARLY_STOP = 8
 """How many times dearer it is to stop over-budget work before its `min_runtime`, which no protection assures it of."""
+_EXTRA_DISCOUNT = 1 / 4
+"""Of `beyond`, off each GPU beyond a job's minimum: more instances gain less than another job would."""
+_SHRINK = 1 / 4
+"""Of `preempt`, for each GPU that a job gives up and runs on. It is below the discount, and above the drift of lags."""
+_GROWTH_PAYS_IN = 2 * 3600
+"""To grow costs what the run's GPUs are worth at `beyond`, times its `restart_cost` over this."""
+_DEAREST_RESTART = 300
+"""To shrink costs half of `preempt` for each of the run's GPUs at this `restart_cost`, and less at a lower one.
+
+That is more than to grow, as it will want to grow again, and always less than a stop.
+"""
 
 
 def relative_gap(objective: int, bound: int) -> float:
@@ -64,6 +76,8 @@ class Pricing:
             job.worth = round(weights.spare * weight) or 1
             self._price_unsaved_work(job, 1)
             job.stop_cost = self._stop_cost(job, weights.preempt_spare, 1) if job.running else 0
+            if job.extra or job.pieces:
+                self._price_pieces(job, 1)
             return
         # At the line, running work is reckoned as if solvent, so that nothing changes as the last hour is spent.
         solvent = leaf is not None and (leaf.solvent or (leaf.at_the_line and job.running))
@@ -74,13 +88,36 @@ class Pricing:
             job.worth = round((weights.beyond + (leaf.lag if leaf else 0)) * factor * weight) or 1
         else:
             job.worth = weights.beyond * factor * job.gpus if job.tier is Tier.FUNDED and not solvent else 0
-        if job.spec.time_limit and not (job.running or self._policy.reclaim):
+        if job.spec.time_limit and not (job.running or job.core or self._policy.reclaim):
             job.worth += round(weights.brief * self._brevity(job.spec.time_limit, weight) * factor * weight)
         if job.running:
             self._price_unsaved_work(job, factor)
             job.stop_cost = self._stop_cost(
                 job, weights.preempt * (_EARLY_STOP if self._early(job, solvent) else 1), factor
             )
+
+        if job.extra or job.pieces:
+            self._price_pieces(job, factor)
+
+    def _price_pieces(self, job: Job, factor: int) -> None:
+        """A resize that cannot be avoided costs nothing. Any change to a restless run is as dear as an hour's work."""
+        weights, is_spare = self._weights, job.tier is Tier.SPARE
+        a_gpu = weights.spare if is_spare else weights.beyond * factor
+        a_stopped_gpu = weights.preempt_spare if is_spare else weights.preempt * factor
+        if job.extra:
+            job.worth -= round(_EXTRA_DISCOUNT * a_gpu * job.shape.weight)
+            job.stop_cost = round(_SHRINK * a_stopped_gpu * job.shape.weight) * (job.running and not job.must_leave)
+        elif job.pieces and not job.pieces.must_change:
+            restless = round(weights.untimely * factor * _weight_of_run(job)) * self._is_restless(job)
+            seconds, gpus = min(job.spec.restart_cost, self._policy.max_min_runtime), _weight_of_run(job)
+            job.pieces.grow_cost = round(a_gpu * gpus * seconds / _GROWTH_PAYS_IN) + restless
+            job.pieces.shrink_cost = round(a_stopped_gpu * gpus * min(1.0, seconds / _DEAREST_RESTART) / 2) + restless
+            job.stop_cost += restless
+
+    def _is_restless(self, job: Job) -> bool:
+        """Whether its next resize, and one more that a right might force, would make more than one an hour."""
+        run = job.spec.run
+        return run is not None and run.resizes > 0 and run.resizes + 2 > (self._now - run.started_at.timestamp()) / 3600
 
     def _brevity(self, time_limit: float, gpus: float) -> int:
         """How often its time limit halves a week, and a quarter of how often its size halves the cluster."""
@@ -106,7 +143,7 @@ class Pricing:
             job.about_to_save = job.tier is not Tier.SPARE and saves.every - unsaved <= LONGEST_WAIT
             factor = scale(self._weights, solvent=True) if job.about_to_save else factor
             hours = min(1.0, unsaved / LONGEST_WAIT)
-            job.untimely_cost = round(self._weights.untimely * hours * factor * job.shape.weight)
+            job.untimely_cost = round(self._weights.untimely * hours * factor * _weight_of_run(job))
 
     def _stop_cost(self, job: Job, points: int, factor: int) -> int:
         """A job that must leave and cannot move costs nothing to stop."""
@@ -116,7 +153,14 @@ class Pricing:
         unsaved = job.saves.unsaved(self._now + job.notice_left) if job.saves else 0.0
         seconds = job.spec.restart_cost + unsaved
         lost = weights.lost_work * min(1.0, seconds / longest) if seconds and longest else 0.0
-        return round((points + lost) * factor * job.shape.weight) + job.untimely_cost
+        return round((points + lost) * factor * _weight_of_run(job)) + job.untimely_cost
+
+
+def _weight_of_run(job: Job) -> float:
+    """With its extras, whose work a stop or a restart costs too."""
+    return (
+        job.shape.weight + sum([extra.shape.weight for extra in job.pieces.extras]) if job.pieces else job.shape.weight
+    )
 
 
 def move_cost(weights: Weights, job: Job) -> int:
@@ -131,6 +175,8 @@ class Tally:
         self.total = -sum([job.stop_cost for job in problem.running])
         self.held: defaultdict[Curve, int] = defaultdict(int)
         """The GPUs on each curve."""
+        self._pieces: defaultdict[Job, list[int]] = defaultdict(lambda: [0, 0, 0])
+        """For each run that a resize would cost: whether it holds room, and how many old and new extras do."""
 
     def count(self, job: Job, sign: int, moved: bool) -> None:
         """Count a job in (1) or out (-1)."""
@@ -139,6 +185,19 @@ class Tally:
             self.total -= sign * move_cost(self._weights, job)
         if job.curve:
             self.held[job.curve] += sign * job.gpus
+        if job.extra or job.pieces:
+            self._count_piece(job, sign)
+
+    def _count_piece(self, job: Job, sign: int) -> None:
+        core = job.core or job
+        if core.pieces and (core.pieces.grow_cost or core.pieces.shrink_cost):
+            self.total += self._resize_cost(core, core.pieces)
+            self._pieces[core][job.extra + (not job.running)] += sign
+            self.total -= self._resize_cost(core, core.pieces)
+
+    def _resize_cost(self, core: Job, pieces: Pieces) -> int:
+        holds, old, new = self._pieces[core]
+        return holds * (pieces.grow_cost * bool(new) + pieces.shrink_cost * (old < len(pieces.extras)))
 
     def count_at_home(self, jobs: Iterable[Job]) -> None:
         """Count in many running jobs, before any other."""
@@ -146,17 +205,24 @@ class Tally:
             self.total += job.worth + job.stop_cost
             if job.curve:
                 self.held[job.curve] += job.gpus
+            if job.extra or job.pieces:
+                self._count_piece(job, 1)
         self.total += sum([curve.worth(gpus) for curve, gpus in self.held.items()])
 
     def gain(self, job: Job) -> int:
-        """What a job that holds nothing would add, leaving moves aside."""
+        """What a job that holds nothing would add, leaving moves and resizes aside."""
         curve = job.curve
         return job.worth + job.stop_cost + (curve.worth(job.gpus, self.held[curve]) if curve else 0)
 
     def loss(self, job: Job) -> int:
-        """What taking out a job would cost, leaving moves aside."""
+        """What taking out a job would cost, leaving moves and resizes aside."""
         curve = job.curve
         return job.worth + job.stop_cost + (curve.worth(job.gpus, self.held[curve] - job.gpus) if curve else 0)
+
+    def loss_with_resize(self, job: Job) -> float:
+        """The same with a running extra's part of what a shrink costs, were half of its job's extras to go."""
+        pieces = job.core.pieces if job.core and job.running else None
+        return self.loss(job) + (pieces.shrink_cost / max(1, len(pieces.extras) / 2) if pieces else 0)
 
 
 def score(problem: Problem, placed: Mapping[Job, Nodes]) -> int:

@@ -19,13 +19,13 @@ def rough_bound(problem: Problem) -> int:
     total = -sum(job.stop_cost for job in problem.running)
     fixed: Counter[Curve | None] = Counter()
     optional: defaultdict[Curve | None, _Lots] = defaultdict(Counter)
-    for job in _could_hold(problem):
+    for job, count in _could_hold(problem):
         worth = job.worth + job.stop_cost
         if not job.gpus or (job.running and not job.reclaimable and not job.must_leave):
-            total += worth
+            total += worth * count
             fixed[job.curve] += job.gpus
         else:
-            optional[job.curve][-(-worth // job.gpus)] += job.gpus
+            optional[job.curve][-(-worth // job.gpus)] += job.gpus * count
     total += sum(curve.worth(gpus) for curve, gpus in fixed.items() if curve)
     lots: _Lots = Counter()
     for curve, own in optional.items():
@@ -37,9 +37,16 @@ def rough_bound(problem: Problem) -> int:
     return total
 
 
-def _could_hold(problem: Problem) -> Iterator[Job]:
-    yield from (job for job in problem.running if job.movable or not job.must_leave)
-    yield from (problem.twins[job][0] if job in problem.twins else job for job in problem.startable)
+def _could_hold(problem: Problem) -> Iterator[tuple[Job, int]]:
+    """Each with how many of it there may be."""
+    waiting = [problem.twins[job][0] if job in problem.twins else job for job in problem.startable]
+    for job in (
+        *(job for job in problem.running if job.movable or not job.must_leave),
+        *waiting,
+        *problem.replacements,
+    ):
+        yield job, 1
+        yield from ((growth.sample, growth.most) for growth in job.growth)
 
 
 def _on_curve(curve: Curve, held_gpus: int, lots: _Lots) -> _Lots:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import time
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 from gpuplan.models import tuning
@@ -23,7 +22,7 @@ from gpuplan.planner.engines.solver import Backend, Search, SolverError
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.prepare import prepare
 from gpuplan.planner.report.plan import PlanWriter
-from gpuplan.planner.verify import Cluster, Fault, check
+from gpuplan.planner.verify import Fault, verify
 
 _BACKENDS = {"cpsat": "gpuplan.models.backends.cpsat", "milp": "gpuplan.models.backends.highs"}
 ENGINES = (*_BACKENDS, "greedy")
@@ -31,6 +30,7 @@ ENGINES = (*_BACKENDS, "greedy")
 _OUR_FAULT = "which is a bug in gpuplan"
 _SAFETY = {
     "gang",
+    "resize",
     "capacity",
     "eligibility",
     "segment",
@@ -146,10 +146,6 @@ class _Epoch:
     def _fall_back(self, bound: int, why: str) -> Plan:
         return self.greedy_plan("fallback", bound, f"{why}, so this is greedy's plan.")
 
-    @cached_property
-    def _cluster(self) -> Cluster:
-        return Cluster(self._snapshot)
-
     def _write(self, context: Context, score: Score, status: Status, bound: int | None) -> tuple[Plan, list[Fault]]:
         """The plan of a finished placement, with its late dates, and its faults."""
         give_late_dates(context)
@@ -166,7 +162,7 @@ class _Epoch:
             timed_out=self._timed_out,
         )
         written = PlanWriter(self._snapshot, context.state).write(solver)
-        return written, check(self._cluster, written)
+        return written, verify(self._snapshot, written)
 
     def _signed(self, written: Plan, warnings: list[str]) -> Plan:
         solver = written.solver.model_copy(update={"seconds": round(time.monotonic() - self._began, 4)})

@@ -11,7 +11,7 @@ from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.planner import epoch
 from gpuplan.scenarios.outcome import busy_gpus, decisions, shortfall_gpus
 
-_WHOLE = ("objective", "bound", "gpus_busy", "shortfall_gpus", "starts", "preemptions", "moves")
+_WHOLE = ("objective", "bound", "gpus_busy", "shortfall_gpus", "starts", "preemptions", "moves", "resizes")
 
 
 def compare(
@@ -52,6 +52,7 @@ def _rows(snapshot: Snapshot, plans: dict[str, Plan]) -> list[dict[str, Any]]:
             "starts": len(plan.start),
             "preemptions": len(plan.preempt),
             "moves": len(plan.migrate),
+            "resizes": len(plan.resize),
             "sif": plan.fragmentation.sif,
             "seconds": plan.solver.seconds,
             "differing": {job: decided[engine][job] for job in disputed},

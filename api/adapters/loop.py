@@ -105,7 +105,7 @@ class Loop:
 
     def _carry_out(self, plan: Plan, planned: Observation, read_at: float) -> bool:
         """Returns whether the plan was still good to act on."""
-        acts = bool(plan.start or plan.preempt or plan.migrate)
+        acts = plan.acts
         _log_counts(plan, logging.INFO if acts else logging.DEBUG)
         self._say_once([*planned.warnings, *plan.warnings], ())
         seen = self._steps.read() if acts else planned

@@ -15,7 +15,7 @@ from gpuplan.models.words import listed, rights_in_words
 from gpuplan.scenarios.reports import tables
 
 _HEADS = ["engine", "status", "objective>", "bound>", "gap>", "behind>", "busy>", "shortfall>", "starts>"]
-_HEADS += ["preempts>", "moves>", "SIF>", "seconds>"]
+_HEADS += ["preempts>", "moves>", "resizes>", "SIF>", "seconds>"]
 _NAMED_JOBS = 6
 
 
@@ -49,7 +49,7 @@ def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
 def _cells(row: dict[str, Any]) -> list[object]:
     behind = percent(row["behind_best"]) if row["best_rights"] else "in rights"
     proof = [row["status"], row["objective"], row["bound"], percent(row["gap"]), behind]
-    actions = [row["gpus_busy"], row["shortfall_gpus"], row["starts"], row["preemptions"], row["moves"]]
+    actions = [row[name] for name in ("gpus_busy", "shortfall_gpus", "starts", "preemptions", "moves", "resizes")]
     return [row["engine"], *proof, *actions, f"{row['sif']:.4f}", f"{row['seconds']:.2f}"]
 
 

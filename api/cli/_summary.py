@@ -9,11 +9,22 @@ from typing import TypeVar
 
 from gpuplan.api.cli._table import counted, paragraph, table
 from gpuplan.models.reading import compress_hosts, format_duration
-from gpuplan.models.schema import Budget, Job, Migrate, Notify, Plan, Preempt, Reservation, Snapshot, Start, Wait
+from gpuplan.models.schema import (
+    Budget,
+    Migrate,
+    Notify,
+    Plan,
+    Preempt,
+    Reservation,
+    Resize,
+    Snapshot,
+    Start,
+    Wait,
+)
 from gpuplan.models.words import rights_in_words
-from gpuplan.scenarios.outcome import busy_gpus
+from gpuplan.scenarios.outcome import busy_gpus, gpus_by_job
 
-Action = TypeVar("Action", Start, Preempt, Migrate, Notify, Wait)
+Action = TypeVar("Action", Start, Preempt, Migrate, Resize, Notify, Wait)
 _INDENT = "  "
 _ROWS = 8
 _BUDGET_ROWS = 30
@@ -27,11 +38,12 @@ class Summary:
     def __init__(self, snapshot: Snapshot, plan: Plan, everything: bool = False) -> None:
         self._snapshot, self._plan, self._everything = snapshot, plan, everything
         self._jobs = {job.id: job for job in snapshot.jobs}
+        self._held = gpus_by_job(snapshot, plan)
 
     def lines(self) -> Iterator[str]:
         yield from self._cluster()
-        sections = (self._starts, self._preemptions, self._moves, self._notices, self._waits, self._budgets)
-        for section in (*sections, self._fragmentation, self._warnings, self._proof):
+        sections = (self._starts, self._preemptions, self._moves, self._resizes, self._notices, self._waits)
+        for section in (*sections, self._budgets, self._fragmentation, self._warnings, self._proof):
             if lines := list(section()):
                 yield from ("", *lines)
 
@@ -40,14 +52,14 @@ class Summary:
         gpus = sum(node.gpus for node in snapshot.nodes)
         states = Counter(node.state for node in snapshot.nodes if node.state != "up")
         unwell = ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
-        running = [_gpus_held(job) for job in snapshot.jobs if job.run]
+        running = [job.gpus_in(job.run) for job in snapshot.jobs if job.run]
         yield (
             f"{plan.now:%Y-%m-%d %H:%M} UTC: {counted(gpus, 'GPU')} on {counted(len(snapshot.nodes), 'node')}"
             f"{f' ({unwell})' if unwell else ''}; {counted(len(running), 'job')} running, "
             f"{len(snapshot.jobs) - len(running):,} pending"
         )
         yield f"GPUs at work: {sum(running):,} now, {busy_gpus(snapshot, plan):,} after the plan"
-        if not (plan.start or plan.preempt or plan.migrate):
+        if not plan.acts:
             yield "Nothing starts, stops or moves."
 
     def _starts(self) -> Iterator[str]:
@@ -86,6 +98,11 @@ class Summary:
 
         shown = self._largest(self._plan.migrate)
         yield from self._section("Move", self._plan.migrate, ["from", "to", "stops at", "after"], [*map(row, shown)])
+
+    def _resizes(self) -> Iterator[str]:
+        shown = self._largest(self._plan.resize, _EXPLAINED_ROWS)
+        rows = [[*self._job(one.job), self._later(one.stop_at), self._names(one.after), one.message] for one in shown]
+        yield from self._section("Resize", self._plan.resize, ["at", "after", "why"], rows)
 
     def _notices(self) -> Iterator[str]:
         shown = self._largest(self._plan.notify, _EXPLAINED_ROWS)
@@ -189,7 +206,7 @@ class Summary:
         return ranked if self._everything else ranked[: _shown(len(ranked), most)]
 
     def _gpus(self, name: str) -> int:
-        return self._jobs[name].gpus
+        return self._held[name]
 
     def _job(self, name: str) -> list[object]:
         budget = self._jobs[name].budget
@@ -213,12 +230,6 @@ class Summary:
         if moment is None or moment <= self._plan.now:
             return None
         return moment.strftime("%H:%M" if moment.date() == self._plan.now.date() else "%Y-%m-%d %H:%M")
-
-
-def _gpus_held(job: Job) -> int:
-    """A broken gang holds fewer than it asks for."""
-    sizes = [part.gpus_per_instance for part in job.parts for _ in range(part.instances)]
-    return sum(sizes[: len(job.run.nodes)]) if job.run else 0
 
 
 def _shown(count: int, most: int) -> int:

@@ -20,6 +20,8 @@ _NAMES = (
     "small-teams",
     "maintenance",
     "checkpoints",
+    "elastic",
+    "failures",
     "forecast",
     "fragmentation",
     "gangs",

@@ -206,6 +206,7 @@ class EpochSummary(BaseModel):
     starts: int
     preemptions: int
     moves: int
+    resizes: int = 0
     waits: int
     warnings: int
     notices: int = Field(0, description="Running jobs that are warned of a later stop.")

@@ -233,6 +233,7 @@ def _summary(number: int, snapshot: Snapshot, plan: Plan, time_limit: float) -> 
         starts=len(plan.start),
         preemptions=len(plan.preempt),
         moves=len(plan.migrate),
+        resizes=len(plan.resize),
         waits=len(plan.wait),
         warnings=len(plan.warnings),
         notices=len(Handover(plan).warnings),

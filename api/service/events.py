@@ -1,4 +1,4 @@
-"""What a plan adds to the history of single jobs: warnings, stops, moves and promised dates."""
+"""What a plan adds to the history of single jobs: warnings, stops, moves, resizes and promised dates."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from gpuplan.planner.carry.handover import Handover
 
 STOPPED = "stopped"
 """The kind of event that gives the cause of a run's end, once the run has gone."""
+RESIZED = "resized"
 _CAUSES = {"warned": "Stopped after a warning.", "preempted": "Preempted.", "moved": "Moved."}
 # A name in a warning stands after a word or mark that leads to one. A number that is followed by its unit does not.
 _BEFORE_A_NAME = "|".join(f"(?<={lead} )" for lead in ("[Jj]ob", "for", "of", "and", "hold", "[:,]"))
@@ -63,6 +64,11 @@ def warned_jobs(plan: Plan) -> dict[str, datetime]:
     return {name: warning.stop_at for name, warning in Handover(plan).warnings.items()}
 
 
+def giving_way(job: Job) -> str:
+    """What a warning may mean for it."""
+    return "give up room" if job.elastic else "leave"
+
+
 def named_in(warning: str, jobs: Container[str]) -> set[str]:
     """The jobs that a plan's warning names."""
     return {name for name, following in _NAME.findall(warning) if name in jobs and following not in _UNITS}
@@ -78,9 +84,14 @@ def _said(plan: Plan, jobs: Mapping[str, Job]) -> Iterator[tuple[str, str, str, 
         run = jobs[name].run
         started_at = run.started_at.isoformat() if run else ""
         if name in warned:
-            yield name, "warned", started_at, f"It must leave at {_clock(warned[name])}. {message}"
+            yield name, "warned", started_at, f"It must {giving_way(jobs[name])} at {_clock(warned[name])}. {message}"
         else:
             yield name, kind, started_at, message
+    for resize in plan.resize:
+        run, later = jobs[resize.job].run, resize.stop_at and resize.stop_at > plan.now
+        detail = f"{run and run.started_at.isoformat()} {run and len(run.nodes)} {len(resize.nodes)} {resize.reason}"
+        notice = f" Its notice ends at {_clock(resize.stop_at)}." if later and resize.stop_at else ""
+        yield resize.job, RESIZED, detail, resize.message + notice
     for wait in plan.wait:
         if date := wait.reservation:
             message = f"It is promised {hosts_text(date.nodes)} by {_clock(date.start_by)}."

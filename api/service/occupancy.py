@@ -28,11 +28,11 @@ def working_gpus(snapshot: Snapshot) -> int:
 def holdings(snapshot: Snapshot) -> Iterator[Holding]:
     """Every running job's part of every listed node, by budget and job."""
     free = {node.id: 0 if node.state == "down" else node.gpus for node in snapshot.nodes}
-    running = [(job, job.run.nodes) for job in snapshot.jobs if job.run is not None]
-    for job, nodes in sorted(running, key=lambda pair: (pair[0].budget or "", pair[0].id)):
+    running = [job for job in snapshot.jobs if job.run is not None]
+    for job in sorted(running, key=lambda job: (job.budget or "", job.id)):
         asked: Counter[str] = Counter()
         roles: dict[str, dict[str, None]] = {}
-        for node, part in instances_on(job, nodes):
+        for node, part in instances_on(job):
             asked[node] += part.gpus_per_instance
             if isinstance(part, Role):
                 roles.setdefault(node, {})[part.name] = None

@@ -9,7 +9,7 @@ from datetime import datetime
 from gpuplan.api.service import checkpoints
 from gpuplan.api.store.holdings import hosts_text, request_text
 from gpuplan.api.store.ledger import Entry, Stretch, protection_seconds
-from gpuplan.api.store.memory import Grant, Memory, Promise, Waiting, Warned
+from gpuplan.api.store.memory import Grant, Memory, Promise, Sized, Waiting, Warned
 from gpuplan.api.store.tables import HOUR, SECOND, micros, moment
 from gpuplan.models.schema import Job, Plan, Reservation, Run, Snapshot
 from gpuplan.planner.carry.handover import Handover
@@ -23,22 +23,32 @@ def completed(job: Job, entry: Entry, memory: Memory, now: datetime) -> Job:
     if job.run is not None:
         stretch = entry.runs[job.id]
         known = {"run": _completed_run(job, job.run, stretch, memory), "budget": stretch.budget}
+        if job.run.stopping and (promise := memory.promises.get(job.id)) and promise.while_exiting:
+            job = _with_promise(job, promise)
         if job.checkpoint_every is None and (period := checkpoints.period_of(job, memory)):
             return job.model_copy(update=known | {"checkpoint_every": period})
         return job.model_copy(update=known)
     added: dict[str, object] = {}
     if job.queued_at is None:
         added["queued_at"] = moment(_queued_at(job, entry, memory, micros(now)))
-    promise = memory.promises.get(job.id)
-    if job.reservation is None and promise is not None and (promise.budget, promise.shape) == (job.budget, _shape(job)):
-        added["reservation"] = Reservation.model_construct(start_by=moment(promise.start_by), nodes=promise.nodes)
-    return job.model_copy(update=added)
+    return _with_promise(job, memory.promises.get(job.id)).model_copy(update=added)
+
+
+def _with_promise(job: Job, promise: Promise | None) -> Job:
+    if job.reservation or promise is None or (promise.budget, promise.shape) != (job.budget, _shape(job)):
+        return job
+    date = Reservation.model_construct(
+        start_by=moment(promise.start_by), nodes=promise.nodes, role_sizes=promise.role_sizes
+    )
+    return job.model_copy(update={"reservation": date})
 
 
 def _completed_run(job: Job, run: Run, stretch: Stretch, memory: Memory) -> Run:
-    added = {}
+    added: dict[str, object] = {}
     if run.protected_until is None and stretch.protected_until is not None:
         added["protected_until"] = moment(stretch.protected_until)
+    if (last := memory.sized.get(job.id)) and last.started_at == micros(run.started_at) and not run.resizes:
+        added["resizes"] = last.resizes + (last.instances != len(run.nodes))
     warned = memory.warned.get(job.id)
     if run.notified_at is None and warned is not None and warned == _warning(run, warned.notified_at):
         added["notified_at"] = moment(warned.notified_at)
@@ -67,14 +77,17 @@ def remember(snapshot: Snapshot, plan: Plan, entry: Entry, before: Memory) -> Me
     """What the next epoch needs of this plan."""
     jobs = {job.id: job for job in snapshot.jobs}
     charged = sorted(_charged(snapshot, plan))
+    # A job pays for what it holds, and the plan's cost is that of a size which it may not get for some time.
+    priced = plan.costs.keys() - {resize.job for resize in plan.resize}
     return Memory(
         prices=snapshot.policy.prices,
         spent=sorted(budget.id for budget in plan.budgets if budget.solvent is False),
         charged=charged,
-        costs={job: plan.costs[job] for job in charged if job in plan.costs},
+        costs={job: plan.costs[job] for job in charged if job in priced},
         grants=dict(_grants(snapshot, jobs, plan, entry, before)),
         promises=dict(_promises(jobs, plan)),
         waiting={job.id: _waiting(job, snapshot.now) for job in snapshot.jobs if job.run is None},
+        sized={job.id: _sized(job.run) for job in snapshot.jobs if job.run and job.elastic},
         warned=dict(_warned(snapshot, plan)),
         saved={job.id: saved for job in snapshot.jobs if (saved := checkpoints.seen(job, before))},
     )
@@ -100,6 +113,10 @@ def _waiting(job: Job, now: datetime) -> Waiting:
     return Waiting(micros(job.queued_at or now), _submitted_at(job), job.restarts)
 
 
+def _sized(run: Run) -> Sized:
+    return Sized(micros(run.started_at), len(run.nodes), run.resizes)
+
+
 def _warning(run: Run, notified_at: int) -> Warned:
     return Warned(notified_at, micros(run.started_at), zlib.crc32(" ".join(sorted(run.nodes)).encode()))
 
@@ -117,16 +134,24 @@ def _warned(snapshot: Snapshot, plan: Plan) -> Iterator[tuple[str, Warned]]:
 
 
 def _promises(jobs: Mapping[str, Job], plan: Plan) -> Iterator[tuple[str, Promise]]:
-    def promise(job: Job, start_by: datetime, nodes: list[str]) -> tuple[str, Promise]:
-        return job.id, Promise(budget=job.budget, shape=_shape(job), start_by=micros(start_by), nodes=nodes)
-
-    for wait in plan.wait:
-        if wait.reservation is not None:
-            yield promise(jobs[wait.job], wait.reservation.start_by, wait.reservation.nodes)
     handover = Handover(plan)
-    for start in plan.start:
-        if claim := handover.claim(start, jobs[start.job].reservation):
-            yield promise(jobs[start.job], claim.start_by, claim.nodes)
+    dates = {job.id: job.reservation for job in jobs.values() if job.reservation and job.run and job.run.stopping}
+    dates |= {victim.job: victim.reservation for victim in plan.preempt if victim.reservation}
+    dates |= {wait.job: wait.reservation for wait in plan.wait if wait.reservation}
+    dates |= {start.job: claim for start in plan.start if (claim := handover.claim(start, jobs[start.job].reservation))}
+    for name, date in dates.items():
+        job = jobs[name]
+        yield (
+            name,
+            Promise(
+                budget=job.budget,
+                shape=_shape(job),
+                start_by=micros(date.start_by),
+                nodes=date.nodes,
+                role_sizes=date.role_sizes,
+                while_exiting=job.run is not None,
+            ),
+        )
 
 
 def _grants(
@@ -134,14 +159,14 @@ def _grants(
 ) -> Iterator[tuple[str, Grant]]:
     now, charged = micros(plan.now), set(plan.charged)
 
-    def granted(job: Job, nodes: list[str], until: int) -> Grant:
+    def granted(job: Job, nodes: list[str], gpus: int, until: int) -> Grant:
         return Grant(
             budget=job.budget,
             protected_until=until,
             charged=job.id in charged,
             started_at=None if job.run else now,
             user=job.user,
-            gpus=job.gpus,
+            gpus=gpus,
             cost=plan.costs.get(job.id),
             hosts=hosts_text(nodes),
             request=request_text(job),
@@ -155,10 +180,14 @@ def _grants(
         if still_wanted and name not in seen:
             yield name, grant.model_copy(update={"withdrawn_at": withdrawn_at})
     for start in plan.start:
-        yield start.job, granted(jobs[start.job], start.nodes, micros(start.protected_until))
+        yield (
+            start.job,
+            granted(jobs[start.job], start.nodes, jobs[start.job].gpus_in(start), micros(start.protected_until)),
+        )
     # A move may show as a new start, which must not earn new protection.
     for move in plan.migrate:
-        yield move.job, granted(jobs[move.job], move.nodes, protected_until(jobs[move.job], snapshot))
+        job = jobs[move.job]
+        yield job.id, granted(job, move.nodes, job.gpus_in(job.run) if job.run else 0, protected_until(job, snapshot))
 
 
 def _charged(snapshot: Snapshot, plan: Plan) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 
 from gpuplan.models.costs import PriceList
@@ -13,23 +13,16 @@ from gpuplan.models.schema import Instances, Job, Node
 _LONGEST_HOSTS = 120
 _REQUEST = {
     *("instances", "gpus_per_instance", "roles", "resources_per_instance", "gpu_types"),
-    *("segment", "within", "prefer_within", "distinct_domains"),
+    *("min_instances", "replace_lost", "segment", "within", "prefer_within", "distinct_domains"),
     *("min_runtime", "time_limit", "notice", "resumable", "priority", "submitted_at"),
 }
 
 
-def instances_on(job: Job, nodes: Sequence[str]) -> Iterator[tuple[str, Instances]]:
-    """Each entry of a list of the job's nodes, with the role of the instance that lies there."""
-    roles = (role for part in job.parts for role in repeat(part, part.instances))
-    return zip(nodes, roles, strict=False)
-
-
-def gpus_held(job: Job) -> int:
-    """Fewer than the job asks for, if its gang has lost instances."""
-    nodes = job.run.nodes if job.run else []
-    if not job.roles:
-        return len(nodes) * job.gpus_per_instance
-    return sum(role.gpus_per_instance for _, role in instances_on(job, nodes))
+def instances_on(job: Job) -> Iterator[tuple[str, Instances]]:
+    """Each entry of a running job's nodes, with the role of the instance that lies there."""
+    assert job.run is not None
+    roles = (role for part, size in zip(job.parts, job.sizes(job.run), strict=True) for role in repeat(part, size))
+    return zip(job.run.nodes, roles, strict=False)
 
 
 def hosts_text(nodes: Iterable[str]) -> str:
@@ -59,4 +52,6 @@ class RunPrices(PriceList):
 
     def of_run(self, job: Job) -> float:
         """The price of all that a job holds, for an hour."""
-        return self.of_job(job, [self._gpu_types.get(node, "") for node in (job.run.nodes if job.run else ())])
+        if job.run is None:
+            return 0.0
+        return self.of_job(job, job.sizes(job.run), [self._gpu_types.get(node, "") for node in job.run.nodes])

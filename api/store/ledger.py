@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from gpuplan.api.ended import EndedRun
-from gpuplan.api.store.holdings import RunPrices, gpus_held, hosts_text, request_text
+from gpuplan.api.store.holdings import RunPrices, hosts_text, request_text
 from gpuplan.api.store.memory import Grant, Memory
 from gpuplan.api.store.tables import HOUR, SECOND, micros
 from gpuplan.models.schema import Job
@@ -132,7 +132,7 @@ class Accountant:
     def _see(self, job: Job, timeline: list[Stretch]) -> None:
         """Bring a running job's timeline up to now."""
         assert job.run is not None
-        started_at, gpus = micros(job.run.started_at), gpus_held(job)
+        started_at, gpus = micros(job.run.started_at), job.gpus_in(job.run)
         before = timeline[-1] if timeline else None
         # A cluster may forget the start of a run that it is stopping.
         if job.run.stopping and job.id in self._terms.memory.stops and before is not None and before.until is None:
@@ -145,7 +145,8 @@ class Accountant:
             timeline += self._new_run(job, _described(seen, job))
             return
         after = self._continued(job, before, seen)
-        if replace(before, since=after.since, id=None) != after:
+        is_replaced = (job.replace_lost or job.elastic) and before.hosts != hosts_text(job.run.nodes)
+        if is_replaced or replace(before, since=after.since, id=None) != after:
             timeline[-1] = replace(before, until=self._seen_until(before))
             timeline.append(_described(after, job))
 

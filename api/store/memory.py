@@ -32,6 +32,9 @@ class Promise(BaseModel):
     shape: tuple[int, int, int | None]
     start_by: int
     nodes: list[str]
+    role_sizes: dict[str, int] = {}
+    while_exiting: bool = False
+    """It was given to a broken gang that still ran."""
 
 
 class Waiting(NamedTuple):
@@ -56,6 +59,14 @@ class Saved(NamedTuple):
     submitted_at: int | None
     at: int
     gaps: tuple[int, ...]
+
+
+class Sized(NamedTuple):
+    """An elastic run's instances when it was last seen, and how often their number has changed."""
+
+    started_at: int
+    instances: int
+    resizes: int
 
 
 class Event(NamedTuple):
@@ -88,6 +99,7 @@ class Memory(BaseModel):
     waiting: dict[str, Waiting] = {}
     warned: dict[str, Warned] = {}
     saved: dict[str, Saved] = {}
+    sized: dict[str, Sized] = {}
     stops: dict[str, Event] = {}
     """Why each run that is to leave must do so."""
     noted: dict[str, list[str]] = {}

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from gpuplan.models.problem.budgets import Budget
 from gpuplan.models.problem.calendar import Calendar, Reservation
+from gpuplan.models.problem.elastic import FirstClaim, Growth
 from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.resources import Resources
 from gpuplan.models.problem.shares import Floor
@@ -28,7 +29,7 @@ class Problem:
     budgets: list[Budget]
     """Parents before children, and otherwise by id."""
     jobs: list[Job]
-    """By age, then id."""
+    """By age, then id. The extras of elastic runs come last."""
     running: list[Job]
     startable: list[Job]
     """The waiting jobs that are ready, and could run on this cluster."""
@@ -42,3 +43,9 @@ class Problem:
     twins: dict[Job, list[Job]] = field(default_factory=dict)
     """Each waiting job under bookings that have begun, and the funded job that it is on the nodes of each."""
     floors: list[Floor] = field(default_factory=list)
+    replacements: dict[Job, Reservation] = field(default_factory=dict)
+    """The pieces that make runs whole again, with nodes that are sure to do. They are among the `due` too."""
+    growth: list[Growth] = field(default_factory=list)
+    """That of all jobs and twins."""
+    first_claims: dict[Job, FirstClaim] = field(default_factory=dict)
+    """Of the protected gangs that are broken."""

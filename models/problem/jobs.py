@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 from gpuplan.models import schema
 from gpuplan.models.problem.budgets import Budget, Cap, Curve, Share
@@ -13,6 +14,9 @@ from gpuplan.models.problem.checkpoints import Saves
 from gpuplan.models.problem.resources import Vector, plus
 from gpuplan.models.problem.shares import Floor, Part
 from gpuplan.models.problem.topology import GPU_TYPE, Nodes, NodeSet
+
+if TYPE_CHECKING:
+    from gpuplan.models.problem.elastic import Growth, Pieces
 
 DEBUG_SECONDS = 15 * 60
 DEBUG_JOB_GPUS = 8
@@ -54,11 +58,13 @@ class Role:
     distinct_domains: bool = False
     within: str | None = None
     prefer_within: tuple[str, ...] = ()
+    fewest: int = 0
+    """Its `min_instances`, if it is elastic."""
 
     @property
     def levels(self) -> tuple[str, ...]:
         """The levels at which all its instances must agree."""
-        if self.instances == 1:
+        if self.instances == 1 and not self.fewest:
             return ()
         return (GPU_TYPE,) * bool(self.gpus) + ((self.within,) if self.within else ())
 
@@ -87,6 +93,7 @@ class Shape:
     """How much it takes of the resource that its share is reckoned in."""
     weight: float
     """Its GPUs or, if it has none, what its instances count as."""
+    elastic: bool = False
 
     @property
     def simple(self) -> bool:
@@ -137,7 +144,7 @@ class Shape:
 
 @dataclass(slots=True, eq=False)
 class Job:
-    """A job, waiting or running."""
+    """A job, waiting or running. An elastic one stands here for its minimum, and `elastic` says what else it has."""
 
     index: int
     """Its place by age."""
@@ -213,6 +220,22 @@ class Job:
     """The part of that which waiting for its checkpoint would save."""
     about_to_save: bool = False
     """It has a budget and unsaved work, and saves that within the hour."""
+    core: Job | None = field(default=None, repr=False)
+    """Set if it is only a piece of that job: a segment beyond its minimum, or the replacement of what it has lost."""
+    extra: bool = False
+    """It is such a segment, of the role at `position`."""
+    position: int = 0
+    growth: tuple[Growth, ...] = field(default=(), repr=False)
+    """For each role that could have more segments."""
+    pieces: Pieces | None = field(default=None, repr=False)
+    """Set if its run may be resized."""
+    whole: Shape | None = field(default=None, repr=False)
+    """Its full size, if `shape` is not that."""
+
+    @property
+    def rigid(self) -> bool:
+        """Whether it is a whole job, which has one size."""
+        return self.whole is None and self.core is None
 
     @property
     def period(self) -> float | None:

@@ -20,7 +20,7 @@ def outranks(job: Job, other: Job) -> bool:
 def displaces_by_priority(job: Job, other: Job) -> bool:
     """The rule `priority`: whether a waiting job takes the room of another of its budget, which runs or would start."""
     # An over-budget start earns no protection, so only its first run displaces: otherwise the jobs could take turns.
-    if not outranks(job, other) or job.running or (job.tier is Tier.OVER_BUDGET and job.spec.restarts):
+    if not outranks(job, other) or job.running or job.extra or (job.tier is Tier.OVER_BUDGET and job.spec.restarts):
         return False
     if other.running:
         return job.preempts and job.tier is not Tier.SPARE and job.budget is not None
@@ -31,7 +31,16 @@ def may_stop(job: Job, victim: Job) -> bool:
     """Whether an unprotected running job may be reclaimed for a job, floors aside."""
     if not job.preempts or job.tier is Tier.SPARE or job.tier < victim.tier or (job.booked and outranks(victim, job)):
         return False
-    return job.budget is not victim.budget or job.tier > victim.tier or job.head_start or overrides_floor(job, victim)
+    if job.extra and victim.spec.expedite and not victim.extra:
+        return False  # Its turn would take the room straight back.
+    if job.budget is not victim.budget or job.tier > victim.tier or job.head_start:
+        return True
+    return overrides_floor(job, victim) or goes_before_extra(job, victim)
+
+
+def goes_before_extra(job: Job, other: Job) -> bool:
+    """Within a budget a job's minimum may have the room of others' extras, but for those of a higher priority."""
+    return other.extra and not job.extra and not outranks(other, job)
 
 
 def overrides_floor(job: Job, victim: Job) -> bool:
@@ -51,6 +60,8 @@ def turn_takes(job: Job, other: Job) -> bool:
 
 def is_ahead_of_turn(other: Job, job: Job) -> bool:
     """Whether it is before that job in their leaf, or both are expedited."""
+    if other.extra:
+        return False
     in_its_leaf = other.budget is job.budget and job.budget is not None and other.tier is not Tier.SPARE
     return (in_its_leaf and other.ahead_of(job)) or (job.spec.expedite and other.spec.expedite)
 

@@ -41,6 +41,8 @@ class Reservations:
         self._ended_by = np.full(count, math.inf)
         """For each node, the date by which a new job must be ready to stop, and the one by which its run must end."""
         self._open_to_funded: Mask = np.zeros(count, dtype=bool)
+        self._claimed = problem.topology.mask_of(node for each in problem.first_claims.values() for node in each.nodes)
+        """Kept for broken gangs from all but the jobs that are due."""
         self._drops = 0
         self._access: dict[Hashable, Access] = {}
 
@@ -79,6 +81,8 @@ class Reservations:
         windows = self._problem.calendar.open_to(job)
         if job.only_on:
             windows = self._problem.topology.subset(windows.mask & job.only_on.mask)
+        if self._problem.first_claims and job not in self._problem.due:
+            windows = self._problem.topology.subset(windows.mask & ~self._claimed)
         if not self.of:
             return self._access.get(windows) or self._access.setdefault(
                 windows, Access((windows, self._drops), windows.mask)
@@ -99,4 +103,4 @@ class Reservations:
         windows = self._problem.calendar.open_to(job, date)
         if closed is not None:
             windows = self._problem.topology.subset(windows.mask & ~closed)
-        return Access((windows, self._drops, "reserve"), windows.mask & ~self.reserved)
+        return Access((windows, self._drops, "reserve"), windows.mask & ~self.reserved & ~self._claimed)

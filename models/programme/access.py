@@ -40,7 +40,7 @@ class Access:
         return tuple([other for other in self.holders if other is not job and outlasts(job, other, dates[other][0])])
 
     def _open(self, reservations: Reservations, job: Job) -> NodeSet:
-        if not (reservations.of or job.only_on):
+        if not (reservations.of or job.only_on or self._problem.first_claims):
             return self._problem.calendar.open_to(job)
         key, mask = reservations.access(job)
         if (reservations, key) not in self._sets:

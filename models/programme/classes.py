@@ -13,6 +13,7 @@ import numpy as np
 
 from gpuplan.models import tuning
 from gpuplan.models.problem import Problem, fitting
+from gpuplan.models.problem.elastic import Growth
 from gpuplan.models.problem.jobs import Job, Right, Role, Shape, Tier
 from gpuplan.models.problem.loads import room_beside
 from gpuplan.models.problem.resources import GPUS, Mask, Vector
@@ -81,6 +82,19 @@ class JobClass:
     rank: int | None
     """Where priorities differ in its queue: higher for a higher one, and 0 for all that are not told apart."""
     variable: int = -1
+    growth: list[Growth] = field(default_factory=list)
+    """Set if it counts the segments that some like jobs gain in one role. `jobs` then has a sample of them."""
+    minimum: Family | None = None
+    """Those jobs, if they wait."""
+
+    @property
+    def most(self) -> int:
+        return sum(growth.most for growth in self.growth) or len(self.jobs)
+
+    @property
+    def members(self) -> list[Job]:
+        """All that a plan could have placed."""
+        return [job for growth in self.growth for job in growth.made] or self.jobs
 
     @property
     def job(self) -> Job:
@@ -94,7 +108,8 @@ def arriving_jobs(problem: Problem) -> list[Job]:
     room = room_beside(topology, fixed)
     fits = cache(lambda shape: fitting.might_fit(topology, shape, room, topology.up.mask))
     hopeful = [job for job in waiting if (job.shape.instances == 1 and job not in problem.promised) or fits(job.shape)]
-    return [*hopeful, *(job for job in problem.running if job.movable)]
+    gaining = [growth.sample for job in problem.running for growth in job.growth if fits(growth.sample.shape)]
+    return [*hopeful, *problem.replacements, *gaining, *(job for job in problem.running if job.movable)]
 
 
 def may_be_stopped(problem: Problem, arriving: Sequence[Job]) -> set[Job]:
@@ -111,7 +126,7 @@ def may_be_stopped(problem: Problem, arriving: Sequence[Job]) -> set[Job]:
         equals = takers[job.tier]
         if any(takers[tier] for tier in Tier if tier > job.tier) or len(equals) > (job.budget in equals):
             return True
-        return equals.get(job.budget, -np.inf) > job.priority
+        return equals.get(job.budget, -np.inf) > (-np.inf if job.extra else job.priority)
 
     return {job for job in problem.running if job.reclaimable and has_a_taker(job)}
 
@@ -119,7 +134,7 @@ def may_be_stopped(problem: Problem, arriving: Sequence[Job]) -> set[Job]:
 def _stands_alone(problem: Problem, job: Job) -> bool:
     """Whether a job is a class of its own."""
     has_a_date = job.right is Right.DATE or job in problem.promised
-    return job.running or job.turn is not None or has_a_date or job.booked or job in problem.twins
+    return job.running or job.extra or job.turn is not None or has_a_date or job.booked or job in problem.twins
 
 
 class _Terms(NamedTuple):
@@ -144,21 +159,22 @@ class Classifier:
         problem, ranks = self._problem, ranks_of(jobs)
         classes: dict[Hashable, JobClass] = {}
         for job in jobs:
-            family, rank = (
-                self._family(job, self._owner(job)),
-                ranks.get((job.budget, job.tier, job.user, job.priority)),
-            )
-            key: Hashable = family, job.curve, job.worth, job.caps, job.right, job.part, job.floors
+            rank = None if job.core else ranks.get((job.budget, job.tier, job.user, job.priority))
+            key: Hashable = job.curve, job.worth, job.caps, job.right, job.part, job.floors
             if _stands_alone(problem, job):
                 key = job
             elif rank is not None:
                 stay = self._access.strict(job), self._access.loose(job), job.preempts, not job.spec.restarts
                 key = key, job.user, rank, job.shape, stay
+            gains = [(each.sample.shape, each.most, each.sample.caps, each.sample.curve) for each in job.growth]
+            family = self._family(job, self._owner(job), (key, *gains) if gains else None)
+            key = family, key
             if key not in classes:
-                classes[key] = JobClass([], rank)
+                classes[key] = JobClass([], rank, growth=_growth_of(job))
                 family.classes.append(classes[key])
             classes[key].jobs.append(job)
-        return [family for family in self._families.values() if family.scopes]
+        families = [family for family in self._families.values() if family.scopes]
+        return families + [extras for family in families for extras in _extras_of(family)]
 
     def _owner(self, job: Job) -> Job | None:
         """The first job that the rules cannot tell from this one, if the grain is by owner."""
@@ -169,17 +185,18 @@ class Classifier:
         asks = job.shape, job.times, job.caps, job.preempts, job.spec.resumable, not job.spec.restarts
         return self._owners.setdefault((asks, job.budget, job.tier, job.user, job.priority, job.right), job)
 
-    def _family(self, job: Job, owner: Job | None) -> Family:
+    def _family(self, job: Job, owner: Job | None, alone: Hashable) -> Family:
+        """A class of elastic jobs is a family `alone`, so that its forms say where its extras may go."""
         shape, access = job.shape, self._access
         usable, outlasted = self._rounding.usable(access.loose(job)), access.outlasted(job) if access.holders else ()
-        if family := self._of_shape.get(key := (shape, usable, outlasted, owner)):
+        if family := self._of_shape.get(key := (shape, usable, outlasted, owner, alone)):
             return family
         if any(role.distinct_domains or (role.distinct_nodes and self._rounding.exact) for role in shape.roles):
             scopes = list(self._scopes(shape, usable, _Terms(outlasted, owner, job)))
             return self._families.setdefault(job, Family(shape, scopes))
         need = self._rounding.need
         roles = tuple([(need(role), role.instances, role.segment, role.nodes, role.within) for role in shape.roles])
-        likeness = roles, shape.within, usable, outlasted, owner
+        likeness = roles, shape.within, usable, outlasted, owner, alone
         if likeness not in self._families:
             self._families[likeness] = Family(shape, list(self._scopes(shape, usable, _Terms(outlasted, owner, None))))
         return self._of_shape.setdefault(key, self._families[likeness])
@@ -208,11 +225,25 @@ class Classifier:
             yield mask & (self._topology.level(*levels) == value)
 
 
+def _growth_of(job: Job) -> list[Growth]:
+    """That of which it is the sample, if any."""
+    return [growth for growth in job.core.growth if growth.sample is job] if job.core else []
+
+
+def _extras_of(family: Family) -> Iterator[Family]:
+    """For waiting elastic jobs: each role's further segments, in the very forms that its minimum can take."""
+    jobs = family.classes[0].jobs
+    for number, first in enumerate(jobs[0].growth):
+        forms = [form for scope in family.scopes for form in scope.forms[first.sample.position]]
+        each = JobClass([first.sample], None, growth=[job.growth[number] for job in jobs], minimum=family)
+        yield Family(first.sample.shape, [Scope(first.sample.shape.roles[0].nodes, [forms])], [each])
+
+
 def ranks_of(jobs: Sequence[Job]) -> dict[Hashable, int]:
     """By budget, class, user and priority, where a budget has several priorities."""
     queues: defaultdict[tuple[Hashable, ...], set[int]] = defaultdict(set)
     for job in jobs:
-        if not job.running and (job.budget.ranked if job.budget else not job.tier):
+        if not (job.running or job.core) and (job.budget.ranked if job.budget else not job.tier):
             queues[job.budget, job.tier, job.user].add(job.priority)
     return {
         (*queue, priority): max(0, tuning.RANKS - place)

@@ -16,22 +16,26 @@ from gpuplan.models.programme.model import Model, Opening
 from gpuplan.models.programme.places import Cell, Footprint, Kind
 from gpuplan.models.programme.routes import Stock
 
+_Placed = tuple[JobClass, list[Nodes]]
+
 
 class Decoded(NamedTuple):
     leaving: list[Job]
     """The running jobs that leave their nodes, to move or to stop."""
-    arriving: list[tuple[JobClass, list[Nodes]]]
+    arriving: list[_Placed]
     """Each class with the nodes of as many of its jobs as arrive. At a coarse grain these may not hold them."""
+    growing: list[_Placed]
+    """The same for the segments that elastic jobs gain."""
 
 
 def decode(model: Model, values: Sequence[int]) -> Decoded:
-    segments, arriving = _segments(model, values), []
+    segments, arriving, growing = _segments(model, values), list[_Placed](), list[_Placed]()
     for family in model.demand.families:
         layouts = _layouts(family, values, segments)
         for each in family.classes:
             if count := values[each.variable]:
-                arriving.append((each, [next(layouts, ()) for _ in range(count)]))
-    return Decoded([job for job, leaves in model.leaves.items() if values[leaves]], arriving)
+                (growing if each.growth else arriving).append((each, [next(layouts, ()) for _ in range(count)]))
+    return Decoded([job for job, leaves in model.leaves.items() if values[leaves]], arriving, growing)
 
 
 def _layouts(family: Family, values: Sequence[int], segments: dict[Form, Iterator[list[int]]]) -> Iterator[Nodes]:

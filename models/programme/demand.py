@@ -73,12 +73,11 @@ class Demand:
     def _count(self, family: Family) -> None:
         placed, hinted, most = self._placed, [], 0
         for each in family.classes:
-            arrivals = [placed[job] for job in each.jobs if placed.get(job, job.home) is not job.home]
-            each.variable = self._programme.add(
-                f"{'moves' if each.job.running else 'starts'}[{each.job.id}]", len(each.jobs), len(arrivals)
-            )
+            arrivals = [placed[job] for job in each.members if placed.get(job, job.home) is not job.home]
+            name = "moves" if each.job.running else "extras" if each.growth else "starts"
+            each.variable = self._programme.add(f"{name}[{each.job.id}]", each.most, len(arrivals))
             hinted += arrivals
-            most += len(each.jobs)
+            most += each.most
         name, jobs = family.classes[0].job.id, [(each.variable, 1) for each in family.classes]
         in_scope = [[nodes for nodes in hinted if scope.nodes.flags[nodes[0]]] for scope in family.scopes]
         for scope, terms, layouts in zip(

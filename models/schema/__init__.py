@@ -1,6 +1,6 @@
 """The snapshot and the plan. Validated, they hold durations in seconds, times in UTC and no host ranges."""
 
-from gpuplan.models.schema.job import Instances, Job, Reservation, Role, Run
+from gpuplan.models.schema.job import Instances, Job, Place, Reservation, Role, Run
 from gpuplan.models.schema.plan import (
     BudgetReport,
     Fragmentation,
@@ -9,6 +9,7 @@ from gpuplan.models.schema.plan import (
     Plan,
     PoolReport,
     Preempt,
+    Resize,
     Rights,
     SolverReport,
     Start,
@@ -31,11 +32,13 @@ __all__ = [
     "Migrate",
     "Node",
     "Notify",
+    "Place",
     "Plan",
     "Policy",
     "PoolReport",
     "Preempt",
     "Reservation",
+    "Resize",
     "Rights",
     "Role",
     "Run",

@@ -27,7 +27,7 @@ _SIZE_FIELDS = ("instances", "gpus_per_instance")
 ROLE_ONLY_FIELDS = (
     *_SIZE_FIELDS,
     *("cpus_per_instance", "memory_gib_per_instance", "resources_per_instance"),
-    *("segment", "distinct_nodes", "distinct_domains"),
+    *("min_instances", "segment", "distinct_nodes", "distinct_domains"),
 )
 """What a job with roles leaves to them."""
 
@@ -60,8 +60,10 @@ def faults_in_job(job: dict[str, Any]) -> list[InitErrorDetails]:
     if roles := _records(job.get("roles"), limits.ROLES):
         instances = [_instances(role) for role in roles]
         total = None if None in instances else sum(filter(None, instances))
-        return [*_role_faults(job, roles, total), *_oversized_run(job, total)]
-    found = [] if job.get("run") is None else _oversized_run(job, _instances(job))
+        return [*_role_faults(job, roles, total), *_oversized_run(job, total), *_wrong_role_sizes(job, roles)]
+    found = [] if job.get("run") is None else [*_oversized_run(job, _instances(job)), *_wrong_role_sizes(job, [])]
+    if job.get("min_instances") is not None:
+        found += _wrong_minimum(job)
     if job.get("gpus_per_instance") is None and not job.get("roles"):
         found.append(InitErrorDetails(type="missing", loc=("gpus_per_instance",), input=job))
     return found
@@ -78,6 +80,7 @@ def _role_faults(job: dict[str, Any], roles: _Records, instances: int | None) ->
             yield fault((name,), job[name], "stands beside roles; write it in each role that it is meant for")
     first: dict[str, int] = {}
     for index, role in enumerate(roles):
+        yield from _wrong_minimum(role, "roles", index)
         role_name = _read(scalars.read_id, role.get("name"))
         if role_name and first.setdefault(role_name, index) != index:
             message = f"is already the name of roles[{first[role_name]}]; give each role its own name"
@@ -86,11 +89,53 @@ def _role_faults(job: dict[str, Any], roles: _Records, instances: int | None) ->
         yield fault(("roles",), job["roles"], f"has {instances:,} instances; a job has at most {limits.INSTANCES:,}")
 
 
+def _wrong_minimum(part: dict[str, Any], *path: str | int) -> _Faults:
+    """`part` is a role, or a job that has none."""
+    fewest, instances = _read(scalars.read_integer, part.get("min_instances")), _instances(part)
+    if not (fewest and instances and fewest > 0 and instances > 0):
+        return
+    segment = min(_read(scalars.read_integer, part.get("segment")) or 1, instances)
+    if fewest > instances:
+        message = f"is above instances, which is {instances:,}; instances is the most that it runs on"
+    elif fewest < instances and fewest % segment > 0:
+        below, above = fewest - fewest % segment, min(instances, fewest - fewest % segment + segment)
+        message = f"is no whole number of segments of {segment:,}; write {f'{below:,} or ' * bool(below)}{above:,}"
+    else:
+        return
+    yield fault((*path, "min_instances"), part["min_instances"], message)
+
+
+def _wrong_role_sizes(job: dict[str, Any], roles: _Records) -> _Faults:
+    """They name roles of the job, and with its other roles add up to the run's nodes."""
+    run = _fields(job.get("run"))
+    if not (stated := run.get("role_sizes")) or not isinstance(stated, dict):
+        return
+    sizes = {_read(scalars.read_id, role.get("name")): _instances(role) or 0 for role in roles}
+    for key, given in stated.items():
+        name, size = _read(scalars.read_id, key), _read(scalars.read_integer, given) or 0
+        if name not in sizes:
+            yield fault(
+                ("run", "role_sizes"), key, "is not the name of one of the job's roles; name one, or leave it out"
+            )
+            return
+        if size > sizes[name]:
+            yield fault(("run", "role_sizes", key), given, f"is above the role's instances, which is {sizes[name]:,}")
+            return
+        sizes[name] = size
+    if (total := sum(sizes.values())) != (count := _count_nodes(run.get("nodes"))):
+        message = f"gives the roles {total:,} instances in all, but nodes names {count:,}; list one node an instance"
+        yield fault(("run", "role_sizes"), stated, message)
+
+
+def _count_nodes(given: object) -> int:
+    entries = given if isinstance(given, list | tuple) else [given]
+    return sum(_read(hosts.count_hosts, entry) or 1 if isinstance(entry, str) else 1 for entry in entries)
+
+
 def _oversized_run(job: dict[str, Any], instances: int | None) -> list[InitErrorDetails]:
     """The fault of a run that has more nodes than its job has instances."""
     given = _fields(job.get("run")).get("nodes")
-    entries = given if isinstance(given, list | tuple) else [given]
-    count = sum(_read(hosts.count_hosts, entry) or 1 if isinstance(entry, str) else 1 for entry in entries)
+    count = _count_nodes(given)
     if instances is None or not 0 < instances < count:
         return []
     message = f"names {count:,} nodes, but instances is {instances:,}; list one node an instance, or raise instances"

@@ -252,3 +252,8 @@ Names = Annotated[list[Id], BeforeValidator(_names), _accepts(type=["array", "st
 Resources = Annotated[dict[Id, Annotated[int, Field(ge=0, le=limits.RESOURCE), _WHOLE]], BeforeValidator(_labels)]
 Prices = Annotated[dict[Id, Resource], BeforeValidator(_labels), AfterValidator(_one_price_each)]
 HoursByUser = Annotated[dict[Id, Amount], BeforeValidator(_hours_by_user)]
+RoleSizes = Annotated[
+    dict[Id, Annotated[int, Field(ge=0, le=limits.INSTANCES), _WHOLE]],
+    BeforeValidator(_labels),
+    Field(exclude_if=lambda sizes: not sizes),
+]

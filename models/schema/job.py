@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Protocol, Self
 
 from pydantic import (
     ConfigDict,
@@ -33,6 +34,10 @@ class Run(Record):
     """When it last saved its work."""
     notified_at: fields.Time | None = None
     """When it was warned of a stop. A warning lapses after twice `policy.max_notice`."""
+    role_sizes: fields.RoleSizes = Field(default_factory=dict)
+    """How many of `nodes` each role has, for the roles that are short."""
+    resizes: fields.Count = 0
+    """How often this run has been resized. With it, the planner keeps that to under once an hour."""
 
 
 class Reservation(Record):
@@ -42,6 +47,18 @@ class Reservation(Record):
     """The job starts at this time at the latest."""
     nodes: fields.NodeList
     """One entry an instance, role by role and segment by segment. Host ranges may be used."""
+    role_sizes: fields.RoleSizes = Field(default_factory=dict)
+    """As in a run."""
+
+
+class Place(Protocol):
+    """A run, a reservation, or a step of a plan."""
+
+    @property
+    def nodes(self) -> Sequence[str]: ...
+
+    @property
+    def role_sizes(self) -> Mapping[str, int]: ...
 
 
 class Instances(Record):
@@ -51,6 +68,8 @@ class Instances(Record):
     """An instance lies on one node."""
     instances: fields.Instances = 1
     """They start, move and stop together."""
+    min_instances: fields.Instances | None = None
+    """It runs on any number from this up to `instances`, in whole segments. By default `instances`."""
     segment: fields.Segment | None = None
     """How many instances must share a domain. `auto`: all of them, or the largest of 16, 8, 4, 2, 1 that fits."""
     distinct_nodes: fields.Flag = False
@@ -71,6 +90,11 @@ class Instances(Record):
     """Counted against a node's `memory_gib`."""
     resources_per_instance: fields.Resources = Field(default_factory=dict)
     """Counted against a node's `resources`."""
+
+    @property
+    def fewest(self) -> int:
+        """The instances that it cannot do without."""
+        return self.min_instances or self.instances
 
 
 class Role(Instances):
@@ -119,6 +143,8 @@ class Job(Instances):
     """It is requeued if it is preempted."""
     migratable: fields.Flag = False
     """It may be moved by checkpoint and restore."""
+    replace_lost: fields.Flag = False
+    """When it loses an instance, the others can wait for a replacement."""
     preempts: fields.Flag = True
     """If false, nothing is ever stopped for it."""
     expedite: fields.Flag = False
@@ -154,6 +180,44 @@ class Job(Instances):
         if self.roles:
             return sum(role.instances * role.gpus_per_instance for role in self.roles)
         return self.instances * self.gpus_per_instance
+
+    @property
+    def elastic(self) -> bool:
+        """Whether it runs on more than one number of instances."""
+        if not self.roles:
+            return self.min_instances is not None and self.min_instances < self.instances
+        return any(role.fewest < role.instances for role in self.roles)
+
+    def sizes(self, place: Place) -> list[int]:
+        """The instances of each role in a list of nodes.
+
+        Where that is not stated, the elastic roles are short, the last one first, and only then the others.
+        """
+        if not self.roles:
+            return [len(place.nodes)]
+        sizes = [place.role_sizes.get(role.name, role.instances) for role in self.roles]
+        for floors in ([role.fewest for role in self.roles], [0] * len(sizes)):
+            for position in reversed(range(len(sizes))):
+                sizes[position] -= max(0, min(sum(sizes) - len(place.nodes), sizes[position] - floors[position]))
+        return sizes
+
+    def gpus_in(self, place: Place) -> int:
+        """The GPUs that it holds on a list of nodes."""
+        if not self.roles:
+            return len(place.nodes) * self.gpus_per_instance
+        return sum(size * part.gpus_per_instance for size, part in zip(self.sizes(place), self.parts, strict=True))
+
+    @property
+    def promise(self) -> Reservation | None:
+        """Its reservation, which covers only the first `min_instances` of each role."""
+        given = self.reservation
+        if given is None or not self.elastic:
+            return given
+        nodes, first = [], 0
+        for size, part in zip(self.sizes(given), self.parts, strict=True):
+            nodes += given.nodes[first : first + min(size, part.fewest)]
+            first += size
+        return Reservation.model_construct(start_by=given.start_by, nodes=nodes)
 
     def exiting(self, now: datetime) -> bool:
         """Whether it runs, but has been told to exit or has reached its time limit."""

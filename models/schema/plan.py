@@ -11,12 +11,14 @@ from gpuplan.models.schema.fields import Time
 from gpuplan.models.schema.job import Reservation
 
 PreemptReason = Literal["reclaimed", "drain", "broken_gang"]
+ResizeReason = Literal["grown", "reclaimed", "drain", "lost", "replaced"]
 JobClass = Literal["funded", "over_budget", "spare"]
 Status = Literal["optimal", "feasible", "fallback", "heuristic"]
 _LISTS = (
     "start",
     "preempt",
     "migrate",
+    "resize",
     "notify",
     "wait",
     "charged",
@@ -28,6 +30,7 @@ _LISTS = (
     "kept_nodes",
 )
 _Whole = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+_RoleSizes = Annotated[dict[str, Annotated[int, Field(ge=0, lt=2**63)]], Field(exclude_if=lambda sizes: not sizes)]
 
 
 class _Report(BaseModel):
@@ -47,7 +50,7 @@ class _Report(BaseModel):
         """Go and others write an empty list as null."""
         return [] if value is None else value
 
-    @field_validator("classes", "costs", "used_by_user", mode="before", check_fields=False)
+    @field_validator("classes", "costs", "used_by_user", "role_sizes", mode="before", check_fields=False)
     @classmethod
     def _null_has_no_entries(cls, value: object) -> object:
         return {} if value is None else value
@@ -59,13 +62,15 @@ class Start(_Report):
     job: str
     """The job's id."""
     nodes: list[str]
-    """One entry an instance, segment by segment."""
+    """One entry an instance, segment by segment. In each role, those of its minimum come first."""
     protected_until: Time
     """Copy it into the job's `run`. It is `now` if the job gets no protection."""
     after: list[str] = Field(default_factory=list)
     """Jobs that must exit first."""
     by: str | None = None
     """The rule that gave it the room, such as `date`, `turn` or `share`. Null if the objective alone chose it."""
+    role_sizes: _RoleSizes = Field(default_factory=dict)
+    """How many of `nodes` each role has, if any is short. Copy it into the job's `run`."""
 
 
 class Preempt(_Report):
@@ -81,6 +86,8 @@ class Preempt(_Report):
     """The reason in plain words."""
     stop_at: Time | None = None
     """When to stop it: at the end of its notice. Until then it is only warned."""
+    reservation: Reservation | None = None
+    """For a protected gang that is broken, the room to start again in. Copy it into the job."""
 
 
 class Migrate(_Report):
@@ -94,6 +101,25 @@ class Migrate(_Report):
     """Jobs that must exit first."""
     stop_at: Time | None = None
     """When to stop it for the move: at the end of its notice."""
+
+
+class Resize(_Report):
+    """A running job to give more instances, fewer, or others in place of lost ones. It keeps its run."""
+
+    job: str
+    """The job's id."""
+    nodes: list[str]
+    """All that it then holds. The instances that it keeps stay where they are."""
+    after: list[str] = Field(default_factory=list)
+    """Jobs that must exit or shrink first."""
+    stop_at: Time | None = None
+    """When to resize it: at the end of its notice, if it gives up a sound instance."""
+    reason: ResizeReason
+    """There is room for more, its room is needed, a node is draining, or an instance is lost, or lost and replaced."""
+    message: str = ""
+    """The reason in plain words."""
+    role_sizes: _RoleSizes = Field(default_factory=dict)
+    """As in a start."""
 
 
 class Notify(_Report):
@@ -242,6 +268,8 @@ class Plan(_Report):
     """Jobs to stop."""
     migrate: list[Migrate] = Field(default_factory=list)
     """Jobs to move."""
+    resize: list[Resize] = Field(default_factory=list)
+    """Jobs to grow, to shrink, or to make whole."""
     notify: list[Notify] = Field(default_factory=list)
     """Jobs to warn."""
     wait: list[Wait] = Field(default_factory=list)
@@ -260,3 +288,8 @@ class Plan(_Report):
     """How the plan was found."""
     warnings: list[str] = Field(default_factory=list)
     """What an operator should know."""
+
+    @property
+    def acts(self) -> bool:
+        """Whether it starts, stops, moves or resizes any job."""
+        return bool(self.start or self.preempt or self.migrate or self.resize)

@@ -13,7 +13,7 @@ def advance(snapshot: Snapshot, plan: Plan) -> Snapshot:
     """
     handover = Handover(plan)
     ending = {name for arrival in handover.arrivals for name in arrival.after}
-    ending -= {victim.job for victim in plan.preempt} | {move.job for move in plan.migrate}
+    ending -= {victim.job for victim in plan.preempt} | {arrival.job for arrival in handover.arrivals}
     jobs = {job.id: job for job in snapshot.jobs if not (job.exiting(snapshot.now) or job.id in ending)}
     for name in handover.warnings:
         job = jobs[name]
@@ -23,12 +23,21 @@ def advance(snapshot: Snapshot, plan: Plan) -> Snapshot:
         job = jobs.pop(victim.job)
         if victim.requeue:
             queued = {"run": None, "restarts": job.restarts + 1, "queued_at": handover.due_at(job.id)}
-            jobs[job.id] = job.model_copy(update=queued)
+            jobs[job.id] = job.model_copy(update=queued | {"reservation": victim.reservation})
     for move in plan.migrate:
-        jobs[move.job] = _moved(jobs[move.job], list(move.nodes))
+        jobs[move.job] = _moved(jobs[move.job], nodes=list(move.nodes), notified_at=None)
+    still_warned = {notice.job for notice in plan.notify}
+    for resize in plan.resize:
+        job = jobs[resize.job]
+        counted = {"resizes": job.run.resizes + 1 if job.run else 0}
+        spent = {} if job.id in still_warned else {"notified_at": None}
+        jobs[job.id] = _moved(job, nodes=list(resize.nodes), role_sizes=resize.role_sizes, **counted, **spent)
     for start in plan.start:
         run = Run.model_construct(
-            started_at=handover.due_at(start.job), nodes=list(start.nodes), protected_until=start.protected_until
+            started_at=handover.due_at(start.job),
+            nodes=list(start.nodes),
+            protected_until=start.protected_until,
+            role_sizes=start.role_sizes,
         )
         jobs[start.job] = jobs[start.job].model_copy(update={"run": run, "reservation": None})
     for wait in plan.wait:
@@ -37,8 +46,8 @@ def advance(snapshot: Snapshot, plan: Plan) -> Snapshot:
     return snapshot.model_copy(update={"jobs": [jobs[job.id] for job in snapshot.jobs if job.id in jobs]})
 
 
-def _moved(job: Job, nodes: list[str]) -> Job:
-    """A move keeps the run, and with it the start time and the protection."""
+def _moved(job: Job, **changes: object) -> Job:
+    """A move or a resize keeps the run, and with it the start time and the protection."""
     if job.run is None:
         raise ValueError(f"the plan moves {job.id}, which is not running: it belongs to another snapshot")
-    return job.model_copy(update={"run": job.run.model_copy(update={"nodes": nodes, "notified_at": None})})
+    return job.model_copy(update={"run": job.run.model_copy(update=changes)})

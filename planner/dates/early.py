@@ -28,7 +28,7 @@ class Early:
         self._fitting: dict[Hashable, bool] = {}
         undated = (job for job in problem.startable if job.right is not Right.DATE and job not in problem.twins)
         self._waiting = [job for job in undated if job.tier is Tier.FUNDED]
-        some_are_closed = problem.promised or problem.calendar.claims
+        some_are_closed = problem.promised or problem.calendar.claims or problem.first_claims
         samples = (
             self._waiting if some_are_closed else {(job.shape, job.preempts): job for job in self._waiting}.values()
         )

@@ -7,6 +7,7 @@ from gpuplan.models.problem import Problem
 from gpuplan.planner.passes.admit import admit
 from gpuplan.planner.passes.balance import balance
 from gpuplan.planner.passes.context import Context
+from gpuplan.planner.passes.grow import grow
 from gpuplan.planner.passes.repair import repair
 from gpuplan.planner.passes.restore import move_drained_jobs
 from gpuplan.planner.passes.rights import serve_rights, start_due
@@ -23,5 +24,6 @@ def greedy(problem: Problem) -> Context:
     balance(context)
     if displaced and len(context.lines) <= tuning.FEW_LINES:
         admit(context)
+    grow(context, reclaim=True)
     repair(context)
     return context

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Container, Iterator
 from itertools import islice
 
@@ -13,6 +14,7 @@ from gpuplan.models.programme.decode import Decoded
 from gpuplan.models.programme.grain import Rounding
 from gpuplan.planner.passes.admit import admit
 from gpuplan.planner.passes.context import Context
+from gpuplan.planner.passes.grow import grow
 from gpuplan.planner.passes.priority import serve_priorities
 from gpuplan.planner.passes.queue import Queue
 from gpuplan.planner.search.placer import widest_first
@@ -32,6 +34,8 @@ def realise(greedy: Context, decoded: Decoded, rounding: Rounding) -> Context | 
     for job, nodes, each in _chosen(context, decoded, before):
         if not ((rounding.exact or _fills_its_nodes(state, job, nodes, rounding)) and _put(state, job, nodes)):
             unsure.append((job, each))
+    for each, layouts in decoded.growing:
+        _share_out(state, each, layouts, rounding)
     for job, each in sorted(unsure, key=lambda pair: -pair[0].gpus):
         if job.running or rounding.rounds_nodes or not _put(state, job, before.get(job, ())):
             loose.append((job, each))
@@ -42,6 +46,8 @@ def realise(greedy: Context, decoded: Decoded, rounding: Rounding) -> Context | 
             if pinned or job in state.problem.due or job in state.problem.promised:
                 return None
             left_out.add(job.shape)
+    if decoded.growing:
+        grow(context)
     if rounding.exact:
         _repack(context)
     if left_out:
@@ -54,6 +60,18 @@ def _put(state: Placement, job: Job, nodes: Nodes) -> bool:
     if accepted := bool(nodes) and state.accepts(job, nodes):
         state.put(job, nodes)
     return accepted
+
+
+def _share_out(state: Placement, each: JobClass, layouts: list[Nodes], rounding: Rounding) -> None:
+    """Each segment goes to the smallest of the class's jobs that it agrees with."""
+    short = {growth: growth.unplaced(state.where) for growth in each.growth if growth.sample.core in state.where}
+    segments = deque((next(unplaced), unplaced) for unplaced in short.values())
+    for nodes in layouts:
+        if rounding.exact or _fills_its_nodes(state, each.job, nodes, rounding):
+            taker = next((pair for pair in segments if _put(state, pair[0], nodes)), None)
+            if taker:
+                segments.remove(taker)
+                segments += [(segment, taker[1]) for segment in islice(taker[1], 1)]
 
 
 def _chosen(context: Context, decoded: Decoded, before: Container[Job]) -> Iterator[tuple[Job, Nodes, JobClass]]:
@@ -121,7 +139,7 @@ def _repack(context: Context) -> None:
     state, placer = context.state, context.placer
     if not state.pools.free_gpus and len(state.arrivals) > tuning.FEW_ARRIVALS:
         return  # A full cluster has no fragments to gather, and no room to spare a victim.
-    arrivals = widest_first(job for job in state.arrivals if not _takes_like_nodes(state, job))
+    arrivals = widest_first(job for job in state.arrivals if state.shiftable(job) and not _takes_like_nodes(state, job))
     for together in (arrivals, *([job] for job in arrivals[-tuning.FEW_ARRIVALS :])):
         mark, excess = state.mark(), state.pools.excess()
         for job in together:

@@ -33,7 +33,9 @@ class Departures:
         policy = self._snapshot.policy
         unprotected = max(0.0, protected_until(job, policy, self._clock))
         own_end = self._clock.seconds(job.run.started_at) + (job.time_limit or NEVER)
-        if job.migratable and job.resumable:
+        if job.elastic:
+            stop = 0.0  # Any of its instances could be among those beyond its minimum.
+        elif job.migratable and job.resumable:
             stop = 0.0 if policy.migrate_protected else unprotected
         elif self._anyone_preempts or job.time_limit is None:
             stop = unprotected

@@ -71,12 +71,12 @@ class Earliest:
     def _hold(self, job: Job, leaves_at: float) -> None:
         assert job.run
         nodes = iter(job.run.nodes)
-        for part in job.parts:
+        for part, size in zip(job.parts, job.sizes(job.run), strict=True):
             holder = _Holder(leaves_at, _asked(part))
-            for _, node in zip(range(part.instances), nodes, strict=False):
+            for _, node in zip(range(size), nodes, strict=False):
                 self._on_node[node].append(holder)
         for cap in self._caps_over(job):
-            self._under_cap[cap].append(_Holder(leaves_at, {"gpus": job.gpus, "jobs": 1}))
+            self._under_cap[cap].append(_Holder(leaves_at, {"gpus": job.gpus_in(job.run), "jobs": 1}))
 
     def _caps_over(self, job: Job) -> Iterator[Hashable]:
         names: list[Hashable] = [("limit", name) for name in set(job.limits)]
@@ -87,23 +87,23 @@ class Earliest:
         return (name for name in names if name in self._caps)
 
     def _within_caps(self, job: Job) -> float:
-        time = 0.0
+        time, gpus = 0.0, sum(part.fewest * part.gpus_per_instance for part in job.parts)
         for cap in self._caps_over(job):
-            if (cap, job.gpus) not in self._known:
-                asked: Amounts = {name: amount for name, amount in (("gpus", job.gpus), ("jobs", 1)) if amount}
+            if (cap, gpus) not in self._known:
+                asked: Amounts = {name: amount for name, amount in (("gpus", gpus), ("jobs", 1)) if amount}
                 openings = _openings(self._caps[cap], self._under_cap[cap], asked, most=1)
-                self._known[cap, job.gpus] = openings[0].at if openings else NEVER
-            time = max(time, self._known[cap, job.gpus])
+                self._known[cap, gpus] = openings[0].at if openings else NEVER
+            time = max(time, self._known[cap, gpus])
         return time
 
     def _room_for(self, part: Instances, job: Job, stay: Stay, time: float) -> float:
-        """The first time at which one GPU type, in one group of nodes, has room for all of a role's instances."""
+        """The first time at which one GPU type, in one group of nodes, has room for a role's minimum."""
         types = frozenset(name.lower() for name in part.gpu_types or job.gpu_types)
         selector = part.node_selector or job.node_selector
         asked, levels = _asked(part), sorted({part.within, job.within} - {None}, key=str)
         segment = min(part.segment, part.instances) if isinstance(part.segment, int) else 1
         time = time if self._closures.any else 0.0
-        shape = (part.instances, segment, part.distinct_nodes, part.distinct_domains, *levels)
+        shape = (part.fewest, segment, part.distinct_nodes, part.distinct_domains, *levels)
         key = (shape, tuple(asked.items()), types, repr(selector), stay, time)
         if key in self._known or self._visits > _MOST_NODE_VISITS:
             return self._known.get(key, 0.0)
@@ -111,7 +111,7 @@ class Earliest:
         groups: dict[Hashable, dict[str, list[_Opening]]] = defaultdict(lambda: defaultdict(list))
         for node in self._nodes:
             if _matches(node, types if part.gpus_per_instance else frozenset(), selector):
-                most = 1 if part.distinct_nodes else part.instances
+                most = 1 if part.distinct_nodes else part.fewest
                 openings = _openings(_offered(node), self._on_node.get(node.id, []), asked, most)
                 if self._closures.any:
                     first_open = self._closures.first_open
@@ -193,7 +193,7 @@ def _all_placed(domains: Sequence[list[_Opening]], part: Instances, segment: int
             room += instances
             segments.append((at, min(room // segment, most) - whole))
             whole = min(room // segment, most)
-    missing = part.instances // segment
+    missing = part.fewest // segment
     for at, count in sorted(segments):
         missing -= count
         if missing <= 0:

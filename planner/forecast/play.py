@@ -9,7 +9,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
@@ -155,7 +155,8 @@ class Play:
     def _carry_out(self) -> None:
         """Each start is put back to the time when its room came free, as if there had been a plan at every event."""
         plan, before = self._plan, {job.id: job for job in self._snapshot.jobs}
-        due_at, leaving = Handover(plan).due_at, [stop.job for stop in plan.preempt] + [one.job for one in plan.migrate]
+        due_at = Handover(plan).due_at
+        leaving = [action.job for actions in (plan.preempt, plan.migrate, plan.resize) for action in actions]
         gone_at = {name: self._leaves_at(name, self._clock.seconds(due_at(name))) for name in leaving}
         begins = {start.job: self._begins_at(before[start.job], start, gone_at) for start in plan.start}
         for victim in plan.preempt:
@@ -164,6 +165,14 @@ class Play:
         jobs = [self._begin(job, begins[job.id]) if job.id in begins else job for job in after.jobs]
         self._runs = {job.id: self._runs[job.id] for job in jobs if job.run}
         self._snapshot = after.model_copy(update={"jobs": jobs})
+        resized = {resize.job for resize in plan.resize}
+        for job in (job for job in jobs if job.id in resized):
+            self._resize(self._runs[job.id], job, max(self.now, gone_at[job.id]))
+
+    def _resize(self, run: _Run, job: Job, at: float) -> None:
+        """It pays for its new size from then on. Its end stays, as how its speed follows its size is unknown."""
+        self._every_run.append(replace(run, end=at))
+        run.job, run.since = job, at
 
     def _stop(self, run: _Run, at: float) -> None:
         """What it has not saved is done again."""

@@ -91,7 +91,7 @@ class Solvency:
             job = stay.job
             if job.run is None or job.budget is None or job.budget not in self._tree.leaves:
                 continue
-            rate = self._prices.of_job(job, [self._types.get(node, "") for node in job.run.nodes])
+            rate = self._prices.of_job(job, job.sizes(job.run), [self._types.get(node, "") for node in job.run.nodes])
             leaf, since = self._tree.leaves[job.budget], stay.since
             for start, end in [*sorted(self._always_charged(stay)), (NEVER, NEVER)]:
                 start, end = min(max(start, since), stay.until), min(max(end, since), stay.until)

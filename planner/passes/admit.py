@@ -87,7 +87,7 @@ class _Admission:
         def gives_way(other: Job) -> bool:
             if other.tier < job.tier:
                 return job.preempts or not other.running
-            if other.tier > job.tier or other.budget is job.budget:
+            if other.tier > job.tier or (other.budget is job.budget and not other.extra):
                 return False
             return (
                 other.running and may_stop(job, other) and not other.booked and self._state.is_beyond_its_share(other)

@@ -25,7 +25,7 @@ def balance(context: Context) -> bool:
     stranded = (packing.stranded(room) >= tuning.LEAST_SWAP_GAIN).nonzero()[0].tolist()
     by_size: defaultdict[int, list[Job]] = defaultdict(list)
     for job in state.arrivals if stranded else ():
-        if job.shape.instances == 1 and job.gpus and not job.running and job.tier is Tier.FUNDED:
+        if job.shape.instances == 1 and job.gpus and job.rigid and not job.running and job.tier is Tier.FUNDED:
             by_size[job.gpus].append(job)
     sizes = {gpus: _OfOneSize(context, jobs, room) for gpus, jobs in by_size.items()}
     for node in stranded:

@@ -118,11 +118,11 @@ def serve_priorities(context: Context, by_custom: bool = False) -> None:
 
 def stop_the_lower_first(state: Placement) -> None:
     """A victim changes places with a like job of its budget that has a lower priority, if its successors can follow."""
-    victims = [job for job in state.victims if job.budget and job.budget.ranked and job.tier]
+    victims = [job for job in state.victims if job.budget and job.budget.ranked and job.tier and job.rigid]
     staying: defaultdict[Hashable, list[Job]] = defaultdict(list)
     for leaf in {job.budget for job in victims}:
         for job in state.of_leaf[leaf]:
-            if job.reclaimable and job not in state.arrivals:
+            if job.reclaimable and job not in state.arrivals and job.rigid:
                 staying[leaf, job.gpus, len(job.home)].append(job)
     for victim in sorted(victims, key=lambda job: (-job.priority, job.index)):
         like = staying[victim.budget, victim.gpus, len(victim.home)]
@@ -142,6 +142,8 @@ def is_spared_for(victim: Job, other: Job) -> bool:
 def _change_places(state: Placement, victim: Job, other: Job) -> bool:
     instead = dict(zip(victim.home, other.home, strict=True))
     takers = {job: state.where[job] for node in instead for job in state.on[node] if job in state.arrivals}
+    if not all(job.rigid for job in takers):
+        return False
     mark = state.mark()
     for job in (*takers, other):
         state.lift(job)

@@ -9,6 +9,7 @@ from gpuplan.models.problem.precedence import is_of_a_lower_class
 from gpuplan.planner.compass.compaction import compact
 from gpuplan.planner.passes import ties
 from gpuplan.planner.passes.context import Context
+from gpuplan.planner.passes.grow import grow
 from gpuplan.planner.passes.priority import serve_priorities, stop_the_lower_first
 from gpuplan.planner.passes.restore import restore_victims, send_movers_home
 from gpuplan.planner.passes.rights import serve_rights, serve_turns, start_due
@@ -31,6 +32,7 @@ def repair(context: Context) -> bool:
         _fill(context)
         if rounds < tuning.REPAIR_ROUNDS:
             serve_turns(context, Tier.OVER_BUDGET)
+        grow(context)
         _keep_dates(context)
         _restart_due_jobs(context)
         if (

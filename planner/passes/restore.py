@@ -36,7 +36,7 @@ def restore_victims(context: Context) -> None:
     """A victim takes its room back from whatever has no right to it. Those look for free room elsewhere."""
     state, placer = context.state, context.placer
     victims = [victim for victim in state.victims if _could_stay(state, victim)]
-    for victim in sorted(victims, key=lambda job: (-job.tier, -state.tally.gain(job), job.index)):
+    for victim in sorted(victims, key=lambda job: (-job.tier, job.extra, -state.tally.gain(job), job.index)):
 
         def rate(other: Job, victim: Job = victim) -> float | None:
             return state.tally.loss(other) if _gives_way(state, other, victim) else None

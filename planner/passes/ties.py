@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from itertools import takewhile
+from dataclasses import replace
+from itertools import chain, islice, takewhile
+
+import numpy as np
 
 from gpuplan.models import tuning
 from gpuplan.models.problem.jobs import Job, Right
 from gpuplan.planner.passes.context import Context
+from gpuplan.planner.search.layout import Layout
 from gpuplan.planner.search.placer import widest_first
+from gpuplan.planner.search.terms import FREE
 from gpuplan.planner.state.placement import Placement
 
 
@@ -33,7 +38,8 @@ def oldest_first(context: Context) -> None:
 
     started: defaultdict[Hashable, list[Job]] = defaultdict(list)
     for job in sorted(state.arrivals, key=lambda job: -job.index):
-        if not job.running and job.right <= Right.SHARE and job.turn is None and job not in state.reservations.of:
+        has_a_right = job.right > Right.SHARE or job.turn is not None or job in state.reservations.of
+        if not (job.running or job.core or has_a_right or state.extras.get(job)):
             started[likeness(job)].append(job)
     youngest = max((jobs[0].index for jobs in started.values()), default=0)
     for job in takewhile(lambda job: job.index < youngest, state.problem.startable):
@@ -62,15 +68,40 @@ def _exchange(state: Placement, start: Job, job: Job) -> bool:
 def gather_arrivals(context: Context) -> None:
     """`prefer_within`: a job that was given the cheapest room is laid out again in all that is now free."""
     state = context.state
-    for job in widest_first(job for job in state.arrivals if job.shape.prefers and state.shiftable(job)):
+    arrivals = (job for job in state.arrivals if job.shape.prefers and not job.core)
+    for job in widest_first(arrivals):
         spread, mark, excess = _spread(state, job), state.mark(), state.pools.excess()
-        if max(spread) > 1:
-            state.lift(job)
-            if not context.placer.place(job) or _spread(state, job) >= spread or state.pools.excess() > excess:
-                state.undo(mark)
+        if max(spread) > 1 and (
+            not _lay_again(context, job) or _spread(state, job) >= spread or state.pools.excess() > excess
+        ):
+            state.undo(mark)
+
+
+def _lay_again(context: Context, job: Job) -> bool:
+    """An elastic start is laid out as one rigid job of its size."""
+    state = context.state
+    extras, sizes = list(state.extras.get(job, ())), list(map(len, state.by_role(job)))
+    state.lift(job)
+    if not extras:
+        return context.placer.place(job)
+    roles = tuple(replace(role, instances=size) for role, size in zip(job.shape.roles, sizes, strict=True))
+    gpus = sum(role.gpus * role.instances for role in roles)
+    rigid = replace(job, shape=replace(job.shape, roles=roles, instances=sum(sizes), gpus=gpus))
+    usable = np.all([state.reservations.access(each).mask for each in (job, *extras)], axis=0)
+    if not (nodes := Layout(context.placer.tables, rigid, FREE).find(usable)):
+        return False
+    parts = [iter(part) for _, part in rigid.shape.by_role(nodes)]
+    state.put(
+        job, [node for role, part in zip(job.shape.roles, parts, strict=True) for node in islice(part, role.instances)]
+    )
+    for extra in extras:
+        state.put(extra, list(islice(parts[extra.position], extra.shape.instances)))
+    return True
 
 
 def _spread(state: Placement, job: Job) -> list[int]:
-    nodes, span = state.where[job], state.topology.span
-    spans = [span(nodes, key) for key in job.shape.prefer_within]
-    return spans + [span(part, key) for role, part in job.shape.by_role(nodes) for key in role.prefer_within]
+    held, span = state.by_role(job), state.topology.span
+    spans = [span(list(chain(*held)), key) for key in job.shape.prefer_within]
+    return spans + [
+        span(part, key) for role, part in zip(job.shape.roles, held, strict=True) for key in role.prefer_within
+    ]

@@ -7,7 +7,21 @@ from itertools import chain
 from gpuplan.models.objective import Pricing
 from gpuplan.models.problem import Problem
 from gpuplan.models.schema import Snapshot
-from gpuplan.planner.prepare import bookings, budgets, dates, debug, oddities, punctual, queues, shares, targets, turns
+from gpuplan.planner.prepare import (
+    bookings,
+    budgets,
+    claims,
+    dates,
+    debug,
+    growth,
+    oddities,
+    punctual,
+    queues,
+    replacements,
+    shares,
+    targets,
+    turns,
+)
 from gpuplan.planner.prepare.cluster import read_calendar, read_resources, read_topology
 from gpuplan.planner.prepare.jobs import JobReader, by_age
 from gpuplan.planner.prepare.requests import Requests
@@ -35,19 +49,24 @@ def prepare(snapshot: Snapshot) -> Problem:
         running=[job for job in jobs if job.running],
         startable=[job for job in jobs if not job.running and job.ready and job.possible],
     )
-    oddities.examine(snapshot, problem, reader.special)
     punctual.round_time_limits(problem, reader.special)
+    replacements.cut_and_mend(problem, reader, shapes)
+    oddities.examine(snapshot, problem, reader.special)
     bookings.fund_running_jobs(problem)
     queues.order_queues(problem)
     shares.mark_running_jobs(problem)
     dates.examine_reservations(problem, reader.special, snapshot.bookings)
     punctual.allow_for_notices(problem)
+    problem.due |= problem.replacements
+    claims.give_first_claims(problem, shapes)
     turns.set_turns(problem, reader.special, shapes.fits_the_up_nodes)
-    targets.set_targets(problem, shapes.fits_the_up_nodes)
+    targets.set_targets(problem, lambda shape: shapes.fits_the_up_nodes(shapes.least(shape)))
     shares.set_shares(problem)
     debug.give_head_starts(problem)
     bookings.make_twins(problem)
+    growth.allow_growth(problem, reader, shapes)
     pricing = Pricing(problem)
-    for job in chain(jobs, *problem.twins.values()):
+    samples = [each.sample for each in problem.growth]
+    for job in chain(jobs, problem.replacements, samples, *problem.twins.values()):
         pricing.price(job)
     return problem

@@ -14,7 +14,7 @@ from gpuplan.planner.prepare.jobs import fund
 def fund_running_jobs(problem: Problem) -> None:
     """A job that only its booking funds is not moved off the booked nodes."""
     for job, nodes in _under_bookings(problem, problem.running):
-        if nodes.holds(job.home):
+        if nodes.holds(job.home) and not job.extra:
             job.booked = True
             if job.tier is not Tier.FUNDED:
                 job.tier, job.movable = Tier.FUNDED, False

@@ -27,7 +27,7 @@ def examine_reservations(problem: Problem, special: Iterable[Job], bookings: Seq
 
     Last come those that have lost a node, which get other nodes if any can keep the date.
     """
-    asked = [(job, job.spec.reservation) for job in special if job.spec.reservation and not job.running]
+    asked = [(job, given) for job in special if not job.running and (given := job.spec.promise)]
     if not asked:
         return
     asked.sort(key=lambda pair: (pair[1].start_by.timestamp() <= problem.now, pair[1].start_by, pair[0].id))
@@ -52,6 +52,15 @@ def examine_reservations(problem: Problem, special: Iterable[Job], bookings: Seq
         if undated[job][0] is Tier.SPARE:
             # It takes no part in targets, shares and turns, so `make_twins` funds it once those are settled.
             job.tier, job.only_on = Tier.SPARE, problem.topology.subset(problem.topology.mask_of(nodes))
+
+
+def work_to_lose(problem: Problem) -> Floats:
+    """How gladly each node is left alone, by the work on it. A job's own nodes can be set below all others with 0."""
+    costs = np.full(len(problem.topology.nodes), 4.0)
+    for job in problem.running:
+        if not job.must_leave:
+            costs[list(job.home)] += job.shape.weight * (1 + job.tier + 100 * job.within_share)
+    return costs
 
 
 def _was_planned_on(booking: schema.Booking, job: Job, given: schema.Reservation, problem: Problem) -> bool:
@@ -147,9 +156,9 @@ class _Examiner:
         usable = problem.calendar.open_to(job, max(problem.now, date)).mask & ~self._topology.mask_of(self._holders)
         if date > problem.now:
             usable &= ~self._topology.mask_of(node for due in problem.due.values() for node in due.nodes)
-        costs: Floats = np.full(len(usable), 4.0)
-        for node, jobs in self._on.items():
-            costs[node] += sum(other.shape.weight * (1 + other.tier + 100 * other.within_share) for other in jobs)
+        for piece, (_, own) in problem.replacements.items():
+            usable[[*own, *(piece.core.home if piece.core else ())]] = False
+        costs = work_to_lose(problem)
         costs[list(nodes)] = 0
         room = self._room(job, date, set(range(len(usable))))
         return fitting.find(self._topology, job.shape, room.as_array(), usable, costs)

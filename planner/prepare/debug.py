@@ -69,7 +69,7 @@ class _CheapRoom:
         if job.gpus > DEBUG_JOB_GPUS and any(floor.held - job.shape.amount < floor.amount for floor in job.floors):
             return False
         dear = job.tier is Tier.FUNDED or (job.tier and job.budget and job.budget.at_the_line)
-        return not dear or job.gpus <= self._largest_victim
+        return not dear or job.spec.gpus <= self._largest_victim
 
     def take(self, job: Job) -> bool:
         """Count a job in, if it fits however badly those before it lie."""

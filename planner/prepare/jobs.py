@@ -11,13 +11,13 @@ from gpuplan.models.problem.budgets import Budget, Cap
 from gpuplan.models.problem.calendar import GRACE
 from gpuplan.models.problem.checkpoints import saves_of
 from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, DEBUG_SECONDS, Job, Shape, Tier
-from gpuplan.models.problem.topology import Topology
+from gpuplan.models.problem.topology import Nodes, Topology
 from gpuplan.planner.prepare.requests import Requests
 from gpuplan.planner.prepare.shapes import ShapeReader
 
 # This module's loop runs for every job, so it reads a record's fields from its `vars`, several in one call.
 _USUAL = itemgetter("id", "budget", "priority", "min_runtime", "time_limit", "preempts", "run")
-_RARE = itemgetter("limits", "notice", "expedite", "reservation", "not_before")
+_RARE = itemgetter("limits", "notice", "expedite", "reservation", "not_before", "replace_lost")
 _RUN = itemgetter("started_at", "protected_until", "stopping", "nodes")
 _SPARE, _OVER_BUDGET, _FUNDED = Tier
 
@@ -65,7 +65,7 @@ class JobReader:
         stated = vars(spec)
         name, budget, priority, asked, time_limit, preempts, run = _USUAL(stated)
         leaf = self._leaves.get(budget)
-        special = leaf is None or asked > self._longest or any(_RARE(stated))
+        special = leaf is None or asked > self._longest or shape.elastic or any(_RARE(stated))
         min_runtime = self._longest if asked > self._longest else asked
         if time_limit and time_limit < min_runtime:
             min_runtime = time_limit
@@ -80,10 +80,13 @@ class JobReader:
         job.preempts = preempts and self._reclaim
         if tier and min_runtime <= DEBUG_SECONDS and shape.gpus <= DEBUG_JOB_GPUS:
             job.debug = not spec.restarts
+        if shape.elastic and run is None:
+            job.whole, job.shape = shape, self._shapes.least(shape)
+            job.gpus = job.shape.gpus
         if self._by_user and leaf:
             job.user = spec.user
         if special or (leaf and leaf.caps):
-            job.caps = self._caps(job)
+            job.caps = self.caps(job)
         if run is None:
             self._read_wait(job, time_limit)
         else:
@@ -93,12 +96,21 @@ class JobReader:
             self.special.append(job)
         return job
 
-    def _caps(self, job: Job) -> tuple[tuple[Cap, int], ...]:
+    def settle(self, job: Job, shape: Shape, home: Nodes, broken: bool = False) -> None:
+        """Read a running job, or a piece of one, again as if it had this shape and lay on these nodes."""
+        job.shape, job.gpus, job.home, job.broken = shape, shape.gpus, home, broken
+        job.reclaimable = job.movable = job.draining = job.warned = False
+        job.caps, job.notice_left = self.caps(job), 0.0
+        self._read_state(job)
+        self._read_rare_fields(job)
+
+    def caps(self, job: Job) -> tuple[tuple[Cap, int], ...]:
         """Those of its budgets and its limits, each with how much the job counts against it."""
         caps = job.budget.caps if job.budget else ()
         if limits := job.spec.limits:
             caps += tuple(cap for name in sorted(set(limits)) for cap in self._limits.get(name, ()))
-        return tuple([(cap, 1 if cap.counts_jobs else job.gpus) for cap in caps if cap.counts_jobs or job.gpus])
+        amounts = ((cap, int(not job.extra) if cap.counts_jobs else job.gpus) for cap in caps)
+        return tuple([(cap, amount) for cap, amount in amounts if amount])
 
     def _read_wait(self, job: Job, time_limit: float | None) -> None:
         job.possible = self._shapes.possible(job.shape)
@@ -123,9 +135,13 @@ class JobReader:
         job.saves = saves_of(job.spec, self._snapshot.policy)
         job.home = tuple(map(self._node_index, nodes))
         job.broken = len(nodes) < job.shape.instances
+        self._read_state(job)
+
+    def _read_state(self, job: Job) -> None:
         if not (self._all_up or self._topology.up.holds(job.home)):
             states = {self._topology.nodes[node].state for node in job.home}
-            job.broken, job.draining = job.broken or "down" in states, "draining" in states
+            job.draining = "draining" in states
+            job.broken |= "down" in states and job.whole is None
         if job.stopping or job.broken:
             job.must_leave = True
         else:

@@ -34,13 +34,13 @@ def round_time_limits(problem: Problem, special: Iterable[Job]) -> None:
 
 def allow_for_notices(problem: Problem) -> None:
     """Any protected start or move may have to wait for the longest notice, and is then in the way so much longer."""
-    if delay := max((job.notice_left for job in _slow_to_leave(problem)), default=0.0):
+    if delay := max((job.notice_left for job in slow_to_leave(problem)), default=0.0):
         for job in problem.jobs:
             if job.movable if job.running else job not in problem.due:
                 job.delay = delay
 
 
-def _slow_to_leave(problem: Problem) -> list[Job]:
+def slow_to_leave(problem: Problem) -> list[Job]:
     """The jobs that a plan might stop or move, and only after a notice."""
     reclaim, slow = problem.policy.reclaim, (job for job in problem.running if job.notice_left and not job.stopping)
     return [job for job in slow if job.spec.migratable or (not job.protected and (reclaim or job.draining))]
@@ -48,7 +48,7 @@ def _slow_to_leave(problem: Problem) -> list[Job]:
 
 def wait_for_no_notice(problem: Problem) -> None:
     """A job with a date keeps off the room of those whose notice would make it late."""
-    slow = _slow_to_leave(problem) if problem.due or problem.promised else []
+    slow = slow_to_leave(problem) if problem.due or problem.promised else []
     if not slow:
         return
     topology, unclaimed = problem.topology, _unclaimed(problem)
@@ -93,8 +93,9 @@ def _spare_the_slowest(problem: Problem, slow: Sequence[Job]) -> None:
         for other in near:
             room.charge(other, other.home, -1)
             (spared if other.notice_left > longest_needed else needed).add(other)
-    for job in spared - needed:
-        job.reclaimable = job.movable = False
+    for job in sorted(spared - needed, key=lambda job: job.extra):
+        if not (job.core and job.core.reclaimable):
+            job.reclaimable = job.movable = False
 
 
 def tight_caps(problem: Problem, waiting: Iterable[Job]) -> set[Cap]:
@@ -120,7 +121,8 @@ def keep_room_under_caps(problem: Problem) -> None:
         staying = (job for job in (*problem.running, *problem.due) if job.caps and not job.must_leave and lasts(job))
         left = max(0, cap.most - promised - under_caps(staying)[cap])
         tighter = Cap(cap.id, left, cap.of_limit, cap.counts_jobs, promised_to=min(job.id for job in holders))
-        for job in (*problem.startable, *(twin for twins in problem.twins.values() for twin in twins)):
+        twins = (twin for twins in problem.twins.values() for twin in twins)
+        for job in (*problem.startable, *twins, *(growth.sample for growth in problem.growth)):
             amount = dict(job.caps).get(cap) if job.caps else None
             if amount and job not in holders and job not in problem.due and lasts(job):
                 job.caps += ((tighter, amount),)

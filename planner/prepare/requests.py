@@ -11,6 +11,7 @@ from gpuplan.models import schema
 _SCALARS = itemgetter(
     "gpus_per_instance",
     "instances",
+    "min_instances",
     "cpus_per_instance",
     "memory_gib_per_instance",
     "segment",

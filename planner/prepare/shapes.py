@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from gpuplan.models.problem.topology import DOMAIN, NodeSet, Topology
 from gpuplan.planner.prepare.requests import nodes_asked
 
 _AUTO_SEGMENTS = (16, 8, 4, 2)
+_ALL_OF_A_ROLE = attrgetter(*(field.name for field in fields(Role)))
 
 
 class _Holders(NamedTuple):
@@ -71,8 +74,30 @@ class ShapeReader:
             counted = [nodes for nodes, role in zip(matching, roles, strict=True) if role.need[measure]]
             amount = gpus or sum(role.instances * role.need[measure] for role in roles)
             share, weight = self._share(tuple(counted), measure), gpus or instances / GPU_PARTS
-            self._shapes[key] = Shape(tuple(roles), within, preferred, share, instances, gpus, amount, weight)
+            elastic = any(role.fewest for role in roles)
+            self._shapes[key] = Shape(tuple(roles), within, preferred, share, instances, gpus, amount, weight, elastic)
         return self._shapes[key]
+
+    def least(self, shape: Shape) -> Shape:
+        """At its minimum."""
+        return self.resized(shape, [role.fewest or role.instances for role in shape.roles]) if shape.elastic else shape
+
+    def resized(self, shape: Shape, sizes: Sequence[int]) -> Shape:
+        """With so many instances in each role. A role with none is left out."""
+        key = shape, *sizes
+        if key not in self._shapes:
+            roles = [replace(role, instances=size) for role, size in zip(shape.roles, sizes, strict=True) if size]
+            self._shapes[key] = self.made_of(shape, roles, shape.within)
+        return self._shapes[key]
+
+    def made_of(self, shape: Shape, roles: Sequence[Role], within: str | None = None) -> Shape:
+        """A piece of a shape, with the same share."""
+        known = tuple([self._roles.setdefault(_ALL_OF_A_ROLE(role), role) for role in roles])
+        instances, gpus = sum(role.instances for role in roles), sum(role.instances * role.gpus for role in roles)
+        amount = sum(role.instances * role.need[shape.share.resource] for role in roles)
+        preferred = shape.prefer_within if len(roles) > 1 else ()
+        piece = Shape(known, within, preferred, shape.share, instances, gpus, amount, gpus or instances / GPU_PARTS)
+        return self._shapes.setdefault((shape.share, within, preferred, known), piece)
 
     def _possible(self, shape: Shape) -> bool:
         if shape.instances == 1:
@@ -108,15 +133,16 @@ class ShapeReader:
         role = Role(instances, need, gpus, nodes)
         if instances == 1:
             return self._roles.setdefault((need, nodes), role)
+        role.fewest = part.fewest if part.fewest < instances else 0
         role.distinct_nodes = part.distinct_nodes and 2 * gpus <= largest
         role.distinct_domains, role.within = part.distinct_domains, within
         role.prefer_within = self._known([*part.prefer_within, *job.prefer_within])
         role.segment = self._segment(role, part.segment, job.within if job.roles else None)
-        if within == DOMAIN and not role.distinct_domains and not instances % role.segment:
+        if within == DOMAIN and not (role.distinct_domains or role.fewest or instances % role.segment):
             role.segment, role.within = instances, None
         role.distinct_domains &= role.segment < instances
         layout = role.segment, role.distinct_nodes, role.distinct_domains, role.within, role.prefer_within
-        return self._roles.setdefault((need, nodes, instances, layout), role)
+        return self._roles.setdefault((need, nodes, instances, role.fewest, layout), role)
 
     def _read_need(
         self, gpus: int, cpus: float, memory_gib: float, *named: tuple[str, int]
@@ -126,14 +152,17 @@ class ShapeReader:
         return need, tuple([node.make for node in self._makes if node.gpus >= gpus and fits(need, node.has)])
 
     def _segment(self, role: Role, asked: int | str | None, within: str | None) -> int:
-        """`auto` is the whole role, or else the largest usual size that divides it and fits a domain in one scope."""
+        """`auto` is the whole role, or else the largest usual size that divides it and fits a domain in one scope.
+
+        For an elastic role, it must divide the minimum too.
+        """
         if not isinstance(asked, str):
             return min(asked or 1, role.instances)
         topology, values = self._topology, self._topology.level(*filter(None, [within]))
         scopes = [self._listed & (values == value) for value in np.unique(values)]
-        for size in (role.instances, *_AUTO_SEGMENTS):
+        for size in (step := math.gcd(role.instances, role.fewest), *_AUTO_SEGMENTS):
             one_segment = replace(role, instances=size, segment=size)
-            if not role.instances % size and any(
+            if not step % size and any(
                 fitting.role_fits(topology, one_segment, topology.has, scope) for scope in scopes
             ):
                 return size

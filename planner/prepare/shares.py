@@ -24,7 +24,7 @@ def mark_running_jobs(problem: Problem) -> None:
     for leaf, jobs in _by_leaf(problem.running).items():
         left = {share: share.assured(leaf) for share in {job.shape.share for job in jobs}}
         for job in sorted(jobs, key=lambda job: (not job.protected, job.standing, -job.priority)):
-            if not job.must_leave and 0 < job.shape.amount <= left[job.shape.share]:
+            if not (job.must_leave or job.extra) and 0 < job.shape.amount <= left[job.shape.share]:
                 job.within_share = True
                 for share in left:
                     left[share] -= job.shape.taken_of(share, job.home)
@@ -95,7 +95,7 @@ def _floors(running: list[Job], successors: list[Job], lies_in: _Relation) -> li
         own, amount = job.shape.share, job.shape.amount
         if own not in held_by:
             held_by[own] = tuple([floor for share, floor in floors.items() if lies_in(own, share)])
-        job.floors = held_by[own] if amount else ()
+        job.floors = held_by[own] if amount and not job.extra else ()
         for floor in job.floors if job.running else ():
             floor.amount += amount * job.within_share
             floor.held += amount

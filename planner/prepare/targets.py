@@ -53,16 +53,19 @@ def set_targets(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) ->
 
 
 def _demand(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) -> defaultdict[Budget | None, _Demand]:
-    """Jobs with a `min_runtime` that run, or that are ready and would fit the `up` nodes."""
+    """The full size of the jobs with a `min_runtime` that run, or that are ready and would fit the `up` nodes."""
     everywhere = problem.topology.everywhere
     demand: defaultdict[Budget | None, _Demand] = defaultdict(lambda: defaultdict(int))
     for job in (*problem.running, *problem.startable):
-        if job.budget and job.tier and job.gpus and not job.stopping:
+        whole = job.whole or job.shape
+        if job.budget and job.tier and whole.gpus and not (job.stopping or job.extra):
             nodes = job.shape.share.nodes
             if job.running and not job.must_leave:
                 demand[job.budget][nodes if nodes is everywhere or nodes.holds(job.home) else None] += job.gpus
-            elif fits_the_up_nodes(job.shape):
-                demand[job.budget][nodes] += job.gpus
+                if job.whole:
+                    demand[job.budget][nodes] += whole.gpus - job.gpus
+            elif fits_the_up_nodes(whole):
+                demand[job.budget][nodes] += whole.gpus
     return demand
 
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable
 
 from gpuplan.models.problem.calendar import Claim, outlasts
 from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.resources import GPUS
 from gpuplan.models.problem.topology import NodeSet
 from gpuplan.models.schema.durations import format_duration
 from gpuplan.models.words import clock, listed
@@ -75,6 +76,10 @@ class Claims:
             for holder, (date, nodes) in self._state.reservations.of.items()
             if outlasts(job, holder, date) and (not usable.count or any(map(usable.flags.__getitem__, nodes)))
         }
+        for broken, claim in self._state.problem.first_claims.items():
+            is_roomy = (usable.flags[node] and self._state.left[node][GPUS] > 0 for node in claim.nodes)
+            if not dates or any(is_roomy):
+                return f"the room is kept for {broken.id}, which was protected when its gang broke, and starts again."
         holders = sorted(dates, key=dates.__getitem__)
         first = dates[holders[0]] if holders else self._now
         by_limit = not all(holder.preempts for holder in holders)

@@ -35,13 +35,14 @@ def notices(state: Placement) -> list[Leaving]:
     pressing = min(dates, default=math.inf) <= soon + 1 or any(job.draining for job in problem.running)
     if not (pressing and any(job.spec.notice for job in problem.running)):
         return []
-    soonest: dict[Job, Leaving] = {}
+    soonest: dict[str, Leaving] = {}
     for leaving in (*_for_drains(state), *_for_maintenance(state), *_for_dates(state), *_for_bookings(state)):
         job, notice = leaving.job, min(leaving.job.spec.notice, problem.policy.max_notice)
         stays = job.running and state.where.get(job) is job.home
         within_notice = notice and leaving.at - problem.now <= notice and leaving.at < job.ends
-        if stays and within_notice and (job not in soonest or leaving.at < soonest[job].at):
-            soonest[job] = leaving
+        known = soonest.get(job.id)
+        if stays and within_notice and (not known or (leaving.at, job.extra) < (known.at, known.job.extra)):
+            soonest[job.id] = leaving
     warned = (each._replace(at=max(each.at, problem.now + each.job.notice_left)) for each in soonest.values())
     return sorted(warned, key=lambda each: each.job.id)
 

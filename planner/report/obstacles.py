@@ -46,6 +46,9 @@ class Obstacles:
             return claims.unavailable(job)
         if cause := claims.window(job, rooms.empty):
             return cause
+        could_have_started = self._state.problem.first_claims and self._fits(job, rooms.before_starts)
+        if could_have_started and (cause := claims.closing(job, rooms.before_starts)):
+            return cause
         if job.tier is Tier.SPARE:
             lack = "min_runtime" if job.budget else "budget"
             return Cause("spare", f"{self._free(job)}. It has no {lack}, so it is spare work and preempts nothing.")

@@ -41,12 +41,12 @@ def role_need(job: Job, part: schema.Instances, role: Role) -> str:
     each = instance_need(job, part)
     selector = part.node_selector or job.spec.node_selector
     labelled = f" with {listed(labels(selector))}" if selector else ""
-    if role.instances == 1:
+    if role.instances == 1 and not role.fewest:
         return f"{each} on one node{labelled}"
-    text = f"{role.instances:,} instances of {each}"
+    text = f"{'at least ' * bool(role.fewest)}{counted(role.instances, 'instance')} of {each}"
     if role.distinct_nodes or labelled:
         text += f" on {'distinct ' * role.distinct_nodes}nodes{labelled}"
-    if role.segment == role.instances:
+    if role.segment == role.instances and not role.fewest:
         text += " in one domain"
     elif role.in_segments:
         text += f", {role.segment} to a domain" + (" and no more" if role.distinct_domains else "")

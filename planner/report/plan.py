@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import chain
+from itertools import chain, islice
 from operator import attrgetter
 
 from gpuplan.models import schema
@@ -18,6 +18,7 @@ from gpuplan.planner.report.grounds import grounds_of_starts
 from gpuplan.planner.report.handover import waits_for
 from gpuplan.planner.report.notices import notices
 from gpuplan.planner.report.records import record
+from gpuplan.planner.report.resizes import Change
 from gpuplan.planner.report.stops import Stops
 from gpuplan.planner.report.waits import Waits, plain_reason
 from gpuplan.planner.state.placement import Placement
@@ -44,18 +45,20 @@ class PlanWriter:
         """Every list is by the jobs' ids. A job that starts by a booking is written as its funded twin."""
         state, problem = self._state, self._problem
         twins = {job: twin for job, each in problem.twins.items() for twin in each if twin in state.where}
-        jobs = sorted((twins.get(job, job) for job in problem.jobs) if twins else problem.jobs, key=_BY_ID)
-        arrivals = sorted(state.arrivals, key=_BY_ID)
+        jobs = sorted([twins.get(job, job) for job in problem.jobs if not job.core], key=_BY_ID)
+        arrivals = sorted([job for job in state.arrivals if not job.core], key=_BY_ID)
+        changes = (Change(state, job, job.pieces) for job in jobs if job.pieces and job in state.where)
         placed, funded = state.where, Tier.FUNDED
         idle = [job for job in jobs if job not in placed]
         holders, all_pay = (job for job in jobs if job in placed and job.budget), not problem.policy.reclaim
-        charged = [job for job in holders if job.tier is funded or job.protected or all_pay]
+        charged = [job for job in holders if job.tier is funded or job.until > problem.now or all_pay]
         return schema.Plan.model_construct(
             version=1,
             now=self._snapshot.now,
             start=[self._start(job) for job in arrivals if not job.running],
             preempt=[self._preempt(job) for job in idle if job.running and not job.stopping],
             migrate=[self._migrate(job) for job in arrivals if job.running],
+            resize=[self._resize(change) for change in changes if change],
             notify=self._notify(),
             wait=[self._wait(job) for job in idle if not job.running],
             charged=[job.id for job in charged],
@@ -82,25 +85,62 @@ class PlanWriter:
         return moment(seconds) if seconds > self._problem.now else self._snapshot.now
 
     def _start(self, job: Job) -> schema.Start:
+        nodes, extras = self._named(job, self._state.where[job]), list(self._state.extras.get(job, ()))
+        sizes: dict[str, int] = {}
+        if job.whole:
+            names = iter(nodes)
+            nodes, sizes = self._with(job, [list(islice(names, role.instances)) for role in job.shape.roles], extras)
         return record(
             schema.Start,
             job=job.id,
-            nodes=self._named(job, self._state.where[job]),
+            nodes=nodes,
             protected_until=self._at(job.until),
-            after=sorted(map(_BY_ID, self._after[job])),
+            after=self._waits_for(job, *extras),
             by=self._grounds.get(job),
+            role_sizes=sizes,
         )
+
+    def _resize(self, change: Change) -> schema.Resize:
+        job = change.job
+        kept = [[self._nodes[node].id for node in part] for part in change.kept()]
+        nodes, sizes = self._with(job, kept, change.gained)
+        return record(
+            schema.Resize,
+            job=job.id,
+            nodes=nodes,
+            after=self._waits_for(*change.arriving),
+            stop_at=self._at(self._problem.now + max([extra.notice_left for extra in change.given_up], default=0.0)),
+            reason=change.reason,
+            message=change.explain(len(nodes)) if self._stops else "",
+            role_sizes=sizes,
+        )
+
+    def _with(self, job: Job, by_role: list[list[str]], extras: list[Job]) -> tuple[list[str], dict[str, int]]:
+        """A job's nodes with those of new extras, and the sizes of the roles that are then short."""
+        for names, position in sorted((self._named(each, self._state.where[each]), each.position) for each in extras):
+            by_role[position] += names
+        roles = zip(job.spec.roles, by_role, strict=False)
+        return list(chain(*by_role)), {role.name: len(own) for role, own in roles if len(own) < role.instances}
+
+    def _waits_for(self, *pieces: Job) -> list[str]:
+        """The other jobs that must exit or shrink before these pieces of one job arrive."""
+        return sorted({other.id for piece in pieces for other in self._after[piece] if other.id != piece.id})
 
     def _migrate(self, job: Job) -> schema.Migrate:
         return record(
             schema.Migrate,
             job=job.id,
             nodes=self._named(job, self._state.where[job]),
-            after=sorted(map(_BY_ID, self._after[job])),
+            after=self._waits_for(job),
             stop_at=self._at(self._problem.now + job.notice_left),
         )
 
     def _preempt(self, job: Job) -> schema.Preempt:
+        claim = self._problem.first_claims.get(job)
+        reservation = None
+        if claim and claim.start_by is not None:
+            names = [self._nodes[node].id for node in claim.start_on]
+            reservation = record(schema.Reservation, start_by=self._at(claim.start_by), nodes=names, role_sizes={})
         return record(
             schema.Preempt,
             job=job.id,
@@ -108,6 +148,7 @@ class PlanWriter:
             requeue=job.spec.resumable,
             message=self._stops.explain(job) if self._stops else "",
             stop_at=self._at(self._problem.now + job.notice_left),
+            reservation=reservation,
         )
 
     def _notify(self) -> list[schema.Notify]:
@@ -117,7 +158,8 @@ class PlanWriter:
                 schema.Notify,
                 job=job.id,
                 stop_at=self._at(at),
-                message=f"{job.id} must stop at {clock(at, now)} {cause}. It should save its work.",
+                message=f"{job.id} must {'shrink' if job.extra else 'stop'} at {clock(at, now)} {cause}. "
+                "It should save its work.",
             )
             for at, job, cause in notices(self._state)
         ]
@@ -126,7 +168,8 @@ class PlanWriter:
         reason, message = self._waits.explain(job) if self._waits else (plain_reason(self._state, job) or "", "")
         reservation, kept_nodes = None, []
         if date := self._state.reservations.date_of(job):
-            reservation = record(schema.Reservation, start_by=moment(date.start_by), nodes=self._named(job, date.nodes))
+            nodes = self._named(job, date.nodes)
+            reservation = record(schema.Reservation, start_by=moment(date.start_by), nodes=nodes, role_sizes={})
         elif kept := self._state.reservations.of.get(job):
             kept_nodes = self._named(job, kept.nodes)
         return record(
@@ -142,10 +185,11 @@ class PlanWriter:
 
     def _costs(self, charged: Sequence[Job]) -> dict[str, float]:
         """The priced hours that each job costs an hour, on the nodes that the plan gives it."""
-        if not self._problem.policy.prices:
-            return {job.id: float(job.gpus) for job in charged}
-        prices, nodes = PriceList(self._problem.policy.prices), self._nodes
-        return {
-            job.id: prices.of_job(job.spec, [nodes[node].gpu_type for node in self._state.where[job]])
-            for job in charged
-        }
+        prices = PriceList(self._problem.policy.prices) if self._problem.policy.prices else None
+        return {job.id: self._cost(job, prices) if prices or job.whole else float(job.gpus) for job in charged}
+
+    def _cost(self, job: Job, prices: PriceList | None) -> float:
+        mended = job.pieces and job.pieces.replacement and Change(self._state, job, job.pieces)
+        by_role = mended.kept() if mended else self._state.by_role(job)
+        types = [self._nodes[node].gpu_type for part in by_role for node in part]
+        return (prices or PriceList({})).of_job(job.spec, list(map(len, by_role)), types)

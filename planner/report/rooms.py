@@ -69,6 +69,11 @@ class Rooms:
         return self._without([job.until <= self._now for job in self._jobs])
 
     @cached_property
+    def before_starts(self) -> Room:
+        """Without the jobs that the plan starts."""
+        return self._without([not job.running for job in self._jobs])
+
+    @cached_property
     def in_time(self) -> Room:
         """Without the work whose protection ends soon enough for a date."""
         latest = self._now + self._state.problem.policy.max_min_runtime + 1

@@ -34,10 +34,12 @@ class Stops:
 
     def explain(self, job: Job) -> str:
         """What it gives up and why, and what becomes of it."""
-        room = counted(job.gpus, "GPU") if job.gpus else "its room"
+        gpus = job.spec.gpus_in(job.spec.run) if job.spec.run else job.gpus
+        room = counted(gpus, "GPU") if gpus else "its room"
         fate = "It goes back into the queue." if job.spec.resumable else "It is not resumable, so it ends."
         if job.broken:
-            return f"{job.id} is stopped, as {self._loss(job)}. {fate}"
+            unmended = " No room was found for a replacement." * job.spec.replace_lost
+            return f"{job.id} is stopped, as {self._loss(job)}.{unmended} {fate}{self._first_claim(job)}"
         if job.notice_left:
             fate = f"Its notice ends at {clock(self._now + job.notice_left, self._now)}. {fate}"
         if job.draining:
@@ -48,6 +50,13 @@ class Stops:
         takers = self._takers(job)
         return f"{job.id} gives up {room} {self._purpose(job, takers)}. {self._grounds(job, takers)} {fate}"
 
+    def _first_claim(self, job: Job) -> str:
+        claim = self._state.problem.first_claims.get(job)
+        if claim is None or claim.start_by is None:
+            return ""
+        when = "as soon as it has exited" if claim.start_by <= self._now else f"at {clock(claim.start_by, self._now)}"
+        return f" It is promised {phrases.where(self._state.topology, claim.start_on)} {when}."
+
     def _nodes_that_are(self, job: Job, state: str) -> list[int]:
         return [node for node in dict.fromkeys(job.home) if self._nodes[node].state == state]
 
@@ -55,7 +64,8 @@ class Stops:
         """How its gang was broken."""
         if down := self._nodes_that_are(job, "down"):
             return f"{phrases.where(self._state.topology, down)} went down"
-        return f"it has nodes for only {len(job.home):,} of its {counted(job.shape.instances, 'instance')}"
+        short = f"it has nodes for only {len(job.home):,} of its {counted(job.spec.instance_count, 'instance')}"
+        return short + ", which is below its min_instances" * job.spec.elastic
 
     def _takers(self, job: Job) -> list[Job]:
         """The jobs that arrive on its nodes, the one with the strongest right first."""
@@ -67,7 +77,8 @@ class Stops:
 
     def _purpose(self, job: Job, takers: list[Job]) -> str:
         if takers:
-            return f"on {phrases.where(self._state.topology, job.home)} for {listed([other.id for other in takers])}"
+            names = list(dict.fromkeys(other.id for other in takers))
+            return f"on {phrases.where(self._state.topology, job.home)} for {listed(names)}"
         if cap := self._state.cap_in_the_way(job):
             return f"so that {phrases.cap_owner(cap)} stays within its {phrases.cap_field(cap)} of {cap.most:,}"
         return "to make room"
@@ -82,6 +93,8 @@ class Stops:
             return f"Priority {max(higher)} goes before {job.priority} in budget {job.budget.id}."
         status = "over budget" if job.tier is Tier.OVER_BUDGET else "past its protection"
         grounds = f"{job.id} is {status}. {self._standing(job.budget)}"
+        if takers and takers[0].core and not takers[0].extra:
+            return f"{takers[0].id} must replace a lost instance, and {grounds}"
         if takers and (right := self._started_by.get(takers[0], "")) in _RIGHTS:
             return f"{takers[0].id} {'is expedited' if takers[0].spec.expedite else _RIGHTS[right]}, and {grounds}"
         return grounds

@@ -158,8 +158,7 @@ class Layout:
             return None
         freed: list[int] = []
         for leaver in cheapest_clearing(left, load, givers, self._job.shape.weight, terms.waste)[1]:
-            freed += state.where[leaver.job]
-            state.lift(leaver.job)
+            freed += state.lift(leaver.job)
         return freed
 
     def _release(self) -> None:

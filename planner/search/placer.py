@@ -68,7 +68,7 @@ class Placer:
     def access(self, job: Job, terms: Terms) -> Access:
         """A job does not get the room of a victim that it may not stop by displacing the start that took it."""
         state = self.state
-        access = state.reservations.access(job)
+        access = state.access(job)
         if terms.rate and state.victims and (not job.preempts or job.turn is not None):
             barring = (victim for victim in state.victims if not job.preempts or is_ahead_of_turn(victim, job))
             cleared = state.topology.mask_of(node for victim in barring for node in victim.home)
@@ -119,7 +119,8 @@ class Placer:
         """Take out the cheapest jobs under each cap that is in this one's way. The caller undoes a failure."""
         state = self.state
         while cap := state.cap_in_the_way(job, among):
-            holders = (other for other in self._members[cap] if other in state.where)
+            gained = (other for other in state.arrivals if other.extra and cap in dict(other.caps))
+            holders = (other for other in (*self._members[cap], *gained) if other in state.where)
             priced = [
                 (price, other.gpus, -other.index, other) for other in holders if (price := rate(other)) is not None
             ]
@@ -135,7 +136,7 @@ class Placer:
         state, lost = self.state, []
         victims = state.displaced_since(mark)
         if len(victims) > 1:
-            victims = sorted(widest_first(victims), key=lambda victim: -state.tally.gain(victim))
+            victims = sorted(widest_first(victims), key=lambda victim: (victim.extra, -state.tally.gain(victim)))
         for victim in victims:
             stays = victim.running and len(victims) > 1 and self.reprieve(victim)
             if not stays and not (state.shiftable(victim) and self.place(victim)):
@@ -167,6 +168,8 @@ class Placer:
     def go_home(self, job: Job, rate: Rate) -> bool:
         """Put a job that holds nothing back where it runs, taking out jobs that have a rate."""
         state = self.state
+        if job.core and job.core not in state.where:
+            return False
         mark = state.mark()
         for node, load in job.shape.loads(job.home).items():
             while not fits(load, state.left[node]) and state.receives(node):
@@ -208,7 +211,8 @@ class Placer:
 
 
 def widest_first(jobs: Iterable[Job]) -> list[Job]:
-    """The order in which jobs pack best."""
+    """The order in which jobs pack best. Extras come after the jobs that they belong to."""
     return sorted(
-        jobs, key=lambda job: (-max(role.gpus * role.segment for role in job.shape.roles), -job.gpus, job.index)
+        jobs,
+        key=lambda job: (job.extra, -max(role.gpus * role.segment for role in job.shape.roles), -job.gpus, job.index),
     )

@@ -83,7 +83,8 @@ class _Rates:
     def anything(self, job: Job) -> float | None:
         if not (job.reclaimable or self._state.yields(job)):
             return None
-        rate = self._state.tally.loss(job) / job.shape.weight
+        tally = self._state.tally
+        rate = (tally.loss_with_resize(job) if job.extra else tally.loss(job)) / job.shape.weight
         delay = tuning.NOTICE_AN_HOUR * job.notice_left / 3600
         return (rate * tuning.WITHIN_SHARE if job.within_share else rate) + delay
 

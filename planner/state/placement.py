@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from gpuplan.models.objective import Tally
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Budget, Cap
+from gpuplan.models.problem.elastic import open_to_a_segment
 from gpuplan.models.problem.jobs import Job, Right
-from gpuplan.models.problem.reservations import Reservations
+from gpuplan.models.problem.reservations import Access, Reservations
 from gpuplan.models.problem.resources import GPUS, Vector, minus, plus
 from gpuplan.models.problem.room import Room, keeps_its_shape
 from gpuplan.models.problem.shares import Headroom, Part
@@ -35,6 +36,8 @@ class Placement(Room):
         """The jobs that start or move."""
         self.victims: dict[Job, None] = {}
         """The jobs that are reclaimed."""
+        self.extras: defaultdict[Job, dict[Job, None]] = defaultdict(dict)
+        """Those of each job that hold room."""
         self.floor_held = {floor: floor.held for floor in problem.floors}
         self.thinned: Counter[Budget | None] = Counter()
         """How many of the jobs by which each leaf's floors were reckoned are reclaimed."""
@@ -66,6 +69,8 @@ class Placement(Room):
                     self.vacating[node] += load[GPUS]
                 continue
             self.where[job], self.holds[job.index], self.of_leaf[job.budget][job] = job.home, True, None
+            if job.core:
+                self.extras[job.core][job] = None
             for node, load in loads.items():
                 on[node][job], left[node] = load, minus(left[node], load)
             for cap, amount in job.caps:
@@ -80,9 +85,42 @@ class Placement(Room):
         self._log.append((job, self.where.get(job, ())))
         self._set(job, job.home if job.running and job.is_at_home(nodes) else tuple(nodes))
 
-    def lift(self, job: Job) -> None:
+    def lift(self, job: Job) -> Nodes:
+        """Take a job out, if it is in, and return the nodes that are left.
+
+        Its extras go with it. One that runs takes along those that its job would gain, as no resize does both.
+        """
+        if job not in self.where:
+            return ()
+        along = list(self.extras[job]) if job in self.extras else []
+        if job.core and job.running:
+            along = [other for other in self.extras[job.core] if not other.running]
+        nodes = self.where[job] + tuple([node for other in along for node in self.lift(other)])
         self._log.append((job, self.where[job]))
         self._set(job, ())
+        return nodes
+
+    def by_role(self, job: Job) -> list[list[int]]:
+        """The nodes of a job that holds room, with those of its extras."""
+        held = [list(part) for _, part in job.shape.by_role(self.where[job])]
+        for extra in self.extras.get(job, ()):
+            held[extra.position] += self.where[extra]
+        return held
+
+    def access(self, job: Job) -> Access:
+        """Where a job may arrive now. An extra must agree with the rest of its job, which must not be shrinking."""
+        access, core = self.reservations.access(job), job.core
+        if not (job.extra and core and core.whole):
+            return access
+        if core in self.where and not self.shrinks(core):
+            mask = open_to_a_segment(self.topology, core.whole, job.position, self.by_role(core))
+        else:
+            mask = self.topology.mask_of(())
+        return access.only(self.topology.subset(mask), mask)
+
+    def shrinks(self, job: Job) -> bool:
+        """Whether any extra of a run is reclaimed."""
+        return job.pieces is not None and not self.victims.keys().isdisjoint(job.pieces.extras)
 
     def hold(self, node: int, load: Vector, sign: int = 1) -> None:
         """Take room for instances of a job that is being laid out, or give it back (-1). No undo covers this."""
@@ -116,7 +154,7 @@ class Placement(Room):
 
     def shiftable(self, job: Job) -> bool:
         """Whether a job may be given other nodes."""
-        return job.movable or not job.running
+        return (job.movable or not job.running) and not (job.growth and self.extras[job])
 
     def is_surplus(self, job: Job) -> bool:
         """Whether its leaf's floors would hold without it, though not perhaps without others too."""
@@ -145,7 +183,7 @@ class Placement(Room):
         return (
             keeps_its_shape(self.topology, job.shape, nodes)
             and self.has_room(job.shape, nodes)
-            and all(map(self.reservations.access(job).mask.__getitem__, nodes))
+            and all(map(self.access(job).mask.__getitem__, nodes))
         )
 
     def receives(self, node: int) -> bool:
@@ -165,7 +203,11 @@ class Placement(Room):
             self._enter(job, old, -1)
             self.arrivals.pop(job, None)
             del self.of_leaf[job.budget][job]
-        self.holds[job.index] = bool(nodes)
+        if job.index < len(self.holds):
+            self.holds[job.index] = bool(nodes)
+        if job.extra and job.core:
+            self.extras[job.core].pop(job, None)
+            self.extras[job.core].update([(job, None)] if nodes else [])
         if nodes:
             self.where[job], self.of_leaf[job.budget][job] = nodes, None
             self._enter(job, nodes, 1)

@@ -3,9 +3,9 @@
 The verifier reads the snapshot for itself. It shares the schema and a little arithmetic with the engines, and no more,
 so a fault in their preparation cannot hide here.
 
-`cluster` holds that reading, made of `nodes`, `asks`, `budgets`, `jobs`, `windows`, `shares` and `turns`. `outcome` is
-the cluster after the plan's `decisions`, and each module of `rules` checks one rule against it. Where it cannot be sure
-that something better was possible, as for some jobs with several roles, it finds no fault.
+`cluster` holds that reading, made of `nodes`, `asks`, `budgets`, `jobs`, `pieces`, `windows`, `shares` and `turns`.
+`outcome` is the cluster after the plan's `decisions`, and each module of `rules` checks one rule against it. Where it
+cannot be sure that something better was possible, as for some jobs with several roles, it finds no fault.
 """
 
 from __future__ import annotations
@@ -28,11 +28,11 @@ __all__ = ["Cluster", "Fault", "check", "score", "verify"]
 
 def verify(snapshot: Snapshot | Mapping[str, Any], plan: Plan) -> list[Fault]:
     """Every fault of the plan. A legal plan has none."""
-    return check(Cluster(as_snapshot(snapshot)), plan)
+    return check(Cluster(as_snapshot(snapshot), {resize.job for resize in plan.resize}), plan)
 
 
 def check(cluster: Cluster, plan: Plan) -> list[Fault]:
-    """The same, for checking several plans of one snapshot."""
+    """The same, for checking several plans of one snapshot that replace the same jobs' lost instances."""
     decisions = read_decisions(cluster, plan)
     faults = list(misnamed(cluster, plan, decisions))
     if faults or decisions is None:

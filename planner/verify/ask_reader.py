@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import count
@@ -10,13 +11,13 @@ from operator import itemgetter
 import numpy as np
 
 from gpuplan.models import schema
-from gpuplan.planner.verify.asks import Ask, Role, Share
+from gpuplan.planner.verify.asks import Ask, Role, Share, layout_of
 from gpuplan.planner.verify.fitting import Space
 from gpuplan.planner.verify.jobs import Fields
 from gpuplan.planner.verify.nodes import GPU_TYPE, GPUS, Amounts, Mask, Nodes, NodeSet, Resources
 
 _plain_fields = itemgetter(
-    *("instances", "gpus_per_instance", "cpus_per_instance", "memory_gib_per_instance"),
+    *("instances", "min_instances", "gpus_per_instance", "cpus_per_instance", "memory_gib_per_instance"),
     *("segment", "distinct_nodes", "distinct_domains", "within"),
 )
 _AUTO_SEGMENTS = (16, 8, 4, 2)
@@ -56,10 +57,13 @@ class AskReader:
         resource = GPUS if gpus else max(map(self._first_named, roles))
         amount = sum([role.instances * role.need[resource] for role in roles])
         within = job.within
-        layout = _layout(role, within) if len(roles) == 1 else None
+        layout = layout_of(role, within) if len(roles) == 1 else None
         share = self._share(resource, *[role.matches for role in roles if role.need[resource]])
         lies_anywhere = len(needs) == 1 and role.matches.is_all and not (within or role.within)
-        return Ask(roles, within, len(needs), gpus, needs, tuple(numbers), share, amount, layout, lies_anywhere)
+        elastic = any(role.fewest < role.instances for role in roles)
+        return Ask(
+            roles, within, len(needs), gpus, needs, tuple(numbers), share, amount, layout, lies_anywhere, elastic
+        )
 
     def _first_named(self, role: Role) -> int:
         """The share of a job with no GPU is reckoned in a named resource, if it needs one."""
@@ -85,15 +89,19 @@ class AskReader:
             given.distinct_nodes,
             given.distinct_domains,
             given.within,
+            given.fewest,
         )
         if segment == "auto":
             role.segment = self._auto_segment(role, job.within)
         return role
 
     def _auto_segment(self, role: Role, within: str | None) -> int:
-        """All its instances, or else the largest usual size that divides them and fits the empty cluster."""
-        for size in (role.instances, *_AUTO_SEGMENTS):
-            divides = role.instances % size == 0
+        """All its instances, or else the largest usual size that divides them and fits the empty cluster.
+
+        It divides the minimum too.
+        """
+        for size in (math.gcd(role.instances, role.fewest), *_AUTO_SEGMENTS):
+            divides = role.instances % size == role.fewest % size == 0
             if divides and self.empty.most_segments(replace(role, segment=size), within, self.nodes.listed.mask):
                 return size
         return 1
@@ -118,11 +126,6 @@ class AskReader:
             values = nodes.types if key == GPU_TYPE else [node.labels.get(key) for node in nodes.given]
             self._labelled[key, allowed] = np.fromiter(map(allowed.__contains__, values), bool, nodes.count)
         return self._labelled[key, allowed]
-
-
-def _layout(role: Role, within: str | None) -> Hashable:
-    spread = role.segment, role.distinct_nodes, role.distinct_domains, role.within, within
-    return role.instances, role.gpus > 0, role.matches, spread
 
 
 def _frozen(selector: dict[str, list[str]]) -> Hashable:

@@ -35,7 +35,7 @@ def unsaved_at(job: Job, period: float | None, time: float) -> float:
 def untimely_seconds(cluster: Cluster, job: Job) -> float:
     """Of a running job's work, what a stop would undo and waiting for a checkpoint would save."""
     period = period_of(cluster.policy, job)
-    is_near = period and period <= cluster.policy.max_min_runtime
+    is_near = period and not job.extra and period <= cluster.policy.max_min_runtime
     return unsaved_at(job, period, notice_ends(cluster, job)) if is_near else 0.0
 
 

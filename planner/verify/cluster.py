@@ -1,9 +1,9 @@
-"""The verifier's reading of a whole snapshot. Nothing here depends on a plan."""
+"""The verifier's reading of a whole snapshot. Almost nothing here depends on a plan."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cached_property
 from itertools import repeat
 
@@ -12,6 +12,7 @@ from gpuplan.planner.verify.ask_reader import AskReader
 from gpuplan.planner.verify.budgets import Budget, read_budgets
 from gpuplan.planner.verify.jobs import Job, Setting
 from gpuplan.planner.verify.nodes import GPUS
+from gpuplan.planner.verify.pieces import Cutter, Run
 from gpuplan.planner.verify.shares import Shares
 from gpuplan.planner.verify.table import Table
 from gpuplan.planner.verify.times import GRACE, NEVER
@@ -21,22 +22,26 @@ _OVERBOOKED = 5e-7
 
 
 class Cluster:
-    """The nodes, windows, budgets and jobs, and what follows from them."""
+    """The nodes, windows, budgets and jobs, and what follows from them.
 
-    def __init__(self, snapshot: schema.Snapshot) -> None:
+    Whether a replacement could be found is hard to tell, so `mended` names the jobs that a plan has found one for.
+    """
+
+    def __init__(self, snapshot: schema.Snapshot, mended: Container[str] = ()) -> None:
         self.snapshot, self.policy, self.now = snapshot, snapshot.policy, snapshot.now.timestamp()
         fields = list(map(vars, snapshot.jobs))
         reader = AskReader(snapshot, fields)
         self.nodes, self.empty, self.role_needs = reader.nodes, reader.empty, reader.role_needs
         self.windows = Windows(snapshot, self.nodes)
         self.budgets = read_budgets(snapshot, float(self.nodes.has[GPUS].sum()))
-        setting = Setting(snapshot, self.nodes, self.budgets)
+        self.setting = setting = Setting(snapshot, self.nodes, self.budgets)
         self.jobs = list(map(Job, snapshot.jobs, fields, reader.asks, repeat(setting)))
         self.running = [job for job in self.jobs if job.running]
         self.waiting = [job for job in self.jobs if not job.running]
         self.running_by_id = {job.id: job for job in self.running}
         self.waiting_by_id = {job.id: job for job in self.waiting}
         self._round_time_limits()
+        self.resizable = self._cut(mended)
         if self.windows.begun:
             self._fund_runs_on_bookings()
         if self.policy.fair_between_users:
@@ -55,9 +60,21 @@ class Cluster:
             if job.ends <= self.now:
                 job.stopping, job.may_stay = True, False
 
+    def _cut(self, mended: Container[str]) -> dict[Job, Run]:
+        """The runs' extras join the running jobs."""
+        bending = [job for job in self.jobs if job.ask.elastic or (job.broken and job.given.replace_lost)]
+        if not bending:
+            return {}
+        cutter = Cutter(self.jobs, self.setting, self.windows)
+        runs = {job: run for job in bending if (run := cutter.cut(job, mended))}
+        extras = [extra for run in runs.values() for _, extra in run.extras]
+        self.jobs += extras
+        self.running += extras
+        return runs
+
     def _fund_runs_on_bookings(self) -> None:
         for job in self.running:
-            if self.on_its_booking(job, job.home):
+            if self.on_its_booking(job, job.home) and not job.extra:
                 job.spare, job.funded, job.booked = False, True, True
 
     def _order_users(self) -> None:

@@ -66,7 +66,7 @@ class GivenDates:
         """One that names an unknown node is void. So is a spare job's, unless it is due on its budget's booking."""
         nodes, asked = self._cluster.nodes, {}
         for job in self._cluster.waiting:
-            given = job.given.reservation
+            given = job.given.reservation and job.given.promise
             if given and job.spare and not self._is_on_its_booking(job, given):
                 continue
             if given and all(name in nodes.index for name in given.nodes):
@@ -99,7 +99,7 @@ class GivenDates:
 
     def _late_protection(self, job: Job) -> float:
         """It may have waited for a notice and an exit, and so run a little into what it was planned to clear."""
-        cluster, own = self._cluster, set(job.given.reservation.nodes if job.given.reservation else ())
+        cluster, own = self._cluster, set(promise.nodes if (promise := job.given.promise) else ())
         until, caps = after(cluster.now, job.min_runtime), self._tight_caps.intersection(dict(job.caps))
         listed = (cluster.nodes.given[cluster.nodes.index[name]] for name in own)
         edges = [window.start for node in listed for window in node.maintenance]

@@ -88,7 +88,7 @@ def _too_dear(cluster: Cluster) -> list[Job]:
         if job.protected or not cluster.policy.reclaim:
             return True
         leaf = job.leaf
-        if job.gpus > largest and (job.funded or (leaf and leaf.at_the_line and not job.spare)):
+        if job.given.gpus > largest and (job.funded or (leaf and leaf.at_the_line and not job.spare)):
             return True
         floors = shares.floors.get(leaf, ()) if leaf and job.gpus > DEBUG_GPUS else ()
         return any(shares.holds(job, floor) and surplus(leaf, floor) < job.ask.amount for floor in floors)

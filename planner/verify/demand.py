@@ -48,9 +48,10 @@ def _asked_by_leaf(cluster: Cluster) -> defaultdict[Budget | None, Asked] | None
     asked: defaultdict[Budget | None, Asked] = defaultdict(dict)
     up, fits = cluster.nodes.up, {}
     for job in cluster.jobs:
-        if job.spare or job.stopping or not (job.leaf and job.gpus and job.ready):
+        whole = job.whole or job.ask
+        if job.spare or job.stopping or job.extra or not (job.leaf and whole.gpus and job.ready):
             continue
-        ask = job.ask
+        ask = whole.least
         share: Share | None = ask.share
         if job.may_stay:
             share = share if ask.share.nodes.is_all or ask.share.nodes.holds(job.home) else None
@@ -65,6 +66,8 @@ def _asked_by_leaf(cluster: Cluster) -> defaultdict[Budget | None, Asked] | None
                 continue
         own = asked[job.leaf]
         own[share] = own.get(share, 0) + job.gpus
+        if job.whole:
+            own[ask.share] = own.get(ask.share, 0) + whole.gpus - job.gpus
     return asked
 
 

@@ -83,10 +83,16 @@ class Job:
     draining: bool
     may_stay: bool
     """It runs, and no rule makes it leave."""
+    core: Job | None
+    """Set if it is only a piece of that job: a segment beyond its minimum, or the replacement of what it has lost."""
+    extra: bool
+    """It is such a segment."""
+    whole: Ask | None
+    """All that it asks for, if `ask` is only its minimum or what is left of it."""
 
     def __init__(self, given: schema.Job, fields: Fields, ask: Ask, setting: Setting) -> None:
         self.given, self.id = given, fields["id"]
-        self.ask, self.gpus = ask, ask.gpus
+        self.ask, self.gpus, self.core, self.extra, self.whole = ask, ask.gpus, None, False, None
         self.leaf = leaf = setting.leaves.get(fields["budget"])
         time_limit, min_runtime = fields["time_limit"], fields["min_runtime"]
         if min_runtime > setting.max_min_runtime:
@@ -132,10 +138,16 @@ class Job:
             self.draining = "draining" in states
         self.may_stay = not (self.stopping or self.broken or (self.draining and not self.protected))
 
+    def reshape(self, ask: Ask) -> None:
+        """From now on it stands for so much. A piece is no further job under a cap."""
+        self.ask, self.gpus = ask, ask.gpus
+        amounts = ((cap, ask.gpus if cap.counts == "gpus" else int(not self.core)) for cap, _ in self.caps)
+        self.caps = tuple([(cap, amount) for cap, amount in amounts if amount])
+
     def is_ahead_of(self, turn: Job) -> bool:
         """Whether a turn does not displace it: it is before that job in their leaf, or both are expedited."""
         in_its_leaf = self.leaf is turn.leaf and self.leaf is not None and not self.spare
-        return (in_its_leaf and self.place < turn.place) or (self.expedite and turn.expedite)
+        return not self.extra and ((in_its_leaf and self.place < turn.place) or (self.expedite and turn.expedite))
 
     @property
     def too_large_for_a_cap(self) -> bool:

@@ -69,7 +69,7 @@ class Later:
         key = job.preempts, before_it, job if windows.any_maintenance or windows.bookings else None
         if key not in self._usable:
             taken = [node for date in out.dates.values() for node in date.nodes]
-            taken += [node for kept in out.kept.values() for node in kept]
+            taken += [node for kept in (*out.kept.values(), *out.first_claims.values()) for node in kept]
             for other in (*out.arrivals, *out.victims):
                 if not self._leaves_in_time(other, job):
                     taken += (*other.home, *out.placed.get(other, ()))

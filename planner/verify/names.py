@@ -33,10 +33,14 @@ def misnamed(cluster: Cluster, plan: Plan, decisions: Decisions | None) -> Itera
     stopped = [action.job for actions in (plan.preempt, plan.migrate, plan.notify) for action in actions]
     still_running = {name for name in stopped if name in running and not running[name].stopping}
     yield from _strange_or_repeated(stopped, still_running, "running")
+    resized = [action.job for actions in (plan.preempt, plan.migrate, plan.resize) for action in actions]
+    if plan.resize:
+        yield from _strange_or_repeated(resized, {name for name in running if not running[name].stopping}, "running")
     if decisions is None:
         yield from _in_the_queue(cluster, plan)
         yield from _unknown_nodes(cluster, plan)
         return
+    yield from (Fault("gang", message) for message in decisions.wrong_sizes)
     for job, nodes in decisions.arriving_on.items():
         if len(nodes) != job.ask.instances:
             yield Fault("gang", f"{job.id} is given {len(nodes)} of its {job.ask.instances} instances")
@@ -60,7 +64,7 @@ def _strange_or_repeated(names: list[str], known: Set[str], what: str) -> Iterat
 
 
 def _unknown_nodes(cluster: Cluster, plan: Plan) -> Iterator[Fault]:
-    named = {node for actions in (plan.start, plan.migrate) for action in actions for node in action.nodes}
+    named = {node for actions in (plan.start, plan.migrate, plan.resize) for action in actions for node in action.nodes}
     named.update(node for wait in plan.wait if wait.reservation for node in wait.reservation.nodes)
     named.update(node for wait in plan.wait for node in wait.kept_nodes)
     if unknown := named.difference(cluster.nodes.index):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -31,7 +32,10 @@ class Outcome:
 
     def __init__(self, cluster: Cluster, plan: Plan, decisions: Decisions) -> None:
         self.cluster, self.plan, self.now, self.policy = cluster, plan, cluster.now, cluster.policy
-        self.starts, self.waits, self.moves, self.victims, arriving_on, self.dates, self.kept = decisions
+        self.starts, self.waits, self.moves, self.victims, arriving_on, self.dates, self.kept, *_ = decisions
+        self.resizes, self.all_nodes = decisions.resizes, decisions.all_nodes
+        new_pieces = [job for job in self.starts if job.core]
+        self.replacements = {piece for piece in new_pieces if not piece.extra}
         self.arrivals: dict[Job, Start | Migrate] = {**self.starts, **self.moves}
         self.placed = {job: job.home for job in cluster.running if not job.stopping and job not in self.victims}
         """The jobs that hold room after the plan."""
@@ -41,7 +45,8 @@ class Outcome:
         """The waiting jobs that the snapshot's reservations fund."""
         self.notices = Notices(cluster, self.given_dates, self.dated)
         self.on_bookings = self._started_on_bookings() if cluster.windows.begun else set()
-        self.funded = {job for job in cluster.jobs if job.funded}.union(self.dated, self.on_bookings)
+        self.funded = {job for job in (*cluster.jobs, *new_pieces) if job.funded}
+        self.funded.update(self.dated, self.on_bookings, self.replacements)
         self.table = Table(cluster.nodes, cluster.role_needs, self.placed)
         self.room = Room(cluster.nodes, self.table, np.ones(len(self.placed), dtype=bool))
         self._open: dict[Hashable, NodeSet] = {}
@@ -57,7 +62,11 @@ class Outcome:
 
     def _started_on_bookings(self) -> set[Job]:
         claimed = (job for job, start in self.starts.items() if start.by == "booking" and job not in self.dated)
-        return {job for job in claimed if self.cluster.on_its_booking(job, self.placed[job])}
+        return {job for job in claimed if self.cluster.on_its_booking(job, self.with_extras(job))}
+
+    def with_extras(self, job: Job) -> NodeList:
+        """All the nodes of a job that starts or is resized."""
+        return tuple(chain(*self.all_nodes[job])) if job in self.all_nodes else self.placed[job]
 
     def room_beside(self, stays: Callable[[Job], bool]) -> Room:
         """The room that there would be with only some of the placed jobs."""
@@ -69,8 +78,10 @@ class Outcome:
 
     def until(self, job: Job) -> float:
         """The end of a run's protection, or of the one that a start earns."""
-        if job.running:
+        if job.running or job in self.replacements:
             return job.until
+        if job.core:
+            return self.now if job.core.running else self.until(job.core)
         if job in self.dated and job in self.given_dates.protected_until:
             return self.given_dates.protected_until[job]
         return after(self.now, job.min_runtime) if job in self.funded else self.now
@@ -96,8 +107,8 @@ class Outcome:
         return job.protected or (job.running and not preempts) or job in self.notices.spared
 
     def has_a_claim(self, job: Job) -> bool:
-        """Whether a waiting job has its room by a date or a booking."""
-        return job in self.dated or job in self.on_bookings
+        """Whether a waiting job has its room by a date or a booking, or is a replacement."""
+        return job in self.dated or job in self.on_bookings or job in self.replacements
 
     def gained(self, job: Job) -> NodeList:
         """The nodes on which a job that starts or moves has an instance that it did not have."""
@@ -120,12 +131,17 @@ class Outcome:
 
     @cached_property
     def shape_faults(self) -> list[Fault]:
-        """Of the lists of nodes that jobs start on or move to."""
+        """Of the lists of nodes that jobs start on, move to or grow to."""
+        nodes, pieces = self.cluster.nodes, self.all_nodes.keys() | self.replacements
+        lists = [
+            (job, job.ask, self.placed[job]) for job in self.arrivals if not (job.ask.lies_anywhere or job in pieces)
+        ]
+        growing = {job.core for job in self.starts}
+        for job, held in self.all_nodes.items():
+            if job.whole and (not job.running or job in growing):
+                lists.append((job, job.whole.resized(list(map(len, held))), tuple(chain(*held))))
         return [
-            Fault(flaw.rule, f"{job.id} {flaw.how}")
-            for job in self.arrivals
-            if not job.ask.lies_anywhere
-            for flaw in flaws(self.cluster.nodes, job.ask, self.placed[job])
+            Fault(flaw.rule, f"{job.id} {flaw.how}") for job, ask, chosen in lists for flaw in flaws(nodes, ask, chosen)
         ]
 
     @cached_property
@@ -212,6 +228,17 @@ class Outcome:
         losers = {job.leaf for job in self.victims}
         return {leaf: self.cluster.shares.shortfalls(leaf, self.of_leaf[leaf]) for leaf in losers if leaf}
 
+    @cached_property
+    def first_claims(self) -> dict[Job, NodeList]:
+        """The nodes that are kept for each protected gang that is broken, and that might fit the `up` nodes."""
+        cluster, claims = self.cluster, {}
+        for job in (job for job in cluster.running if job.broken and job.protected and job.given.resumable):
+            if cluster.empty.fits((job.whole or job.ask).least, cluster.nodes.up) is not False:
+                date = self.victims[job].reservation if job in self.victims else job.given.reservation
+                known = [name for name in date.nodes if name in cluster.nodes.index] if date else []
+                claims[job] = (*job.home, *cluster.nodes.numbers(known))
+        return claims
+
     def clear_of_dates(self, job: Job, until: float, funded: bool) -> Mask:
         """The nodes on which no date, its own included, and no turn keeps off a job that is protected until then."""
         (protected_by, ended_by), nodes = self._deadlines, self.cluster.nodes
@@ -225,6 +252,8 @@ class Outcome:
             mask[list(self.dates[job].nodes)] = True
         if (in_time := self.notices.in_time_on(job)) is not None:
             mask &= in_time
+        if self.first_claims:
+            mask &= ~nodes.mask_of(chain(*self.first_claims.values()))
         return mask & (not self._crowds_a_date(job))
 
     def _crowds_a_date(self, job: Job) -> bool:
@@ -258,14 +287,17 @@ class Outcome:
             cleared = nodes.mask_of(node for other in self.victims if other.is_ahead_of(job) for node in other.home)
             return nodes.subset(self.open_to(job).mask & ~cleared)
         only_idle = displacing and not job.preempts
-        if not (self.dates or self.kept or self.dated or windows.any_maintenance or windows.bookings or only_idle):
+        has_calls = self.dates or self.kept or self.dated or self.first_claims
+        if not (has_calls or windows.any_maintenance or windows.bookings or only_idle):
             return nodes.up
         until = self.until(job)
         leaf = job.leaf if windows.bookings else None
         stay, own = (until, job.ends, job.given.notice, job.given.resumable), job in self.dates or job in self.kept
-        key = stay, job.spare, job in self.funded, only_idle, leaf, job.caps, job if own else None
+        key = stay, job.spare, job.funded or job in self.funded, only_idle, leaf, job.caps, job if own else None
         if key not in self._open:
-            mask = self.clear_of_dates(job, until, job in self.funded) & windows.clear(job, until, job.ends)
+            mask = self.clear_of_dates(job, until, job.funded or job in self.funded) & windows.clear(
+                job, until, job.ends
+            )
             if only_idle:
                 mask &= ~self._vacated & self._caps_of_victims.isdisjoint(dict(job.caps))
             self._open[key] = nodes.subset(mask)

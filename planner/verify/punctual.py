@@ -64,7 +64,8 @@ class Notices:
                     break
             for other in near:
                 (spared if other.protected or self._ends[other] > stays_after else needed).add(other)
-        return spared - needed
+        spared -= needed
+        return {job for job in spared if not job.core or job.core.protected or job.core in spared}
 
 
 def _under_its_caps(job: Job, others: Iterable[Job]) -> set[Job]:

@@ -45,7 +45,7 @@ class Shares:
         left = {share: assured(leaf, share) for share in {job.ask.share for job in running}}
         amounts: defaultdict[Share, float] = defaultdict(float)
         for job in sorted(sorted(running, key=attrgetter("place")), key=attrgetter("protected"), reverse=True):
-            if 0 < job.ask.amount <= left[job.ask.share]:
+            if not job.extra and 0 < job.ask.amount <= left[job.ask.share]:
                 self.within.add(job)
                 amounts[job.ask.share] += job.ask.amount
                 for share in left:
@@ -89,7 +89,8 @@ class Shares:
 
     def holds(self, job: Job, floor: Share) -> bool:
         """Whether a job counts towards a floor of its leaf. A start does only if it outranks running work."""
-        return not job.spare and (job.may_stay or job in self._successors) and self._lies_in(job.ask.share, floor)
+        could = not (job.spare or job.extra) and (job.may_stay or job in self._successors)
+        return could and self._lies_in(job.ask.share, floor)
 
     def shortfalls(self, leaf: Budget, placed: list[Job]) -> dict[Share, float]:
         """How far a leaf is below each floor, if these are its jobs."""

@@ -26,7 +26,7 @@ class Windows:
 
     def __init__(self, snapshot: schema.Snapshot, nodes: Nodes) -> None:
         self._nodes, self._now, self._reclaim = nodes, snapshot.now.timestamp(), snapshot.policy.reclaim
-        self._next_window = np.full(nodes.count, NEVER)
+        self.next_window = np.full(nodes.count, NEVER)
         self._next_by_limit = np.full(nodes.count, NEVER)
         self.any_maintenance = False
         for number in nodes.with_windows:
@@ -43,7 +43,7 @@ class Windows:
 
     def _note_window(self, node: int, start: float, by_limit: bool) -> None:
         self.any_maintenance = True
-        self._next_window[node] = min(self._next_window[node], start)
+        self.next_window[node] = min(self.next_window[node], start)
         if by_limit:
             self._next_by_limit[node] = min(self._next_by_limit[node], start)
 
@@ -54,8 +54,8 @@ class Windows:
 
     def clear_of_maintenance(self, job: Job, protected_until: float, ends: float) -> Mask:
         """The nodes that take a job which is protected until then, and whose time limit ends then."""
-        must_end_by = self._next_by_limit if job.given.resumable else self._next_window
-        return (must_end_by >= ends) & (self._next_window >= min(protected_until, ends))
+        must_end_by = self._next_by_limit if job.given.resumable else self.next_window
+        return (must_end_by >= ends) & (self.next_window >= min(protected_until, ends))
 
     def clear_of_bookings(self, job: Job, protected_until: float, ends: float) -> Mask:
         """The same for other budgets' bookings. Where nothing is reclaimed, a job must end by its time limit."""

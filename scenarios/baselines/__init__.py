@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from gpuplan.scenarios.baselines.bending import Bending
 from gpuplan.scenarios.baselines.compass import Compass
 from gpuplan.scenarios.baselines.fairtree import FairTree, FairTreeByLimits
 from gpuplan.scenarios.baselines.fifo import BestFit, Fgd, PodByPod
@@ -25,4 +26,4 @@ def baseline(name: str, cluster: Cluster, typical: Sequence[JobSpec]) -> Schedul
         "pods": PodByPod,
         "compass": lambda cluster: Compass(cluster, typical),
     }
-    return makers[name](cluster)
+    return Bending(makers[name](cluster))

@@ -55,6 +55,11 @@ class Compass(Scheduler):
         self._room = cluster.size.copy()
         self._restarts: dict[Task, int] = {}
 
+    def admits(self, spec: JobSpec) -> bool:
+        if spec.min_instances or spec.replace_lost:
+            raise InputError("the compass baseline knows no elastic jobs and no replacements; leave it out")
+        return True
+
     def decide(self) -> None:
         self._remove_departed()
         self._tidy()

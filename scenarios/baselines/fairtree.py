@@ -39,6 +39,8 @@ class FairTree(Scheduler):
     Backfill is told every job's true length. Debug jobs go first, and spare work runs in a class that is preempted.
     """
 
+    preempts = True
+
     def length(self, task: Task) -> float:
         """How long backfill expects a waiting job to run."""
         return min(task.longest_run, task.remaining + task.spec.restart_cost * bool(task.restarts))

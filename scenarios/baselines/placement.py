@@ -49,10 +49,17 @@ class Evictions:
 
     def start(self, task: Task, at_most: Room | None = None) -> bool:
         """Start the job if it can be done. `at_most` caps what it may take of each node."""
-        cluster, spec = self._cluster, task.spec
+        nodes = self.clear_for(task, task.spec, at_most)
+        if nodes is not None:
+            self._cluster.start(task, nodes)
+        return nodes is not None
+
+    def clear_for(self, task: Task, spec: JobSpec, at_most: Room | None = None) -> list[int] | None:
+        """Nodes for a job, or for some more of its instances, with the victims there gone."""
+        cluster = self._cluster
         room = self.room() if at_most is None else np.minimum(self.room(), at_most)
         if room[GPUS].sum() < spec.gpus:
-            return False
+            return None
         room = open_room(cluster, task, room)
         free = np.minimum(cluster.room, room)
         nodes = best_fit(cluster.hardware, spec, free)
@@ -60,13 +67,12 @@ class Evictions:
             too_full = free[GPUS] < max(part.gpus_per_instance for part in spec.parts)
             nodes = best_fit(cluster.hardware, spec, room, self._cost * too_full)
         if nodes is None:
-            return False
+            return None
         needed = np.zeros_like(room)
         add_held(cluster, needed, spec, nodes)
         for node in sorted(set(nodes)):
             self._clear(node, needed)
-        cluster.start(task, nodes)
-        return True
+        return nodes
 
     def _clear(self, node: int, needed: Room) -> None:
         """Evict from a node until it has what is needed: spare work first, and one victim where one will do."""

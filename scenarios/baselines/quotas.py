@@ -23,6 +23,8 @@ MARGIN = 1.1
 class _Quotas(Scheduler):
     """Any job that fits may pass one that does not. A team's debug jobs go first, and have 8 GPUs beyond its quota."""
 
+    preempts = True
+
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         gpus = int(cluster.size.sum())
@@ -59,6 +61,10 @@ class FixedQuotas(_Quotas):
 
     def admits(self, spec: JobSpec) -> bool:
         return spec.team is None or spec.debug or spec.gpus <= self.quota[spec.team]
+
+    def may_hold(self, task: Task, gpus: int) -> bool:
+        held = self.held([other for other in self.cluster.running.values() if not other.spec.spare])
+        return task.spec.team is None or held[task.spec.team] + gpus <= self.quota[task.spec.team]
 
     def decide(self) -> None:
         cluster = self.cluster

@@ -1,4 +1,4 @@
-"""The model that one would write first: a variable for each job and node.
+"""The model that one would write first: a variable for each job and node. It knows only rigid jobs.
 
 It is given everything that the counted model gets: greedy's plan as a complete hint, the same objective, and the same
 solver with the same parameters. It is spared the search for the rights, and only has to serve them as well as greedy.

@@ -12,7 +12,7 @@ from gpuplan.scenarios.bench.tidy import Record
 OPEN_RESERVATIONS = 8
 _NAME = re.compile(
     rf"(?P<kind>hgx|nvl|spines|{'|'.join(untidy.KINDS)})-(?P<size>[0-9]{{1,7}})"
-    r"(?:-s(?P<seed>[0-9]{1,9}))?(?P<reserved>-reserved)?(?P<rules>-rules)?"
+    r"(?:-s(?P<seed>[0-9]{1,9}))?(?P<reserved>-reserved)?(?P<rules>-rules)?(?P<elastic>-elastic)?"
 )
 
 
@@ -46,4 +46,6 @@ def by_name(name: str) -> Record:
     if match["rules"]:
         rules.add_fairness(snapshot, rng)
         rules.add_time(snapshot, rng)
+    if match["elastic"]:
+        rules.add_minimums(snapshot, rng)
     return snapshot

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections import Counter
 from datetime import datetime, timedelta
@@ -86,3 +87,15 @@ def add_time(snapshot: Record, rng: random.Random) -> None:
 
 def _window(start: datetime, hours: float) -> Record:
     return {"start": format_time(start), "end": format_time(start + hours * _HOUR)}
+
+
+def add_minimums(snapshot: Record, rng: random.Random) -> None:
+    """A third of the gangs run on half their segments. One of a single segment keeps to a domain, and halves that."""
+    for job in snapshot["jobs"]:
+        instances, segment = job.get("instances", 1), job.get("segment") or 1
+        if instances < 2 or not isinstance(segment, int) or rng.random() >= 1 / 3:
+            continue
+        if segment >= instances:
+            job["within"], job["segment"], segment = "domain", None, 1
+        job["min_instances"] = math.ceil(instances // segment / 2) * segment
+        job.setdefault("restart_cost", "5m")

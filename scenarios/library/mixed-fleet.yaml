@@ -32,16 +32,17 @@ jobs:
      gpu_types: [A100, L40S]}
   - {id: thesis, budget: teaching, gpus_per_instance: 8, min_runtime: 8h}
 expect:
-  start: [alignment, course, embeddings, folding, rerank]
-  preempt: [backfill, forecast]
+  start: [alignment, course, embeddings, rerank]
+  preempt: [forecast]
   migrate: [downscale]
+  reasons: {folding: reserved}
   rights:
     booked_gpus: 0
     turns: []
     debug_jobs: 0
     floor_gpus: 5
     share_gpus: 8
-  objective: 70473921
+  objective: 39789849
   terms: 3
   weights: {first_half: 550, second_half: 400, beyond: 200, behind: 200, debug: 2500, preempt: 100, lost_work: 150,
     untimely: 3000, brief: 5, spare: 8, preempt_spare: 400, move: 1, over_budget: 32, funded: 64, horizon_hours: 12}

@@ -33,7 +33,7 @@ def check(scenario: Scenario, engine: str, work_limit: float = WORK_LIMIT) -> li
     if plan.solver.status == "fallback":
         problems.append(f"the solver gave no usable answer: {' '.join(plan.warnings)}")
     if scenario.expect is not None and engine != "greedy":
-        problems += [*wrong_decisions(scenario.expect, plan), *_wrong_objective(scenario.expect, plan.solver)]
+        problems += [*wrong_decisions(scenario.expect, plan, snapshot), *_wrong_objective(scenario.expect, plan.solver)]
     if not _settles(snapshot, plan, work_limit):
         problems.append(f"still acting after {ROUNDS} more plans with the clock stopped")
     return problems
@@ -48,20 +48,25 @@ def notes(scenario: Scenario) -> list[str]:
     ]
 
 
-def wrong_decisions(expect: Expectation, plan: Plan) -> Iterator[str]:
+def wrong_decisions(expect: Expectation, plan: Plan, snapshot: Snapshot) -> Iterator[str]:
     yield from _wrong_jobs("start", expect.start, [start.job for start in plan.start])
     yield from _wrong_jobs("preempt", expect.preempt, [victim.job for victim in plan.preempt])
     yield from _wrong_jobs("migrate", expect.migrate, [move.job for move in plan.migrate])
+    yield from _wrong_jobs("resize", expect.resize, [resize.job for resize in plan.resize])
     yield from _wrong_jobs("notify", expect.notify, [notice.job for notice in plan.notify])
     yield from _wrong_jobs("charged", expect.charged, plan.charged)
-    yield from _wrong_entries("nodes", expect.nodes, {start.job: start.nodes for start in plan.start})
-    after = {start.job: start.after for start in plan.start} | {move.job: move.after for move in plan.migrate}
+    nodes = {action.job: action.nodes for actions in (plan.start, plan.resize) for action in actions}
+    yield from _wrong_entries("nodes", expect.nodes, nodes)
+    runs = ((job.id, job.run) for job in advance(snapshot, plan).jobs) if expect.sizes else ()
+    yield from _wrong_entries("sizes", expect.sizes, {name: len(run.nodes) if run else 0 for name, run in runs})
+    after = {action.job: action.after for actions in (plan.start, plan.migrate, plan.resize) for action in actions}
     yield from _wrong_entries("after", expect.after, after)
     yield from _wrong_entries("protected", expect.protected, {start.job: start.protected_until for start in plan.start})
     yield from _wrong_entries("reasons", expect.reasons, {wait.job: wait.reason for wait in plan.wait})
     dates = {wait.job: wait.reservation.start_by for wait in plan.wait if wait.reservation}
     yield from _wrong_entries("reserved", expect.reserved, dates)
-    stops = {action.job: action.stop_at for actions in (plan.preempt, plan.migrate, plan.notify) for action in actions}
+    timed = plan.notify, plan.preempt, plan.migrate, plan.resize
+    stops = {action.job: action.stop_at for actions in timed for action in actions}
     yield from _wrong_entries("stop_at", expect.stop_at, stops)
     hours = {name: round(wanted) for name, wanted in expect.entitled.items()}
     yield from _wrong_entries("entitled", hours, {row.id: round(row.entitled_gpu_hours) for row in plan.budgets})
@@ -113,7 +118,7 @@ def _settles(snapshot: Snapshot, plan: Plan, work_limit: float) -> bool:
     for _ in range(ROUNDS):
         snapshot = advance(snapshot, plan)
         plan = repeatable_plan(snapshot, plan.solver.engine, work_limit)
-        if not (plan.start or plan.preempt or plan.migrate):
+        if not plan.acts:
             return True
     return False
 

@@ -35,7 +35,7 @@ def pin(scenario: Scenario, work_limit: float = WORK_LIMIT) -> list[str]:
     plan = repeatable_plan(scenario.snapshot, "cpsat", work_limit)
     if plan.solver.status == "fallback":
         return [f"nothing is proved ({plan.solver.status}); raise --work-limit"]
-    if scenario.expect is not None and (problems := list(wrong_decisions(scenario.expect, plan))):
+    if scenario.expect is not None and (problems := list(wrong_decisions(scenario.expect, plan, scenario.snapshot))):
         return problems
     text = _with_expectation(scenario, _expectation(scenario, plan))
     if not _holds_the_same(text, scenario.snapshot):
@@ -64,11 +64,12 @@ def _decisions(snapshot: Snapshot, plan: Plan) -> dict[str, Any]:
     if plan.solver.objective != plan.solver.bound:
         return {}
     ours, theirs = _actions(plan), _actions(repeatable_plan(snapshot, "milp"))
-    return {key: jobs for key, jobs in ours.items() if jobs == theirs[key]}
+    return {key: jobs for key, jobs in ours.items() if jobs == theirs.get(key)}
 
 
 def _actions(plan: Plan) -> dict[str, list[str]]:
-    return {key: sorted(action.job for action in getattr(plan, key)) for key in ("start", "preempt", "migrate")}
+    kinds = "start", "preempt", "migrate", *["resize"] * bool(plan.resize)
+    return {key: sorted(action.job for action in getattr(plan, key)) for key in kinds}
 
 
 def _with_expectation(scenario: Scenario, expect: dict[str, Any]) -> str:

@@ -40,9 +40,12 @@ class Expectation(fields.Record):
     start: _Jobs | None = None
     preempt: _Jobs | None = None
     migrate: _Jobs | None = None
+    resize: _Jobs | None = None
     notify: _Jobs | None = None
     charged: _Jobs | None = None
     nodes: dict[fields.Id, fields.NodeList] = Field(default_factory=dict)
+    sizes: dict[fields.Id, fields.Count] = Field(default_factory=dict)
+    """The instances that jobs hold after the plan."""
     after: dict[fields.Id, list[fields.Id]] = Field(default_factory=dict)
     protected: dict[fields.Id, fields.Time] = Field(default_factory=dict)
     reasons: dict[fields.Id, fields.Id] = Field(default_factory=dict)

@@ -23,6 +23,9 @@ from gpuplan.scenarios.simulator.teams import Teams
 from gpuplan.scenarios.simulator.workload import JobSpec, Part
 from gpuplan.scenarios.simulator.world import World
 
+_FOR_EVER = 1e10
+"""Seconds. A job counts as running only while it has an end."""
+
 
 @dataclass(frozen=True)
 class Costs:
@@ -31,6 +34,12 @@ class Costs:
     lost_work: float  # seconds of work that a resumable job does again after it is stopped, unless it checkpoints
     move: float  # seconds that a moved job stands still
     exit: float = 0.0  # seconds for which a stopped job still holds its GPUs
+    efficiency: float = 1.0  # twice the instances make an elastic job so much of twice as fast
+    roll_back: bool = False  # a job that outlives a lost node goes back to its last checkpoint all the same
+
+    def speed(self, task: Task) -> float:
+        """Of a job at its present size, beside its full size."""
+        return math.pow(task.fraction, 1 + math.log2(self.efficiency))
 
 
 class Cluster:
@@ -71,7 +80,7 @@ class Cluster:
 
     def submit(self, spec: JobSpec) -> None:
         """Put a new job in the queue."""
-        task = Task(spec, next(self._numbers), remaining=spec.duration, queued_at=self.now)
+        task = Task(spec, spec, next(self._numbers), remaining=spec.duration, queued_at=self.now)
         self.pending[spec.id] = task
         self.meter.arrived(task, self.now)
 
@@ -87,7 +96,10 @@ class Cluster:
 
     def start(self, task: Task, nodes: Sequence[int], protected_until: float = 0.0) -> None:
         """Run a waiting job until its work is done or its time limit is reached."""
-        check_gang(self.hardware, task.spec, nodes)
+        if task.asked.min_instances:
+            task.spec = task.asked.sized(len(nodes))
+            task.remaining /= self.costs.speed(task)
+        check_gang(self.hardware, task.asked, nodes)
         self._occupy(task, nodes)
         task.protected_until = protected_until
         self._begin_run(task, self.hardware.price(task.spec, nodes))
@@ -107,11 +119,31 @@ class Cluster:
         """All leave before any arrives, so that jobs can swap places."""
         before = {task: self._vacate(task) for task in moves}
         for task, nodes in moves.items():
-            check_gang(self.hardware, task.spec, nodes)
+            check_gang(self.hardware, task.asked, nodes)
             self._occupy(task, nodes, staying=before[task])
             task.notified_at = None
-            self.meter.moved(task, self.hardware.price(task.spec, nodes), self.now)
+            self.meter.count("moves", self.now)
+            self.meter.changed(task, task.spec, self.hardware.price(task.spec, nodes), self.now)
             self._stand_still(task, self.costs.move)
+
+    def reshape(self, task: Task, nodes: Sequence[int]) -> None:
+        """Give a running job with no roles exactly these nodes. What is left of its work takes longer on fewer."""
+        before, speed, spec = self._vacate(task), self.costs.speed(task), task.asked.sized(len(nodes))
+        self.meter.changed(task, spec, self.hardware.price(spec, nodes), self.now)
+        self._occupy(task, nodes, staying=before)
+        left = task.finishes_at - max(task.stalled_at or self.now, task.working_since)
+        longer = left * (speed / self.costs.speed(task) - 1)
+        task.finishes_at, task.remaining = task.finishes_at + longer, task.remaining + longer
+        if task.stalled_at is None:
+            self._stand_still(task, 0.0)
+
+    def regroup(self, task: Task) -> None:
+        """A job that has been reshaped pays its restart cost. One that is still getting going begins that again."""
+        check_gang(self.hardware, task.asked, task.nodes)
+        self._end_stall(task)
+        self.meter.count("resizes", self.now)
+        task.resizes += 1
+        self._stand_still(task, max(0.0, task.spec.restart_cost - max(0.0, task.working_since - self.now)))
 
     def warn(self, task: Task) -> None:
         """Tell a running job that it will be stopped or moved."""
@@ -176,9 +208,11 @@ class Cluster:
         self.draining[node] = self.now
 
     def take_down(self, node: int) -> None:
-        """Whatever is still on the node fails with it."""
+        """Whatever is still on the node fails with it, unless it can outlive the loss."""
         for task in list(self.tenants[node]):
-            if task.running:
+            if task.running and (survivors := self._survivors(task, node)):
+                self._outlive(task, survivors)
+            elif task.running:
                 self._interrupt(task, failure=True)
                 self._exit(task)
             else:
@@ -193,9 +227,45 @@ class Cluster:
         """How well the running jobs are packed."""
         return self._pools.measure(self.free, self.up)
 
+    def _survivors(self, task: Task, lost: int) -> list[int]:
+        """Its sound segments if those are its minimum, and else all that is left if it can wait for a replacement."""
+        asked, size = task.asked, task.asked.parts[0].segment
+        if task.stopping or not (asked.min_instances or asked.replace_lost):
+            return []
+        segments = (task.nodes[first : first + size] for first in range(0, len(task.nodes), size))
+        sound = [node for segment in segments if lost not in segment for node in segment]
+        if task.stalled_at is None and len(sound) >= asked.least.parts[0].instances:
+            return sound
+        return [node for node in task.nodes if node != lost and asked.replace_lost]
+
+    def _outlive(self, task: Task, survivors: list[int]) -> None:
+        """Below its minimum or with a torn segment, it stands still until it is made whole or stopped."""
+        self.meter.count("outlived", self.now)
+        part, charged = task.asked.least.parts[0], task.charged / len(task.nodes)
+        if self.costs.roll_back and task.stalled_at is None:
+            lost = self._unsaved(task, task.work_done(self.now), failure=True)
+            self.meter.lose(task, self.now - lost, self.now)
+            task.finishes_at += lost
+        is_whole = task.stalled_at is None and len(survivors) >= part.instances and not len(survivors) % part.segment
+        self.reshape(task, survivors)
+        self.charge(task, charged * len(survivors))
+        if is_whole:
+            self.regroup(task)
+        elif task.stalled_at is None:
+            task.stalled_at = self.now
+            self._end_at(task, task.started_at + (task.spec.time_limit or _FOR_EVER))
+
+    def _end_stall(self, task: Task) -> None:
+        if task.stalled_at is not None:
+            self.meter.lose(task, task.stalled_at, self.now)
+            task.finishes_at += self.now - task.stalled_at
+            task.stalled_at = None
+
     def _interrupt(self, task: Task, failure: bool) -> None:
         """The job does no more work in this run, and will do again what it has not saved."""
         if not task.stopping:
+            failure |= task.stalled_at is not None
+            self._end_stall(task)
             done = task.work_done(self.now)
             lost = self._unsaved(task, done, failure)
             self.meter.interrupted(task, self.now, lost, failure)
@@ -233,7 +303,7 @@ class Cluster:
     def _begin_run(self, task: Task, price: float) -> None:
         self.running[task.spec.id] = self.pending.pop(task.spec.id)
         self.meter.started(task, price, self.now)
-        task.started_at = self.now
+        task.started_at, task.earlier_resizes = self.now, task.resizes
         task.first_started_at = min(task.first_started_at, self.now)
         task.finishes_at = self.now + task.remaining
         task.reservation = None
@@ -252,9 +322,12 @@ class Cluster:
 
     def _end_run(self, task: Task) -> None:
         self.charge(task, 0.0)
+        self._end_stall(task)
         self._vacate(task)
         del self.running[task.spec.id]
+        speed = self.costs.speed(task)
         self.meter.stopped(task, self.now)
+        task.remaining *= speed
         task.ends_at, task.notified_at, task.stopping = math.inf, None, False
 
     def _leave(self, task: Task, finished: bool) -> None:

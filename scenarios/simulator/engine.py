@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
 
-from gpuplan.models.schema import Migrate, Plan, Snapshot, Start
+from gpuplan.models.schema import Migrate, Plan, Resize, Snapshot, Start
 from gpuplan.planner.carry.handover import Arrival, Handover, unblocked
 from gpuplan.scenarios.simulator.cluster import Cluster
 from gpuplan.scenarios.simulator.scheduler import Scheduler
@@ -42,7 +43,7 @@ class Planner(Scheduler):
         self._last_plan: Plan | None = None
         self._planned_at = -math.inf
         self._arrivals: list[Arrival] = []
-        """The last plan's starts and moves that wait only for jobs to exit."""
+        """The last plan's starts, moves and resizes that wait only for jobs to exit."""
         self._arrived: set[str] = set()
         self._dates_given: dict[str, datetime] = {}
         cluster.on_end.append(self._arrive)
@@ -119,6 +120,7 @@ class Planner(Scheduler):
         cluster = self.cluster
         for victim in plan.preempt:
             if victim.job not in handover.put_off:
+                cluster.running[victim.job].reserve(victim.reservation)
                 cluster.stop(cluster.running[victim.job])
         self._arrivals = [each for each in handover.arrivals if each.job not in handover.put_off]
         self._arrived.clear()
@@ -133,7 +135,15 @@ class Planner(Scheduler):
             return
         ready = unblocked(filter(self._still_stands, self._arrivals), self._is_in_the_way)
         moves = {cluster.running[each.job]: self._indices(each.nodes) for each in ready if isinstance(each, Migrate)}
+        resizes = {cluster.running[each.job]: self._indices(each.nodes) for each in ready if isinstance(each, Resize)}
+        for task, nodes in resizes.items():
+            cluster.reshape(task, list((Counter(task.nodes) & Counter(nodes)).elements()))
         cluster.move(moves)
+        for task, nodes in resizes.items():
+            cluster.reshape(task, nodes)
+            cluster.regroup(task)
+            if all(notice.job != task.spec.id for notice in plan.notify):
+                task.notified_at = None
         for start in (each for each in ready if isinstance(each, Start)):
             task = cluster.pending[start.job]
             cluster.start(task, self._indices(start.nodes), self._camera.seconds(start.protected_until))
@@ -146,8 +156,9 @@ class Planner(Scheduler):
 
     def _still_stands(self, arrival: Arrival) -> bool:
         cluster = self.cluster
-        is_there = arrival.job in (cluster.pending if isinstance(arrival, Start) else cluster.running)
-        return is_there and bool(cluster.up[self._indices(arrival.nodes)].all())
+        task = (cluster.pending if isinstance(arrival, Start) else cluster.running).get(arrival.job)
+        kept = task.nodes if task and isinstance(arrival, Resize) else ()
+        return bool(task and cluster.up[[node for node in self._indices(arrival.nodes) if node not in kept]].all())
 
     def _indices(self, nodes: Sequence[str]) -> list[int]:
         return [self._index[node] for node in nodes]

@@ -81,6 +81,9 @@ class Figures(BaseModel):
     notices: int | None = None
     failed_runs: int
     moves: int
+    resizes: int | None = None
+    resizes_an_hour_max: float | None = None
+    outlived: int | None = None
     sif: float | None
     sif_while_queued: float | None
     sif_breaches: int | None
@@ -205,6 +208,9 @@ def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds
         notices=counts["notices"],
         failed_runs=counts["failed_runs"],
         moves=counts["moves"],
+        resizes=counts["resizes"],
+        resizes_an_hour_max=max(meter.series["resizes an hour"], default=None),
+        outlived=counts["outlived"],
         sif=(_ratio(totals["sif"], totals["seconds"]) or 0.0) if placed else None,
         sif_while_queued=_ratio(totals["queued_sif"], totals["queued_seconds"]) if placed else None,
         sif_breaches=counts["sif_breaches"] if placed else None,

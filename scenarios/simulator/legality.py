@@ -14,6 +14,8 @@ class IllegalAction(RuntimeError):
 
 def check_gang(hardware: Hardware, spec: JobSpec, nodes: Sequence[int]) -> None:
     """Raises IllegalAction unless the job is whole, on nodes that it may use, and in the topology that it asks for."""
+    if spec.min_instances and spec.min_instances <= len(nodes) <= spec.parts[0].instances:
+        spec = spec.sized(len(nodes) - len(nodes) % spec.parts[0].segment)
     instances = sum(part.instances for part in spec.parts)
     if len(nodes) != instances:
         raise IllegalAction(f"{spec.id} has {len(nodes)} of its {instances} instances")

@@ -66,5 +66,5 @@ class Line:
     def _first(self, working_gpus: int) -> Task | None:
         """Among the jobs that are within the team's cap, and no larger than what is left of the cluster."""
         largest = min(working_gpus, self.max_gpus - sum(task.spec.gpus for task in self.running))
-        ready = (task for task in self.waiting if task.spec.gpus <= largest)
+        ready = (task for task in self.waiting if task.spec.least.gpus <= largest)
         return min(ready, key=self.waiting.__getitem__, default=None)

@@ -121,7 +121,7 @@ class Meter:
     def resized(self, task: Task, spec: JobSpec, now: float) -> None:
         """A waiting job takes another size."""
         self._exit(task, now)
-        task.spec = spec
+        task.asked = task.spec = spec
         self._enter(task, now)
 
     def started(self, task: Task, price: float, now: float) -> None:
@@ -135,12 +135,14 @@ class Meter:
             if task.spec.debug and task.plans_seen + 1 == self.plans:
                 self.count("debug_first_epoch", now)
 
-    def moved(self, task: Task, price: float, now: float) -> None:
-        """A running job has other nodes, which may have another price."""
-        self.count("moves", now)
+    def changed(self, task: Task, spec: JobSpec, price: float, now: float) -> None:
+        """A running job has other nodes, and perhaps another size or price."""
+        self.lose(task, now, task.working_since, sign=-1)
         self._hold(task, -1, now)
+        task.spec = spec
         self._reprice(task, price)
         self._hold(task, 1, now)
+        self.lose(task, now, task.working_since)
 
     def interrupted(self, task: Task, now: float, lost: float, failure: bool) -> None:
         """A run is cut short, and its last `lost` seconds were in vain."""
@@ -161,11 +163,13 @@ class Meter:
         # If it was still getting going, the rest of that time is not lost after all.
         self.lose(task, now, task.working_since, sign=-1)
         self._hold(task, -1, now)
+        task.spec, task.ran = task.asked, task.ran + now - task.started_at
         self._reprice(task, self._hardware.least_price(task.spec))
 
     def left(self, task: Task, now: float, finished: bool) -> None:
         """A job whose run has ended is gone for good."""
         self._exit(task, now)
+        self._rate_resizes(task, task.ran, now)
         self.count("finished" if finished else "killed", now)
         if finished and now >= self.begin:
             self.logs[task.spec.team].completions.append(now - task.spec.submit)
@@ -179,8 +183,15 @@ class Meter:
                 self._waited(task, now)
         for task in running:
             self._hold(task, -1, now)
+        for task in (*pending, *running):
+            self._rate_resizes(task, task.ran + (now - task.started_at if task.running else 0), now)
         self.shares.close_day()
         self._sample(min(now, self.end))
+
+    def _rate_resizes(self, task: Task, ran: float, now: float) -> None:
+        """A job that has run for less than an hour counts as having had one."""
+        if task.asked.min_instances and now >= self.begin:
+            self.series["resizes an hour"].append(task.resizes * HOUR / max(HOUR, ran))
 
     def _sample(self, at: float) -> None:
         self.samples.append(Sample(at, dict(self.totals), self.shares.seconds.copy()))
@@ -217,26 +228,26 @@ class Meter:
     def _enter(self, task: Task, now: float) -> None:
         if line := self._line(task, now):
             line.join(task)
-        self.queued += task.spec.gpus
-        task.price = self._hardware.least_price(task.spec)
+        self.queued += task.asked.gpus
+        task.demand = task.price = self._hardware.least_price(task.spec)
         self.shares.ask(task, 1)
 
     def _exit(self, task: Task, now: float) -> None:
         if line := self._line(task, now):
             line.leave(task)
-        self.queued -= task.spec.gpus
+        self.queued -= task.asked.gpus
         self.shares.ask(task, -1)
 
     def _reprice(self, task: Task, price: float) -> None:
-        if price != task.price:
+        if price != task.price or task.spec is not task.asked:
             self.shares.ask(task, -1)
-            task.price = price
+            task.price, task.demand = price, price / task.fraction
             self.shares.ask(task, 1)
 
     def _hold(self, task: Task, sign: int, now: float) -> None:
         spec = task.spec
         self.busy += sign * spec.gpus
-        self.queued -= sign * spec.gpus
+        self.queued -= sign * task.asked.gpus
         self.shares.hold(task, sign)
         if spec.user is not None:
             # A run adds its end and takes away its start, which leaves its length.
@@ -246,7 +257,7 @@ class Meter:
         """A job's first wait has ended, or the run has."""
         if now < self.begin:
             return
-        spec = task.spec
+        spec = task.asked
         kind = "debug" if spec.debug else next(name for name, largest in SIZES.items() if spec.gpus <= largest)
         self.series[f"spare {kind}" if spec.spare else kind].append(now - spec.submit)
         self.logs[spec.team].waits.append(now - spec.submit)

@@ -116,6 +116,8 @@ class Casting:
         """What is made up for these rows, and what is left out of them."""
         settings, segment = self._settings, self._segment
         plain = [job for job in rows if job.request is None]
+        if any(job.request and job.request.roles and (job.request.elastic or job.request.replace_lost) for job in rows):
+            yield "Jobs with roles run at their full size, and a lost instance stops them."
         if any(job.min_runtime is None for job in plain):
             yield f"min_runtime is made up: {format_duration(settings.min_runtime)}, or a job's time limit if less."
         if settings.time_limits and any(job.time_limit is None for job in rows):
@@ -175,15 +177,17 @@ class Casting:
             migratable=request.migratable,
             preempts=request.preempts,
             expedite=request.expedite,
+            min_instances=request.min_instances if request.elastic else None,
+            replace_lost=request.replace_lost and not request.roles,
         )
 
     def _requested_part(self, part: Instances, job: Job) -> Part:
-        selector = part.node_selector or job.node_selector
+        selector, step = part.node_selector or job.node_selector, math.gcd(part.instances, part.fewest)
         return Part(
             part.instances,
             part.gpus_per_instance,
             name=part.name if isinstance(part, Role) else "",
-            segment=segment_for(part.instances, self._segment) if part.segment == "auto" else part.segment or 1,
+            segment=segment_for(step, self._segment) if part.segment == "auto" else part.segment or 1,
             gpu_types=tuple(name.lower() for name in part.gpu_types or job.gpu_types),
             node_selector=tuple((key, tuple(values)) for key, values in selector.items()),
             cpus_per_instance=part.cpus_per_instance,

@@ -6,11 +6,15 @@ import math
 from abc import ABC, abstractmethod
 
 from gpuplan.scenarios.simulator.cluster import Cluster
+from gpuplan.scenarios.simulator.task import Task
 from gpuplan.scenarios.simulator.workload import JobSpec
 
 
 class Scheduler(ABC):
     """A policy, in charge of a simulated cluster."""
+
+    preempts = False
+    """Whether it stops spare work to make room."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -18,6 +22,10 @@ class Scheduler(ABC):
 
     def admits(self, spec: JobSpec) -> bool:
         """Whether a job that fits the cluster may join the queue."""
+        return True
+
+    def may_hold(self, task: Task, gpus: int) -> bool:
+        """Whether a running job may have so many more GPUs."""
         return True
 
     @abstractmethod

@@ -79,6 +79,10 @@ class Settings(fields.Record):
     segment: Size | None = None
     migratable: Chance = 0.0
     non_resumable: Chance = 0.0
+    elastic: Chance = 0.0
+    efficiency: Annotated[float, Field(gt=0.5, le=1)] = 0.9
+    replace_lost: Chance = 0.0
+    roll_back: fields.Flag = False
     quiet: Annotated[float, Field(ge=0, lt=1)] = 0.0
     sizes_as_on: Annotated[int, Field(ge=1, le=limits.CLUSTER_GPUS)] | None = None
     load: Annotated[float, Field(gt=0, le=100)] = 0.9

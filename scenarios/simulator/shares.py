@@ -62,9 +62,9 @@ class Shares:
         """Add a job to its team's demand, or with -1 take it out."""
         if task.spec.spare:
             return
-        column, reach = self._column(task), self._reach(task.spec.parts)
+        column, reach = self._column(task), self._reach(task.asked.parts)
         before = self._asked[column, reach]
-        after = self._asked[column, reach] = round(before + sign * task.price, 9)
+        after = self._asked[column, reach] = round(before + sign * task.demand, 9)
         self._demand[column] = round(self._demand[column] + min(after, reach) - min(before, reach), 9)
 
     def hold(self, task: Task, sign: int) -> None:

@@ -31,7 +31,10 @@ class Simulation:
 
     def __init__(self, settings: Settings, world: World) -> None:
         self.settings, self.world = settings, world
-        self.cluster = Cluster(world, Costs(settings.lost_work, settings.move_cost, settings.exit_time))
+        costs = Costs(
+            settings.lost_work, settings.move_cost, settings.exit_time, settings.efficiency, settings.roll_back
+        )
+        self.cluster = Cluster(world, costs)
         self.meter = self.cluster.meter
         self.camera = Camera(self.cluster, world, show_checkpoints=not settings.hide_checkpoints)
         self.is_history = settings.policy == HISTORY
@@ -112,7 +115,9 @@ class Simulation:
 
     def _next_epoch(self, now: float) -> float:
         cluster, period = self.cluster, "events" if self.is_history else self.settings.epoch
-        busy = cluster.pending or cluster.draining
+        busy = (
+            cluster.pending or cluster.draining or any(task.spec is not task.asked for task in cluster.running.values())
+        )
         if period != "events" and busy and cluster.running:
             return period * (round(now / period) + 1)
         due = min(self._next_event(), self.scheduler.wake_at())
@@ -158,7 +163,7 @@ class Simulation:
 
     def _submit(self, spec: JobSpec) -> None:
         self._submitted += 1
-        if self.is_history or (self._can_ever_run(spec) and self.scheduler.admits(spec)):
+        if self.is_history or (self._can_ever_run(spec.least) and self.scheduler.admits(spec.least)):
             self.cluster.submit(spec)
         else:
             self.meter.count("refused", self.cluster.now)

@@ -61,7 +61,7 @@ class Camera:
         if task.record and saved_at == self._saved_at[task]:
             return task.record
         if task not in self._submitted:
-            self._submitted[task] = self._as_submitted(task.spec)
+            self._submitted[task] = self._as_submitted(task.asked)
         changes = {
             "restarts": task.restarts,
             "queued_at": self.moment(task.queued_at),
@@ -72,11 +72,12 @@ class Camera:
         return task.record
 
     def _as_submitted(self, spec: JobSpec) -> Job:
+        shape: dict[str, Any]
         if spec.parts[0].name:
             roles = [Role.model_construct(name=part.name, **_instances(part)) for part in spec.parts]
             shape = {"roles": roles, "within": spec.within, "prefer_within": list(spec.prefer_within)}
         else:
-            shape = _instances(spec.parts[0])
+            shape = _instances(spec.parts[0]) | {"min_instances": spec.min_instances, "replace_lost": spec.replace_lost}
         terms = {
             "id": spec.id,
             "budget": spec.team,
@@ -102,6 +103,7 @@ class Camera:
             "nodes": [self._cluster.nodes[node].id for node in task.nodes],
             "protected_until": self.moment(max(task.started_at, task.protected_until)),
             "stopping": task.stopping,
+            "resizes": task.resizes - task.earlier_resizes,
             "checkpointed_at": None if saved_at is None else self.moment(saved_at),
             "notified_at": None if task.notified_at is None else self.moment(task.notified_at),
         }

@@ -13,9 +13,10 @@ from gpuplan.scenarios.simulator.workload import JobSpec
 class Task:
     """A submitted job, waiting or running."""
 
-    spec: JobSpec
+    asked: JobSpec  # as it was submitted
+    spec: JobSpec  # the same, but at the size at which it runs
     number: int  # its place in the order of arrival
-    remaining: float  # seconds of work left when its present run began
+    remaining: float  # seconds of work left when its present run began, at its present size
     queued_at: float  # when it last joined the queue
     nodes: list[int] = field(default_factory=list)  # one an instance; fewer while it is half started
     first_started_at: float = math.inf
@@ -25,8 +26,13 @@ class Task:
     protected_until: float = 0.0
     notified_at: float | None = None
     stopping: bool = False  # it has been told to exit, and does so at `ends_at`
+    stalled_at: float | None = None  # since when it has waited for a replacement
     restarts: int = 0
+    resizes: int = 0
+    earlier_resizes: int = 0  # those before its present run
+    ran: float = 0.0  # seconds, in the runs that have ended
     price: float = 0.0  # priced hours an hour: of its nodes or, while it waits, of the cheapest that it may use
+    demand: float = 0.0  # the same for its full size
     charged: float = 0.0  # what its team pays an hour
     plans_seen: int = 0  # how many plans had been made when it arrived
     reservation: Reservation | None = None
@@ -36,6 +42,11 @@ class Task:
     def running(self) -> bool:
         """Whether it has all its instances."""
         return self.ends_at < math.inf
+
+    @property
+    def fraction(self) -> float:
+        """Of its full size, the part that it has."""
+        return self.spec.parts[0].instances / self.asked.parts[0].instances
 
     @property
     def working_since(self) -> float:

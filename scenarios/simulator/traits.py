@@ -1,4 +1,4 @@
-"""What the settings give to every job that lacks it: a user, a time limit, notice and checkpoints."""
+"""What the settings give to every job that lacks it: a user, a time limit, notice, checkpoints and a minimum."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 from gpuplan.scenarios.simulator.settings import Settings
 from gpuplan.scenarios.simulator.workload import HOUR, MINUTE, JobSpec
 
+LARGE_GANG_GPUS = 32
 MOST_OVERSTATED = 2.0
 """A made-up limit is up to so many times the job's length, before it is rounded up."""
 _OF_GENERATED_JOBS = {"checkpoint_every": HOUR, "restart_cost": 5 * MINUTE}
@@ -28,7 +29,25 @@ def with_traits(settings: Settings, job: JobSpec) -> JobSpec:
             given = _OF_GENERATED_JOBS[name]
         if given and not getattr(job, name):
             traits[name] = given
+    if len(job.parts) == 1 and not job.parts[0].name:
+        traits |= _bending(settings, job)
     return replace(job, **traits) if traits else job
+
+
+def _bending(settings: Settings, job: JobSpec) -> dict[str, Any]:
+    """A large gang is elastic down to half its size, rounded up to whole segments.
+
+    One that is a single segment stays within one domain, and runs on any number of its nodes.
+    """
+    part, traits = job.parts[0], dict[str, Any]()
+    is_large = part.instances > 1 and job.gpus >= LARGE_GANG_GPUS and not job.min_instances
+    if is_large and settings.elastic and Random(f"{settings.seed}/{job.id}/elastic").random() < settings.elastic:
+        if part.segment >= part.instances:
+            part = replace(part, segment=1, within="domain")
+        traits |= {"parts": (part,), "min_instances": math.ceil(part.instances / part.segment / 2) * part.segment}
+    if settings.replace_lost and Random(f"{settings.seed}/{job.id}/replace").random() < settings.replace_lost:
+        traits["replace_lost"] = True
+    return traits
 
 
 def _time_limit(duration: float, random: Random) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -61,6 +61,8 @@ class JobSpec:
     notice: float = 0.0
     restart_cost: float = 0.0
     checkpoint_every: float | None = None
+    min_instances: int | None = None  # only for a job with no roles, as is the next
+    replace_lost: bool = False
     stretches: tuple[Stretch, ...] = ()  # in a trace that has starts, when it really held GPUs
 
     @cached_property
@@ -77,6 +79,16 @@ class JobSpec:
     def debug(self) -> bool:
         """Whether it is short and small enough to go ahead of the queue."""
         return not self.spare and self.min_runtime <= DEBUG_RUNTIME and self.gpus <= DEBUG_GPUS
+
+    def sized(self, instances: int) -> JobSpec:
+        """The same job with no roles, on so many instances."""
+        part = self.parts[0]
+        return self if part.instances == instances else replace(self, parts=(replace(part, instances=instances),))
+
+    @property
+    def least(self) -> JobSpec:
+        """At its minimum."""
+        return self.sized(self.min_instances) if self.min_instances else self
 
     def split(self, nodes: Sequence[int]) -> Iterator[tuple[Part, Sequence[int]]]:
         """Each part with its own stretch of a job's list of nodes."""

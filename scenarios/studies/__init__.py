@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpuplan.scenarios.studies import lab
+from gpuplan.scenarios.studies.bending import ELASTIC, FAILURES
 from gpuplan.scenarios.studies.calendar import CHECKPOINTS, MAINTENANCE
 from gpuplan.scenarios.studies.forecast import FORECAST
 from gpuplan.scenarios.studies.fragmentation import FRAGMENTATION
@@ -18,6 +19,8 @@ STUDIES: dict[str, Study] = {
     "small-teams": lab.SMALL_TEAMS,
     "maintenance": MAINTENANCE,
     "checkpoints": CHECKPOINTS,
+    "elastic": ELASTIC,
+    "failures": FAILURES,
     "forecast": FORECAST,
     "fragmentation": FRAGMENTATION,
     "gangs": lab.GANGS,

@@ -13,6 +13,7 @@ class Outcome:
         self.starts = {start.job: start for start in plan.start}
         self.stops = {victim.job: victim for victim in plan.preempt}
         self.moves = {move.job: move for move in plan.migrate}
+        self.resizes = {resize.job: resize for resize in plan.resize}
         self.warned = {notice.job: notice.stop_at for notice in plan.notify}
         self.waits = {wait.job: wait for wait in plan.wait}
         self.dates = {wait.job: wait.reservation.start_by for wait in plan.wait if wait.reservation}
@@ -25,7 +26,7 @@ class Outcome:
         return " ".join(sorted(self.starts)), " ".join(sorted(self.stops))
 
     def nodes(self, job):
-        return " ".join(self.starts[job].nodes)
+        return " ".join((self.starts | self.resizes)[job].nodes)
 
     def reason(self, job):
         return self.waits[job].reason

@@ -33,7 +33,7 @@ def commands(page, file):
             yield from re.findall(r"^\$ gpuplan (.*)\n((?:[^$].*\n|\n)*)", block, re.MULTILINE)
 
 
-@pytest.mark.parametrize(("name", "count"), [("tutorial", 8), ("shapes", 1), ("forecast", 1)])
+@pytest.mark.parametrize(("name", "count"), [("tutorial", 10), ("shapes", 1), ("forecast", 1)])
 def test_each_command_prints_what_the_page_shows(name, count, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tried = 0

@@ -13,6 +13,31 @@ def rich_snapshot(seed, most_nodes=10, most_jobs=16, most_instances=6):
     return snapshot
 
 
+def elastic_snapshot(seed, most_nodes=10, most_jobs=14, most_instances=6):
+    """Most gangs have a minimum or wait for replacements, many runs are short, and a node may have just failed."""
+    snapshot, rng = rich_snapshot(seed, most_nodes, most_jobs, most_instances), random.Random(f"elastic {seed}")
+    for job in some(rng, snapshot["jobs"], 0.7):
+        job |= {"replace_lost": rng.random() < 0.5, "restart_cost": rng.choice([0, 0, "5m", "1h"])}
+        parts, run = job.get("roles", [job]), job.get("run")
+        held = [part.get("instances", 1) for part in parts]
+        for part, size in zip(parts, held, strict=True):
+            step = part["segment"] if isinstance(part.get("segment"), int) else 1
+            if rng.random() < 0.7 and not size % step:
+                part["instances"] = min(max(size, most_instances // step * step), size + step * rng.randrange(3))
+                part["min_instances"] = step * rng.randint(1, size // step)
+        if run and rng.random() < 0.2:
+            run["resizes"] = rng.choice([1, 30])
+        if run and "roles" in job and len(run["nodes"]) == sum(held):
+            run["role_sizes"] = {part["name"]: size for part, size in zip(parts, held, strict=True)}
+    for node in some(rng, snapshot["nodes"], rng.choice([0, 0.2])):
+        node["state"] = "down"
+    return snapshot
+
+
+def tiny_elastic_snapshot(seed):
+    return elastic_snapshot(seed, most_nodes=4, most_jobs=4, most_instances=3)
+
+
 TINY_SEEDS = range(622)
 
 

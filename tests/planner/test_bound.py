@@ -10,7 +10,7 @@ import gpuplan
 from gpuplan.models.programme.grain import Grain
 from gpuplan.planner.engines import solver
 from tests.planner import exhaustive
-from tests.planner.rich_snapshots import TINY_SEEDS, tiny_snapshot
+from tests.planner.rich_snapshots import TINY_SEEDS, tiny_elastic_snapshot, tiny_snapshot
 
 
 @cache
@@ -46,6 +46,15 @@ def test_no_legal_plan_contradicts_a_proof(engine, seeds):
     plans = {seed: gpuplan.plan(tiny(seed), engine, time_limit=None, work_limit=1) for seed in seeds}
     assert [seed for seed, plan in plans.items() if not is_honest(tiny(seed), plan)] == []
     assert sum(plan.solver.status == "optimal" for plan in plans.values()) >= 0.97 * len(plans)
+
+
+@pytest.mark.parametrize(("engine", "seeds"), [("cpsat", range(60)), ("milp", range(60, 75))])
+def test_no_legal_size_contradicts_a_proof(engine, seeds):
+    snapshots = {seed: gpuplan.Snapshot.model_validate(tiny_elastic_snapshot(seed)) for seed in seeds}
+    plans = {seed: gpuplan.plan(snapshots[seed], engine, time_limit=None, work_limit=1) for seed in seeds}
+    assert [seed for seed, plan in plans.items() if not is_honest(snapshots[seed], plan)] == []
+    assert sum(plan.solver.status == "optimal" for plan in plans.values()) >= 0.93 * len(plans)
+    assert any(plan.resize for plan in plans.values())
 
 
 def test_the_bound_of_a_coarse_grain_holds(monkeypatch):

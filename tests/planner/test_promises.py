@@ -14,7 +14,8 @@ EPOCHS = 50
 
 
 class Rollout:
-    def __init__(self, seed):
+    def __init__(self, seed, elastic=False):
+        self.elastic = elastic
         self.rng = rng = random.Random(seed)
         self.nodes, self.now, self.numbers = rng.choice([2, 4, 6]), NOW, iter(range(10_000))
         self.teams = {name: rng.uniform(0, 380) for name in "abc"}
@@ -30,6 +31,12 @@ class Rollout:
             "checkpoint_every": rng.choice([None, "1h"]),
             "limits": ["licence"] * (rng.random() < 0.3),
         }
+        if self.elastic and rng.random() < 0.5:
+            self.jobs[name] |= {
+                "instances": 2 * size[1],
+                "min_instances": size[1],
+                "restart_cost": rng.choice([0, "5m"]),
+            }
 
     def snapshot(self):
         for name in [name for name, gone in self.gone_at.items() if gone <= self.now]:
@@ -55,9 +62,12 @@ class Rollout:
         for name in sorted(stopped):
             self.jobs[name]["run"]["stopping"] = True
             self.gone_at[name] = self.now + timedelta(seconds=self.rng.choice([5, 40, 90]))
+        resized = [resize for resize in plan.resize if not (resize.after or resize.job in handover.put_off)]
+        for resize in resized:
+            self.resize(resize, plan)
         for start in plan.start:
             self.jobs[start.job]["reservation"] = claim = handover.claim(start)
-            if not start.after:
+            if {resize.job for resize in resized}.issuperset(start.after):
                 self.begin(start)
             elif claim and stopped.intersection(start.after):
                 self.owed.add(start.job)
@@ -65,6 +75,12 @@ class Rollout:
             self.keep_waiting(wait)
         assert sum("run" in each and bool(each["limits"]) for each in self.jobs.values()) <= 2
         return handover
+
+    def resize(self, resize, plan):
+        run = self.jobs[resize.job]["run"]
+        run |= {"nodes": resize.nodes, "resizes": run.get("resizes", 0) + 1}
+        if resize.job not in {notice.job for notice in plan.notify}:
+            run.pop("notified_at", None)
 
     def begin(self, start):
         run = {"started_at": self.now, "nodes": start.nodes, "protected_until": start.protected_until}
@@ -93,8 +109,9 @@ class Rollout:
         return self.kept
 
 
+@pytest.mark.parametrize("elastic", [False, True])
 @pytest.mark.parametrize(
     ("engine", "seeds"), [("greedy", range(20)), ("cpsat", range(20, 30)), ("milp", range(30, 33))]
 )
-def test_dates_caps_and_claims_hold(engine, seeds):
-    assert sum(Rollout(seed).run(engine) for seed in seeds) >= len(seeds)
+def test_dates_caps_and_claims_hold(engine, seeds, elastic):
+    assert sum(Rollout(seed, elastic).run(engine) for seed in seeds) >= len(seeds)

@@ -9,12 +9,12 @@ import pytest
 import gpuplan
 from gpuplan.models.schema import Job
 from gpuplan.planner.carry.advance import advance
-from tests.planner.rich_snapshots import rich_snapshot
+from tests.planner.rich_snapshots import elastic_snapshot, rich_snapshot
 from tests.planner.snapshots import at, random_snapshot
 
 TOOLS = Path(__file__).parents[3] / "shared" / "tools"
 SEEDS = {"greedy": range(600), "cpsat": range(250), "milp": range(60)}
-both_kinds = pytest.mark.parametrize("make", [random_snapshot, rich_snapshot])
+every_kind = pytest.mark.parametrize("make", [random_snapshot, rich_snapshot, elastic_snapshot])
 
 
 def planned(snapshot, engine):
@@ -32,7 +32,7 @@ def decisions(plan):
 AWKWARD = [random_snapshot(seed, 6, 12) for seed in (30074, 34051)]
 
 
-@both_kinds
+@every_kind
 @pytest.mark.parametrize("engine", SEEDS)
 def test_every_plan_keeps_every_rule_and_replanning_settles(engine, make):
     for seed, given in enumerate([*map(make, SEEDS[engine]), *AWKWARD]):
@@ -40,7 +40,7 @@ def test_every_plan_keeps_every_rule_and_replanning_settles(engine, make):
         for _ in range(6):
             plan = planned(snapshot, engine)
             assert gpuplan.verify(snapshot, plan) == [], seed
-            if not (plan.start or plan.preempt or plan.migrate):
+            if not plan.acts:
                 break
             snapshot = advance(snapshot, plan)
         else:
@@ -69,7 +69,7 @@ def keeps_a_spent_budgets_date_on_other_nodes(snapshot, plan):
     return any(job.get("budget") in spent and plan.classes[job["id"]] == "funded" for job in uprooted)
 
 
-@both_kinds
+@every_kind
 @pytest.mark.parametrize("engine", SEEDS)
 def test_the_order_of_lists_does_not_matter(engine, make):
     for seed in SEEDS[engine][::3]:
@@ -89,11 +89,12 @@ def renamed(value, names):
 
 def without_nodes(plan):
     actions = [[action.job for action in actions] for actions in (plan.start, plan.preempt, plan.migrate, plan.notify)]
+    actions += [(action.job, len(action.nodes)) for action in (*plan.start, *plan.resize)]
     dates = {wait.job: wait.reservation.start_by for wait in plan.wait if wait.reservation}
     return actions, dates, plan.solver.model_dump(exclude={"seconds"})
 
 
-@both_kinds
+@every_kind
 @pytest.mark.parametrize("engine", SEEDS)
 def test_the_names_of_nodes_do_not_matter(engine, make):
     for seed in SEEDS[engine][::3]:

@@ -26,6 +26,11 @@ from tests.backends.programmes import keeps
 from tests.cli.running import run_json
 
 SMALL = [f"{kind}-s{seed}" for kind in ("hgx-6", "nvl-20") for seed in range(3)]
+RIGID_CASES = [
+    name
+    for name in library.cases()
+    if not any(job.elastic for job in library.open_source(name).validate(Snapshot).jobs)
+]
 
 
 def test_a_seed_gives_one_snapshot():
@@ -64,7 +69,7 @@ def test_the_other_kinds_are_as_full_as_they_say_and_hold_nothing_odd(name):
     assert [stop for stop in plan.preempt if stop.reason != "reclaimed"] == []
 
 
-@pytest.mark.parametrize("name", [*SMALL, "hgx-32-s1-reserved", "starter", "mixed-fleet", *library.cases()])
+@pytest.mark.parametrize("name", [*SMALL, "hgx-32-s1-reserved", "starter", "mixed-fleet", *RIGID_CASES])
 def test_the_baseline_has_the_counted_models_optimum_and_a_complete_hint(name):
     snapshot = library.open_source(name).validate(Snapshot)
     start = greedy(epoch.problem_of(snapshot)).state

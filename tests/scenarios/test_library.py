@@ -45,4 +45,4 @@ def test_a_case_fails_if_the_solvers_answer_is_thrown_away(name, monkeypatch):
     assert found.status == "optimal"
     assert (found.rights.rank, found.objective) > (found.greedy_rights.rank, found.greedy_objective)
     monkeypatch.setattr(solver, "realise", lambda *_: None)
-    assert list(wrong_decisions(scenario.expect, repeatable_plan(scenario.snapshot, "cpsat")))
+    assert list(wrong_decisions(scenario.expect, repeatable_plan(scenario.snapshot, "cpsat"), scenario.snapshot))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from gpuplan.api.service.events import STOPPED
+from gpuplan.api.service.events import RESIZED, STOPPED
 from gpuplan.api.service.pages.queue import budgets_named
 from gpuplan.api.service.pages.visit import Visit
 from gpuplan.api.store import runs
@@ -19,6 +20,7 @@ from gpuplan.models.schema import Job
 MOST = 500
 """The stretches, and the events, that a job's page shows."""
 _MOST_ENDED = 100
+_UNPLANNED = "The cluster reported this change. No plan asked for it."
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,14 @@ class PastRun:
         return f"It was last seen then, and its end was not reported. {cause}"
 
 
+class Size(NamedTuple):
+    """What a run has held since some time, and why."""
+
+    stretch: Stretch
+    cause: str
+    epoch: int | None = None
+
+
 @dataclass(frozen=True)
 class JobHistory:
     """All that the ledger holds of one job id. The newest come first."""
@@ -74,6 +84,24 @@ class JobHistory:
     def charges(self) -> list[Stretch]:
         """The stretches that lasted any time."""
         return [one for run in self.runs for one in reversed(run.stretches) if one.since != one.until]
+
+    @property
+    def sizes(self) -> list[Size]:
+        """Each start and each change of GPUs or nodes, if the job bends and any run has changed."""
+        sizes = [size for run in self.runs for size in reversed(list(self._sizes_of(run)))]
+        bends = any(run.request and (run.request.elastic or run.request.replace_lost) for run in self.runs)
+        return sizes if bends and len(sizes) > len(self.runs) else []
+
+    def _sizes_of(self, run: PastRun) -> Iterator[Size]:
+        """A change is put down to the last resize that a plan asked for since the change before."""
+        before = run.stretches[0]
+        yield Size(before, "It started.")
+        for after in run.stretches[1:]:
+            if (after.gpus, after.hosts) != (before.gpus, before.hosts):
+                said = (event for event in self.events if event.kind == RESIZED and event.at <= after.since)
+                event = next((event for event in said if event.at >= before.since), None)
+                yield Size(after, event.message, event.epoch) if event else Size(after, _UNPLANNED)
+                before = after
 
     def hours(self, charged: bool) -> float:
         """Those of all its runs."""

@@ -67,7 +67,7 @@ class Tile:
         """Each named resource, with the amount in use and the amount that the node has."""
         used: Counter[str] = Counter()
         for holding in self.holders:
-            for node, role in instances_on(holding.job, holding.job.run.nodes if holding.job.run else []):
+            for node, role in instances_on(holding.job):
                 used.update(role.resources_per_instance if node == self.node.id else {})
         return [(name, used[name], has) for name, has in sorted(self.node.resources.items())]
 

@@ -20,12 +20,13 @@ class Replay(NamedTuple):
 
 
 def actions(epoch: Latest) -> list[Row]:
-    """Every job that the plan stops, warns, moves, starts or promises a date, in that order."""
+    """Every job that the plan stops, warns, moves, resizes, starts or promises a date, in that order."""
     plan = epoch.plan
     disturbed = [
         *(one.job for one in plan.preempt),
         *(one.job for one in plan.notify),
         *(one.job for one in plan.migrate),
+        *(one.job for one in plan.resize),
     ]
     stopped = queue.running(epoch, [epoch.jobs[name] for name in dict.fromkeys(disturbed)])
     return [*stopped, *(row for row in queue.pending(epoch.jobs, plan) if row.state in ("starting", "promised"))]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from gpuplan.api.service.events import warned_jobs
+from gpuplan.api.service.events import giving_way, warned_jobs
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.rendering import amount, when
 from gpuplan.api.service.promises import protected_until
@@ -16,7 +16,8 @@ from gpuplan.api.store.tables import micros, moment
 from gpuplan.models.schema import Job, Plan, Start
 
 _NAMED = 5
-_STATES = {"starting", "promised", "waiting", "impossible", "running", "warned", "preempted", "moving", "stopping"}
+_STATES = {"starting", "promised", "waiting", "impossible", "running", "warned", "preempted", "stopping"}
+_STATES |= {"moving", "resizing"}
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,10 @@ def row_of(latest: Latest, name: str) -> Row | None:
 
 def pending(jobs: Mapping[str, Job], plan: Plan) -> Iterator[Row]:
     """The rows of those of `jobs` that the plan starts or leaves waiting."""
-    warned = warned_jobs(plan)
+    warned, resized = warned_jobs(plan), {resize.job for resize in plan.resize}
     for start in plan.start:
         if start.job in jobs:
-            yield Row(jobs[start.job], "starting", "", _starts(start, plan.now, warned))
+            yield Row(jobs[start.job], "starting", "", _starts(start, plan.now, warned, resized))
     for wait in plan.wait:
         if wait.job in jobs:
             date = wait.reservation.start_by if wait.reservation else None
@@ -75,11 +76,12 @@ def running(latest: Latest, jobs: list[Job]) -> Iterator[Row]:
     leaving = {notice.job: ("warned", "", notice.message) for notice in plan.notify}
     leaving |= {victim.job: ("preempted", victim.reason, victim.message) for victim in plan.preempt}
     leaving |= {move.job: ("moving", "", f"Moves to {hosts_text(move.nodes)}.") for move in plan.migrate}
+    leaving |= {resize.job: ("resizing", resize.reason, resize.message) for resize in plan.resize}
     for job in jobs:
         assert job.run is not None
         if job.id in warned:
             _, reason, message = leaving[job.id]
-            yield Row(job, "warned", reason, f"It must leave at {when(warned[job.id])}. {message}")
+            yield Row(job, "warned", reason, f"It must {giving_way(job)} at {when(warned[job.id])}. {message}")
         elif job.id in leaving:
             yield Row(job, *leaving[job.id])
         elif job.exiting(plan.now):
@@ -91,7 +93,11 @@ def running(latest: Latest, jobs: list[Job]) -> Iterator[Row]:
             has_protection = job.budget in latest.teams or job.run.protected_until is not None
             until = protected_until(job, latest.snapshot) if has_protection else 0
             protection = _protection(moment(until) if until > micros(plan.now) else plan.now, plan.now)
-            cost = f"charged {amount(plan.costs.get(job.id, job.gpus))} an hour" if job.id in charged else "not charged"
+            cost = (
+                f"charged {amount(plan.costs.get(job.id, job.gpus_in(job.run)))} an hour"
+                if job.id in charged
+                else "not charged"
+            )
             where = f"On {hosts_text(job.run.nodes)} since {when(job.run.started_at)}"
             yield Row(job, "running", "", f"{where}, {protection}, {cost}.")
 
@@ -138,11 +144,12 @@ def _meaning(word: str, latest: Latest, everything: list[Row]) -> Callable[[Row]
     return lambda row: bool(whole_word.search(row.message))
 
 
-def _starts(start: Start, now: datetime, warned: Mapping[str, datetime]) -> str:
+def _starts(start: Start, now: datetime, warned: Mapping[str, datetime], resized: set[str]) -> str:
     text = f"Starts on {hosts_text(start.nodes)}"
     if start.after:
+        one, several = ("exits", "exit") if resized.isdisjoint(start.after) else ("makes room", "make room")
         others = " and others" * (len(start.after) > _NAMED)
-        text += f" once {', '.join(start.after[:_NAMED])}{others} {'exits' if len(start.after) == 1 else 'exit'}"
+        text += f" once {', '.join(start.after[:_NAMED])}{others} {one if len(start.after) == 1 else several}"
     if notices := [warned[job] for job in start.after if job in warned]:
         text += f", after notice that ends at {when(max(notices))}"
     return f"{text}, {_protection(start.protected_until, now)}."

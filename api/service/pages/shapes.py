@@ -29,13 +29,15 @@ def parts(job: Job, nodes: Sequence[Node]) -> list[Part]:
     by_id = {node.id: node for node in nodes}
     placed = job.run.nodes if job.run else []
     remaining, found = iter(placed), []
-    for part in job.parts:
+    sizes = job.sizes(job.run) if job.run else [0] * len(job.parts)
+    for part, held in zip(job.parts, sizes, strict=True):
         name = part.name if isinstance(part, Role) else ""
-        size = f"{counted(part.instances, 'instance')} of {counted(part.gpus_per_instance, 'GPU')}"
-        where = _where(part, list(islice(remaining, part.instances)), by_id)
+        least = f"{part.fewest:,} to " if part.fewest < part.instances else ""
+        size = f"{least}{counted(part.instances, 'instance')} of {counted(part.gpus_per_instance, 'GPU')}"
+        where = _where(part, list(islice(remaining, held)), by_id)
         found.append(Part(name, size, "; ".join((*_resources(part), *_places(part))), where))
     if job.roles:
-        size = f"{counted(job.instance_count, 'instance')}, {counted(job.gpus, 'GPU')}"
+        size = f"{'up to ' * job.elastic}{counted(job.instance_count, 'instance')}, {counted(job.gpus, 'GPU')}"
         found.append(Part("all roles", size, "; ".join(_places(job)), _where(job, placed, by_id)))
     return found
 

@@ -11,8 +11,12 @@ from gpuplan.models.programme.constraints.no_needless_victim import no_needless_
 from gpuplan.models.programme.constraints.priority import priority
 from gpuplan.models.programme.constraints.protection import protection
 from gpuplan.models.programme.constraints.reservation import reservation
+from gpuplan.models.programme.constraints.resize import resize
 from gpuplan.models.programme.constraints.segment import segment
 from gpuplan.models.programme.constraints.sif import sif
 from gpuplan.models.programme.constraints.waiting import waiting
 
-RULES = (gang, segment, capacity, eligibility, protection, reservation, priority, no_needless_victim, waiting, sif)
+RULES = (
+    *(gang, resize, segment, capacity, eligibility, protection, reservation),
+    *(priority, no_needless_victim, waiting, sif),
+)

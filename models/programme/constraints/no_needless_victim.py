@@ -21,6 +21,7 @@ def no_needless_victim(model: Model) -> None:
         places.append(obstacles.under_caps(victim))
         if None not in places:
             flags = [flag for each in places for flag in each or ()]
+            flags += model.stopped(victim.core) if victim.core and victim.core in model.leaves else []
             model.programme.at_most(f"no_needless_victim[{victim.id}]", [*model.stopped(victim), *times(-1, flags)], 0)
 
 

@@ -29,6 +29,7 @@ def _free_pools(problem: Problem) -> list[Pool]:
     topology, hemmed_in = problem.topology, problem.topology.mask_of(())
     hemmed_in[[node for claim in problem.calendar.claims for node in claim.nodes]] = True
     hemmed_in[[node for date in (*problem.promised.values(), *problem.due.values()) for node in date.nodes]] = True
+    hemmed_in[[node for claim in problem.first_claims.values() for node in claim.nodes]] = True
     sizes = topology.has[GPUS]
     free = [pool for pool in topology.pools if pool.size.bit_count() == 1 and not hemmed_in[topology.pools[pool]].any()]
     for job in problem.jobs:

@@ -22,7 +22,7 @@ def waiting(model: Model) -> None:
     problem = model.problem
     for each in model.demand.starts if model.demand.rounding.by_owner else ():
         job = each.job
-        if job.booked or job in problem.due or not job.shape.simple or (job.caps and not job.preempts):
+        if job.booked or job.core or job in problem.due or not job.shape.simple or (job.caps and not job.preempts):
             continue
         lower = [other for other in problem.jobs if displaces_by_priority(job, other)]
         if job.tier is Tier.FUNDED and (not lower or job in problem.promised):

@@ -16,6 +16,7 @@ from gpuplan.planner.verify.rules.objective import objective
 from gpuplan.planner.verify.rules.priority import priority
 from gpuplan.planner.verify.rules.protection import protection
 from gpuplan.planner.verify.rules.reservation import reservation
+from gpuplan.planner.verify.rules.resize import resize
 from gpuplan.planner.verify.rules.rights import rights
 from gpuplan.planner.verify.rules.segment import segment
 from gpuplan.planner.verify.rules.share import share
@@ -24,7 +25,7 @@ from gpuplan.planner.verify.rules.turn import turn
 from gpuplan.planner.verify.rules.waits import waits
 
 RULES = (
-    *(gang, capacity, eligibility, segment, protection, drain, reservation, maintenance, booking, notice, sif),
+    *(gang, resize, capacity, eligibility, segment, protection, drain, reservation, maintenance, booking, notice, sif),
     *(no_needless_victim, no_idle_room, funded_first, share, turn, priority),
     *(waits, charged, budgets, rights, objective),
 )

@@ -35,7 +35,8 @@ def _open_if_funded(out: Outcome, job: Job, budget: str) -> NodeSet:
 def _left_unfunded(out: Outcome, budget: str) -> Iterator[str]:
     """The budget's jobs are funded on its nodes."""
     for job in out.starts:
-        if job not in out.funded and job.is_under(budget) and _open_if_funded(out, job, budget).holds(out.placed[job]):
+        is_unfunded = job not in out.funded and not job.core and job.is_under(budget)
+        if is_unfunded and _open_if_funded(out, job, budget).holds(out.placed[job]):
             yield f"{job.id} starts on the nodes that are booked for {budget}, and is not funded there"
 
 

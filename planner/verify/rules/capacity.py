@@ -29,7 +29,7 @@ def capacity(out: Outcome) -> Iterator[str]:
             continue
         awaited = set(after)
         for node in doubtful.intersection(out.gained(job)):
-            lingering = [other for other in leavers[node] if other.id not in awaited and other is not job]
+            lingering = [other for other in leavers[node] if other.id not in awaited and other.id != job.id]
             if node in overbooked:
                 yield f"{job.id} overbooks {out.name(node)}"
             elif lingering and _too_early(out, job, node, lingering):
@@ -42,9 +42,9 @@ def _past_caps(out: Outcome, leaving: list[Job]) -> Iterator[str]:
     capped = [job for job in out.starts if job.caps] if leaving else []
     with_all = held_under_caps([*leaving, *out.placed]) if capped else {}
     for job in (job for job in capped if any(with_all[cap] > cap.most for cap, _ in job.caps)):
-        lingering = [other for other in leaving if other.id not in out.starts[job].after]
+        lingering = [other for other in leaving if other.id not in (job.id, *out.starts[job].after)]
         names = {other.id for other in lingering}
-        later = [other for other in capped if not names.isdisjoint(out.starts[other].after)]
+        later = [other for other in capped if not names.isdisjoint((other.id, *out.starts[other].after))]
         more, fewer = held_under_caps(lingering), held_under_caps(later)
         for cap, _ in job.caps:
             if cap in more and out.room.held[cap] + more[cap] - fewer.get(cap, 0) > cap.most:

@@ -15,8 +15,11 @@ from gpuplan.planner.verify.outcome import Outcome
 def charged(out: Outcome) -> Iterator[str]:
     """A plan of a release that listed no classes and no costs is not held to them."""
     priced, prices, funded = bool(out.policy.prices), Prices(out.policy), out.funded
-    due = [job for job in out.placed if job.leaf and (job.protected or job in funded or not out.policy.reclaim)]
+    payers = (job for job in out.placed if job.leaf and not job.core)
+    due = [job for job in payers if job.until > out.now or job in funded or not out.policy.reclaim]
     costs = {job.id: _cost(out, job, prices) if priced else job.gpus for job in due}
+    for piece in (job for job in out.placed if job.core and job.id in costs):
+        costs[piece.id] += _cost(out, piece, prices)
     said = set(out.plan.charged)
     if len(said) != len(costs) or not said.issuperset(costs):
         wrong = said.symmetric_difference(costs)
@@ -27,8 +30,8 @@ def charged(out: Outcome) -> Iterator[str]:
 
 
 def _classes(out: Outcome) -> Iterator[str]:
-    said, funded = out.plan.classes, out.funded
-    right = {job.id: "funded" if job in funded else "spare" if job.spare else "over_budget" for job in out.cluster.jobs}
+    said, funded, jobs = out.plan.classes, out.funded, (job for job in out.cluster.jobs if not job.core)
+    right = {job.id: "funded" if job in funded else "spare" if job.spare else "over_budget" for job in jobs}
     if said != right:
         wrong = {name for name, _ in said.items() ^ right.items()}
         yield f"the class is wrong for {listed(sorted(wrong))}"
@@ -50,4 +53,6 @@ def _cost(out: Outcome, job: Job, prices: Prices) -> float:
     types = out.cluster.nodes.types
     instances = zip(out.placed[job], job.ask.needs, strict=False)
     of_gpus = sum(need[GPUS] * prices.of_gpu(types[node]) for node, need in instances)
-    return of_gpus + sum(role.instances * prices.of_resources(role.resources_per_instance) for role in job.given.parts)
+    whole = (job.core or job).whole or job.ask
+    parts = dict(zip(dict.fromkeys(whole.role_numbers), job.given.parts, strict=True))
+    return of_gpus + sum(prices.of_resources(parts[role].resources_per_instance) for role in job.ask.role_numbers)

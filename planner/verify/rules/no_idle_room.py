@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpuplan.planner.verify.outcome import Outcome
+from gpuplan.planner.verify.rules.resize import left_short
 
 
 def no_idle_room(out: Outcome) -> Iterator[str]:
@@ -15,3 +16,4 @@ def no_idle_room(out: Outcome) -> Iterator[str]:
             usable = out.open_to(job)
             if room.fits(job, usable) and room.within_caps(job):
                 yield f"{job.id} waits, though it fits the free GPUs"
+    yield from left_short(out)

@@ -14,7 +14,7 @@ from gpuplan.planner.verify.shapes import holds, overflows
 def no_needless_victim(out: Outcome) -> Iterator[str]:
     """The rule `share` asks more for a victim that its leaf's floor needs."""
     for job in out.victims:
-        if job.broken or job.draining:
+        if job.broken or job.draining or job.core in out.victims:
             continue
         if not out.policy.reclaim:
             yield f"{job.id} is preempted to make room, though policy.reclaim is false"
@@ -53,7 +53,7 @@ def _may_not_stop(out: Outcome, victim: Job, other: Job) -> bool:
         # It keeps room that was free, if the victim goes for another job.
         takers = (start for start in starts_near(out, victim) if start.preempts and not out.is_spare(other))
         has_a_taker = not all(_may_not_stop(out, victim, start) for start in takers)
-        if not (has_a_taker or other in out.dated):
+        if not (has_a_taker or other in out.dated or other in out.replacements):
             return True
         gone = out.victims.keys() - {victim} if has_a_taker else set()
         running = {job: job.home for job in out.cluster.running if job.may_stay and job not in gone}
@@ -65,18 +65,20 @@ def _may_not_stop(out: Outcome, victim: Job, other: Job) -> bool:
             and victim.priority > other.priority
         )
         return is_outranked and other in out.on_bookings
-    if other.spare or (victim.funded and not other.funded):
+    if other.spare or (victim.funded and not other.funded) or (other.extra and victim.expedite):
         return True
     equals = other.leaf is victim.leaf and not victim.spare and other.funded == victim.funded
-    return equals and not (other in out.head_starts or goes_first_anyway(out, other, victim))
+    is_above = victim.priority > other.priority and victim.user == other.user
+    takes_an_extra = victim.extra and not (other.extra or is_above)
+    return equals and not (other in out.head_starts or takes_an_extra or goes_first_anyway(out, other, victim))
 
 
 def goes_first_anyway(out: Outcome, start: Job, victim: Job) -> bool:
     """By a date, a booking, a turn, or a higher priority in the same budget."""
-    if out.has_a_claim(start):
-        return True
+    if out.has_a_claim(start) or start.extra:
+        return not start.extra
     same_leaf = start.leaf is victim.leaf and start.leaf is not None
-    if start in out.turns and (not same_leaf or start.place < victim.place):
+    if start in out.turns and (not same_leaf or victim.extra or start.place < victim.place):
         return True
     return same_leaf and start.priority > victim.priority and start.user == victim.user
 

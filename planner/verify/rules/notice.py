@@ -16,7 +16,7 @@ from gpuplan.planner.verify.windows import Booking
 def notice(out: Outcome) -> Iterator[str]:
     """Each `stop_at` is right to the second, and nobody is missing from `notify`."""
     stopped: dict[Job, Preempt | Migrate] = {**out.victims, **out.moves}
-    for job, action in stopped.items():
+    for job, action in (pair for pair in stopped.items() if not pair[0].core):
         stop_at = action.stop_at.timestamp() if action.stop_at else out.now
         if abs(stop_at - (served_at := notice_ends(out.cluster, job))) > 1:
             yield f"{job.id} must be stopped when its notice ends, at {clock(served_at, out.now)}"
@@ -27,7 +27,7 @@ def notice(out: Outcome) -> Iterator[str]:
 
     def is_late(job: Job, leaves_at: float) -> bool:
         """Whether a job that stays should have been warned by now, if it must leave then."""
-        if not job.running or job in out.moves or job in warned:
+        if not job.running or job in out.moves or (job.core or job) in warned:
             return False
         length = _length(out, job)
         return length > 0 and leaves_at - out.now <= length and leaves_at < job.ends
@@ -38,7 +38,7 @@ def notice(out: Outcome) -> Iterator[str]:
     for booking in out.cluster.windows.bookings:
         there = out.jobs_on(booking.nodes.mask.nonzero()[0].tolist()) if booking.start > out.now else set()
         late = {job for job in there if is_late(job, booking.start)}
-        if late and there.isdisjoint(warned):
+        if late and not any((job.core or job) in warned for job in there):
             yield from _for_booking(out, booking, there, late)
 
 

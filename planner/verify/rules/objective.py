@@ -16,6 +16,8 @@ _OPTIMAL_GAP = 0.001
 _WEEK = 7 * 86_400
 _EARLY_STOP = 8
 """How many times dearer it is to stop over-budget work before its `min_runtime`."""
+_GROWTH_PAYS_IN = 2 * 3600
+_DEAREST_RESTART = 300
 _INSTANCES_PER_GPU = 8
 """So many instances with no GPU weigh as much as one GPU."""
 
@@ -57,11 +59,50 @@ class _Worth:
         moves = sum(self._weights.move * max(1, job.gpus) for job in out.moves)
         stops = sum(map(self._stop_cost, out.victims))
         brief = 0 if out.policy.reclaim else sum(map(self._for_brevity, out.starts))
-        return sum(self._of_leaf(leaf, jobs) for leaf, jobs in out.of_leaf.items()) + brief - moves - stops
+        return (
+            sum(self._of_leaf(leaf, jobs) for leaf, jobs in out.of_leaf.items())
+            + brief
+            - moves
+            - stops
+            - self._for_bending()
+        )
+
+    def _for_bending(self) -> int:
+        """A GPU beyond a job's minimum is worth a quarter less than `beyond`, and a resize costs its restart."""
+        out = self._out
+        extras = [job for job in out.placed if job.extra] if out.all_nodes or out.cluster.resizable else []
+        changed = out.cluster.resizable.keys() & {*out.resizes, *out.victims}
+        discounts = sum(round(self._least_points(job) * _weight(job) / 4) for job in extras)
+        return discounts + sum(map(self._resize_cost, out.resizes)) + sum(map(self._unrest, changed))
+
+    def _resize_cost(self, job: Job) -> int:
+        """One that cannot be avoided costs nothing."""
+        run, weights = self._out.cluster.resizable[job], self._weights
+        seconds = 0 if run.must_change else min(job.given.restart_cost, self._out.policy.max_min_runtime)
+        if any(extra in self._out.victims for _, extra in run.extras):
+            stopped = weights.preempt_spare if job.spare else weights.preempt * self._factor(job)
+            return round(stopped * self._weight_of_run(job) * min(1.0, seconds / _DEAREST_RESTART) / 2)
+        return round(self._least_points(job) * self._weight_of_run(job) * seconds / _GROWTH_PAYS_IN)
+
+    def _unrest(self, job: Job) -> int:
+        """What any change costs while two more resizes would make more than one for each hour of the run."""
+        count, hours = job.given.run.resizes if job.given.run else 0, (self._out.now - job.started) / 3600
+        if not count or count + 2 <= hours or self._out.cluster.resizable[job].must_change:
+            return 0
+        return round(self._weights.untimely * (1 if job.spare else self._factor(job)) * self._weight_of_run(job))
+
+    def _least_points(self, job: Job) -> int:
+        return self._weights.spare if self._out.is_spare(job) else self._weights.beyond * self._factor(job)
+
+    def _weight_of_run(self, job: Job) -> float:
+        run = self._out.cluster.resizable.get(job)
+        return (
+            _weight(job) + sum([_weight(extra) for _, extra in run.extras if extra.may_stay]) if run else _weight(job)
+        )
 
     def _for_brevity(self, job: Job) -> int:
         """Where nothing is reclaimed, a start is worth more the shorter and the smaller it is."""
-        if not job.given.time_limit or self._out.is_spare(job):
+        if not job.given.time_limit or job.core or self._out.is_spare(job):
             return 0
         shorter, smaller = _WEEK / job.given.time_limit, max(1, self._out.cluster.nodes.up_gpus) / _weight(job)
         steps = max(0, round(math.log2(shorter) + math.log2(smaller) / 4))
@@ -109,9 +150,13 @@ class _Worth:
 
     def _stop_cost(self, job: Job) -> int:
         """A job that must leave and cannot move costs nothing to stop."""
-        if job.broken or (job.draining and not self._could_move(job)):
+        if job.broken or (job.draining and (job.extra or not self._could_move(job))):
             return 0
         cluster, weights, longest = self._out.cluster, self._weights, self._out.policy.max_min_runtime
+        if job.extra:
+            return round(
+                (weights.preempt_spare if job.spare else weights.preempt * self._factor(job)) * _weight(job) / 4
+            )
         if job.spare:
             points, factor = weights.preempt_spare, 1
         elif job.funded or _as_if_solvent(job):
@@ -123,7 +168,8 @@ class _Worth:
         lost = weights.lost_work * min(1.0, seconds / longest) if longest else 0.0
         untimely = weights.untimely * min(1.0, untimely_seconds(cluster, job) / LONGEST_WAIT)
         untimely *= self._high if is_about_to_save(cluster, job) else factor
-        return round((points + lost) * factor * _weight(job)) + round(untimely * _weight(job))
+        weight = self._weight_of_run(job)
+        return round((points + lost) * factor * weight) + round(untimely * weight)
 
     def _could_move(self, job: Job) -> bool:
         """Not if its segments do not divide it, it shares in overbooking an `up` node, or only its booking funds it."""
@@ -133,7 +179,8 @@ class _Worth:
         funded_anywhere = given.expedite or (job.min_runtime and job.leaf and job.leaf.solvent)
         if job.funded and not funded_anywhere:
             return False
-        return not self._out.cluster.shares_in_overbooking(job)
+        states = self._out.cluster.nodes.states
+        return not self._out.cluster.shares_in_overbooking(job) and all(states[node] != "down" for node in job.home)
 
 
 def _up_to(gpus: int, room: int) -> int:

@@ -31,7 +31,12 @@ def priority(out: Outcome) -> Iterator[str]:
     yield from _kept_waiting(out, waiting)
     yield from _put_back(out, [job for job in waiting if job in out.turn_at and job.funded])
     yield from _stopped_first(
-        out, [job for job in out.victims if outranks_some(job) and job.may_stay and not job.spare]
+        out,
+        [
+            job
+            for job in out.victims
+            if outranks_some(job) and job.may_stay and not (job.spare or job.whole or job.core)
+        ],
     )
 
 
@@ -121,7 +126,8 @@ def _stopped_first(out: Outcome, victims: Sequence[Job]) -> Iterator[str]:
     staying: defaultdict[Hashable, list[Job]] = defaultdict(list)
     for leaf in {job.leaf for job in victims}:
         for job in out.of_leaf[leaf]:
-            if job.may_stay and not out.is_pinned(job, out.policy.reclaim) and job not in out.moves:
+            is_rigid = not (job.whole or job.core)
+            if job.may_stay and is_rigid and not out.is_pinned(job, out.policy.reclaim) and job not in out.moves:
                 staying[_likeness(job)].append(job)
     for victim in victims:
         warned = victim.given.run and victim.given.run.notified_at
@@ -139,7 +145,7 @@ def _could_swap(out: Outcome, victim: Job, other: Job) -> bool:
     """Whether all that arrives on the victim's nodes could lie on the other's instead, node for node."""
     nodes, instead = out.cluster.nodes, dict(zip(victim.home, other.home, strict=True))
     takers = [job for job in out.jobs_on(instead) if job in out.arrivals]
-    if any(job.running or out.has_a_claim(job) for job in takers):
+    if any(job.running or job.whole or job.core or out.has_a_claim(job) for job in takers):
         return False
     moved = {job: tuple(instead.get(node, node) for node in out.placed[job]) for job in takers}
     nearby: dict[Job, NodeList] = {job: out.placed[job] for job in out.jobs_on(other.home) if job is not other}

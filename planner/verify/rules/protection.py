@@ -19,8 +19,10 @@ def protection(out: Outcome) -> Iterator[str]:
         pinned = job.broken or (job.protected and not out.policy.migrate_protected)
         if pinned or not (job.given.migratable and job.given.resumable):
             yield f"{job.id} moves, but is not migratable, not resumable, broken or protected"
+        elif job in out.cluster.resizable or any(out.cluster.nodes.states[node] == "down" for node in job.home):
+            yield f"{job.id} is elastic, and moves though it has lost an instance or need not leave a draining node"
         elif out.cluster.shares_in_overbooking(job):
             yield f"{job.id} moves, but shares in overbooking a node"
     for job, start in out.starts.items():
-        if abs(start.protected_until.timestamp() - out.until(job)) > 1:
+        if not job.core and abs(start.protected_until.timestamp() - out.until(job)) > 1:
             yield f"{job.id} should be protected until {clock(out.until(job), out.now)}"

@@ -40,9 +40,9 @@ def _in_its_way(out: Outcome, holder: Job, date: Date) -> Iterator[str]:
     delay = out.notices.longest if holder in out.dated else out.slowest_leaver
 
     def outlasts(job: Job) -> bool:
-        if job in out.dated and out.dated[job].start_by <= out.now:
+        if (own := out.dated.get(job.core or job)) and own.start_by <= out.now:
             return out.until(job) > date.start_by if holder.preempts else job.ends > date.start_by + GRACE
-        waits = delay if job.running or job in out.funded else 0.0
+        waits = delay if (job.running or job in out.funded) and job not in out.replacements else 0.0
         return out.gone_by(job, out.until(job), holder.preempts, waits) > date.start_by + 1e-3
 
     def stays(job: Job) -> bool:
@@ -79,7 +79,7 @@ def _made_late(out: Outcome) -> Iterator[str]:
     for job in out.dated.keys() & out.starts.keys():
         is_sure = job in out.given_dates.binding or out.starts[job].by == "date"
         in_time = out.notices.in_time_on(job) if is_sure else None
-        if in_time is not None and (strayed := [node for node in out.placed[job] if not in_time[node]]):
+        if in_time is not None and (strayed := [node for node in out.with_extras(job) if not in_time[node]]):
             yield f"{job.id} has a date, and starts on {out.name(min(strayed))}, where a notice could make it late"
 
 
@@ -89,7 +89,7 @@ def _could_be_kept(out: Outcome, job: Job, date: Date) -> bool:
     That is not sure once another date is kept on new nodes: its job may since have left them for an earlier start.
     """
     cluster, given, at = out.cluster, out.given_dates, max(out.now, date.start_by)
-    if any(other in given.uprooted for other in out.dated):
+    if out.replacements or any(other in given.uprooted for other in out.dated):
         return False
     taken = [node for other in given.binding.values() for node in other.nodes]
     usable = cluster.nodes.subset(given.clear_for(job, date) & ~cluster.nodes.mask_of(taken))

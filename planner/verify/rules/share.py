@@ -32,6 +32,7 @@ def _kept_waiting(out: Outcome) -> Iterator[str]:
     thinned = {job.leaf for job in out.victims if job in shares.within}
     staying = {job for job in out.placed if job.booked or (job.leaf in thinned and not job.spare)}
     staying |= shares.within | shares.part.keys() | out.head_starts | out.dated.keys() | out.on_bookings
+    staying |= out.replacements
     for turn in out.funded.intersection(out.turns, [*out.starts, *out.awaiting]):
         staying.update([turn], (job for job in out.of_leaf[turn.leaf] if job.is_ahead_of(turn)))
 

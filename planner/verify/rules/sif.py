@@ -92,7 +92,7 @@ def _packs_freely(out: Outcome, pool: Pool) -> bool:
     claimed = [
         *nodes.with_windows,
         *(node for date in (*out.dates.values(), *out.dated.values()) for node in date.nodes),
-        *(node for kept in out.kept.values() for node in kept),
+        *(node for kept in (*out.kept.values(), *out.first_claims.values()) for node in kept),
     ]
     if pool.size.bit_count() != 1 or members[claimed].any() or cluster.windows.bookings:
         return False

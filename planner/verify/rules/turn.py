@@ -77,7 +77,14 @@ def _kept_nodes(out: Outcome) -> Iterator[str]:
 def _could_keep_nodes(out: Outcome, job: Job) -> bool:
     """That is sure only where nothing else has a call on any node, and no time limit might give it a date."""
     cluster = out.cluster
-    calls = out.dates or out.dated or cluster.windows.any_maintenance or cluster.windows.bookings
+    calls = (
+        out.dates
+        or out.dated
+        or out.first_claims
+        or out.replacements
+        or cluster.windows.any_maintenance
+        or cluster.windows.bookings
+    )
     if calls or job.caps or any(other.ends < NEVER for other in cluster.running):
         return False
     staying = Table(
@@ -96,7 +103,7 @@ def _serving_stronger_rights(out: Outcome, earlier_turns: list[Job]) -> list[Job
 def _ahead_of(out: Outcome, job: Job) -> list[Job]:
     """The jobs that its turn does not displace: those of its leaf that are ahead, and one expedited for another."""
     own = out.of_leaf[job.leaf] if job.leaf else []
-    ahead = [other for other in own if not out.is_spare(other) and other.place < job.place]
+    ahead = [other for other in own if not (out.is_spare(other) or other.extra) and other.place < job.place]
     if job.expedite:
         ahead += [other for other in out.placed if other.expedite]
     return ahead
