@@ -35,6 +35,8 @@ _DEAREST_RESTART = 300
 
 That is more than to grow, as it will want to grow again, and always less than a stop.
 """
+_RESTLESS_EVERY = 2 * 3600
+"""Any change to a run that has been resized so often costs as much as an hour of unsaved work."""
 
 
 def relative_gap(objective: int, bound: int) -> float:
@@ -100,7 +102,7 @@ class Pricing:
             self._price_pieces(job, factor)
 
     def _price_pieces(self, job: Job, factor: int) -> None:
-        """A resize that cannot be avoided costs nothing. Any change to a restless run is as dear as an hour's work."""
+        """A resize that cannot be avoided costs nothing. Any change is dearer for a run that has had many."""
         weights, is_spare = self._weights, job.tier is Tier.SPARE
         a_gpu = weights.spare if is_spare else weights.beyond * factor
         a_stopped_gpu = weights.preempt_spare if is_spare else weights.preempt * factor
@@ -108,16 +110,18 @@ class Pricing:
             job.worth -= round(_EXTRA_DISCOUNT * a_gpu * job.shape.weight)
             job.stop_cost = round(_SHRINK * a_stopped_gpu * job.shape.weight) * (job.running and not job.must_leave)
         elif job.pieces and not job.pieces.must_change:
-            restless = round(weights.untimely * factor * _weight_of_run(job)) * self._is_restless(job)
+            restless = round(weights.untimely * factor * _weight_of_run(job) * self._unrest(job))
             seconds, gpus = min(job.spec.restart_cost, self._policy.max_min_runtime), _weight_of_run(job)
             job.pieces.grow_cost = round(a_gpu * gpus * seconds / _GROWTH_PAYS_IN) + restless
             job.pieces.shrink_cost = round(a_stopped_gpu * gpus * min(1.0, seconds / _DEAREST_RESTART) / 2) + restless
             job.stop_cost += restless
 
-    def _is_restless(self, job: Job) -> bool:
-        """Whether its next resize, and one more that a right might force, would make more than one an hour."""
+    def _unrest(self, job: Job) -> float:
+        """From 0 for a run that has never been resized to 1 for a restless one, by the square of its rate."""
         run = job.spec.run
-        return run is not None and run.resizes > 0 and run.resizes + 2 > (self._now - run.started_at.timestamp()) / 3600
+        if run is None or not run.resizes:
+            return 0.0
+        return (run.resizes / max(run.resizes, (self._now - run.started_at.timestamp()) / _RESTLESS_EVERY)) ** 2
 
     def _brevity(self, time_limit: float, gpus: float) -> int:
         """How often its time limit halves a week, and a quarter of how often its size halves the cluster."""

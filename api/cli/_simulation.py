@@ -115,6 +115,8 @@ world_options = _options(
     _setting("--migratable", "SHARE", "Of jobs that may be moved, from 0 to 1. [default: 0]"),
     _setting("--non-resumable", "SHARE", "Of jobs that a preemption kills. [default: 0]"),
     _setting("--elastic", "SHARE", "Of gangs of 32 GPUs or more that run on as few as half. [default: 0]"),
+    _setting("--elastic-segment", "N", "The largest segment of those gangs. [default: as other jobs']"),
+    _switch("--rigid", "The same gangs, but with no minimum, to compare with."),
     _setting("--efficiency", "N", "Twice the instances make one so much of twice as fast. [default: 0.9]"),
     _setting("--replace-lost", "SHARE", "Of gangs that can wait for a lost instance's replacement. [default: 0]"),
     _switch("--roll-back", "A job that outlives a lost node goes back to its last checkpoint all the same."),

@@ -37,7 +37,7 @@ class Run(Record):
     role_sizes: fields.RoleSizes = Field(default_factory=dict)
     """How many of `nodes` each role has, for the roles that are short."""
     resizes: fields.Count = 0
-    """How often this run has been resized. With it, the planner keeps that to under once an hour."""
+    """How often this run has been resized. The more often, the dearer the next time."""
 
 
 class Reservation(Record):

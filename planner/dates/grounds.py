@@ -26,9 +26,12 @@ def _could_be_within_share(job: Job) -> bool:
 
 
 def _needs_a_gain(job: Job, victim: Job) -> bool:
-    """Whether a date by target may cost this victim only if it raises the worth: an equal, or one with work to lose."""
+    """Whether a date by target may cost this victim only if it raises the worth: an equal, or one with work to lose.
+
+    So too an extra, which would otherwise go to whoever asks.
+    """
     is_equal = victim.budget is job.budget and victim.tier is job.tier and not outranks(job, victim)
-    return job.preempts and (is_equal or bool(victim.period))
+    return job.preempts and (is_equal or victim.extra or bool(victim.period))
 
 
 class Dates:

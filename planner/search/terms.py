@@ -100,7 +100,8 @@ class _Rates:
         until = min(job.until, job.ends)
         if until > self._latest:
             return None
-        loss = (self._state.tally.loss(job) - job.untimely_cost) / job.shape.weight
+        tally = self._state.tally
+        loss = (tally.loss_with_resize(job) if job.extra else tally.loss(job) - job.untimely_cost) / job.shape.weight
         loss *= tuning.WITHIN_SHARE if job.within_share or job.part else 1
         return loss + self._per_second * max(0.0, until - self._state.problem.now)
 

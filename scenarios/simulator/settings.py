@@ -80,6 +80,8 @@ class Settings(fields.Record):
     migratable: Chance = 0.0
     non_resumable: Chance = 0.0
     elastic: Chance = 0.0
+    elastic_segment: Size | None = None
+    rigid: fields.Flag = False
     efficiency: Annotated[float, Field(gt=0.5, le=1)] = 0.9
     replace_lost: Chance = 0.0
     roll_back: fields.Flag = False

@@ -42,9 +42,12 @@ def _bending(settings: Settings, job: JobSpec) -> dict[str, Any]:
     part, traits = job.parts[0], dict[str, Any]()
     is_large = part.instances > 1 and job.gpus >= LARGE_GANG_GPUS and not job.min_instances
     if is_large and settings.elastic and Random(f"{settings.seed}/{job.id}/elastic").random() < settings.elastic:
+        if settings.elastic_segment:
+            part = replace(part, segment=math.gcd(part.segment, settings.elastic_segment))
         if part.segment >= part.instances:
             part = replace(part, segment=1, within="domain")
-        traits |= {"parts": (part,), "min_instances": math.ceil(part.instances / part.segment / 2) * part.segment}
+        fewest = math.ceil(part.instances / part.segment / 2) * part.segment
+        traits |= {"parts": (part,), "min_instances": None if settings.rigid else fewest}
     if settings.replace_lost and Random(f"{settings.seed}/{job.id}/replace").random() < settings.replace_lost:
         traits["replace_lost"] = True
     return traits

@@ -5,9 +5,9 @@ from __future__ import annotations
 from gpuplan.scenarios.studies.study import Study, Variant, over_runs
 
 ELASTIC = Study(
-    settings={"workload": "racks", "segment": 16, "days": 30, "warmup_days": 7},
+    settings={"workload": "racks", "elastic": 0.5, "elastic_segment": 1, "days": 30, "warmup_days": 7},
     policies=["cpsat", "greedy", "priority", "fairtree"],
-    variants=[Variant("rigid", {}), Variant("elastic", {"elastic": 0.5})],
+    variants=[Variant("rigid", {"rigid": True}), Variant("elastic", {})],
     columns=[
         over_runs("useful_hours"),
         over_runs("owed_delivered"),

@@ -107,7 +107,7 @@ def test_it_grows_only_if_that_pays_for_its_restart(plan, restart_cost, grows):
     assert plan(cluster("n[1-9]", TEAMS, elastic(on, 2, 9, restart_cost=restart_cost))).plan.acts == grows
 
 
-@pytest.mark.parametrize(("hours", "grows"), [(2.9, False), (3, True)])
+@pytest.mark.parametrize(("hours", "grows"), [(2, False), (8, True)])
 def test_a_run_that_has_been_resized_settles_before_it_grows_again(plan, hours, grows):
     assert (
         plan(cluster("n[1-2]", TEAMS, elastic("n1", 1, 2, make=running, since=-hours, run={"resizes": 1}))).plan.acts

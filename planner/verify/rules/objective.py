@@ -17,6 +17,7 @@ _WEEK = 7 * 86_400
 _EARLY_STOP = 8
 """How many times dearer it is to stop over-budget work before its `min_runtime`."""
 _GROWTH_PAYS_IN = 2 * 3600
+_RESTLESS_EVERY = 2 * 3600
 _DEAREST_RESTART = 300
 _INSTANCES_PER_GPU = 8
 """So many instances with no GPU weigh as much as one GPU."""
@@ -85,11 +86,12 @@ class _Worth:
         return round(self._least_points(job) * self._weight_of_run(job) * seconds / _GROWTH_PAYS_IN)
 
     def _unrest(self, job: Job) -> int:
-        """What any change costs while two more resizes would make more than one for each hour of the run."""
-        count, hours = job.given.run.resizes if job.given.run else 0, (self._out.now - job.started) / 3600
-        if not count or count + 2 <= hours or self._out.cluster.resizable[job].must_change:
+        """What any change costs, by the square of how often the run has been resized."""
+        count, most = job.given.run.resizes if job.given.run else 0, (self._out.now - job.started) / _RESTLESS_EVERY
+        if not count or self._out.cluster.resizable[job].must_change:
             return 0
-        return round(self._weights.untimely * (1 if job.spare else self._factor(job)) * self._weight_of_run(job))
+        points = self._weights.untimely * (1 if job.spare else self._factor(job)) * self._weight_of_run(job)
+        return round(points * (count / max(count, most)) ** 2)
 
     def _least_points(self, job: Job) -> int:
         return self._weights.spare if self._out.is_spare(job) else self._weights.beyond * self._factor(job)
