@@ -19,6 +19,10 @@ from gpuplan.planner.state.placement import Placement
 _IN_TIME = "would end in time."
 
 
+def _kept_for(broken: Job) -> str:
+    return f"the room is kept for {broken.id}, which was protected when its gang broke, and starts again."
+
+
 class Claims:
     """Finds which claim on the nodes keeps a job out of a room that would otherwise hold it."""
 
@@ -69,6 +73,18 @@ class Claims:
             self._said[key] = self._reserved(job)
         return Cause("reserved", self._said[key], turn_helps=True)
 
+    def first_claim(self, job: Job) -> str | None:
+        """The broken gang's claim that alone keeps a funded job from starting now, if there is one."""
+        rooms, topology, nodes = self._rooms, self._topology, self.open_to(job)
+        room, widened = rooms.unfunded if job.preempts else rooms.free, nodes.mask
+        if rooms.fits(job.shape, room, nodes):
+            return None
+        for broken, claim in self._state.problem.first_claims.items():
+            widened = widened | (topology.mask_of(claim.nodes) & topology.up.mask)
+            if rooms.fits(job.shape, room, topology.subset(widened)):
+                return _kept_for(broken)
+        return None
+
     def _reserved(self, job: Job) -> str:
         usable = job.shape.share.nodes
         dates = {
@@ -79,7 +95,7 @@ class Claims:
         for broken, claim in self._state.problem.first_claims.items():
             is_roomy = (usable.flags[node] and self._state.left[node][GPUS] > 0 for node in claim.nodes)
             if not dates or any(is_roomy):
-                return f"the room is kept for {broken.id}, which was protected when its gang broke, and starts again."
+                return _kept_for(broken)
         holders = sorted(dates, key=dates.__getitem__)
         first = dates[holders[0]] if holders else self._now
         by_limit = not all(holder.preempts for holder in holders)

@@ -27,13 +27,14 @@ def plain_reason(state: Placement, job: Job) -> str | None:
     """The reason, where it takes no search."""
     if not job.possible:
         return "impossible"
-    if state.reservations.date_of(job):
+    has_nodes = job in state.reservations.of
+    if has_nodes and state.reservations.date_of(job):
         return "promised"
     if not job.ready:
         return "not_before"
     if job.caps and (cap := state.cap_in_the_way(job)):
         return "reserved" if cap.promised_to else "limit" if cap.of_limit else "max_gpus"
-    return "no_room" if job in state.reservations.of else None
+    return "no_room" if has_nodes else None
 
 
 class Waits:
@@ -55,6 +56,9 @@ class Waits:
         if (need := self._needs.get(request)) is None:
             need = self._needs[request] = phrases.need(job)
         if reason := plain_reason(self._state, job):
+            may_be_kept_out = reason == "promised" and job.ready and self._state.problem.first_claims
+            if may_be_kept_out and (kept := self._obstacles.claims.first_claim(job)):
+                return "reserved", f"{job.id} waits for {need}; {kept} {self._promise(job)}"
             return reason, f"{job.id} {self._plain(job, reason, need)}"
         likeness = (
             job.shape,

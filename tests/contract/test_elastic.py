@@ -260,6 +260,15 @@ def test_a_broken_gang_keeps_its_room_until_it_has_started_again(plan):
     assert plan(carried_out(given, made)).actions == ("gang", "")
 
 
+def test_a_job_that_the_first_claim_keeps_out_is_told_so_beside_its_date(plan):
+    rival = job("rival", "b", reservation={"start_by": at(1), "nodes": ["n4"]})
+    holders = protected("gang", "a", "n1 n2"), protected("other", "a", "n4", until=1)
+    wait = plan(cluster([down("n1"), nodes("n[2-4]")], TEAMS, *holders, rival)).waits["rival"]
+    assert (wait.reason, wait.reservation.nodes) == ("reserved", ["n4"])
+    assert "kept for gang" in wait.message
+    assert "It is promised n4" in wait.message
+
+
 def test_a_broken_gang_with_no_room_now_is_promised_the_first_that_there_is(plan):
     machines = [down("n1"), nodes("n[2-3]")]
     made = plan(
