@@ -24,14 +24,15 @@ def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answe
     if relaxed is None:
         return _search(programme, hint, limits)
 
+    enough = relaxed.bound - limits.gap * abs(relaxed.bound)
+
     def is_final(answer: Answer) -> bool:
-        short = relaxed.bound - programme.score(answer.values or hint)
-        return answer.timed_out or short <= limits.gap * abs(relaxed.bound)
+        return answer.timed_out or programme.score(answer.values or hint) >= enough
 
     best = Answer(hint, relaxed.bound, timed_out=False)
     for known in (None, hint):
         if not is_final(best):
-            found = _search_near(relaxed, known, best.values or hint, limits)
+            found = _search_near(relaxed, known, best.values or hint, limits, enough)
             values = max(best.values or hint, found.values or hint, key=programme.score)
             best = Answer(values, relaxed.bound, found.timed_out)
     if is_final(best):
@@ -40,20 +41,37 @@ def solve(programme: Programme, hint: list[int] | None, limits: Limits) -> Answe
     return Answer(whole.values or best.values, min(relaxed.bound, whole.bound or relaxed.bound), whole.timed_out)
 
 
-def _search_near(relaxed: Relaxation, known: list[int] | None, best: list[int], limits: Limits) -> Answer:
+def _search_near(
+    relaxed: Relaxation, known: list[int] | None, best: list[int], limits: Limits, enough: float
+) -> Answer:
     """With no known answer in it, a neighbourhood is smaller and may have none at all."""
     near = Neighbourhood(relaxed.programme, relaxed.values, known or [round(value) for value in relaxed.values])
     size = len(near.programme.upper) / tuning.BRIEF_VARIABLES if limits.branching_work is None else 1
     briefly = Limits(limits.deadline, limits.work, limits.gap * tuning.NEAR_GAP, tuning.BRIEF_WORK * max(1, size) ** 2)
     presolve = len(near.programme.upper) > tuning.PRESOLVED_VARIABLES
     try:
-        found = _search(near.programme, known and near.narrow(best), briefly, presolve)
+        found = _search(near.programme, known and near.narrow(best), briefly, presolve, enough)
     except InfeasibleError:
         return Answer(None, None, timed_out=False)
     return Answer(found.values and near.widen(found.values), None, found.timed_out)
 
 
-def _search(programme: Programme, hint: list[int] | None, limits: Limits, presolve: bool = False) -> Answer:
+class _StopAt(sat.SolutionCallback):
+    """Ends a search at the first answer that is worth enough."""
+
+    def __init__(self, enough: float) -> None:
+        super().__init__()
+        self._enough, self.reached = enough, False
+
+    def OnSolutionCallback(self) -> None:
+        if self.ObjectiveValue() >= self._enough:
+            self.reached = True
+            self.StopSearch()
+
+
+def _search(
+    programme: Programme, hint: list[int] | None, limits: Limits, presolve: bool = False, enough: float = math.inf
+) -> Answer:
     unit = _unit(programme)
     model = _translate(programme, hint, unit)
     parameters = _parameters(limits)
@@ -64,8 +82,11 @@ def _search(programme: Programme, hint: list[int] | None, limits: Limits, presol
             return Answer(None, None, True)
     solver = sat.SolveWrapper()
     solver.set_parameters(parameters)
+    stop = _StopAt(enough / unit)
+    if enough < math.inf:
+        solver.add_solution_callback(stop)
     response = solver.solve(model)
-    proved = response.status == sat.CpSolverStatus.OPTIMAL
+    proved = response.status == sat.CpSolverStatus.OPTIMAL or stop.reached
     if response.status in (sat.CpSolverStatus.MODEL_INVALID, sat.CpSolverStatus.INFEASIBLE):
         raise InfeasibleError(f"CP-SAT says {response.status.name}: {response.solution_info[:200]}")
     worked_out = limits.search_work is not None and response.deterministic_time >= limits.search_work

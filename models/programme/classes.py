@@ -166,13 +166,11 @@ class Classifier:
             elif rank is not None:
                 stay = self._access.strict(job), self._access.loose(job), job.preempts, not job.spec.restarts
                 key = key, job.user, rank, job.shape, stay
-            gains = [(each.sample.shape, each.most, each.sample.caps, each.sample.curve) for each in job.growth]
-            family = self._family(job, self._owner(job), (key, *gains) if gains else None)
-            key = family, key
-            if key not in classes:
-                classes[key] = JobClass([], rank, growth=_growth_of(job))
-                family.classes.append(classes[key])
-            classes[key].jobs.append(job)
+            family = self._family(job, self._owner(job), (key, *map(_gain, job.growth)) if job.growth else None)
+            if (its_class := classes.get((family, key))) is None:
+                its_class = classes[family, key] = JobClass([], rank, growth=_growth_of(job))
+                family.classes.append(its_class)
+            its_class.jobs.append(job)
         families = [family for family in self._families.values() if family.scopes]
         return families + [extras for family in families for extras in _extras_of(family)]
 
@@ -223,6 +221,10 @@ class Classifier:
         enough = (np.bincount(values, self._topology.has[GPUS][mask]) >= gpus) & (np.bincount(values) > 0)
         for value in enough.nonzero()[0]:
             yield mask & (self._topology.level(*levels) == value)
+
+
+def _gain(growth: Growth) -> Hashable:
+    return growth.sample.shape, growth.most, growth.sample.caps, growth.sample.curve
 
 
 def _growth_of(job: Job) -> list[Growth]:

@@ -68,8 +68,12 @@ class Search:
     def bound(self) -> int:
         """A search that was cut short may have proved less than the rough bound."""
         bounds = self._bounds_at(levels(self.score.rights))
-        is_close = bounds and relative_gap(self.score.worth, min(bounds)) <= OPTIMAL_GAP
-        return min(bounds if is_close else [*bounds, self.rough])
+        return min(bounds if self._is_close() else [*bounds, self.rough])
+
+    def _is_close(self) -> bool:
+        """Whether the solver's own bounds prove the best plan's worth."""
+        rights, worth = self.score
+        return any(relative_gap(worth, bound) <= OPTIMAL_GAP for bound in self._bounds_at(levels(rights)))
 
     @cached_property
     def rough(self) -> int:
@@ -103,7 +107,9 @@ class Search:
         held, values = self._serve(programme, goals, programme.hint)
         if all(relative_gap(programme.score(values), bound) > _gap_for(programme) for bound in self._bounds_at(held)):
             values = self._worth(holding(programme, goals, held), held, values, work)
-        if (held, programme.score(values)) > (levels(self.score.rights), self.score.worth) and not self.proved:
+        so_far = levels(self.score.rights)
+        is_proved = so_far in self._best_levels and self._is_close()
+        if (held, programme.score(values)) > (so_far, self.score.worth) and not is_proved:
             self._take(realise(self.best, decode(model, values), model.demand.rounding))
         served = tuple(map(min, held, levels(self.score.rights)))
         if served != held and not self.timed_out:
@@ -171,4 +177,7 @@ class Search:
 
 
 def _gap_for(programme: Programme) -> float:
+    """A large programme leaves nothing for the repair: the last of its gap can take as long as all the rest."""
+    if len(programme.upper) > tuning.LARGE_VARIABLES:
+        return OPTIMAL_GAP
     return 0.0 if len(programme.upper) <= tuning.SMALL_VARIABLES else tuning.SEARCH_GAP

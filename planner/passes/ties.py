@@ -42,8 +42,9 @@ def oldest_first(context: Context) -> None:
         if not (job.running or job.core or has_a_right or state.extras.get(job)):
             started[likeness(job)].append(job)
     youngest = max((jobs[0].index for jobs in started.values()), default=0)
+    sizes = {(jobs[0].budget, jobs[0].gpus) for jobs in started.values()}
     for job in takewhile(lambda job: job.index < youngest, state.problem.startable):
-        if state.holds[job.index] or job in state.reservations.of:
+        if (job.budget, job.gpus) not in sizes or state.holds[job.index] or job in state.reservations.of:
             continue
         younger = started.get(likeness(job), [])
         for other in younger[: tuning.TRIES]:

@@ -167,11 +167,12 @@ class PlanWriter:
     def _wait(self, job: Job) -> schema.Wait:
         reason, message = self._waits.explain(job) if self._waits else (plain_reason(self._state, job) or "", "")
         reservation, kept_nodes = None, []
-        if date := self._state.reservations.date_of(job):
-            nodes = self._named(job, date.nodes)
-            reservation = record(schema.Reservation, start_by=moment(date.start_by), nodes=nodes, role_sizes={})
-        elif kept := self._state.reservations.of.get(job):
-            kept_nodes = self._named(job, kept.nodes)
+        if held := self._state.reservations.of.get(job):
+            nodes = self._named(job, held.nodes)
+            if self._state.reservations.date_of(job):
+                reservation = record(schema.Reservation, start_by=moment(held.start_by), nodes=nodes, role_sizes={})
+            else:
+                kept_nodes = nodes
         return record(
             schema.Wait,
             job=job.id,

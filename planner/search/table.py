@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from operator import gt
 
@@ -49,8 +49,8 @@ class Table:
         """It stays the same for as long as no node's room grows."""
         self.version = 0
         """It stays the same for as long as no node's room changes."""
-        self._read(range(count))
-        self._changed.clear()
+        for node, givers, most in self._offers(range(count)):
+            self.givers[node], self._most[node] = givers, most
         self.most = as_array(self._most, resources)
         """Each node's room with all its givers gone."""
 
@@ -94,29 +94,39 @@ class Table:
         return points
 
     def _read(self, nodes: Collection[int]) -> list[int]:
-        """Returns the nodes whose room has changed. Those that one gang fills alike are read once."""
-        state, rate, closes, up = self._state, self._basis.rate, self._basis.closes, self._state.topology.up.flags
-        alike: dict[Hashable, tuple[list[Giver], Vector]] = {}
+        """Returns the nodes whose room has changed."""
         resized = []
-        for node in nodes:
-            if not up[node]:
-                continue
-            most, here = state.left[node], state.on[node]
-            if rate:
-                key = (most, *here.items()) if len(here) < 2 else node
-                if key not in alike:
-                    givers = givers_on(state, node, rate)
-                    closed = closes and any(map(closes, here))
-                    alike[key] = givers, self._closed if closed else with_givers_gone(most, givers)
-                self.givers[node], most = alike[key]
-            if min(most) < 0:
-                most = self._closed
-            if most != self._most[node]:
-                self.generation += self._most[node] is self._closed or any(map(gt, most, self._most[node]))
+        for node, givers, most in self._offers(nodes):
+            self.givers[node] = givers
+            if most != (before := self._most[node]):
+                self.generation += before is self._closed or any(map(gt, most, before))
                 self._most[node] = most
                 resized.append(node)
         self._changed += nodes
         return resized
+
+    def _offers(self, nodes: Iterable[int]) -> Iterator[tuple[int, list[Giver], Vector]]:
+        """Each node that is up, its givers and its room without them. Those that one gang fills alike are read once."""
+        state, rate, closes, up = self._state, self._basis.rate, self._basis.closes, self._state.topology.up.flags
+        alike: dict[Hashable, tuple[list[Giver], Vector]] = {}
+        lefts, ons = state.left, state.on
+        last_left = last_on = None
+        givers: list[Giver] = []
+        most = self._closed
+        for node in filter(up.__getitem__, nodes):
+            left, here = lefts[node], ons[node]
+            if left != last_left or (rate and here != last_on):
+                last_left, last_on, most = left, here, left
+                if rate:
+                    key = (left, *here.items()) if len(here) < 2 else node
+                    if key not in alike:
+                        givers = givers_on(state, node, rate)
+                        closed = closes and any(map(closes, here))
+                        alike[key] = givers, self._closed if closed else with_givers_gone(left, givers)
+                    givers, most = alike[key]
+                if min(most) < 0:
+                    most = self._closed
+            yield node, givers, most
 
     def _price(self, column: Column, gpus: int, nodes: Collection[int]) -> None:
         state, points, largest = self._state, column.points, column.largest
