@@ -74,3 +74,10 @@ def keeps_its_shape(topology: Topology, shape: Shape, nodes: Sequence[int]) -> b
             if role.distinct_domains and topology.span(part, DOMAIN) < len(segments):
                 return False
     return True
+
+
+def lies_soundly(topology: Topology, shape: Shape, nodes: Sequence[int]) -> bool:
+    """Whether a run keeps its shape and overfills no node by itself. One that others have placed may not."""
+    return keeps_its_shape(topology, shape, nodes) and all(
+        fits(load, topology.nodes[node].has) for node, load in shape.loads(tuple(nodes)).items()
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from gpuplan.models.problem.elastic import Growth
 from gpuplan.models.problem.jobs import Job, Right, Role, Shape, Tier
 from gpuplan.models.problem.loads import room_beside
 from gpuplan.models.problem.resources import GPUS, Mask, Vector
-from gpuplan.models.problem.topology import NodeSet
+from gpuplan.models.problem.topology import DOMAIN, NodeSet
 from gpuplan.models.programme.access import Access
 from gpuplan.models.programme.grain import Rounding
 from gpuplan.models.programme.linear import Sum
@@ -72,6 +72,8 @@ class Family:
     shape: Shape
     scopes: list[Scope]
     classes: list[JobClass] = field(default_factory=list)
+    by_size: bool = False
+    """Set for elastic jobs that lie in one domain. Each is one segment, extras and all, with a form for each size."""
 
 
 @dataclass(eq=False)
@@ -192,12 +194,28 @@ class Classifier:
         if any(role.distinct_domains or (role.distinct_nodes and self._rounding.exact) for role in shape.roles):
             scopes = list(self._scopes(shape, usable, _Terms(outlasted, owner, job)))
             return self._families.setdefault(job, Family(shape, scopes))
+        if job.growth and self._has_fewer_sizes_than_domains(job):
+            family = self._families[key] = self._by_size(job, usable, _Terms(outlasted, owner, None))
+            return self._of_shape.setdefault(key, family)
         need = self._rounding.need
         roles = tuple([(need(role), role.instances, role.segment, role.nodes, role.within) for role in shape.roles])
         likeness = roles, shape.within, usable, outlasted, owner, alone
         if likeness not in self._families:
             self._families[likeness] = Family(shape, list(self._scopes(shape, usable, _Terms(outlasted, owner, None))))
         return self._of_shape.setdefault(key, self._families[likeness])
+
+    def _has_fewer_sizes_than_domains(self, job: Job) -> bool:
+        """For an elastic job in one domain, a form for each size is then the smaller programme."""
+        in_one_domain = job.shape.simple and job.shape.roles[0].within == DOMAIN and not job.running
+        return in_one_domain and job.growth[0].most <= self._topology.level(DOMAIN).max()
+
+    def _by_size(self, job: Job, usable: NodeSet, terms: _Terms) -> Family:
+        role = job.shape.roles[0]
+        sizes = (role.instances + extras * role.segment for extras in range(job.growth[0].most + 1))
+        as_segments = [replace(role, instances=size, segment=size, within=None) for size in sizes]
+        forms = [form for each in as_segments for form in self._forms_of(each, 0, usable.mask, terms)]
+        shape = replace(job.shape, roles=(as_segments[0],))
+        return Family(shape, [Scope(usable, [forms])] if forms else [], by_size=True)
 
     def _scopes(self, shape: Shape, usable: NodeSet, terms: _Terms) -> Iterator[Scope]:
         for mask in self._split(usable.mask, (shape.within,) if shape.within else (), shape.gpus):
@@ -238,7 +256,8 @@ def _extras_of(family: Family) -> Iterator[Family]:
     for number, first in enumerate(jobs[0].growth):
         forms = [form for scope in family.scopes for form in scope.forms[first.sample.position]]
         each = JobClass([first.sample], None, growth=[job.growth[number] for job in jobs], minimum=family)
-        yield Family(first.sample.shape, [Scope(first.sample.shape.roles[0].nodes, [forms])], [each])
+        scopes = [] if family.by_size else [Scope(first.sample.shape.roles[0].nodes, [forms])]
+        yield Family(first.sample.shape, scopes, [each])
 
 
 def ranks_of(jobs: Sequence[Job]) -> dict[Hashable, int]:

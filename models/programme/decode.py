@@ -30,12 +30,25 @@ class Decoded(NamedTuple):
 
 def decode(model: Model, values: Sequence[int]) -> Decoded:
     segments, arriving, growing = _segments(model, values), list[_Placed](), list[_Placed]()
+    beyond: dict[Family | None, list[Nodes]] = {}
     for family in model.demand.families:
         layouts = _layouts(family, values, segments)
+        if family.by_size:
+            minimums, beyond[family] = _cut(family.classes[0].job, list(layouts))
+            layouts = iter(minimums)
+        elif not family.scopes:
+            layouts = iter(beyond[family.classes[0].minimum])
         for each in family.classes:
             if count := values[each.variable]:
                 (growing if each.growth else arriving).append((each, [next(layouts, ()) for _ in range(count)]))
     return Decoded([job for job, leaves in model.leaves.items() if values[leaves]], arriving, growing)
+
+
+def _cut(job: Job, layouts: list[Nodes]) -> tuple[list[Nodes], list[Nodes]]:
+    """The nodes of some elastic jobs like this one, as their minimums and their further segments."""
+    least, step = job.shape.instances, job.shape.roles[0].segment
+    extras = [nodes[first : first + step] for nodes in layouts for first in range(least, len(nodes), step)]
+    return [nodes[:least] for nodes in layouts], extras
 
 
 def _layouts(family: Family, values: Sequence[int], segments: dict[Form, Iterator[list[int]]]) -> Iterator[Nodes]:

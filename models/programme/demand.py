@@ -71,13 +71,21 @@ class Demand:
         return started
 
     def _count(self, family: Family) -> None:
-        placed, hinted, most = self._placed, [], 0
+        placed, hinted, most = self._placed, list[Nodes](), 0
         for each in family.classes:
-            arrivals = [placed[job] for job in each.members if placed.get(job, job.home) is not job.home]
+            arrivals = [job for job in each.members if placed.get(job, job.home) is not job.home]
             name = "moves" if each.job.running else "extras" if each.growth else "starts"
             each.variable = self._programme.add(f"{name}[{each.job.id}]", each.most, len(arrivals))
-            hinted += arrivals
+            hinted += map(self._with_extras if family.by_size else placed.__getitem__, arrivals)
             most += each.most
+        if family.scopes:
+            self._share_out(family, most, hinted)
+
+    def _with_extras(self, job: Job) -> Nodes:
+        return tuple([node for piece in (job, *job.growth[0].made) for node in self._placed.get(piece, ())])
+
+    def _share_out(self, family: Family, most: int, hinted: list[Nodes]) -> None:
+        """Among its scopes, and in each of those among each role's forms."""
         name, jobs = family.classes[0].job.id, [(each.variable, 1) for each in family.classes]
         in_scope = [[nodes for nodes in hinted if scope.nodes.flags[nodes[0]]] for scope in family.scopes]
         for scope, terms, layouts in zip(
@@ -85,7 +93,7 @@ class Demand:
         ):
             scope.jobs, first = terms, 0
             for role, forms in zip(family.shape.roles, scope.forms, strict=True):
-                parts = [nodes[first : first + role.instances] for nodes in layouts]
+                parts = layouts if family.by_size else [nodes[first : first + role.instances] for nodes in layouts]
                 scope.choices.append(
                     self._choose(
                         f"{name},role{len(scope.choices)}", terms, most, forms, parts, role.instances // role.segment
@@ -98,7 +106,7 @@ class Demand:
     ) -> list[Choice]:
         taken: Counter[Form] = Counter()
         for nodes in hinted:
-            form = next(form for form in forms if form.nodes.flags[nodes[0]])
+            form = next(form for form in forms if form.nodes.flags[nodes[0]] and form.segment * segments == len(nodes))
             taken[form] += 1
             self.hinted_segments += [
                 (form, nodes[first : first + form.segment]) for first in range(0, len(nodes), form.segment)

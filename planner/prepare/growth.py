@@ -10,7 +10,7 @@ from gpuplan.models.problem import Problem
 from gpuplan.models.problem.elastic import Growth, open_to_a_segment
 from gpuplan.models.problem.jobs import Job, Right, Shape
 from gpuplan.models.problem.precedence import shares_a_cap
-from gpuplan.models.problem.room import keeps_its_shape
+from gpuplan.models.problem.room import lies_soundly
 from gpuplan.planner.prepare.cutting import piece_of
 from gpuplan.planner.prepare.jobs import JobReader
 from gpuplan.planner.prepare.punctual import slow_to_leave
@@ -42,7 +42,7 @@ def _room_to_grow(problem: Problem, job: Job, shapes: ShapeReader) -> Iterator[t
     topology, whole = problem.topology, job.whole
     segments = job.pieces.segments if job.pieces else []
     held = [[node for nodes, holder in own if holder and not holder.must_leave for node in nodes] for own in segments]
-    if held and not keeps_its_shape(topology, shapes.resized(whole, list(map(len, held))), list(chain(*held))):
+    if held and not lies_soundly(topology, shapes.resized(whole, list(map(len, held))), list(chain(*held))):
         return  # Others have placed it, and no further segment could agree with all that it has.
     for position, role in enumerate(whole.roles):
         most = (role.instances - (len(held[position]) if held else role.fewest)) // role.segment

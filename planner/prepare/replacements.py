@@ -16,7 +16,7 @@ from gpuplan.models.problem.jobs import Job, Right, Role, Shape, Tier
 from gpuplan.models.problem.loads import Loads, room_beside
 from gpuplan.models.problem.precedence import shares_a_cap
 from gpuplan.models.problem.resources import Floats, Mask
-from gpuplan.models.problem.room import keeps_its_shape
+from gpuplan.models.problem.room import lies_soundly
 from gpuplan.models.problem.topology import DOMAIN, GPU_TYPE, Nodes
 from gpuplan.planner.prepare.cutting import Cutter, HeldRole, living, piece_of
 from gpuplan.planner.prepare.dates import work_to_lose
@@ -85,7 +85,7 @@ class _Mender:
         """A run that others have placed may not."""
         segments = filled([own.segments for own in held], slots, nodes)
         sound = [[node for one in own if LOST not in one for node in one] for own in segments]
-        return keeps_its_shape(self._topology, self._shapes.resized(whole, list(map(len, sound))), list(chain(*sound)))
+        return lies_soundly(self._topology, self._shapes.resized(whole, list(map(len, sound))), list(chain(*sound)))
 
     def _could_stay(self, job: Job) -> bool:
         """Not if it is unclear which role is short, or if it is unprotected and its room is needed now."""

@@ -316,3 +316,9 @@ def test_a_size_that_cannot_be_is_refused(fields, said):
 def test_a_job_that_asks_for_a_million_instances_is_planned():
     many = [job(f"j{number}", "a", 1, 1_000_000, min_instances=1) for number in range(3)]
     assert sum(len(start.nodes) for start in gpuplan.plan(cluster("n[1-2]", TEAMS, *many)).start) == 16
+
+
+@pytest.mark.parametrize("distinct_nodes", [False, True])
+def test_a_run_that_overfills_its_own_node_does_not_grow(plan, distinct_nodes):
+    made = plan(cluster("n[1-3]", TEAMS, elastic("n1 n1", 1, 3, distinct_nodes=distinct_nodes)))
+    assert made.resizes == {}

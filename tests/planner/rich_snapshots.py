@@ -34,6 +34,15 @@ def elastic_snapshot(seed, most_nodes=10, most_jobs=14, most_instances=6):
     return snapshot
 
 
+def one_domain_snapshot(seed):
+    """The elastic jobs that wait must each lie in one domain."""
+    snapshot = elastic_snapshot(seed)
+    for job in snapshot["jobs"]:
+        if "min_instances" in job and not ("run" in job or "reservation" in job):
+            job["within"] = "domain"
+    return snapshot
+
+
 def tiny_elastic_snapshot(seed):
     return elastic_snapshot(seed, most_nodes=4, most_jobs=4, most_instances=3)
 

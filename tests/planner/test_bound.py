@@ -7,10 +7,11 @@ from operator import ge
 import pytest
 
 import gpuplan
+from gpuplan.models.programme.classes import Classifier
 from gpuplan.models.programme.grain import Grain
 from gpuplan.planner.engines import solver
 from tests.planner import exhaustive
-from tests.planner.rich_snapshots import TINY_SEEDS, tiny_elastic_snapshot, tiny_snapshot
+from tests.planner.rich_snapshots import TINY_SEEDS, one_domain_snapshot, tiny_elastic_snapshot, tiny_snapshot
 
 
 @cache
@@ -55,6 +56,20 @@ def test_no_legal_size_contradicts_a_proof(engine, seeds):
     assert [seed for seed, plan in plans.items() if not is_honest(snapshots[seed], plan)] == []
     assert sum(plan.solver.status == "optimal" for plan in plans.values()) >= 0.93 * len(plans)
     assert any(plan.resize for plan in plans.values())
+
+
+def test_a_form_for_each_size_gives_the_optimum_of_a_form_for_each_domain(monkeypatch):
+    def proofs():
+        plans = (gpuplan.plan(one_domain_snapshot(seed), time_limit=None, work_limit=1) for seed in range(60))
+        return [plan.solver for plan in plans]
+
+    by_size = proofs()
+    monkeypatch.setattr(Classifier, "_has_fewer_sizes_than_domains", lambda *_: False)
+    pairs = [pair for pair in zip(by_size, proofs(), strict=True) if {each.status for each in pair} == {"optimal"}]
+    assert len(pairs) >= 50
+    for one, other in pairs:
+        assert one.rights.rank == other.rights.rank
+        assert max(one.objective, other.objective) <= min(one.bound, other.bound)
 
 
 def test_the_bound_of_a_coarse_grain_holds(monkeypatch):

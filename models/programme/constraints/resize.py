@@ -12,7 +12,7 @@ from gpuplan.models.programme.model import Model
 def resize(model: Model) -> None:
     for family in model.demand.families:
         if minimum := family.classes[0].minimum:
-            _at_a_start(model, family, minimum)
+            (_by_size if minimum.by_size else _at_a_start)(model, family, minimum)
     for job in model.occupancy.settled:
         if job.pieces:
             _in_a_run(model, job, job.pieces)
@@ -24,6 +24,15 @@ def _at_a_start(model: Model, extras: Family, minimum: Family) -> None:
     taken = [jobs for scope in minimum.scopes for _, jobs in scope.choices[growth.sample.position]]
     for (_, segments), jobs in zip(extras.scopes[0].choices[0], taken, strict=True):
         model.programme.at_most(f"resize[{growth.sample.id}]", [*segments, *times(-growth.most, jobs)], 0)
+
+
+def _by_size(model: Model, extras: Family, whole: Family) -> None:
+    """The extras are what the sizes taken have beyond the minimum."""
+    each, least = extras.classes[0], whole.shape.instances
+    step = each.job.shape.instances
+    choices = whole.scopes[0].choices[0]
+    beyond = [term for form, jobs in choices for term in times((form.segment - least) // step, jobs)]
+    model.programme.require(f"resize[{each.job.id}]", [*beyond, (each.variable, -1)], 0, 0)
 
 
 def _in_a_run(model: Model, job: Job, pieces: Pieces) -> None:

@@ -35,12 +35,15 @@ def whole_nodes(model: Model) -> None:
                 programme.require(f"capacity[{kind.name},{cell.domain}]", terms, upper=empty[cell])
             everywhere += terms
         programme.at_most(f"capacity[{kind.name}]", everywhere, sum(empty[cell] for cell in kind.cells.values()))
+    # A job that has a form for each size can use a rack's scraps, so rounding by those sizes gains nothing.
+    sizes = {role.segment for family in model.demand.families if not family.by_size for role in family.shape.roles}
     for cells, segments in _segments_of_whole_nodes(model).items():
         gains = sum((freed[cell] for cell in cells[1:]), freed[cells[0]])
         _round_down(
             programme,
             f"capacity[{cells[0].kind.name},{cells[0].domain}",
             segments,
+            sizes,
             gains,
             sum(map(empty.__getitem__, cells)),
         )
@@ -60,14 +63,14 @@ def _segments_of_whole_nodes(model: Model) -> dict[tuple[Cell, ...], Sum]:
     }
 
 
-def _round_down(programme: Hinted, name: str, taken: Sum, freed: Counter[int], empty: int) -> None:
+def _round_down(programme: Hinted, name: str, taken: Sum, sizes: set[int], freed: Counter[int], empty: int) -> None:
     """Rows that every integer answer keeps anyway: a rack's scraps add up to no segment.
 
     They are the mixed-integer roundings of its row by each size of segment, counted from nobody leaving and from
     everybody leaving. Without them the linear relaxation builds large segments from the cheap nodes of many racks.
     """
     most = empty + freed.total()
-    for size in sorted({nodes for _, nodes in taken if nodes > 1}):
+    for size in sorted({nodes for _, nodes in taken if nodes > 1} & sizes):
         if empty % size == 0 and all(nodes % size == 0 for nodes in freed.values()):
             continue
         segments = [(variable, nodes // size) for variable, nodes in taken if nodes >= size]

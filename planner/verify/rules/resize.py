@@ -84,7 +84,9 @@ def left_short(out: Outcome) -> Iterator[str]:
 def _keeps_its_shape(out: Outcome, whole: Ask, held: list[NodeList]) -> bool:
     """A run that others have placed may not, and then gains nothing."""
     nodes, ask, chosen = out.cluster.nodes, whole.resized(list(map(len, held))), tuple(chain(*held))
-    return not any(flaws(nodes, ask, chosen)) and bool((nodes.has[:, list(chosen)] >= np.array(ask.needs).T).all())
+    own, places = np.unique(chosen, return_inverse=True)
+    loads = np.array([np.bincount(places, needs) for needs in zip(*ask.needs, strict=True)])
+    return not any(flaws(nodes, ask, chosen)) and bool((loads <= nodes.has[:, own] + 1e-6).all())
 
 
 def _listed(out: Outcome, job: Job) -> tuple[NodeList, list[int]]:
