@@ -60,7 +60,7 @@ MOST_UNCOUNTED = 3_000
 RANKS = 8
 """So many of a queue's priorities, from the highest, are told apart. Slurm gives each job its own."""
 HIGHER_CLASSES = 24
-"""Classes of a queue that get a `priority` row. Each row is as long as the queue, and the repair sees to the rest."""
+"""Classes of a queue that get a row of `priority`, or `funded_first`. Each is long, and the repair does the rest."""
 TURNS_AT_ONCE = 12
 """Turns in one solve. Each weighs twice the next, and HiGHS's tolerances blur weights much above 2**12."""
 

@@ -143,7 +143,15 @@ class Dates:
         if context.placer.place(job, Terms(basis, basis.rate, waste=0, frees_caps=False), access):
             kept = Offer(Reservation(context.problem.now, state.where[job]), [], pays=True)
             state.undo(mark)
-            self._promise(job, kept, spares=Right.TURN if tier is Tier.FUNDED else Right.SHARE)
+            earlier = self._earlier_turns_with_room(job)
+            is_kept = self._promise(job, kept, spares=Right.TURN if tier is Tier.FUNDED else Right.SHARE)
+            if is_kept and self._earlier_turns_with_room(job) != earlier:
+                self._reservations.drop(job)
+
+    def _earlier_turns_with_room(self, job: Job) -> list[Job]:
+        """Those that could start in free room, which no later turn may keep from them."""
+        earlier = self._context.problem.turns[: job.turn]
+        return [other for other in earlier if self._context.placer.might_fit(other, FREE.basis)]
 
     def _waits_in_vain(self, job: Job) -> bool:
         """Over budget it gets no date. While funded work queues it waits to be funded again, for up to a lookback."""

@@ -225,3 +225,10 @@ def test_a_job_that_stops_nobody_does_not_undo_a_handover_under_a_cap(plan):
     waiting = job("polite", "a", preempts=False, **licensed), job("high", "b", priority=3, **licensed)
     done = plan(cluster("n1", {"a": 0, "b": 900}, *held, *waiting, limits=[{"id": "licence", "max_jobs": 2}]))
     assert done.actions[0] == "high"
+
+
+def test_a_later_turn_does_not_keep_the_free_nodes_that_an_earlier_one_starts_on(plan):
+    scattered = spare("scattered", "n1 n2 n3 n4", 1, migratable=True)
+    first, second = job("first", "a", 8, 2, waited=400), job("second", "b", 8, 4, waited=300)
+    made = plan(cluster("n[1-6]", {"a": 600, "b": 600}, scattered, first, second, reclaim=False))
+    assert "first" in made.starts

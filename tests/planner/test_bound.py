@@ -10,6 +10,7 @@ import gpuplan
 from gpuplan.models.programme.classes import Classifier
 from gpuplan.models.programme.grain import Grain
 from gpuplan.planner.engines import solver
+from gpuplan.scenarios.bench.generator import by_name
 from tests.planner import exhaustive
 from tests.planner.rich_snapshots import TINY_SEEDS, one_domain_snapshot, tiny_elastic_snapshot, tiny_snapshot
 
@@ -76,6 +77,12 @@ def test_the_bound_of_a_coarse_grain_holds(monkeypatch):
     monkeypatch.setattr(solver, "grains", lambda _: [Grain.COARSE])
     for seed in TINY_SEEDS[3::31]:
         assert is_honest(tiny(seed), gpuplan.plan(tiny(seed), time_limit=None, work_limit=1)), seed
+
+
+def test_work_at_the_line_that_must_give_way_does_not_cost_the_proof():
+    # The objective would keep a gang of 64 GPUs that `funded_first` stops, which is worth 3% of the whole.
+    plan = gpuplan.plan(by_name("hgx-128-s1"), time_limit=None, work_limit=1)
+    assert plan.solver.gap < 0.005
 
 
 def test_the_bound_of_a_fallback_holds():

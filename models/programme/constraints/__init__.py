@@ -6,6 +6,7 @@ Some rules need no row. A job that must `drain` has no variable for staying, and
 
 from gpuplan.models.programme.constraints.capacity import capacity
 from gpuplan.models.programme.constraints.eligibility import eligibility
+from gpuplan.models.programme.constraints.funded_first import funded_first
 from gpuplan.models.programme.constraints.gang import gang
 from gpuplan.models.programme.constraints.no_needless_victim import no_needless_victim
 from gpuplan.models.programme.constraints.priority import priority
@@ -18,5 +19,5 @@ from gpuplan.models.programme.constraints.waiting import waiting
 
 RULES = (
     *(gang, resize, segment, capacity, eligibility, protection, reservation),
-    *(priority, no_needless_victim, waiting, sif),
+    *(funded_first, priority, no_needless_victim, waiting, sif),
 )
