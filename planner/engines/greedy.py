@@ -11,6 +11,7 @@ from gpuplan.planner.passes.grow import grow
 from gpuplan.planner.passes.repair import repair
 from gpuplan.planner.passes.restore import move_drained_jobs
 from gpuplan.planner.passes.rights import serve_rights, start_due
+from gpuplan.planner.passes.ties import wait_for_no_exit
 from gpuplan.planner.state.placement import Placement
 
 
@@ -18,6 +19,7 @@ def greedy(problem: Problem) -> Context:
     """A legal placement, with the passes' context."""
     context = Context(Placement(problem))
     start_due(context)
+    wait_for_no_exit(context)
     move_drained_jobs(context)
     serve_rights(context)
     displaced = admit(context)

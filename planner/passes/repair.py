@@ -20,6 +20,7 @@ def repair(context: Context) -> bool:
     """Each step does only what some rule asks for, and can give another something to do. Says whether they agree."""
     state = context.state
     ties.oldest_first(context)
+    ties.wait_for_no_exit(context)
     ties.gather_arrivals(context)
     for rounds in range(2 * tuning.REPAIR_ROUNDS):
         mark = state.mark()

@@ -66,6 +66,24 @@ def _exchange(state: Placement, start: Job, job: Job) -> bool:
     return True
 
 
+def wait_for_no_exit(context: Context) -> None:
+    """A due job whose victims are still exiting takes other room, if some is free already."""
+    state, problem = context.state, context.problem
+    due = [job for job in problem.due if job in state.where and not (job.core or state.extras.get(job))]
+    exiting = (job for job in problem.running if job.spec.run and job.spec.run.stopping) if due else ()
+    loads = [entry for job in exiting for entry in job.shape.loads(job.home).items()]
+    for node, load in loads:
+        state.hold(node, load)
+    for job in widest_first(due) if loads else ():
+        if any(min(state.left[node]) < 0 for node in state.where[job]):
+            mark, worth = state.mark(), state.worth
+            state.lift(job)
+            if not context.placer.place(job) or state.worth < worth:
+                state.undo(mark)
+    for node, load in loads:
+        state.hold(node, load, -1)
+
+
 def gather_arrivals(context: Context) -> None:
     """`prefer_within`: a job that was given the cheapest room is laid out again in all that is now free."""
     state = context.state

@@ -108,6 +108,14 @@ def test_it_is_not_void_for_running_a_little_into_a_window(plan, closed_by):
     assert done.starts["late"].protected_until == at(edge)
 
 
+@pytest.mark.parametrize("rival", [False, True])
+def test_a_claim_on_a_slow_victims_room_takes_other_room_that_is_free_first(plan, rival):
+    slow = spare("slow", "n1")
+    slow["run"]["stopping"] = True
+    done = plan(two_nodes(slow, job("heir", "b", reservation=date(0, "n1")), *[job("rival", "a")] * rival))
+    assert (done.starts["heir"].nodes, done.starts["heir"].after) == (["n2"], [])
+
+
 def test_a_run_that_began_a_little_late_is_waited_for_like_a_slow_victim(plan):
     old = running("old", "b", "n1", since=-3 + MINUTE, time_limit="3h")
     done = plan(cluster("n1", TEAMS, old, job("next", "a", reservation=date(0, "n1")), reclaim=False))
