@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ModelWrapValidatorHandler, ValidationInfo
 from gpuplan.api.ended import EndedRun
 from gpuplan.models.schema import Booking, Budget, Limit, Policy, checks, fields
 from gpuplan.models.schema.fields import Record
-from gpuplan.models.schema.limits import JOBS, WINDOWS
+from gpuplan.models.schema.limits import JOBS, NODES, WINDOWS
 from gpuplan.models.schema.snapshot import Bookings, Budgets, Jobs, Limits, Nodes
 from gpuplan.planner.carry.merging import PlannedMaintenance
 
@@ -48,6 +48,21 @@ class ClusterState(_SnapshotPart):
     """The cluster's own, for this epoch. One that clashes with the settings is left out, with a warning."""
     prices: fields.Prices = Field(default_factory=dict)
     """The cluster's own, for this epoch. A price in the settings' policy stands."""
+
+
+class Changes(ClusterState):
+    """A cluster's state, as its differences from an earlier one. All but the nodes and jobs is sent whole."""
+
+    since: fields.Id
+    """The `State-Tag` of the last answer."""
+    nodes: Nodes = Field(default_factory=list)
+    """Each is added, or takes the place of the node with its id."""
+    jobs: Jobs = Field(default_factory=list)
+    """Likewise."""
+    gone_nodes: Annotated[list[fields.Hosts], checks.at_most(NODES, "nodes")] = Field(default_factory=list)
+    """The ids, as they were sent, of the nodes that are no longer listed."""
+    gone_jobs: Annotated[list[fields.Id], checks.at_most(JOBS, "jobs")] = Field(default_factory=list)
+    """Those of the jobs."""
 
 
 class Question(_SnapshotPart):

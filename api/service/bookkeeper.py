@@ -1,15 +1,14 @@
-"""One epoch of a named cluster, apart from the solve: fill in the snapshot from the records, then store the outcome.
+"""One epoch of a named cluster, apart from the solve: fill in the snapshot from the records, and work out the outcome.
 
-Nothing is written and no lock is held until the plan is there. Then one transaction stores the epoch with its
-charges, provided that the cluster has not changed since it was read. So a crash leaves all of an epoch or none.
+This only reads the database. `storing` writes the outcome.
 """
 
 from __future__ import annotations
 
-import hashlib
-import json
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -17,14 +16,16 @@ from gpuplan.api.service import events, hours, occupancy, promises, settings
 from gpuplan.api.service.bodies import ClusterState, EpochSummary, Question, Settings
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.service.hours import Window
-from gpuplan.api.store import balances, clusters, epochs, pruning, runs
+from gpuplan.api.service.reports import Report, written
+from gpuplan.api.service.storing import Outcome
+from gpuplan.api.store import epochs, runs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Database
 from gpuplan.api.store.holdings import RunPrices
-from gpuplan.api.store.ledger import Accountant, Entry, Terms
+from gpuplan.api.store.ledger import Accountant, Entry, Stretch, Terms
 from gpuplan.api.store.memory import Memory
-from gpuplan.api.store.tables import DAY, HOUR, micros, moment
-from gpuplan.models.reading import format_time
+from gpuplan.api.store.tables import micros, moment
+from gpuplan.models.reading import Document, format_time
 from gpuplan.models.schema import Plan, Policy, Snapshot
 from gpuplan.models.schema.hosts import expand_hosts, is_range
 from gpuplan.planner.carry.advance import advance
@@ -32,13 +33,12 @@ from gpuplan.planner.carry.handover import Handover
 from gpuplan.planner.carry.merging import Merger, with_new_names
 
 _LONGEST_LEAP = timedelta(days=366)
-_TIDY_EVERY = HOUR // 4
-"""The first epoch of each such period samples the balances and prunes."""
+_PACKER = ThreadPoolExecutor(1)
+"""Packing needs no interpreter, so it goes on beside the rest."""
 
 
-@dataclass(frozen=True)
-class Stored:
-    """An epoch that is in the database, with its plan as JSON."""
+class Repeated(NamedTuple):
+    """The last epoch, with its plan as JSON, for a request that repeats it."""
 
     number: int
     plan: bytes
@@ -54,89 +54,114 @@ class Draft:
     digest: str
     snapshot: Snapshot
     document: bytes
+    packed: Future[bytes]
     warnings: tuple[str, ...]
     """The service's own, for the plan."""
 
 
+class _Last(NamedTuple):
+    """What an epoch left, and the marks by which the cluster's row shows that nothing has happened since."""
+
+    row: tuple[int, int, str | None, str | None]
+    memory: Memory
+    entry: Entry
+
+
 class Bookkeeper:
-    """Drafts and stores the epochs of every cluster in one database."""
+    """Drafts the epochs of one cluster. What it keeps from one to the next only saves time."""
 
-    def __init__(self, database: Database, keep_epochs: int, keep_runs: int) -> None:
-        self._database = database
-        self._keep_epochs = keep_epochs
-        self._keep_runs = keep_runs
+    def __init__(self, database: Database, name: str) -> None:
+        self._database, self._name = database, name
+        self._completer = promises.Completer()
+        self._last: _Last | None = None
 
-    def draft(self, name: str, state: ClusterState, engine: str) -> Draft | Stored:
+    def draft(self, report: Report, engine: str) -> Draft | Repeated:
         """The epoch to plan, or the last one if this request repeats it."""
         with self._database.reading() as connection:
-            cluster = settings.existing(connection, name)
-            digest = _digest(state, engine)
+            cluster = settings.existing(connection, self._name)
+            digest = report.digest(engine)
             if digest == cluster.last_digest and (
                 plan := epochs.document(connection, cluster, cluster.last_epoch, "plan")
             ):
-                return Stored(cluster.last_epoch, plan)
-            _check_order(cluster, state.now)
-            return _draft(connection, cluster, state, digest)
+                return Repeated(cluster.last_epoch, plan)
+            _check_order(cluster, report.state.now)
+            return self._draft(connection, cluster, report, digest)
 
-    def draft_question(self, name: str, question: Question) -> Draft:
+    def draft_question(self, question: Question) -> Draft:
         """The next epoch, if the last plan is carried out, these jobs arrive and nothing else happens."""
         with self._database.reading() as connection:
-            cluster = settings.existing(connection, name)
+            cluster = settings.existing(connection, self._name)
             last = epochs.parsed(connection, cluster, cluster.last_epoch)
             if last is None:
-                raise Refusal(409, f"{name} has no epoch yet to add these jobs to. Send `now` and `nodes` with them.")
+                message = f"{self._name} has no epoch yet to add these jobs to. Send `now` and `nodes` with them."
+                raise Refusal(409, message)
             planned_with = settings.version(connection, cluster, cluster.recall().settings_version)
             state = settings.as_reported(advance(*last), planned_with)
             jobs = {job.id: job for job in (*state.jobs, *question.jobs)}
-            return _draft(connection, cluster, state.model_copy(update={"jobs": list(jobs.values())}), digest="")
+            report = Report.of(state.model_copy(update={"jobs": list(jobs.values())}))
+            return self._draft(connection, cluster, report, digest="")
 
-    def store(self, draft: Draft, document: bytes, time_limit: float) -> Stored | None:
-        """None if the cluster changed during the solve, so that the epoch must be drafted again."""
-        cluster, snapshot, plan = draft.cluster, draft.snapshot, Plan.model_validate_json(document)
-        number, now = cluster.last_epoch + 1, micros(snapshot.now)
+    def outcome(self, draft: Draft, plan: Plan, document: bytes, time_limit: float) -> Outcome:
+        """All that is to be stored of an epoch. `document` is the plan as JSON."""
+        packed_plan = _PACKER.submit(epochs.packed, document)
+        cluster, snapshot, number = draft.cluster, draft.snapshot, draft.cluster.last_epoch + 1
         chronicle = events.chronicle(number, snapshot, plan, draft.entry, draft.memory)
-        window = Window.ending(now, snapshot.policy.lookback)
+        window = Window.ending(micros(snapshot.now), snapshot.policy.lookback)
         memory = promises.remember(snapshot, plan, draft.entry, draft.memory)
-        memory.noted, memory.stops = chronicle.noted, chronicle.stops
+        memory.noted, memory.stops = dict(chronicle.noted), chronicle.stops
         memory.settings_version = cluster.settings_version
         memory.window_start = max(window.start, draft.memory.window_start or window.start)
-        moved_on = {
-            "last_epoch": number,
-            "first_at": now if cluster.first_at is None else cluster.first_at,
-            "last_at": now,
-            "memory": memory.model_dump_json(),
+        remembered = memory.model_dump_json()
+        self._last = _Last((cluster.id, cluster.revision + 1, draft.digest, remembered), memory, draft.entry)
+        return Outcome(
+            cluster=cluster,
+            digest=draft.digest,
+            window=window,
+            memory=remembered,
+            stretches=draft.entry.changed,
+            events=chronicle.events,
+            balances=plan.budgets if Outcome.tidies(cluster, window) else None,
+            summary=_summary(number, snapshot, plan, time_limit).model_dump_json(),
+            snapshot=draft.packed.result(),
+            plan=packed_plan.result(),
+        )
+
+    def _draft(self, connection: sa.Connection, cluster: Cluster, report: Report, digest: str) -> Draft:
+        row = cluster.id, cluster.revision, cluster.last_digest, cluster.memory
+        last = self._last if self._last and self._last.row == row else None
+        memory = last.memory if last else cluster.recall()
+        running = runs.open_stretches(connection, cluster, last.entry if last else None)
+        current = settings.current(connection, cluster)
+        state = _spelled_out(report.state, current)
+        merger = Merger(current, state)
+        policy = merger.policy()
+        window = Window.ending(micros(state.now), policy.lookback)
+        entry = _entry(connection, cluster, state, memory, running, current, policy, window)
+        jobs = self._completer.completed(state.jobs, entry, memory, state.now)
+        nodes = merger.nodes()
+        # Together, the settings and the cluster's own part could be past a limit.
+        parts = {
+            "now": state.now,
+            "nodes": [],
+            "budgets": hours.budgets_with_usage(connection, cluster, current, entry, window),
+            "limits": merger.limits(),
+            "bookings": merger.bookings(),
+            "policy": policy,
+            "capacity_gpu_hours": current.capacity_gpu_hours,
         }
-        summary = _summary(number, snapshot, plan, time_limit).model_dump_json()
-        packed = epochs.packed(draft.document), epochs.packed(document)
-        with self._database.writing() as connection:
-            if not clusters.revise(connection, cluster, draft.digest, **moved_on):
-                return None
-            runs.record(connection, cluster, draft.entry, chronicle.events)
-            epochs.append(connection, cluster, now, summary, *packed, keep=self._keep_epochs)
-            if cluster.last_at is None or cluster.last_at // _TIDY_EVERY < now // _TIDY_EVERY:
-                balances.sample(connection, cluster, now, plan.budgets)
-                self._tidy(connection, cluster, window)
-        return Stored(number, document)
-
-    def _tidy(self, connection: sa.Connection, cluster: Cluster, window: Window) -> None:
-        pruning.prune(connection, cluster, self._keep_runs, window.start)
-        # Joining moves hours about inside one period, which only a short lookback would notice.
-        if cluster.last_at is not None and window.lookback >= DAY:
-            period = cluster.last_at // _TIDY_EVERY * _TIDY_EVERY
-            pruning.join_flickers(connection, cluster, period, period + _TIDY_EVERY)
+        frame = Document(parts).validate(Snapshot)
+        snapshot = frame.model_copy(update={"nodes": nodes, "jobs": [job.record for job in jobs]})
+        # Host ranges keep the stored snapshot short, so they stay unless maintenance sets some of their nodes apart.
+        listed = report.nodes.values() if nodes == state.nodes else map(written, nodes)
+        document = _document(frame, [node.text for node in listed], [job.text for job in jobs])
+        packed = _PACKER.submit(epochs.packed, document)
+        return Draft(cluster, memory, entry, digest, snapshot, document, packed, tuple(merger.warnings))
 
 
-def _digest(state: ClusterState, engine: str) -> str:
-    """The same for two requests that differ only in their format and the order of their lists."""
-    ordered = {
-        "nodes": sorted(state.nodes, key=lambda node: node.id),
-        "jobs": sorted(state.jobs, key=lambda job: job.id),
-        "limits": sorted(state.limits, key=lambda limit: limit.id),
-        "bookings": sorted(state.bookings, key=lambda booking: booking.id),
-        "ended": sorted(state.ended, key=lambda run: (run.job, run.ended_at)),
-    }
-    content = state.model_copy(update=ordered).model_dump(mode="json", exclude_defaults=True)
-    return hashlib.sha256(json.dumps([engine, content], sort_keys=True).encode()).hexdigest()
+def _document(frame: Snapshot, nodes: list[bytes], jobs: list[bytes]) -> bytes:
+    """The frame's JSON, with nodes and jobs that are written already."""
+    rest = frame.model_dump_json(exclude_defaults=True, exclude={"nodes"}).encode().removesuffix(b"}")
+    return b'%b,"nodes":[%b],"jobs":[%b]}' % (rest, b",".join(nodes), b",".join(jobs))
 
 
 def _check_order(cluster: Cluster, now: datetime) -> None:
@@ -151,29 +176,6 @@ def _check_order(cluster: Cluster, now: datetime) -> None:
         raise Refusal(409, f"The request is over a year in the future: {times}. Check the caller's clock.")
 
 
-def _draft(connection: sa.Connection, cluster: Cluster, state: ClusterState, digest: str) -> Draft:
-    current, memory = settings.current(connection, cluster), cluster.recall()
-    given, state = state, _spelled_out(state, current)
-    merger = Merger(current, state)
-    policy = merger.policy()
-    window = Window.ending(micros(state.now), policy.lookback)
-    entry = _entry(connection, cluster, state, memory, current, policy, window)
-    snapshot = Snapshot.model_construct(
-        now=state.now,
-        nodes=merger.nodes(),
-        budgets=hours.budgets_with_usage(connection, cluster, current, entry, window),
-        jobs=[promises.completed(job, entry, memory, state.now) for job in state.jobs],
-        limits=merger.limits(),
-        bookings=merger.bookings(),
-        policy=policy,
-        capacity_gpu_hours=current.capacity_gpu_hours,
-    )
-    # Host ranges keep the stored snapshot short, so they stay unless maintenance sets some of their nodes apart.
-    written = snapshot.model_copy(update={"nodes": given.nodes}) if snapshot.nodes == state.nodes else snapshot
-    document = written.model_dump_json(exclude_defaults=True).encode()
-    return Draft(cluster, memory, entry, digest, snapshot, document, tuple(merger.warnings))
-
-
 def _spelled_out(state: ClusterState, current: Settings) -> ClusterState:
     """With one record for each node, and every budget under its present id."""
     nodes = []
@@ -181,7 +183,8 @@ def _spelled_out(state: ClusterState, current: Settings) -> ClusterState:
         nodes += (
             [node.model_copy(update={"id": name}) for name in expand_hosts(node.id)] if is_range(node.id) else [node]
         )
-    renamed = {part: with_new_names(getattr(state, part), current.aliases) for part in ("jobs", "ended", "bookings")}
+    owned = ("jobs", "ended", "bookings") if current.aliases else ()
+    renamed = {part: with_new_names(getattr(state, part), current.aliases) for part in owned}
     return state.model_copy(update={"nodes": nodes, **renamed})
 
 
@@ -190,6 +193,7 @@ def _entry(
     cluster: Cluster,
     state: ClusterState,
     memory: Memory,
+    running: dict[str, Stretch],
     current: Settings,
     policy: Policy,
     window: Window,
@@ -209,14 +213,14 @@ def _entry(
         earliest_report=earliest_report,
     )
     # The past matters for a run that is back after going missing or has ended, and for a job that waits anew.
-    running = runs.running(connection, cluster)
     starts = {job.id: micros(job.run.started_at) for job in state.jobs if job.run and job.id not in running}
     returned = {job: start for job, start in starts.items() if start <= last_at}
     arrived = {job.id for job in state.jobs if job.run is None and job.id not in memory.waiting}
     concerned = arrived | returned.keys() | {run.job for run in state.ended}
     reported_starts = [micros(run.started_at) for run in state.ended if run.started_at]
     reaching = min([window.start, earliest_report, *returned.values(), *reported_starts])
-    return Accountant(runs.timelines(connection, cluster, concerned, reaching), terms).enter(state.jobs, state.ended)
+    timelines = runs.timelines(connection, cluster, running, concerned, reaching)
+    return Accountant(timelines, terms).enter(state.jobs, state.ended)
 
 
 def _summary(number: int, snapshot: Snapshot, plan: Plan, time_limit: float) -> EpochSummary:
@@ -229,7 +233,7 @@ def _summary(number: int, snapshot: Snapshot, plan: Plan, time_limit: float) -> 
         gap=plan.solver.gap,
         seconds=plan.solver.seconds,
         gpus=occupancy.working_gpus(snapshot),
-        busy_gpus=sum(holding.gpus for holding in occupancy.holdings(snapshot)),
+        busy_gpus=occupancy.busy_gpus(snapshot),
         starts=len(plan.start),
         preemptions=len(plan.preempt),
         moves=len(plan.migrate),

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from starlette.concurrency import run_in_threadpool
 
 from gpuplan.api.service import logs, settings
 from gpuplan.api.service.access import Tokens
-from gpuplan.api.service.bodies import ClusterState, Question
-from gpuplan.api.service.bookkeeper import Bookkeeper, Draft, Stored
-from gpuplan.api.service.errors import unavailable
+from gpuplan.api.service.errors import Refusal, unavailable
 from gpuplan.api.service.forecasts import Forecaster
 from gpuplan.api.service.metrics import Metrics
-from gpuplan.api.service.orders import Order
+from gpuplan.api.service.orders import Order, Planned
 from gpuplan.api.service.pool import Pool
+from gpuplan.api.service.reports import Reader
+from gpuplan.api.service.storing import Outcome, store
 from gpuplan.api.store.clusters import Cluster
-from gpuplan.api.store.database import Database
+from gpuplan.api.store.database import Absent, Database
+from gpuplan.api.store.tables import moment
 
 _ATTEMPTS = 8
 
@@ -43,8 +44,7 @@ class Service:
         self.options = options
         self.database = database
         self.metrics = Metrics()
-        self.pool = Pool(options.workers, options.queue, self.metrics)
-        self.bookkeeper = Bookkeeper(database, options.keep_epochs, options.keep_runs)
+        self.pool = Pool(options.workers, options.queue, self.metrics, database.address)
         self.forecaster = Forecaster(database.address, options.queue)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -53,35 +53,38 @@ class Service:
         with self.database.reading() as connection:
             return settings.existing(connection, name)
 
-    async def plan(self, snapshot: bytes, engine: str, time_limit: float, warnings: tuple[str, ...] = ()) -> bytes:
-        """The plan as JSON, with these warnings added to its own."""
-        cap = self.options.max_time_limit
-        cut = (f"The time limit of {time_limit:g} s was cut to this service's {cap:g} s.",) if time_limit > cap else ()
-        return await self.pool.plan(Order(snapshot, engine, min(time_limit, cap), warnings + cut))
+    async def plan(self, order: Order) -> Planned:
+        """The plan of a snapshot, or the one that an epoch would get. Nothing is stored."""
+        if order.cluster is not None:
+            await run_in_threadpool(self._look_for, order.cluster, order)
+        if order.time_limit > (cap := self.options.max_time_limit):
+            cut = f"The time limit of {order.time_limit:g} s was cut to this service's {cap:g} s."
+            order = replace(order, time_limit=cap, warnings=(cut,))
+        return await self.pool.plan(order)
 
-    async def dry_run(self, name: str, asked: ClusterState | Question, engine: str, time_limit: float) -> bytes:
-        """The plan that an epoch would get. Nothing is stored."""
-        draft: Draft | Stored
-        if isinstance(asked, Question):
-            draft = await run_in_threadpool(self.bookkeeper.draft_question, name, asked)
-        else:
-            draft = await run_in_threadpool(self.bookkeeper.draft, name, asked, engine)
-        if isinstance(draft, Stored):
-            return draft.plan
-        return await self.plan(draft.document, engine, time_limit, draft.warnings)
-
-    async def take_epoch(self, name: str, state: ClusterState, engine: str, time_limit: float) -> Stored:
-        """Draft, plan and store an epoch; and again, if the cluster changed meanwhile."""
+    async def take_epoch(self, name: str, order: Order) -> Planned:
+        """Plan and store an epoch; and again, if the cluster changed meanwhile."""
         # The lock only saves wasted solves. Between replicas, the cluster's revision keeps epochs in line.
         async with self._turns.setdefault(name, asyncio.Lock()):
             for _ in range(_ATTEMPTS):
-                draft = await run_in_threadpool(self.bookkeeper.draft, name, state, engine)
-                if isinstance(draft, Stored):
-                    return draft
-                plan = await self.plan(draft.document, engine, time_limit, draft.warnings)
-                granted = min(time_limit, self.options.max_time_limit)
-                if stored := await run_in_threadpool(self.bookkeeper.store, draft, plan, granted):
-                    logs.info("epoch", cluster=name, number=stored.number, now=state.now.isoformat())
+                planned = await self.plan(order)
+                if planned.outcome is None:
+                    return planned
+                if await run_in_threadpool(self.store, planned.outcome):
+                    now = moment(planned.outcome.window.now)
+                    logs.info("epoch", cluster=name, number=planned.number, now=now.isoformat())
                     self.metrics.epoch_stored.labels(name).set_to_current_time()
-                    return stored
+                    return planned
         raise unavailable(f"{name} changed during each of {_ATTEMPTS} attempts to plan it. Try again shortly.")
+
+    def _look_for(self, name: str, order: Order) -> None:
+        """Only the server opens the database and watches over its file. A faulty body is the first thing to tell."""
+        try:
+            self.cluster(name)
+        except (Refusal, Absent):
+            Reader().read(order.body, order.dry_run)
+            raise
+
+    def store(self, outcome: Outcome) -> bool:
+        """Whether the epoch was stored, which it is not if the cluster has changed since it was drafted."""
+        return store(self.database, outcome, self.options.keep_epochs, self.options.keep_runs)

@@ -11,9 +11,10 @@ from datetime import UTC, datetime, timedelta
 from gpuplan.api.ended import EndedRun
 from gpuplan.api.service import demo_lab, logs, settings
 from gpuplan.api.service.bodies import ClusterState
-from gpuplan.api.service.bookkeeper import Draft
+from gpuplan.api.service.bookkeeper import Bookkeeper, Draft
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.events import warned_jobs
+from gpuplan.api.service.reports import Report
 from gpuplan.api.store import clusters
 from gpuplan.models.schema import Job, Plan, Run
 from gpuplan.planner.epoch import plan
@@ -35,12 +36,13 @@ def fill(service: Service) -> None:
     end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
     settings.change(service.database, _NAME, json.dumps(demo_lab.settings(end)).encode())
     cluster, now = _Cluster(), end - timedelta(days=_DAYS)
+    bookkeeper = Bookkeeper(service.database, _NAME)
     while now <= end:
         engine = "cpsat" if end - now < _SOLVED else "greedy"
-        draft = service.bookkeeper.draft(_NAME, cluster.state(now), engine)
+        draft = bookkeeper.draft(Report.of(cluster.state(now)), engine)
         assert isinstance(draft, Draft)
         made = plan(draft.snapshot, engine=engine, time_limit=_TIME_LIMIT)
-        service.bookkeeper.store(draft, made.model_dump_json().encode(), _TIME_LIMIT)
+        service.store(bookkeeper.outcome(draft, made, made.model_dump_json().encode(), _TIME_LIMIT))
         cluster.carry_out(made)
         now += _EPOCH
 

@@ -36,6 +36,10 @@ class Refusal(Exception):
         self.error = Error(message=message, faults=list(faults))
         self.headers = dict(headers or {})
 
+    def __reduce__(self) -> tuple[type[Refusal], tuple[object, ...]]:
+        """So that a worker can raise it."""
+        return Refusal, (self.status, self.error.message, self.error.faults, self.headers)
+
 
 def unavailable(message: str, retry_after: int = 2) -> Refusal:
     return Refusal(503, message, headers={"Retry-After": str(retry_after)})

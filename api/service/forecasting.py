@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import time
-from functools import cache
 from typing import NamedTuple
 
 from gpuplan.api.service import past
 from gpuplan.api.service.errors import Error, describe
 from gpuplan.api.store import clusters, epochs
-from gpuplan.api.store.database import Database
+from gpuplan.api.store.database import opened_by_the_server
 from gpuplan.models.reading import InputError, parse_snapshot
 from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.planner.forecast import forecast
@@ -21,11 +20,6 @@ class ClusterForecast(NamedTuple):
     epoch: int
     document: bytes
     seconds: float
-
-
-@cache
-def _database(address: str) -> Database:
-    return Database(address, migrated=True)
 
 
 def of_snapshot(body: bytes, horizon: float) -> bytes | Error:
@@ -43,7 +37,7 @@ def of_cluster(address: str, name: str, trial: tuple[bytes, bytes] | None = None
     `trial` is the snapshot and the plan of a dry run, to be forecast in place of that epoch's.
     """
     began = time.monotonic()
-    with _database(address).reading() as connection:
+    with opened_by_the_server(address).reading() as connection:
         cluster = clusters.find(connection, name)
         if cluster is None:
             return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -23,6 +23,19 @@ class Holding(NamedTuple):
 def working_gpus(snapshot: Snapshot) -> int:
     """The GPUs of the nodes that are not down."""
     return sum(node.gpus for node in snapshot.nodes if node.state != "down")
+
+
+def busy_gpus(snapshot: Snapshot) -> int:
+    """Those of them that running jobs hold: the sum of all `holdings`."""
+    asked: defaultdict[str, int] = defaultdict(int)
+    for job in snapshot.jobs:
+        if job.roles and job.run is not None:
+            for node, part in instances_on(job):
+                asked[node] += part.gpus_per_instance
+        elif job.run is not None:
+            for node in job.run.nodes:
+                asked[node] += job.gpus_per_instance
+    return sum([min(node.gpus, asked[node.id]) for node in snapshot.nodes if node.state != "down"])
 
 
 def holdings(snapshot: Snapshot) -> Iterator[Holding]:

@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from gpuplan.api.service.bodies import ClusterState, Question, SettingsChange, UsageImport
+from gpuplan.api.service.bodies import Changes, ClusterState, Question, SettingsChange, UsageImport
 from gpuplan.api.service.errors import Error
 from gpuplan.models.schema import Snapshot
 
@@ -20,6 +20,7 @@ _JOBS = [{"id": "moe", "budget": "language", "instances": 16, "gpus_per_instance
 _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
     Snapshot: {"now": _NOW, "nodes": _NODES, "budgets": _BUDGETS, "jobs": _JOBS},
     ClusterState: {"now": _NOW, "nodes": _NODES, "jobs": _JOBS},
+    Changes: {"now": _NOW, "since": "0" * 32, "gone_jobs": ["moe"]},
     Question: {"jobs": _JOBS},
     SettingsChange: {"budgets": _BUDGETS, "policy": {"lookback": "7d"}},
     UsageImport: {"usage": [{"budget": "robotics", "start": "2026-10-02T12:00:00Z", "end": _NOW, "gpu_hours": 4000}]},

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from gpuplan.api.service.storing import Outcome
+
 
 @dataclass(frozen=True)
 class Order:
-    """A snapshot to plan. With `rescue` set, an earlier attempt failed for that reason and greedy stands in."""
+    """Something to plan. With `rescue` set, an earlier attempt failed for that reason and greedy stands in."""
 
-    snapshot: bytes
+    body: bytes
+    """A snapshot or, for a named cluster, what its route takes."""
     engine: str
     time_limit: float
+    cluster: str | None = None
+    dry_run: bool = False
+    only_steps: bool = False
     warnings: tuple[str, ...] = ()
     rescue: str | None = None
     timed_out: bool = False
@@ -23,11 +29,20 @@ class Order:
 
 @dataclass(frozen=True)
 class Planned:
-    """The plan as JSON, with what the metrics need of it."""
+    """The answer as JSON, with what the server needs beside it."""
 
     plan: bytes
-    status: str
-    seconds: float
+    status: str | None = None
+    """None if it is a stored plan, for a request that is sent again."""
+    seconds: float = 0.0
+    tag: str = ""
+    """Names the cluster's state."""
+    number: int = 0
+    """That of the cluster's epoch."""
+    outcome: Outcome | None = None
+    """What must be stored before the answer is given."""
+    snapshot: bytes = b""
+    """Of a dry run, as it was planned."""
 
 
 @dataclass(frozen=True)

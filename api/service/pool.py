@@ -6,12 +6,15 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
+from weakref import WeakValueDictionary
 
 from gpuplan.api.service import logs, worker
-from gpuplan.api.service.errors import Error, Refusal, unavailable
+from gpuplan.api.service.errors import Refusal, unavailable
 from gpuplan.api.service.metrics import Metrics
 from gpuplan.api.service.orders import Failed, Order, Planned
 from gpuplan.api.service.processes import Lost, Process
+from gpuplan.api.store.database import DatabaseError
+from gpuplan.models.reading import InputError
 
 # Seconds allowed for what has no time limit of its own: waiting for a worker, reading a snapshot, greedy.
 _PATIENCE = 90.0
@@ -23,11 +26,15 @@ _RESCUES = 2
 class Pool:
     """Each worker makes one plan at a time."""
 
-    def __init__(self, workers: int, queue: int, metrics: Metrics) -> None:
+    def __init__(self, workers: int, queue: int, metrics: Metrics, database: str) -> None:
         self._size = workers
         self._places = workers + queue
         self._taken = 0
-        self._idle: asyncio.Queue[Process] = asyncio.Queue()
+        self._idle: list[Process] = []
+        self._idle_count = asyncio.Semaphore(0)
+        self._served: WeakValueDictionary[str | None, Process] = WeakValueDictionary()
+        """The worker that last planned each cluster, and so has most of it at hand."""
+        self._database = database
         self._metrics = metrics
 
     @asynccontextmanager
@@ -53,16 +60,17 @@ class Pool:
         finally:
             self._taken -= 1
 
-    async def plan(self, order: Order) -> bytes:
-        """The plan as JSON."""
+    async def plan(self, order: Order) -> Planned:
+        """Raises what is wrong with the order or with the database."""
         for _ in range(1 + _RESCUES):
             reply = await self._attempt(order)
-            if isinstance(reply, Error):
-                raise Refusal(422, reply.message, reply.faults)
+            if isinstance(reply, Exception):
+                raise reply
             if isinstance(reply, Planned):
-                self._metrics.plans.labels(order.engine, reply.status).inc()
-                self._metrics.plan_seconds.labels(order.engine).observe(reply.seconds)
-                return reply.plan
+                if reply.status:
+                    self._metrics.plans.labels(order.engine, reply.status).inc()
+                    self._metrics.plan_seconds.labels(order.engine).observe(reply.seconds)
+                return reply
             logs.warning("solve failed", engine=order.engine_to_run, reason=reply.reason)
             if not order.rescue:
                 order = replace(order, rescue=reply.reason, timed_out=reply.timed_out)
@@ -70,26 +78,36 @@ class Pool:
                 break
         raise unavailable(f"No plan could be made: the {order.engine} engine {order.rescue}, and greedy failed too.")
 
-    async def _attempt(self, order: Order) -> Planned | Error | Failed:
+    async def _attempt(self, order: Order) -> Planned | Exception | Failed:
         """A worker that fails, or whose caller has gone, is not used again."""
-        process, reply = await self._take(), None
+        process, reply = await self._take(order.cluster), None
         try:
-            reply = await _ask(process, order)
+            reply = await _ask(process, order, self._database)
             return reply
         finally:
-            if isinstance(reply, Planned | Error):
-                self._idle.put_nowait(process)
+            if isinstance(reply, Planned | Exception):
+                self._put(process)
             else:
                 process.stop()
 
-    async def _take(self) -> Process:
+    def _put(self, process: Process) -> None:
+        self._idle.append(process)
+        self._idle_count.release()
+
+    async def _take(self, cluster: str | None) -> Process:
+        """The cluster's own if that is idle, and else the one that the fewest clusters would miss."""
         try:
             async with asyncio.timeout(_PATIENCE):
-                while not (process := await self._idle.get()).alive:
-                    pass
-                return process
+                while await self._idle_count.acquire():
+                    own, served = self._served.get(cluster), list(self._served.values())
+                    process = min(self._idle, key=lambda each: (each is not own, served.count(each)))
+                    self._idle.remove(process)
+                    if process.alive:
+                        break
         except TimeoutError:
             raise unavailable(f"No worker came free in {_PATIENCE:.0f} s. Try again shortly.") from None
+        self._served[cluster] = process
+        return process
 
     async def _keep_one_worker(self) -> None:
         while True:
@@ -105,7 +123,7 @@ class Pool:
         try:
             pid = await process.call(_PATIENCE, worker.warm_up)
             logs.info("worker ready", pid=pid)
-            self._idle.put_nowait(process)
+            self._put(process)
             with self._metrics.workers.track_inprogress():
                 while process.alive:
                     await asyncio.sleep(0.1)
@@ -115,15 +133,17 @@ class Pool:
         logs.warning("worker ended", pid=pid)
 
 
-async def _ask(process: Process, order: Order) -> Planned | Error | Failed:
+async def _ask(process: Process, order: Order, database: str) -> Planned | Exception | Failed:
     seconds = _PATIENCE
     try:
-        size = await process.call(seconds, worker.read, order)
-        if isinstance(size, Error):
+        size = await process.call(seconds, worker.read, order, database)
+        if isinstance(size, Planned):
             return size
         if order.engine_to_run != "greedy":
             seconds = 1.2 * order.time_limit + _GRACE + _GRACE_PER_ITEM * size
         return await process.call(seconds, worker.solve)
+    except (Refusal, InputError, DatabaseError) as error:
+        return error
     except TimeoutError:
         return Failed(f"gave no answer in {seconds:.0f} s and was stopped", timed_out=True)
     except Lost:

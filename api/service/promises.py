@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
 from gpuplan.api.service import checkpoints
+from gpuplan.api.service.reports import Written, written
 from gpuplan.api.store.holdings import hosts_text, request_text
 from gpuplan.api.store.ledger import Entry, Stretch, protection_seconds
 from gpuplan.api.store.memory import Grant, Memory, Promise, Sized, Waiting, Warned
@@ -18,11 +19,37 @@ _GRANT_OUTLIVES_JOB = HOUR
 """How long the end of a run that no snapshot showed may take to be reported."""
 
 
-def completed(job: Job, entry: Entry, memory: Memory, now: datetime) -> Job:
+class Completer:
+    """Adds the records' part to each job. Most jobs are as they were in the last epoch, and so is the outcome."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[object, Written[Job]]] = {}
+
+    def completed(self, jobs: Iterable[Job], entry: Entry, memory: Memory, now: datetime) -> list[Written[Job]]:
+        """The jobs as they are planned."""
+        last, runs, waiting = self._last, entry.runs, memory.waiting
+        self._last = present = {}
+        unsteady = {*memory.promises, *memory.warned, *memory.sized, *memory.grants}
+        unsteady |= entry.timelines.keys() - runs.keys()
+        for job in jobs:
+            name = job.id
+            stretch = runs.get(name)
+            added = (stretch.budget, stretch.protected_until, memory.saved.get(name)) if stretch else waiting.get(name)
+            grounds = None if added is None or name in unsteady else (job, added)
+            known = last.get(name)
+            if known is None or grounds is None or known[0] != grounds:
+                known = grounds, written(_completed(job, entry, memory, now))
+            present[name] = known
+        return [each for _, each in present.values()]
+
+
+def _completed(job: Job, entry: Entry, memory: Memory, now: datetime) -> Job:
     """The job with what the records add to it. What the caller says itself stands."""
     if job.run is not None:
-        stretch = entry.runs[job.id]
-        known = {"run": _completed_run(job, job.run, stretch, memory), "budget": stretch.budget}
+        # A run that lies ahead is not in the ledger yet.
+        terms = entry.runs.get(job.id) or memory.grants.get(job.id)
+        run = _completed_run(job, job.run, terms.protected_until if terms else None, memory)
+        known = {"run": run, "budget": terms.budget if isinstance(terms, Stretch) else job.budget}
         if job.run.stopping and (promise := memory.promises.get(job.id)) and promise.while_exiting:
             job = _with_promise(job, promise)
         if job.checkpoint_every is None and (period := checkpoints.period_of(job, memory)):
@@ -43,10 +70,10 @@ def _with_promise(job: Job, promise: Promise | None) -> Job:
     return job.model_copy(update={"reservation": date})
 
 
-def _completed_run(job: Job, run: Run, stretch: Stretch, memory: Memory) -> Run:
+def _completed_run(job: Job, run: Run, granted_until: int | None, memory: Memory) -> Run:
     added: dict[str, object] = {}
-    if run.protected_until is None and stretch.protected_until is not None:
-        added["protected_until"] = moment(stretch.protected_until)
+    if run.protected_until is None and granted_until is not None:
+        added["protected_until"] = moment(granted_until)
     if (last := memory.sized.get(job.id)) and last.started_at == micros(run.started_at) and not run.resizes:
         added["resizes"] = last.resizes + (last.instances != len(run.nodes))
     warned = memory.warned.get(job.id)
@@ -79,7 +106,7 @@ def remember(snapshot: Snapshot, plan: Plan, entry: Entry, before: Memory) -> Me
     charged = sorted(_charged(snapshot, plan))
     # A job pays for what it holds, and the plan's cost is that of a size which it may not get for some time.
     priced = plan.costs.keys() - {resize.job for resize in plan.resize}
-    return Memory(
+    return Memory.model_construct(
         prices=snapshot.policy.prices,
         spent=sorted(budget.id for budget in plan.budgets if budget.solvent is False),
         charged=charged,
@@ -177,7 +204,9 @@ def _grants(
     for name, grant in before.grants.items():
         withdrawn_at = grant.withdrawn_at or now
         still_wanted = jobs[name].run is None if name in jobs else now - withdrawn_at < _GRANT_OUTLIVES_JOB
-        if still_wanted and name not in seen:
+        if name in jobs and jobs[name].run is not None and name not in entry.runs:
+            yield name, grant
+        elif still_wanted and name not in seen:
             yield name, grant.model_copy(update={"withdrawn_at": withdrawn_at})
     for start in plan.start:
         yield (

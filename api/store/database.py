@@ -7,6 +7,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -131,6 +132,12 @@ class Database:
             raise DatabaseError(
                 f"The database {self} was written by a newer release ({error}). Upgrade gpuplan, or restore a backup."
             ) from error
+
+
+@cache
+def opened_by_the_server(address: str) -> Database:
+    """The database, for another process of the service."""
+    return Database(address, migrated=True)
 
 
 def _url(address: str) -> sa.URL:

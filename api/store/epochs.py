@@ -18,7 +18,7 @@ _EPOCHS = tables.epochs.c
 
 def packed(document: bytes) -> bytes:
     """A snapshot or a plan, as it is stored."""
-    return gzip.compress(document, compresslevel=4, mtime=0)
+    return gzip.compress(document, compresslevel=2, mtime=0)
 
 
 def append(

@@ -13,7 +13,7 @@ from functools import cached_property
 from gpuplan.api.ended import EndedRun
 from gpuplan.api.store.holdings import RunPrices, hosts_text, request_text
 from gpuplan.api.store.memory import Grant, Memory
-from gpuplan.api.store.tables import HOUR, SECOND, micros
+from gpuplan.api.store.tables import HOUR, SECOND, micros, moment
 from gpuplan.models.schema import Job
 
 Payer = tuple[str, str | None]
@@ -66,6 +66,11 @@ class Entry:
         stretches = (stretch for timeline in self.timelines.values() for stretch in timeline)
         return [stretch for stretch in stretches if stretch.id is None or stretch.id in self.were_open]
 
+    @property
+    def changed(self) -> list[Stretch]:
+        """Those of them that are new, or have been closed. A run that goes on as it was costs no write."""
+        return [stretch for stretch in self.unsettled if stretch.id is None or stretch.until is not None]
+
     @cached_property
     def runs(self) -> dict[str, Stretch]:
         """The open stretch of every running job."""
@@ -107,8 +112,9 @@ class Accountant:
         self._spent = set(terms.memory.spent)
 
     def enter(self, jobs: Iterable[Job], ended: Iterable[EndedRun]) -> Entry:
-        """Take in one epoch."""
-        running = {job.id: job for job in jobs if job.run is not None}
+        """Take in one epoch. A run that lies ahead has not begun."""
+        now = moment(self._terms.now)
+        running = {job.id: job for job in jobs if job.run is not None and job.run.started_at <= now}
         for name in self._timelines.keys() - running.keys():
             self._close(self._timelines[name])
         for job in running.values():
@@ -134,6 +140,8 @@ class Accountant:
         assert job.run is not None
         started_at, gpus = micros(job.run.started_at), job.gpus_in(job.run)
         before = timeline[-1] if timeline else None
+        if before is not None and self._goes_on(job, before, started_at, gpus):
+            return
         # A cluster may forget the start of a run that it is stopping.
         if job.run.stopping and job.id in self._terms.memory.stops and before is not None and before.until is None:
             started_at = before.started_at
@@ -149,6 +157,15 @@ class Accountant:
         if is_replaced or replace(before, since=after.since, id=None) != after:
             timeline[-1] = replace(before, until=self._seen_until(before))
             timeline.append(_described(after, job))
+
+    def _goes_on(self, job: Job, before: Stretch, started_at: int, gpus: int) -> bool:
+        """Whether the stretch is open and nothing about it has changed, as with most runs in most epochs."""
+        if before.until is not None or job.replace_lost or job.min_instances or job.roles:
+            return False
+        if (before.started_at, before.budget, before.user, before.gpus) != (started_at, job.budget, job.user, gpus):
+            return False
+        pays = job.id in self._charged and before.budget in self._terms.leaves
+        return before.charged == pays and before.cost == (self._terms.memory.costs.get(job.id) if pays else gpus)
 
     def _same_run(self, before: Stretch, seen: Stretch) -> bool:
         """A start that lies before the last sighting of this id corrects that run's start."""

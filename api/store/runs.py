@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import NamedTuple
 
@@ -27,37 +27,45 @@ class Owner(NamedTuple):
     budgets: Collection[str]
 
 
+def open_stretches(connection: sa.Connection, cluster: Cluster, last: Entry | None = None) -> dict[str, Stretch]:
+    """Those of the jobs that ran at the last epoch. With that epoch's entry, only the rows that it added are read."""
+    is_open = _STRETCHES.until.is_(None)
+    if last is None:
+        rows = connection.execute(STRETCH.where(_STRETCHES.cluster_id == cluster.id, is_open))
+        return {row.job: Stretch(*row) for row in rows}
+    added = [job for job, stretch in last.runs.items() if stretch.id is None]
+    return last.runs | {stretch.job: stretch for stretch in _of_jobs(connection, cluster, added, is_open)}
+
+
 def timelines(
-    connection: sa.Connection, cluster: Cluster, jobs: Collection[str], reaching: int
+    connection: sa.Connection, cluster: Cluster, running: Mapping[str, Stretch], jobs: Collection[str], reaching: int
 ) -> dict[str, list[Stretch]]:
-    """Every open stretch, and the closed ones of `jobs` that reach a time, in order for each job."""
-    rows = list(connection.execute(STRETCH.where(_STRETCHES.cluster_id == cluster.id, _STRETCHES.until.is_(None))))
-    names = list(jobs)
-    for offset in range(0, len(names), _IDS_A_QUERY):
-        theirs = tables.of_jobs(tables.stretches, cluster.id, names[offset : offset + _IDS_A_QUERY])
-        rows += connection.execute(STRETCH.where(theirs, _STRETCHES.until >= reaching))
-    found = defaultdict(list)
-    for stretch in sorted((Stretch(*row) for row in rows), key=_order):
-        found[stretch.job].append(stretch)
-    return found
+    """The open stretches, after the closed ones of `jobs` that reach a time, in order for each job."""
+    closed = defaultdict(list)
+    for stretch in sorted(_of_jobs(connection, cluster, list(jobs), _STRETCHES.until >= reaching), key=_order):
+        closed[stretch.job].append(stretch)
+    found = {job: [stretch] for job, stretch in running.items()}
+    return found | {job: [*stretches, *found.get(job, ())] for job, stretches in closed.items()}
 
 
-def running(connection: sa.Connection, cluster: Cluster) -> set[str]:
-    """The jobs that ran at the last epoch."""
-    query = sa.select(_STRETCHES.job).where(_STRETCHES.cluster_id == cluster.id, _STRETCHES.until.is_(None))
-    return set(connection.scalars(query))
+def _of_jobs(
+    connection: sa.Connection, cluster: Cluster, jobs: list[str], condition: sa.ColumnElement[bool]
+) -> Iterator[Stretch]:
+    for offset in range(0, len(jobs), _IDS_A_QUERY):
+        theirs = tables.of_jobs(tables.stretches, cluster.id, jobs[offset : offset + _IDS_A_QUERY])
+        yield from (Stretch(*row) for row in connection.execute(STRETCH.where(theirs, condition)))
 
 
-def record(connection: sa.Connection, cluster: Cluster, entry: Entry, events: Iterable[Event]) -> None:
-    """Store one epoch's changes. A run that goes on as it was costs no write."""
+def record(connection: sa.Connection, cluster: Cluster, changed: Collection[Stretch], events: Iterable[Event]) -> None:
+    """Store the stretches that an epoch has closed or added, and its events."""
     closed = [
         {"row": stretch.id, "until": stretch.until, "outcome": stretch.outcome}
-        for stretch in entry.unsettled
-        if stretch.id is not None and stretch.until is not None
+        for stretch in changed
+        if stretch.id is not None
     ]
     if closed:
         connection.execute(sa.update(tables.stretches).where(_STRETCHES.id == sa.bindparam("row")), closed)
-    add(connection, cluster, [stretch for stretch in entry.unsettled if stretch.id is None])
+    add(connection, cluster, [stretch for stretch in changed if stretch.id is None])
     if rows := [event._asdict() for event in events]:
         connection.execute(sa.insert(tables.events).values(cluster_id=cluster.id), rows)
 

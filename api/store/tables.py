@@ -15,7 +15,7 @@ _ORIGIN = datetime(1970, 1, 1, tzinfo=UTC)
 
 def micros(time: datetime) -> int:
     """A time as it is stored."""
-    return (time - _ORIGIN) // timedelta(microseconds=1)
+    return (time - _ORIGIN) // timedelta.resolution
 
 
 def moment(time: int) -> datetime:

@@ -44,7 +44,7 @@ def fill(url, count, days):
                 timelines[number] = [run]
                 events += [Event(name, since, 1, since + HOUR, "stopped", cause)] * (1 - number % 2)
             with database.writing() as connection:
-                runs.record(connection, clusters.find(connection, "lab"), Entry(timelines, ()), events)
+                runs.record(connection, clusters.find(connection, "lab"), Entry(timelines, ()).changed, events)
 
 
 def holdings(url):

@@ -15,6 +15,7 @@ from starlette.concurrency import run_in_threadpool
 from gpuplan.api.service.bodies import EpochSummary, Question
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.events import warned_jobs
+from gpuplan.api.service.orders import Order
 from gpuplan.api.service.pages import queue
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.queue import Row
@@ -76,14 +77,14 @@ async def answer(service: Service, name: str, form: Mapping[str, str], last: Epo
     job = {"id": _ID} | {field: text for field, text in form.items() if text}
     question = Document({"jobs": [job]}).validate(Question)
     with service.pool.place():
-        draft = await run_in_threadpool(service.bookkeeper.draft_question, name, question)
-        document = await service.plan(draft.document, last.engine, last.time_limit, draft.warnings)
-    plan = await run_in_threadpool(Plan.model_validate_json, document)
+        body = question.model_dump_json(exclude_defaults=True).encode()
+        planned = await service.plan(Order(body, last.engine, last.time_limit, name, dry_run=True))
+    plan = await run_in_threadpool(Plan.model_validate_json, planned.plan)
     row = next(queue.pending({_ID: question.jobs[0]}, plan))
     forecast = None
     if row.state in ("promised", "waiting"):
         with suppress(TimeoutError):
-            trial = service.forecaster.of_trial(name, draft.document, document)
+            trial = service.forecaster.of_trial(name, planned.snapshot, planned.plan)
             forecast = await asyncio.wait_for(trial, _FORECAST_PATIENCE)
     return Answer(row, plan, forecast)
 
