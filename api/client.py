@@ -139,6 +139,10 @@ class Client:
             self._sent[name] = _Sent(reply.headers["State-Tag"], by_id)
         return _read(Plan, reply)
 
+    def last_plan(self, name: str) -> Plan:
+        """The whole plan of a cluster's last epoch."""
+        return _read(Plan, self._request("GET", _path(name, "epochs", "latest", "plan")))
+
     def forecast_cluster(self, name: str) -> Forecast:
         """The forecast of a cluster's last epoch, helped by its history."""
         return _read(Forecast, self._request("GET", _path(name, "forecast")))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -35,7 +36,7 @@ class Ended(NamedTuple):
     """The cluster's own word for how it ended."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Observation:
     """One reading of a cluster."""
 
@@ -47,7 +48,7 @@ class Observation:
     """Work that holds resources and is never touched: no budget, protected until `FAR_OFF`."""
     marks: Mapping[str, Mark] = field(default_factory=dict)
     launching: frozenset[str] = frozenset()
-    """Jobs that the cluster could start, or has half started, with no plan behind it any more."""
+    """Jobs that the cluster could start, or has half started."""
     half_started: frozenset[str] = frozenset()
     """Those of `launching` that `start` can finish. That is tried first, while their plan is fresh."""
     delays: Mapping[str, str] = field(default_factory=dict)
@@ -82,6 +83,11 @@ class Observation:
     def mark(self, job_id: str) -> Mark:
         return self.marks.get(job_id) or Mark()
 
+    def differs_from(self, other: Observation) -> bool:
+        """Whether anything has happened between the two, apart from the passing of time and the writing of marks."""
+        parts = "launching", "jobs", "foreign", "nodes", "unplannable", "budgets", "bookings", "prices", "handed_over"
+        return any(getattr(self, part) != getattr(other, part) for part in parts)
+
     def planner_jobs(self) -> list[Job]:
         return [*(with_mark(job, self.marks.get(job.id), self.now) for job in self.jobs), *self.foreign]
 
@@ -105,6 +111,9 @@ class Cluster(Protocol):
 
     def read(self) -> Observation:
         """Look, and change nothing. A job has a `run` for as long as it holds anything."""
+
+    def follow(self, ring: Callable[[], None]) -> AbstractContextManager[object]:
+        """Within the block, call `ring` from any thread when a job comes, starts or ends, or a node changes."""
 
     def leading(self) -> bool:
         """Whether this process may act. Asked before every round of steps, and never while only watching."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.marks import Mark, with_mark
@@ -13,15 +13,26 @@ from gpuplan.planner.carry.handover import Handover
 
 log = logging.getLogger(__name__)
 
+STAND_IN = "@moving"
+"""Ends the name under which the planner sees what a moving job still holds on its old nodes."""
 
-def intents(plan: Plan, planned: Observation, seen: Observation) -> dict[str, Mark]:
-    """The starting and stopping marks of a plan made from `planned` that still hold for `seen`."""
+
+def intents(
+    plan: Plan, planned: Observation, seen: Observation, not_arrived: Set[str] = frozenset()
+) -> dict[str, Mark]:
+    """The starting and stopping marks of a plan made from `planned` that still hold for `seen`.
+
+    A victim that has `not_arrived` has no run to stop.
+    """
     marks = _arrivals(plan, planned) | {
         victim.job: _leaving(planned, victim.job).but(
             reason=victim.reason, message=victim.message, requeue=victim.requeue, stop_at=victim.stop_at
         )
         for victim in plan.preempt
+        if victim.job not in not_arrived
     }
+    if not marks:
+        return marks
     changed = changed_nodes(planned, seen)
     stale = set()
     for job_id, mark in marks.items():
@@ -53,12 +64,12 @@ def _arrivals(plan: Plan, planned: Observation) -> dict[str, Mark]:
         start.job: planned.mark(start.job).afresh(
             phase="starting",
             reason="starting",
-            message=f"Starts once {', '.join(start.after)} exit." if start.after else "",
+            message=f"Starts once {', '.join(_names(start.after))} exit." if start.after else "",
             expected_start=handover.put_off.get(start.job),
             start_by=claim.start_by if (claim := handover.claim(start)) else None,
             since=plan.now,
             nodes=tuple(start.nodes),
-            after=tuple(start.after),
+            after=_names(start.after),
             protected_until=start.protected_until,
         )
         for start in plan.start
@@ -69,10 +80,14 @@ def _arrivals(plan: Plan, planned: Observation) -> dict[str, Mark]:
             message="Moves to other nodes.",
             moving=True,
             nodes=tuple(move.nodes),
-            after=tuple(move.after),
+            after=_names(move.after),
             stop_at=move.stop_at,
         )
     return marks
+
+
+def _names(after: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.removesuffix(STAND_IN) for name in after))
 
 
 def _leaving(planned: Observation, job_id: str) -> Mark:

@@ -1,170 +1,206 @@
-"""The loop that every adapter runs: read, plan, warn and stop victims, wait, start, read back."""
+"""The loop that every adapter runs. An event wakes it; it reads, plans, takes the steps that are ready, and sleeps."""
 
 from __future__ import annotations
 
 import logging
-import threading
 import time
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from datetime import datetime
 
-from gpuplan.api.adapters.cluster import Cluster, ClusterError, HasOwnScheduler, Observation
-from gpuplan.api.adapters.execution import carry_out, finish_moves
-from gpuplan.api.adapters.explanations import explanations
+from gpuplan.api.adapters.alarm import Alarm
+from gpuplan.api.adapters.arrivals import Arrivals
+from gpuplan.api.adapters.cluster import Cluster, ClusterError, Observation
+from gpuplan.api.adapters.execution import carry_out
+from gpuplan.api.adapters.explanations import Explainer, Explanations, explanations, promises_changed
 from gpuplan.api.adapters.intents import intents
+from gpuplan.api.adapters.planning import Planning
 from gpuplan.api.adapters.recovery import recover
-from gpuplan.api.adapters.service import Service
 from gpuplan.api.adapters.settings import Settings
-from gpuplan.api.adapters.standalone import Planner, Standalone
+from gpuplan.api.adapters.standalone import Planner
 from gpuplan.api.adapters.steps import Steps
 from gpuplan.api.client import Client, ServiceError
+from gpuplan.models.collector import collector_paused
 from gpuplan.models.reading import compress_hosts
-from gpuplan.models.schema import Plan, Policy
+from gpuplan.models.schema import Plan
 from gpuplan.planner.carry.handover import Handover
 
 log = logging.getLogger(__name__)
+
+LONGEST_POLL = 2.0
+
+
+@dataclass(frozen=True)
+class _Epoch:
+    planned: Observation
+    plan: Plan
+    stands_until: float
+    """By the wall clock, if nothing happens."""
 
 
 class Loop:
     """Holds nothing that a restart would miss: progress is in the cluster, and usage at the service."""
 
-    def __init__(
-        self,
-        cluster: Cluster,
-        client: Client,
-        settings: Settings,
-        halt: threading.Event | None = None,
-        planner: Planner | None = None,
-    ) -> None:
+    def __init__(self, cluster: Cluster, client: Client, settings: Settings, planner: Planner | None = None) -> None:
         """`planner` makes the plans while the service is away. With none, the adapter waits for it."""
         self._cluster = cluster
-        self._service = Service(client, settings)
         self._settings = settings
-        self._steps = Steps(cluster, settings, halt or threading.Event())
-        self._standalone = Standalone(planner, settings) if planner and settings.without_service == "plan" else None
-        self._away_since: float | None = None
+        self._steps = Steps(cluster, settings)
+        self._planning = Planning(self._steps, client, planner)
+        self._arrivals = Arrivals(self._steps)
+        self._explainer = Explainer(self._steps)
+        self._alarm = Alarm()
+        self._halted = False
+        self._last: _Epoch | None = None
+        self._event_at = 0.0
+        self._poll = settings.poll
         self._said: set[str] = set()
+        self.metrics = self._steps.metrics
 
     def run(self) -> None:
-        """Plan epoch after epoch until halted."""
-        while not self._steps.halt.is_set():
-            plan = None
-            try:
-                plan = self.epoch()
-            except Exception:
-                # Nothing starts while the adapter is away, and whatever caused this may soon leave the queue.
-                log.exception("the epoch failed; the next one picks up from here")
-            self._steps.halt.wait(self._pause_after(plan))
+        """Plan after each event, and at least once an interval, until halted."""
+        with self._cluster.follow(self._alarm.ring) if self._settings.apply else nullcontext():
+            pause = 0.0
+            while True:
+                self._event_at = self._alarm.wait(pause) or time.time()
+                if self._halted:
+                    return
+                try:
+                    plan = self._attempt(self._turn)
+                except Exception:
+                    # Nothing starts while the adapter is away, and whatever caused this may soon leave the queue.
+                    log.exception("the epoch failed; the next one picks up from here")
+                    plan = None
+                self._last = self._last if plan else None
+                pause = self._pause()
+
+    def halt(self) -> None:
+        """End `run` or `epoch` once the steps in hand are taken. A signal handler may call this."""
+        self._halted = True
+        self._alarm.ring()
 
     def epoch(self) -> Plan | None:
-        """Returns the epoch's plan, or None if it had no usable one; the log says why."""
+        """Make one plan, and see its starts through. None if there was no usable plan; the log says why."""
+        self._event_at = time.time()
+        return self._attempt(self._single_epoch)
+
+    def _attempt(self, apply: Callable[[], Plan | None]) -> Plan | None:
         try:
-            return self._apply() if self._settings.apply else self._watch()
+            if not self._settings.apply:
+                return self._watch()
+            if self._cluster.leading():
+                return apply()
+            log.info("another adapter leads this cluster: standing by")
         except ServiceError as error:
             log.error("no plan, so nothing is started or stopped: %s", error)
         except ClusterError as error:
             log.error("the cluster did not answer; the next epoch picks up from here: %s", error)
         return None
 
-    def _pause_after(self, plan: Plan | None) -> float:
-        """The next epoch comes early if a promised date or the end of a notice does."""
-        if plan is None:
+    @collector_paused()
+    def _turn(self) -> Plan | None:
+        """Returns the plan that is in force."""
+        began, seen = time.monotonic(), self._carry_on()
+        last, urgent = self._last, False
+        if last is None or time.time() >= last.stands_until or seen.differs_from(last.planned):
+            if (taken := self._take_epoch(seen, whole=False)) is None:
+                return None
+            last, seen = taken
+            self.metrics.epoch_seconds.observe(time.monotonic() - began)
+            urgent = promises_changed(last.plan, seen)
+        if urgent or time.monotonic() >= self._explainer.due_at:
+            self._explain(seen)
+        return last.plan
+
+    def _single_epoch(self) -> Plan | None:
+        if (taken := self._take_epoch(self._carry_on(), whole=True)) is None:
+            return None
+        last, seen = taken
+        arrivals, deadline = self._arrivals, time.monotonic() + self._settings.stop_wait
+        while arrivals.launched or (arrivals.waiting and time.monotonic() < deadline):
+            self._event_at = self._alarm.wait(self._next_poll()) or time.time()
+            if self._halted or not self._cluster.leading():
+                return last.plan
+            seen = self._steps.read()
+            arrivals.read_back(seen)
+            arrivals.launch(seen, self._event_at)
+        if arrivals.waiting:
+            log.info("still waiting for room to be freed: %s", ", ".join(sorted(arrivals.waiting)))
+        self._explain(seen)
+        return last.plan
+
+    def _carry_on(self) -> Observation:
+        """Read the cluster, and take each step that needs no new plan."""
+        seen = self._steps.read()
+        if self._cluster.tend():
+            seen = self._steps.read()
+        launching = set(self._arrivals.launched)
+        self._arrivals.read_back(seen)
+        given_up = seen.launching & launching - self._arrivals.launched
+        if recover(self._steps, seen, launching) or given_up:
+            seen = self._steps.read()
+        self._arrivals.launch(seen, self._event_at)
+        return seen
+
+    def _take_epoch(self, planned: Observation, *, whole: bool) -> tuple[_Epoch, Observation] | None:
+        """Plan, and take the steps that are ready. Returns the epoch, and the reading that they were taken on."""
+        steps, arrivals = self._steps, self._arrivals
+        shown = arrivals.as_planned(planned)
+        if (plan := self._planning.plan(shown, whole=whole)) is None:
+            return None
+        if self._planning.took_back(planned):
+            self._last = _Epoch(planned, plan, stands_until=0)
+            return self._last, planned
+        changed = plan.acts if self._last is None else planned.differs_from(self._last.planned)
+        _log_counts(plan, shown, logging.INFO if plan.acts and changed else logging.DEBUG)
+        self._say_once([*planned.warnings, *plan.warnings], ())
+        seen = steps.read() if plan.acts else planned
+        if (age := time.time() - planned.now.timestamp()) > self._settings.max_plan_age:
+            log.error("the plan is stale, so nothing is done: it is %.1f s old, over --max-plan-age", age)
+            return None
+        if not self._cluster.leading():
+            return None
+        marks = intents(plan, planned, seen, arrivals.not_arrived(planned))
+        arrivals.withdraw(seen, {victim.job for victim in plan.preempt} - Handover(plan).put_off.keys())
+        arrivals.expect(planned, carry_out(steps, seen, plan, marks, self._planning.policy))
+        arrivals.launch(seen, self._event_at)
+        self._explainer.note(changed=changed)
+        if changed:
+            self._poll = self._settings.poll
+        dates = [date.timestamp() for date in _dates(plan, seen) if date > plan.now]
+        overtaken = seen is not planned and seen.differs_from(planned)
+        self._last = _Epoch(planned, plan, 0 if overtaken else min([time.time() + self._settings.interval, *dates]))
+        return self._last, seen
+
+    def _explain(self, seen: Observation) -> None:
+        def compare() -> Explanations:
+            plan = self._planning.whole_plan()
+            return explanations(plan, seen, self._planning.expected_starts(plan))
+
+        try:
+            self._explainer.explain(compare, lambda: self._alarm.rung)
+        except ServiceError as error:
+            log.warning("the waiting jobs keep their old reasons: %s", error)
+
+    def _pause(self) -> float:
+        """Until the next plan or the next explanations are due. No event need tell that a job has begun to run."""
+        if self._last is None:
             return self._settings.interval
-        dates = [wait.reservation.start_by for wait in plan.wait if wait.reservation]
-        dates += Handover(plan).put_off.values()
-        soon = ((date - datetime.now(UTC)).total_seconds() for date in dates)
-        return min([self._settings.interval, *(max(seconds, self._settings.poll) for seconds in soon)])
+        pauses = [self._last.stands_until - time.time(), self._explainer.due_at - time.monotonic()]
+        return min([*pauses, self._next_poll()] if self._arrivals.launched or self._arrivals.waiting else pauses)
+
+    def _next_poll(self) -> float:
+        """Reading a large cluster is work for its controller too."""
+        pause, self._poll = self._poll, min(self._poll * 1.5, LONGEST_POLL)
+        return pause
 
     def _watch(self) -> Plan:
         seen = self._cluster.read()
-        plan = self._service.plan(seen, ())
-        _log_counts(plan, logging.INFO)
+        plan = self._planning.dry_run(seen)
+        _log_counts(plan, seen, logging.INFO)
         self._say_once([*seen.warnings, *plan.warnings], _would_do(plan, seen))
         return plan
-
-    def _apply(self) -> Plan | None:
-        if not self._cluster.leading():
-            log.info("another adapter leads this cluster: standing by")
-            return None
-        read_at, planned = self._settle()
-        if any(planned.mark(job.id).moving for job in planned.jobs):
-            log.info("no plan until the moves under way have finished")
-            return None
-        asked_at = time.monotonic()
-        try:
-            plan = self._from_service(planned)
-        except ServiceError as error:
-            if not self._go_on_without_service(error, asked_at) or self._standalone is None:
-                return None
-            # A service that hangs has used up the time for which the reading was good.
-            read_at, planned = time.monotonic(), self._steps.read()
-            plan = self._standalone.plan(planned, self._service.stored)
-        if self._cluster_was_taken_back(planned):
-            return plan
-        return plan if self._carry_out(plan, planned, read_at) else None
-
-    def _carry_out(self, plan: Plan, planned: Observation, read_at: float) -> bool:
-        """Returns whether the plan was still good to act on."""
-        acts = plan.acts
-        _log_counts(plan, logging.INFO if acts else logging.DEBUG)
-        self._say_once([*planned.warnings, *plan.warnings], ())
-        seen = self._steps.read() if acts else planned
-        age = time.monotonic() - read_at
-        if age > self._settings.max_plan_age:
-            log.error("the plan is stale, so nothing is done: it is %.1f s old, over --max-plan-age", age)
-            return False
-        if not self._cluster.leading():
-            return False
-        stored = self._service.stored
-        policy = stored.policy if stored else self._settings.policy or Policy()
-        carry_out(self._steps, seen, plan, intents(plan, planned, seen), policy)
-        expected = self._service.expected_starts(plan) if self._away_since is None else {}
-        self._steps.record(explanations(plan, seen, expected))
-        return True
-
-    def _settle(self) -> tuple[float, Observation]:
-        """Read the cluster, and again after each kind of unfinished business."""
-        read_at, seen = time.monotonic(), self._steps.read()
-        if self._cluster.tend():
-            read_at, seen = time.monotonic(), self._steps.read()
-        for finish in (recover, finish_moves):
-            if finish(self._steps, seen):
-                read_at, seen = time.monotonic(), self._steps.read()
-        return read_at, seen
-
-    def _from_service(self, seen: Observation) -> Plan:
-        ended = self._steps.endings.untold()
-        plan = self._service.plan(seen, ended)
-        self._steps.endings.told(ended)
-        if self._standalone:
-            self._standalone.follow(plan, seen)
-        if self._away_since is not None:
-            log.warning("the service is back after %.0f s, and makes the plans", time.monotonic() - self._away_since)
-            self._away_since = None
-        return plan
-
-    def _go_on_without_service(self, error: ServiceError, asked_at: float) -> bool:
-        """Do what the operator has chosen, and say so in every epoch. Returns whether the adapter is to plan."""
-        self._away_since = asked_at if self._away_since is None else self._away_since
-        away, settings = time.monotonic() - self._away_since, self._settings
-        if away >= settings.service_grace and self._standalone:
-            log.critical("NO SERVICE for %.0f s, so the adapter plans by itself: %s", away, error)
-            return True
-        hands_over = away >= settings.service_grace and settings.without_service == "hand-over"
-        if hands_over and isinstance(self._cluster, HasOwnScheduler):
-            log.critical("NO SERVICE for %.0f s, so the cluster's own scheduler has the queue: %s", away, error)
-            self._cluster.hand_over()
-            return False
-        log.error("no plan, so nothing is started or stopped: %s", error)
-        return False
-
-    def _cluster_was_taken_back(self, planned: Observation) -> bool:
-        """A plan made while another scheduler was starting jobs is not acted on. The next one is."""
-        if not (planned.handed_over and isinstance(self._cluster, HasOwnScheduler)):
-            return False
-        log.warning("taking the queue back from the cluster's own scheduler")
-        self._cluster.take_back()
-        return True
 
     def _say_once(self, warnings: Sequence[str], notes: Iterable[str]) -> None:
         """Log what the last epoch did not."""
@@ -175,8 +211,17 @@ class Loop:
         self._said = set(lines)
 
 
-def _log_counts(plan: Plan, level: int) -> None:
-    counts = len(plan.start), len(plan.preempt), len(plan.migrate), len(plan.wait)
+def _dates(plan: Plan, seen: Observation) -> Iterator[datetime]:
+    """The times at which a plan may differ though nothing has happened."""
+    yield from (wait.reservation.start_by for wait in plan.wait if wait.reservation)
+    yield from Handover(plan).put_off.values()
+    yield from (job.not_before for job in seen.jobs if job.not_before)
+    yield from (mark.not_before for mark in seen.marks.values() if mark.not_before)
+
+
+def _log_counts(plan: Plan, seen: Observation, level: int) -> None:
+    waiting = sum(job.run is None for job in seen.jobs) - len(plan.start)
+    counts = len(plan.start), len(plan.preempt), len(plan.migrate), waiting
     log.log(level, "plan: %d to start, %d to preempt, %d to move, %d waiting (%s)", *counts, plan.solver.status)
 
 

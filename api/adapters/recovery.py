@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Set
 from datetime import timedelta
 
 from gpuplan.api.adapters.cluster import Observation
@@ -14,20 +15,25 @@ log = logging.getLogger(__name__)
 
 # A run that comes back to the queue by itself sooner than this did not launch.
 LAUNCH_PERIOD = timedelta(minutes=2)
-# A mover that takes longer to exit is an ordinary victim, so that it cannot hold up every plan.
+# A mover that takes longer to exit is an ordinary victim, so that its new nodes do not stand idle for good.
 LONGEST_MOVE = timedelta(minutes=10)
 
 
-def recover(steps: Steps, seen: Observation) -> bool:
-    """Returns whether anything was changed, so that the cluster must be read again."""
-    for job_id in sorted(seen.launching):
+def recover(steps: Steps, seen: Observation, launched: Set[str]) -> bool:
+    """Returns whether any job was started or stopped, so that the cluster must be read again.
+
+    The starts of the jobs that this process has `launched` take their course.
+    """
+    strays = sorted(seen.launching - launched)
+    for job_id in strays:
         _finish_or_undo_start(steps, seen, job_id)
-    marks = {job.id: mark for job in seen.jobs if (mark := _settled(steps, seen, job))}
+    marked = [job for job in seen.jobs if job.id in seen.marks and job.id not in launched]
+    marks = {job.id: mark for job in marked if (mark := _settled(steps, seen, job))}
     steps.record(marks)
-    untold = [job for job in seen.jobs if job.id not in marks and _untold(seen, job)]
+    untold = [job for job in marked if job.id not in marks and _untold(seen, job)]
     for job in untold:
         steps.stop(seen, job, seen.mark(job.id))
-    return bool(seen.launching or marks or untold)
+    return bool(strays or untold)
 
 
 def _finish_or_undo_start(steps: Steps, seen: Observation, job_id: str) -> None:

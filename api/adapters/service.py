@@ -37,8 +37,11 @@ class Service:
         self.stored: StoredSettings | None = None
         """As last read. None until the service has answered."""
 
-    def plan(self, seen: Observation, ended: Sequence[Ended]) -> Plan:
-        """Take an epoch, or a dry run if the adapter only watches. Raises `ServiceError`."""
+    def plan(self, seen: Observation, ended: Sequence[Ended], *, whole: bool = False) -> Plan:
+        """Take an epoch, or a dry run if the adapter only watches. Raises `ServiceError`.
+
+        An epoch gives only its steps, unless the `whole` plan is asked for.
+        """
         settings = self._settings
         try:
             self.send_budgets(seen.budgets)
@@ -56,11 +59,17 @@ class Service:
                 engine=settings.engine,
                 time_limit=settings.time_limit,
                 dry_run=not settings.apply,
+                only_changes=True,
+                only_steps=settings.apply and not whole,
             )
         except ServiceError:
             # The service may come back with an empty database.
             self._budgets_sent = None
             raise
+
+    def last_plan(self) -> Plan:
+        """The whole plan of the last epoch. Raises `ServiceError`."""
+        return self._client.last_plan(self._settings.name)
 
     def expected_starts(self, plan: Plan) -> Mapping[str, datetime]:
         """The forecast's start for each waiting job. It only informs, so a failure leaves the last one in use."""

@@ -3,39 +3,41 @@
 from __future__ import annotations
 
 import logging
-import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 from gpuplan.api.adapters.cluster import Cluster, ClusterBusy, ClusterError, Observation
 from gpuplan.api.adapters.endings import Endings
 from gpuplan.api.adapters.marks import FIRST_PAUSE_AT_A_LIMIT, Mark, clock
+from gpuplan.api.adapters.metrics import Metrics
 from gpuplan.api.adapters.settings import Settings
 from gpuplan.models.schema import Job
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
 class Steps:
     """The cluster, as the parts of an epoch act on it."""
 
-    cluster: Cluster
-    settings: Settings
-    halt: threading.Event
-    endings: Endings = field(default_factory=Endings)
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+        self.cluster, self.settings = cluster, settings
+        self.endings, self.metrics = Endings(), Metrics()
+        self._marks: dict[str, Mark] = {}
 
     def read(self) -> Observation:
-        """Read the cluster, and note the runs that have ended."""
+        """Read the cluster, and note the runs that have ended. Until the next reading, its marks follow `record`."""
         seen = self.cluster.read()
         self.endings.note(seen)
-        return seen
+        self._marks = dict(seen.marks)
+        return replace(seen, marks=self._marks)
 
     def record(self, marks: Mapping[str, Mark]) -> set[str]:
         """Returns the ids whose marks could not be written."""
         unwritten = self.cluster.record(marks) if marks else set()
         if unwritten:
             log.warning("could not record progress on %s", ", ".join(sorted(unwritten)))
+        self._marks.update((job_id, mark) for job_id, mark in marks.items() if job_id not in unwritten)
+        self.metrics.marks.inc(len(marks) - len(unwritten))
         return unwritten
 
     def refuse(self, seen: Observation, marks: Mapping[str, Mark]) -> set[str]:

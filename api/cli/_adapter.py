@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import os
 import signal
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -93,10 +92,11 @@ def run_options(default_name: str, *, hands_over: bool = False) -> Callable[[Com
         config_option,
         click.option("--engine", type=click.Choice(["cpsat", "milp", "greedy"]), default="cpsat", show_default=True),
         seconds("--time-limit", 2.0, "For each plan."),
-        seconds("--interval", 10.0, "The pause between epochs."),
+        seconds("--interval", 10.0, "The longest time between plans. Events bring them sooner."),
         seconds("--max-plan-age", 60.0, "Drop a plan made from an older reading of the cluster."),
-        seconds("--stop-wait", 30.0, "Wait this long for victims to exit before planning again."),
+        seconds("--stop-wait", 30.0, "With --once, wait this long for victims to exit."),
         seconds("--start-wait", 30.0, "Back off a started job that is not running after this long."),
+        click.option("--metrics", callback=_address, metavar="[HOST:]PORT", help="Serve Prometheus metrics here."),
         click.option(
             "--without-service",
             type=click.Choice(["plan", "hand-over", "wait"] if hands_over else ["plan", "wait"]),
@@ -124,8 +124,21 @@ def run_options(default_name: str, *, hands_over: bool = False) -> Callable[[Com
     return decorate
 
 
-def run_loop(cluster: Cluster, *, once: bool, service: str, config: Path | None, **options: Any) -> None:
-    """Run until SIGTERM or SIGINT. Either lets the step in hand finish."""
+def _address(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, int] | None:
+    if text is None:
+        return None
+    host, _, port = text.rpartition(":")
+    if not (port.isdecimal() and 0 < int(port) < 2**16):
+        raise click.BadParameter(f"{text!r} must end with a port from 1 to 65535")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def run_loop(
+    cluster: Cluster, *, once: bool, service: str, config: Path | None, metrics: tuple[str, int] | None, **options: Any
+) -> None:
+    """Run until SIGTERM or SIGINT. Either lets the steps in hand finish."""
+    from prometheus_client import start_http_server
+
     from gpuplan.api.adapters.config import read_config
     from gpuplan.api.adapters.loop import Loop
     from gpuplan.api.adapters.settings import Settings
@@ -133,13 +146,17 @@ def run_loop(cluster: Cluster, *, once: bool, service: str, config: Path | None,
     with refusing_bad_input():
         budgets, policy = read_config(config)
         settings = Settings(budgets=budgets, policy=policy, **options)
-    halt = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: halt.set())
     with connect_to_service(service, settings.time_limit + 30) as client:
+        loop = Loop(cluster, client, settings, _plan_here)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: loop.halt())
+        if metrics:
+            try:
+                start_http_server(metrics[1], metrics[0], loop.metrics.registry)
+            except OSError as error:
+                raise BadInput(f"--metrics cannot listen on {metrics[0]}:{metrics[1]}: {error.strerror}.") from None
         mode = "applying plans" if settings.apply else "watching only: --apply carries plans out"
         _log_to_stderr().info("%s", mode)
-        loop = Loop(cluster, client, settings, halt, _plan_here)
         if not once:
             loop.run()
         elif loop.epoch() is None:

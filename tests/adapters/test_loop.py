@@ -1,6 +1,5 @@
 """Notice, ended runs and planning without the service, on readings that are written out."""
 
-import threading
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -64,7 +63,7 @@ class Recorder:
 def carried_out(the_plan, marks=None, refusing=()):
     seen = Observation(NOW, NODES, [job("x", True), job("y", True), job("big")], marks=marks or {})
     cluster = Recorder(refusing)
-    carry_out(Steps(cluster, SETTINGS, threading.Event()), seen, the_plan, intents(the_plan, seen, seen), Policy())
+    carry_out(Steps(cluster, SETTINGS), seen, the_plan, intents(the_plan, seen, seen), Policy())
     return cluster
 
 
@@ -114,8 +113,8 @@ def test_a_warning_does_not_reach_a_later_run():
 def test_an_expected_start_is_rewritten_only_when_it_has_moved_by_much():
     old = Mark(reason="r", expected_start=NOW + 100 * MINUTE)
     seen, waits = Observation(NOW, NODES, [job("w")], marks={"w": old}), plan(wait=[Wait(job="w", reason="r")])
-    assert explanations(waits, seen, {"w": NOW + 105 * MINUTE}) == {}
-    assert explanations(waits, seen, {"w": NOW + 50 * MINUTE})["w"].expected_start == NOW + 50 * MINUTE
+    assert not any(explanations(waits, seen, {"w": NOW + 105 * MINUTE}))
+    assert explanations(waits, seen, {"w": NOW + 50 * MINUTE}).shifts["w"].expected_start == NOW + 50 * MINUTE
 
 
 def test_each_end_is_told_once_as_the_cluster_reports_it_or_else_as_last_seen():

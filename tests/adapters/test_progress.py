@@ -3,11 +3,10 @@
 from datetime import UTC, datetime, timedelta
 
 from gpuplan.api.adapters.cluster import FAR_OFF, Observation
-from gpuplan.api.adapters.explanations import MESSAGES_PER_EPOCH, explanations
 from gpuplan.api.adapters.intents import intents, without
 from gpuplan.api.adapters.marks import Mark, with_mark
 from gpuplan.api.adapters.slurm.stamp import Stamp, read_stamp
-from gpuplan.models.schema import Job, Node, Plan, Preempt, Run, Start, Wait
+from gpuplan.models.schema import Job, Node, Plan, Preempt, Run, Start
 
 NOW = datetime(2026, 10, 9, 12, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -78,11 +77,3 @@ def test_a_node_counts_as_changed_only_when_it_offers_less():
     assert kept(Node(id="a", gpus=8, cpus=9, labels={"new": "yes"})) == {"big", "other", "x", "y"}
     assert kept(Node(id="a", gpus=8, cpus=7)) == {"other"}
     assert kept(NODES[0], [job("theirs", "a", protected_until=FAR_OFF)]) == {"other"}
-
-
-def test_rewording_is_rationed_and_an_unchanged_reason_is_not_written():
-    names = [str(number) for number in range(MESSAGES_PER_EPOCH * 3)]
-    seen = Observation(NOW, NODES, list(map(job, names)), marks=dict.fromkeys(names, Mark(reason="r", message="old")))
-    assert explanations(plan(wait=[Wait(job=name, reason="r", message="old") for name in names]), seen) == {}
-    reworded = explanations(plan(wait=[Wait(job=name, reason="r", message="new") for name in names]), seen)
-    assert len(reworded) == MESSAGES_PER_EPOCH

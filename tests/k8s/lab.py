@@ -61,7 +61,8 @@ class Adapter:
         self.scheduler = Scheduler(find_credentials(kubeconfig), scope, "gpuplan")
         self.client = Client(service)
         defaults = {"name": lab.cluster, "apply": True, "poll": 0.05, "budgets": BUDGETS}
-        self.epoch = Loop(self.scheduler, self.client, Settings(**defaults | settings)).epoch
+        self.loop = Loop(self.scheduler, self.client, Settings(**defaults | settings))
+        self.epoch = self.loop.epoch
         self.writes = []
         self.before = lambda method, path: None
         write = self.scheduler.server.write

@@ -44,7 +44,7 @@ def service(needs_slurm, tmp_path_factory):
 @pytest.fixture
 def settings():
     """Each test has a cluster of its own at the service, and so an empty ledger."""
-    return Settings(name=f"lab{next(_names)}", apply=True, poll=0.1, time_limit=10, start_wait=20)
+    return Settings(name=f"lab{next(_names)}", apply=True, time_limit=10, start_wait=20)
 
 
 @pytest.fixture

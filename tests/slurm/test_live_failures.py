@@ -6,7 +6,6 @@ import shlex
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -19,7 +18,7 @@ from gpuplan.api.adapters.slurm.stamp import read_stamp
 from gpuplan.api.client import Client
 from tests.service.servers import GPUPLAN, environment, serve
 from tests.slurm.lab import until
-from tests.slurm.live import ROUNDING, gpuplan
+from tests.slurm.live import ROUNDING, adapter, gpuplan
 
 pytestmark = pytest.mark.slurm
 FUNDED = "--gres=gpu:4 --comment min_runtime=1h"
@@ -123,19 +122,6 @@ def test_no_victim_dies_for_a_start_that_the_cluster_has_overtaken(lab, epoch, c
     monkeypatch.setattr(client, "plan_cluster", overtaken)
     assert [preempt.job for preempt in epoch().preempt] == [victim]
     assert lab.state(victim) == "RUNNING"
-
-
-@contextmanager
-def adapter(lab, service, name, log, *options):
-    """`gpuplan slurm run --apply` as a process of its own. It must exit cleanly when it is told to."""
-    command = [*GPUPLAN, "slurm", "run", "--apply", "--interval", "0.3", "--service", service, "--cluster", name]
-    command += ["--engine", "greedy", "--prefix", shlex.join(lab.prefix), *options]
-    with log.open("w") as file, subprocess.Popen(command, env=environment(), stderr=file) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-    assert process.returncode == 0, log.read_text()
 
 
 def test_a_second_adapter_is_refused_while_the_first_lives(lab, service, settings, tmp_path):

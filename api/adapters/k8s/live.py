@@ -37,6 +37,13 @@ class Live:
         for mirror in self._others.values():
             mirror.close()
 
+    def follow(self, ring: Callable[[], None]) -> None:
+        """Call `ring` when room is taken or freed. Other changes wait for the next reading."""
+        self.pods.follow(ring, lambda pod: (pod.uid, pod.node, pod.bound, pod.gates, pod.finished, pod.gone_by))
+        self._nodes.follow(
+            ring, lambda node: (node.ready, node.unschedulable, node.taints, node.allocatable, node.labels)
+        )
+
     def read(self) -> Objects:
         """Pods come first, so that a pod's Job is missing only if it has been deleted, or a watch is behind."""
         pods = list(self.pods.read().values())

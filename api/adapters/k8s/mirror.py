@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import logging
+import math
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Generic, NamedTuple, TypeVar
 
@@ -18,6 +21,8 @@ Parsed = TypeVar("Parsed")
 
 LONGEST_LAG = 5.0
 """The seconds that a watch may take to show a write of ours. After that the list is read afresh."""
+CHECK_EVERY = 600.0
+"""The seconds after which a watched list is compared with a fresh one."""
 
 
 class _Entry(NamedTuple, Generic[Parsed]):
@@ -36,17 +41,31 @@ class Mirror(Generic[Parsed]):
         self._watcher: threading.Thread | None = None
         self._expected: dict[Reference, Callable[[Parsed], bool]] = {}
         self._may_watch = True
+        self._long = False
+        self._bell: tuple[Callable[[], None], Callable[[Parsed], object]] | None = None
+        self._touched: set[Reference] | None = None
+        """What the watch has reported since a check began."""
+        self._check_at = math.inf
 
     def read(self) -> dict[Reference, Parsed]:
         """The objects, with every write that was announced to `expect`. A kind that is not served has none."""
         with self._changed:
-            current = self._changed.wait_for(lambda: not self._watcher or self._caught_up(), LONGEST_LAG)
+            current = self._changed.wait_for(
+                lambda: not (self._watcher and self._long) or self._caught_up(), LONGEST_LAG
+            )
             if not current:
                 self._watcher = None
             self._expected.clear()
-            if not self._watcher:
+            if not (self._watcher and self._long):
                 self._list()
+            elif time.monotonic() > self._check_at:
+                self._check_at, self._touched = time.monotonic() + CHECK_EVERY, set()
+                threading.Thread(target=self._check, args=(self._paths[0], dict(self._entries)), daemon=True).start()
             return {key: entry.parsed for key, entry in self._entries.items()}
+
+    def follow(self, ring: Callable[[], None], salient: Callable[[Parsed], object]) -> None:
+        """From the next reading on, call `ring` when an object comes, goes, or changes in what is `salient`."""
+        self._bell = ring, salient
 
     def expect(self, key: Reference, shows: Callable[[Parsed], bool]) -> None:
         """Announce a write. The next reading waits until the object shows it, or is gone."""
@@ -81,8 +100,9 @@ class Mirror(Generic[Parsed]):
         for page in self._server.pages(path):
             pages, version = pages + 1, page["metadata"]["resourceVersion"]
             entries.update({self._key(item): entry for item in page.get("items") or [] if (entry := self._entry(item))})
-        self._entries = entries
-        if pages > 1 and self._may_watch:
+        self._entries, self._long, self._check_at = entries, pages > 1, time.monotonic() + CHECK_EVERY
+        # A watch that only rings may be behind the list, so a list that has grown long gets a new one.
+        if self._may_watch and (self._long or (self._bell and not self._watcher)):
             self._watcher = threading.Thread(target=self._follow, args=(path, version), name=path, daemon=True)
             self._watcher.start()
 
@@ -124,8 +144,32 @@ class Mirror(Generic[Parsed]):
     def _apply(self, change: str, item: Json) -> None:
         if change == "BOOKMARK":
             return
-        if change != "DELETED" and (entry := self._entry(item)):
-            self._entries[self._key(item)] = entry
+        key = self._key(item)
+        old, new = self._entries.get(key), None if change == "DELETED" else self._entry(item)
+        if new:
+            self._entries[key] = new
         else:
-            self._entries.pop(self._key(item), None)
+            self._entries.pop(key, None)
+        if self._touched is not None:
+            self._touched.add(key)
         self._changed.notify_all()
+        if self._bell:
+            ring, salient = self._bell
+            if (old and salient(old.parsed)) != (new and salient(new.parsed)):
+                ring()
+
+    def _check(self, path: str, before: Mapping[Reference, _Entry[Parsed]]) -> None:
+        """Runs in a thread. If a fresh list differs where the watch has said nothing, the next reading lists afresh."""
+        listed: dict[Reference, str] = {}
+        with suppress(ApiError, RuntimeError, *MALFORMED):
+            for page in self._server.pages(path):
+                listed |= {
+                    self._key(item): one.version for item in page.get("items") or [] if (one := self._entry(item))
+                }
+            time.sleep(LONGEST_LAG)
+            with self._changed:
+                differences = listed.items() ^ {key: entry.version for key, entry in before.items()}.items()
+                if missed := {key for key, _ in differences} - (self._touched or set()):
+                    log.warning("the watch has missed %d %s, so they are listed afresh", len(missed), self._kind.plural)
+                    self._watcher = None
+        self._touched = None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 
 from gpuplan.api.adapters.cluster import ClusterBusy, ClusterError, Observation
@@ -54,6 +55,11 @@ class Scheduler:
         self._live.close()
         self._lease_server.close()
         self.server.close()
+
+    def follow(self, ring: Callable[[], None]) -> AbstractContextManager[None]:
+        """The watches begin with the next reading, and end with `close`."""
+        self._live.follow(ring)
+        return nullcontext()
 
     def leading(self) -> bool:
         """Whether this replica holds the Lease."""

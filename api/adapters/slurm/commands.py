@@ -16,8 +16,9 @@ from pathlib import Path
 
 from gpuplan.api.adapters.cluster import ClusterError
 from gpuplan.api.adapters.slurm import accounts
-from gpuplan.api.adapters.slurm.documents import parse_jobs, parse_nodes, parse_reservations
+from gpuplan.api.adapters.slurm.documents import parse_nodes, parse_reservations
 from gpuplan.api.adapters.slurm.partitions import over_time, parse_partitions
+from gpuplan.api.adapters.slurm.queue import Queue
 from gpuplan.api.adapters.slurm.records import JobRecord, NodeRecord
 from gpuplan.api.adapters.slurm.rules import Kind, parse_licences, parse_qos, parse_spent
 from gpuplan.api.adapters.slurm.state import Parsed, Site, State, parse_file
@@ -40,6 +41,7 @@ class Slurm:
         self._use_accounts = use_accounts
         self._site: Site | None = None
         self._site_expires = 0.0
+        self.queue = Queue(self._output)
 
     def run(self, *words: str) -> str:
         """What a command prints."""
@@ -59,10 +61,14 @@ class Slurm:
 
     def jobs(self) -> list[JobRecord]:
         """With those that have just finished."""
-        try:
-            return parse_jobs(self._output(("squeue", "--all", "--states=all", "--json"))).records
-        except ValueError as error:
-            raise ClusterError(f"the output of `squeue --json` cannot be read: {error}") from None
+        return self.queue.read()
+
+    def spawn(self, *words: str) -> subprocess.Popen[bytes]:
+        """Begin a command that goes on printing. Raises `OSError`."""
+        quiet = subprocess.DEVNULL
+        return subprocess.Popen(
+            self._command(words), stdin=quiet, stdout=subprocess.PIPE, stderr=quiet, start_new_session=True
+        )
 
     def site(self) -> Site:
         """The configuration, the partitions, the topology and the limits."""
@@ -70,10 +76,13 @@ class Slurm:
             self._site, self._site_expires = self._read_site(), time.monotonic() + SITE_LIFETIME
         return self._site
 
-    def _output(self, words: Sequence[str]) -> bytes:
-        # ssh joins its arguments for a shell, and some of them hold users' text.
+    def _command(self, words: Sequence[str]) -> list[str]:
+        """ssh joins its arguments for a shell, and some of them hold users' text."""
         remote = any(Path(word).name == "ssh" for word in self._prefix)
-        command = [*self._prefix, *(map(shlex.quote, words) if remote else words)]
+        return [*self._prefix, *(map(shlex.quote, words) if remote else words)]
+
+    def _output(self, words: Sequence[str]) -> bytes:
+        command = self._command(words)
         # Someone's SQUEUE_USERS would hide jobs, whose GPUs would then look free.
         environment = {key: value for key, value in os.environ.items() if not re.match("SQUEUE_|SCANCEL_", key)}
         name = " ".join(words[:3])
@@ -104,7 +113,7 @@ class Slurm:
         return printed
 
     def _read_site(self) -> Site:
-        lines = re.findall(r"^(\w+) *= *(.*)$", self.run("scontrol", "show", "config"), re.MULTILINE)
+        lines = re.findall(r"^([\w\[\]]+) *= *(.*)$", self.run("scontrol", "show", "config"), re.MULTILINE)
         config = {key.lower(): value.strip().lower() for key, value in lines}
         backfill = re.search(r"\bbf_interval=(\d+)", config.get("schedulerparameters", ""))
         site = Site(
@@ -113,6 +122,7 @@ class Slurm:
             counts_memory="memory" in config.get("selecttypeparameters", ""),
             lists_every_job="jobs" not in config.get("privatedata", ""),
             bills_largest="max_tres" in config.get("priorityflags", ""),
+            has_hooks=any("gpuplan-event" in value for key, value in lines if key.startswith("EpilogSlurmctld")),
             over_time=over_time(config.get("overtimelimit", "")) or 0.0,
             backfill_interval=int(backfill[1]) if backfill else Site.backfill_interval,
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -15,6 +15,7 @@ from gpuplan.api.adapters.cluster import ClusterError, Observation
 from gpuplan.api.adapters.marks import Mark, clock
 from gpuplan.api.adapters.slurm import chores, signals
 from gpuplan.api.adapters.slurm.commands import Slurm
+from gpuplan.api.adapters.slurm.events import following
 from gpuplan.api.adapters.slurm.lease import Lease
 from gpuplan.api.adapters.slurm.observe import observe_queue
 from gpuplan.api.adapters.slurm.pinning import pin_fields
@@ -60,6 +61,9 @@ class SlurmCluster:
         self._written, self._held = {}, {}
         return observe_queue(self._state, queue, self._min_runtime)
 
+    def follow(self, ring: Callable[[], None]) -> AbstractContextManager[None]:
+        return following(self._slurm, ring)
+
     def leading(self) -> bool:
         return self._lease is None or self._lease.held()
 
@@ -74,7 +78,18 @@ class SlurmCluster:
         return len(failed) < len(lost) + len(changes)
 
     def objection(self, job: Job, mark: Mark) -> str | None:
-        """Slurm has no dry run for these steps. What it would refuse is kept out of the snapshot instead."""
+        """Slurm has no dry run for these steps. What it would refuse is kept out of the snapshot instead.
+
+        In a long queue, an owner's hold may not have been read yet, and a release would lift it.
+        """
+        queue = self._slurm.queue
+        if mark.phase != "starting" or not queue.is_long:
+            return None
+        read = {part.job_id: part.extra for part in self._job(job.id).parts}
+        with suppress(ClusterError):
+            if changed := [i for i, part in queue.named(read).items() if read.get(i, part.extra) != part.extra]:
+                queue.doubt(changed[0])
+                return "its owner has just changed it"
         return None
 
     def record(self, marks: Mapping[str, Mark]) -> set[str]:

@@ -14,4 +14,6 @@ def write_site_files(folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     for path, data in shipped.items():
         path.write_bytes(data)
+        if path.suffix == ".sh":
+            path.chmod(0o755)
     return sorted(shipped)

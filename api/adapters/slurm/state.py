@@ -41,6 +41,8 @@ class Site:
     lists_every_job: bool = False
     bills_largest: bool = False
     """`PriorityFlags=MAX_TRES`: a job is billed for its dearest resource, and not for their sum."""
+    has_hooks: bool = False
+    """Whether `EpilogSlurmctld` names the script that tells the adapter of events."""
     over_time: float = 0.0
     backfill_interval: float = 30.0
     warnings: Sequence[str] = ()

@@ -43,6 +43,15 @@ local function with_word(extra, word)
   return ((rest .. " " .. word):gsub("^ ", ""))
 end
 
+-- Wakes the adapter. A job's id has it read that job afresh.
+local function tell_adapter(job_id)
+  local file = io.open("/run/gpuplan-events", "a")
+  if file then
+    file:write(job_id and string.format("%d", job_id) or "", "\n")
+    file:close()
+  end
+end
+
 local function refuse(message)
   slurm.log_user("%s", message)
   return slurm.ESLURM_ACCESS_DENIED
@@ -62,6 +71,7 @@ function slurm_job_submit(job_desc, part_list, submit_uid)
     if job_desc.priority == 0 then job_desc.extra = with_word(job_desc.extra, OWNER_HOLD) end
     job_desc.priority = 0
     job_desc.admin_comment = STAMP
+    tell_adapter()
   end
   return slurm.SUCCESS
 end
@@ -88,6 +98,10 @@ function slurm_job_modify(job_desc, job_rec, part_list, modify_uid)
   end
   if not operator and (job_desc.exc_nodes or job_desc.req_nodes) and stamp:find('"phase":"starting"', 1, true) then
     return refuse("This job is being started, and its nodes are chosen.")
+  end
+  -- The adapter's own changes set the comment or the priority.
+  if not operator or job_desc.extra or not (job_desc.admin_comment or is_set(job_desc.priority)) then
+    tell_adapter(job_rec.job_id)
   end
   return slurm.SUCCESS
 end
