@@ -93,7 +93,7 @@ def cluster(folder, policy, service, name):
             yield lab
             return
         (folder / "policy.yml").write_text(policy)
-        command = [*GPUPLAN, "slurm", "run", "--apply", "--interval", "1", "--min-runtime", "4m", "--cluster", name]
+        command = [*GPUPLAN, "slurm", "run", "--apply", "--min-runtime", "4m", "--cluster", name]
         command += ["--config", folder / "policy.yml", "--service", service, "--prefix", shlex.join(lab.prefix)]
         with (
             (folder / "adapter.log").open("w") as log,
@@ -145,7 +145,7 @@ def row(name, seed, one):
 
 
 @click.command()
-@click.option("--seed", "seeds", multiple=True, type=int, default=(1, 2), show_default=True)
+@click.option("--seed", "seeds", multiple=True, type=int, default=(1, 2, 3), show_default=True)
 @click.option("--minutes", default=8, show_default=True, help="For each seed. The schedulers run side by side.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="A new folder for the logs.")
 def main(seeds, minutes, keep):

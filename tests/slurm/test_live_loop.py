@@ -154,7 +154,7 @@ def test_of_a_long_queue_only_what_has_changed_is_read_whole(lab, slurm, monkeyp
         f"scancel {plain[4]}",
         f"scontrol update JobId={array}_2 Nice=7",
         f"scontrol update JobId={het}+1 TimeLimit=9",
-        "sbatch --gpus=1 --wrap true",
+        "setpriv --reuid alice --regid alice --clear-groups sbatch --gpus=1 --wrap true",
     ):
         lab.run(command)
         slurm.commands.clear()
