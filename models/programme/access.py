@@ -25,6 +25,7 @@ class Access:
             if job not in self.holders:
                 self._firm.make(job, reservation)
         self._sets: dict[Hashable, NodeSet] = {}
+        self._outlasted: dict[Hashable, tuple[Job, ...]] = {}
 
     def strict(self, job: Job) -> NodeSet:
         """Those that are open to it in every plan."""
@@ -37,7 +38,11 @@ class Access:
     def outlasted(self, job: Job) -> tuple[Job, ...]:
         """The `holders` whose nodes it may take only if they start."""
         dates = self._problem.promised
-        return tuple([other for other in self.holders if other is not job and outlasts(job, other, dates[other][0])])
+        key = job.tier, job.times, job if job in dates else None
+        if key not in self._outlasted:
+            others = (other for other in self.holders if other is not job)
+            self._outlasted[key] = tuple([other for other in others if outlasts(job, other, dates[other][0])])
+        return self._outlasted[key]
 
     def _open(self, reservations: Reservations, job: Job) -> NodeSet:
         if not (reservations.of or job.only_on or self._problem.first_claims):

@@ -1,6 +1,6 @@
 """`python -m tests.k8s.measure_epoch [NODES]`: the adapter's time and memory for an epoch, at ten pods a node.
 
-The cluster is full and has a queue. Before each epoch some jobs end, so every epoch starts others.
+The cluster is full and has a queue. The loop runs with its defaults, and again and again a job ends and another starts.
 """
 
 import json
@@ -19,23 +19,22 @@ from pathlib import Path
 from gpuplan.api.adapters.k8s.credentials import find_credentials
 from gpuplan.api.adapters.k8s.scheduler import Scheduler
 from gpuplan.api.adapters.k8s.scope import Scope
-from gpuplan.api.adapters.k8s.server import ApiError
 from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.settings import Settings
 from gpuplan.api.client import Client
 from gpuplan.models.schema import Budget
+from tests.adapters.looping import looping, metric
 from tests.k8s import builders
 from tests.k8s.builders import CHANNELS, GATED, claim_template, claims, funded, request
 from tests.k8s.lab import address_of
 from tests.k8s.plane import Plane
 from tests.k8s.saved import command
-from tests.service.servers import serve
+from tests.service.servers import serve, wait_until
 
 TEAMS = [f"team-{number}" for number in range(10)]
-EPOCHS = {True: 10, False: 3}
-"""With watches and without, after one that is not counted."""
-ENDING = 10
-"""Jobs that end before each epoch."""
+ENDS = 10
+REST = 4
+"""Seconds after each start, in which the loop sees it run."""
 
 
 def lifelike(pod):
@@ -94,36 +93,29 @@ def jobs(nodes):
     return items
 
 
-def end_some_jobs(http, running):
-    for job_id in (running.pop() for _ in range(min(ENDING, len(running)))):
-        team, _, name = job_id.split("/")
-        http.delete(f"/api/v1/namespaces/{team}/pods/{name}", params={"gracePeriodSeconds": 0})
-
-
-def adapter(plane, account, service, watches):
-    """Runs in a process of its own. Returns each epoch's figures, and the peak MiB."""
+def adapter(plane, account, service):
+    """Runs in a process of its own. Returns the seconds, CPU seconds and epochs of each handover, and the peak MiB."""
     scheduler = Scheduler(find_credentials(account), Scope(gates=True), "gpuplan", lease_seconds=60)
-    if not watches:
-        scheduler.server.watch = refuse
     budgets = tuple(Budget(id=team, share=1) for team in TEAMS)
-    loop = Loop(scheduler, Client(service), Settings("k8s", apply=True, budgets=budgets, max_plan_age=600))
-    epochs, running = [], [job.id for job in scheduler.read().jobs if job.run and "/pod/" in job.id]
+    loop = Loop(scheduler, Client(service), Settings("k8s", apply=True, budgets=budgets))
+    running = [job.id for job in scheduler.read().jobs if job.run and "/pod/" in job.id]
     random.Random(2).shuffle(running)
-    with plane.client() as http:
-        for _ in range(EPOCHS[watches] + 1):
-            end_some_jobs(http, running)
+    rounds = []
+    with plane.client() as http, looping(loop):
+        wait_until(lambda: metric(loop, "epoch_seconds_count") > 1, 600)
+        for job_id in running[: ENDS + 1]:
+            team, _, name = job_id.split("/")
+            starts, epochs = metric(loop, "start_delay_seconds_count"), metric(loop, "epoch_seconds_count")
             began, used = time.monotonic(), time.process_time()
-            plan = loop.epoch()
-            epochs.append((time.monotonic() - began, time.process_time() - used, plan.solver.seconds, len(plan.start)))
-            figures = (round(figure, 1) for figure in epochs[-1])
-            print("seconds, CPU seconds, planning seconds, starts:", *figures, file=sys.stderr)
+            http.delete(f"/api/v1/namespaces/{team}/pods/{name}", params={"gracePeriodSeconds": 0})
+            while metric(loop, "start_delay_seconds_count") == starts and time.monotonic() < began + 20:
+                time.sleep(0.02)
+            seconds = time.monotonic() - began
+            time.sleep(REST)
+            rounds.append((seconds, time.process_time() - used, metric(loop, "epoch_seconds_count") - epochs))
+            print("seconds to the release, CPU seconds, epochs:", *(round(x, 2) for x in rounds[-1]), file=sys.stderr)
     scheduler.close()
-    print(f"{len(plan.charged):,} jobs are charged and {len(plan.wait):,} wait", file=sys.stderr)
-    return epochs[1:], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-
-
-def refuse(*_):
-    raise ApiError("no watch")
+    return rounds[1:], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def create(http, item):
@@ -152,20 +144,17 @@ def full_cluster(nodes):
             yield plane, plane.kubeconfig("adapter", {"token": token})
 
 
-def measure(plane, account, service, watches):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        epochs, mib = process.submit(adapter, plane, account, service, watches).result()
-    seconds, cpu, planning, starts = (statistics.median(column) for column in zip(*epochs, strict=True))
-    times = " | ".join(f"{figure:.1f} s" for figure in (seconds, max(epochs)[0], cpu, planning))
-    print(f"| {'watches' if watches else 'lists alone'} | {times} | {starts:.0f} | {mib:.0f} MiB |", flush=True)
-
-
 def main(nodes):
-    with full_cluster(nodes) as (plane, account), serve(plane.folder) as service:
-        print("| reading | median epoch | longest | the adapter's CPU time | the plan | starts | peak memory |")
-        print("| --- | --- | --- | --- | --- | --- | --- |")
-        for watches in (True, False):
-            measure(plane, account, service.url, watches)
+    with (
+        full_cluster(nodes) as (plane, account),
+        serve(plane.folder) as service,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
+    ):
+        rounds, mib = process.submit(adapter, plane, account, service.url).result()
+    seconds, cpu, epochs = zip(*rounds, strict=True)
+    print("| nodes | from a pod's end to the next release | the adapter's CPU time for an epoch | its peak memory |")
+    print("| ---: | ---: | ---: | ---: |")
+    print(f"| {nodes:,} | {statistics.median(seconds):.2f} s | {sum(cpu) / sum(epochs):.2f} s | {mib:.0f} MiB |")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Time settled epochs over HTTP: `uv run python -m tests.service.settled SNAPSHOT...`.
 
-Each snapshot's plans are carried out until one does nothing. Then, before each timed epoch, ten seconds pass and one
-running job ends and is submitted again. A time is from the request's first byte to the answer's last.
+Each snapshot's plans are carried out until one does nothing. Then, before each timed epoch, ten seconds pass, and with
+--ends one running job ends and is submitted again. A time is from the request's first byte to the answer's last.
 """
 
 import itertools
@@ -38,14 +38,12 @@ def body(snapshot, last, tag):
 
 
 def with_one_end(snapshot, chance, names):
-    now, ending = snapshot.now + timedelta(seconds=10), chance.choice([job for job in snapshot.jobs if job.run])
+    now, ending = snapshot.now, chance.choice([job for job in snapshot.jobs if job.run])
     again = ending.model_copy(update={"id": next(names), "run": None, "restarts": 0, "submitted_at": now})
-    return snapshot.model_copy(
-        update={"now": now, "jobs": [*(job for job in snapshot.jobs if job is not ending), again]}
-    )
+    return snapshot.model_copy(update={"jobs": [*(job for job in snapshot.jobs if job is not ending), again]})
 
 
-def epochs(lab, snapshot, way):
+def epochs(lab, snapshot, way, ends):
     """Yields the seconds of each timed epoch, and those of its plan."""
     ok(lab.put(**snapshot.model_dump(mode="json", include={"budgets", "policy"}, exclude_defaults=True)))
     chance, names = random.Random(1), (f"again-{number}" for number in itertools.count())
@@ -61,7 +59,8 @@ def epochs(lab, snapshot, way):
         last, tag = snapshot, reply.headers["State-Tag"] if way == "changes" else None
         # The service remembers the dates.
         snapshot = advance(snapshot, plan.model_copy(update={"wait": []}))
-        snapshot = with_one_end(snapshot, chance, names) if settled else snapshot
+        snapshot = snapshot.model_copy(update={"now": snapshot.now + timedelta(seconds=10 * settled)})
+        snapshot = with_one_end(snapshot, chance, names) if settled and ends else snapshot
 
 
 @click.command(help=__doc__)
@@ -69,14 +68,15 @@ def epochs(lab, snapshot, way):
 @click.option("--epochs", "count", default=15, show_default=True)
 @click.option("--way", "ways", multiple=True, type=click.Choice(list(WAYS)), default=list(WAYS), show_default=True)
 @click.option("--gpuplan", default=shlex.join(GPUPLAN), help="The command to measure, such as an earlier release's.")
-def main(files, count, ways, gpuplan):
+@click.option("--ends", is_flag=True, help="A job ends before each epoch.")
+def main(files, count, ways, gpuplan, ends):
     click.echo(
         "| snapshot | sent and answered | median epoch | longest | its plan |\n| --- | --- | ---: | ---: | ---: |"
     )
     for file, way in itertools.product(files, ways):
         with tempfile.TemporaryDirectory() as folder, serve(folder, program=shlex.split(gpuplan)) as server:
             seconds, planning = zip(
-                *itertools.islice(epochs(Lab(server), read_snapshot(file), way), count), strict=True
+                *itertools.islice(epochs(Lab(server), read_snapshot(file), way, ends), count), strict=True
             )
         figures = statistics.median(seconds), max(seconds), statistics.median(planning)
         click.echo(f"| {file.stem} | {WAYS[way]} | {' | '.join(f'{figure:.2f} s' for figure in figures)} |")
