@@ -84,7 +84,7 @@ class Arrivals:
         steps = self._steps
         self._note_movers(seen)
         ready = dict(self._ready(seen))
-        changed = changed_nodes(self._planned, seen) if ready and self._planned not in (None, seen) else set()
+        changed = changed_nodes(self._planned, seen) if ready and self._planned else set()
         for job_id, mark in ready.items():
             self._claims.pop(job_id, None)
             self._movers.pop(job_id, None)

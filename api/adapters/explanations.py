@@ -60,8 +60,11 @@ class Explainer:
         if changed:
             self._changed_at, self._may_reword = time.monotonic(), True
 
-    def explain(self, compare: Callable[[], Explanations], interrupted: Callable[[], bool]) -> None:
-        """Write every promise, and of the rest as much as the budget allows before the loop is `interrupted`."""
+    def explain(self, compare: Callable[[], Explanations], interrupted: Callable[[], bool], reading: float = 0) -> None:
+        """Write every promise, and of the rest as much as the budget allows before the loop is `interrupted`.
+
+        `reading` is the seconds that it took to read the cluster.
+        """
         began = time.monotonic()
         self._owed = False
         found = compare()
@@ -80,7 +83,7 @@ class Explainer:
             self._steps.record(some)
             written, self._allowance = written + len(some), self._allowance - len(some)
         self._owed = written < len(due)
-        self._not_before = time.monotonic() + max(SHORTEST_PAUSE, 4 * (compared - began))
+        self._not_before = time.monotonic() + max(SHORTEST_PAUSE, 4 * (reading + compared - began))
 
 
 def promises_changed(plan: Plan, seen: Observation) -> bool:

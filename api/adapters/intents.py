@@ -106,6 +106,8 @@ def _leaving(planned: Observation, job_id: str) -> Mark:
 
 def changed_nodes(planned: Observation, seen: Observation) -> set[str]:
     """Nodes that may have less to offer than the plan thought: altered, or holding work that no plan put there."""
+    if seen.nodes is planned.nodes and seen.jobs is planned.jobs:
+        return set()
     now = {node.id: node for node in seen.nodes}
     changed = {node.id for node in planned.nodes if node.id not in now or _offers_less(now[node.id], node)}
     before = _tenants([*planned.jobs, *planned.foreign])

@@ -102,7 +102,7 @@ class Loop:
     def _turn(self) -> Plan | None:
         """Returns the plan that is in force."""
         began, seen = time.monotonic(), self._carry_on()
-        last, urgent = self._last, False
+        last, urgent, reading = self._last, False, time.monotonic() - began
         if last is None or time.time() >= last.stands_until or seen.differs_from(last.planned):
             if (taken := self._take_epoch(seen, whole=False)) is None:
                 return None
@@ -110,7 +110,7 @@ class Loop:
             self.metrics.epoch_seconds.observe(time.monotonic() - began)
             urgent = promises_changed(last.plan, seen)
         if urgent or time.monotonic() >= self._explainer.due_at:
-            self._explain(seen)
+            self._explain(seen, reading)
         return last.plan
 
     def _single_epoch(self) -> Plan | None:
@@ -173,13 +173,13 @@ class Loop:
         self._last = _Epoch(planned, plan, 0 if overtaken else min([time.time() + self._settings.interval, *dates]))
         return self._last, seen
 
-    def _explain(self, seen: Observation) -> None:
+    def _explain(self, seen: Observation, reading: float = 0) -> None:
         def compare() -> Explanations:
             plan = self._planning.whole_plan()
             return explanations(plan, seen, self._planning.expected_starts(plan))
 
         try:
-            self._explainer.explain(compare, lambda: self._alarm.rung)
+            self._explainer.explain(compare, lambda: self._alarm.rung, reading)
         except ServiceError as error:
             log.warning("the waiting jobs keep their old reasons: %s", error)
 

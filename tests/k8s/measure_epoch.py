@@ -7,7 +7,6 @@ import json
 import multiprocessing
 import os
 import random
-import resource
 import statistics
 import sys
 import tempfile
@@ -15,6 +14,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+
+import psutil
 
 from gpuplan.api.adapters.k8s.credentials import find_credentials
 from gpuplan.api.adapters.k8s.scheduler import Scheduler
@@ -94,7 +95,7 @@ def jobs(nodes):
 
 
 def adapter(plane, account, service):
-    """Runs in a process of its own. Returns the seconds, CPU seconds and epochs of each handover, and the peak MiB."""
+    """Runs in a process of its own. Returns the figures of each handover, and the MiB in use at the end."""
     scheduler = Scheduler(find_credentials(account), Scope(gates=True), "gpuplan", lease_seconds=60)
     budgets = tuple(Budget(id=team, share=1) for team in TEAMS)
     loop = Loop(scheduler, Client(service), Settings("k8s", apply=True, budgets=budgets))
@@ -105,17 +106,16 @@ def adapter(plane, account, service):
         wait_until(lambda: metric(loop, "epoch_seconds_count") > 1, 600)
         for job_id in running[: ENDS + 1]:
             team, _, name = job_id.split("/")
-            starts, epochs = metric(loop, "start_delay_seconds_count"), metric(loop, "epoch_seconds_count")
+            starts = metric(loop, "start_delay_seconds_count")
             began, used = time.monotonic(), time.process_time()
             http.delete(f"/api/v1/namespaces/{team}/pods/{name}", params={"gracePeriodSeconds": 0})
             while metric(loop, "start_delay_seconds_count") == starts and time.monotonic() < began + 20:
                 time.sleep(0.02)
-            seconds = time.monotonic() - began
+            figures = time.monotonic() - began, time.process_time() - used
             time.sleep(REST)
-            rounds.append((seconds, time.process_time() - used, metric(loop, "epoch_seconds_count") - epochs))
-            print("seconds to the release, CPU seconds, epochs:", *(round(x, 2) for x in rounds[-1]), file=sys.stderr)
+            rounds.append((*figures, time.process_time() - used))
     scheduler.close()
-    return rounds[1:], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return rounds[1:], psutil.Process().memory_info().rss / 2**20
 
 
 def create(http, item):
@@ -151,10 +151,9 @@ def main(nodes):
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
     ):
         rounds, mib = process.submit(adapter, plane, account, service.url).result()
-    seconds, cpu, epochs = zip(*rounds, strict=True)
-    print("| nodes | from a pod's end to the next release | the adapter's CPU time for an epoch | its peak memory |")
-    print("| ---: | ---: | ---: | ---: |")
-    print(f"| {nodes:,} | {statistics.median(seconds):.2f} s | {sum(cpu) / sum(epochs):.2f} s | {mib:.0f} MiB |")
+    medians = " | ".join(f"{statistics.median(column):.2f} s" for column in zip(*rounds, strict=True))
+    print(f"| nodes | a pod's end to the next release | CPU in that epoch | with the next {REST} s | memory |")
+    print(f"| ---: | ---: | ---: | ---: | ---: |\n| {nodes:,} | {medians} | {mib:.0f} MiB |")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 
 from gpuplan.api.adapters.cluster import FAR_OFF
 from gpuplan.api.adapters.k8s import nodes, objects
@@ -30,7 +30,7 @@ class Capacity:
         self,
         seen: Reading,
         listed: Sequence[objects.Node],
-        named: Collection[str],
+        named: frozenset[str],
         jobs: Sequence[Job],
         others: list[Pod],
     ) -> None:
@@ -42,7 +42,10 @@ class Capacity:
         self.warnings: list[str] = []
         by_node = grouped(others, seen.tenants.__getitem__)
         for node in listed:
-            self._share_out(node, by_node.get(node.name, []))
+            pods = by_node.get(node.name, [])
+            key = "shared out", node, seen.states[node.name], named, self._instances, *pods
+            self._offered[node.name], work = seen.memo.get(key, partial(self._share_out, node, pods))
+            self.in_the_way += work
 
     def nodes(self, labels: Mapping[str, dict[str, str]]) -> list[Node]:
         """With the labels that jobs ask for."""
@@ -78,7 +81,8 @@ class Capacity:
             self.warnings.append(f"{nodes.MAINTENANCE} of {node.name} is ignored: {objects.fault(error)}")
             return []
 
-    def _share_out(self, node: objects.Node, pods: list[Pod]) -> None:
+    def _share_out(self, node: objects.Node, pods: list[Pod]) -> tuple[Amounts, list[Job]]:
+        """What the node offers, and its work that is in the way."""
         counted = [name for name in node.allocatable if name in ("cpu", "memory", GPUS) or name in self._named]
         passing = [pod for pod in pods if not (pod.owner and pod.owner.kind in _FOR_GOOD)]
         left = {name: max(0, node.allocatable[name] - _total(pods, name)) for name in counted}
@@ -86,42 +90,38 @@ class Capacity:
         without_them = {name: left[name] + held[name] for name in counted}
         up = self._seen.states[node.name] != "down"
         if passing and up and self._changes_a_fit(tuple(left.items()), tuple(without_them.items())):
-            self.in_the_way.append(self._as_work(node, passing, held))
-            left = without_them
-        self._offered[node.name] = Counter(left)
+            return Counter(without_them), [self._as_work(node, passing, held)]
+        return Counter(left), []
 
     def _fits_differ(self, less: _Sizes, more: _Sizes) -> bool:
         return any(_fits(sizes, dict(less)) != _fits(sizes, dict(more)) for sizes in self._instances)
 
     def _as_work(self, node: objects.Node, pods: list[Pod], held: dict[str, int]) -> Job:
-        def described() -> Job:
-            started_at = min(pod.started_at or self._seen.now for pod in pods)
-            return Job(
-                id=f"node/{node.name}/pods-without-gpus",
-                gpus_per_instance=0,
-                cpus_per_instance=in_units(held.get("cpu", 0), ONE),
-                memory_gib_per_instance=in_units(held.get("memory", 0), GIB),
-                resources_per_instance={
-                    name: min(n // ONE, limits.RESOURCE) for name, n in held.items() if n and name in self._named
-                },
-                run=Run(started_at=started_at, nodes=[node.name], protected_until=FAR_OFF),
-            )
-
-        return self._seen.memo.get((node.name, *pods, *held.items()), described)
+        started_at = min(pod.started_at or self._seen.now for pod in pods)
+        return Job(
+            id=f"node/{node.name}/pods-without-gpus",
+            gpus_per_instance=0,
+            cpus_per_instance=in_units(held.get("cpu", 0), ONE),
+            memory_gib_per_instance=in_units(held.get("memory", 0), GIB),
+            resources_per_instance={
+                name: min(n // ONE, limits.RESOURCE) for name, n in held.items() if n and name in self._named
+            },
+            run=Run(started_at=started_at, nodes=[node.name], protected_until=FAR_OFF),
+        )
 
 
 def _total(pods: list[Pod], resource: str) -> int:
     return sum(pod.requests.get(resource, 0) for pod in pods)
 
 
-def _sizes_of_instances(jobs: Sequence[Job]) -> set[_Sizes]:
+def _sizes_of_instances(jobs: Sequence[Job]) -> frozenset[_Sizes]:
     """In thousandths."""
     found = set()
     for part in (part for job in jobs for part in job.parts):
         cpus, memory = round(part.cpus_per_instance * ONE), round(part.memory_gib_per_instance * GIB)
         named = [(name, amount * ONE) for name, amount in part.resources_per_instance.items()]
         found.add(((GPUS, part.gpus_per_instance * ONE), ("cpu", cpus), ("memory", memory), *named))
-    return {tuple(entry for entry in sizes if entry[1]) for sizes in found}
+    return frozenset(tuple(entry for entry in sizes if entry[1]) for sizes in found)
 
 
 def _fits(sizes: _Sizes, offered: dict[str, int]) -> int:

@@ -13,6 +13,7 @@ from gpuplan.api.adapters.k8s.objects import Pod, is_true
 from gpuplan.api.adapters.k8s.workloads.jobs import id_by_owner
 from gpuplan.api.adapters.k8s.workloads.parts import Group, Part, by_rank, group_id, setting
 
+EXPEDITE = "gpuplan/expedite"
 JOB = "gpuplan/job"
 """Put on a pod when it is started: the job that it was started as."""
 SEGMENT = ("gpuplan/segment", "kai.scheduler/segment-size")
@@ -97,6 +98,11 @@ class Gang:
         """A pod that has merely vanished may have succeeded and been collected, so a loss must be seen."""
         lost = (pod.phase == "Failed" or (pod.gone_by and pod.phase != "Succeeded") for pod in self.pods)
         return self.short and (any(lost) or any(pod not in self.seats for pod in self.pending))
+
+    @cached_property
+    def asks_to_be_expedited(self) -> bool:
+        """Which only an operator can order."""
+        return bool(self.tag(EXPEDITE))
 
     def tag(self, *keys: str) -> str | None:
         """A setting, from its pods or else from their Job or PodGroup."""

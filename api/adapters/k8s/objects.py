@@ -205,12 +205,12 @@ class Pod:
         """Whether it still needs a node."""
         return self.node is None and not self.finished and self.gone_by is None
 
-    @property
+    @cached_property
     def live(self) -> bool:
         """Pending or running."""
         return not self.finished and self.gone_by is None
 
-    @property
+    @cached_property
     def gated(self) -> bool:
         """Whether it waits behind the adapter's gate."""
         return gates.GATE in self.gates

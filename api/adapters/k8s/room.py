@@ -55,7 +55,7 @@ class Room:
             return None
         used = self._used[node.name]
         if resource not in used:
-            used[resource] = sum(pod.requests.get(resource, 0) for pod in self.pods_on(node))
+            used[resource] = sum([pod.requests.get(resource, 0) for pod in self.pods_on(node)])
         return max(0, offered - used[resource])
 
     def lacks(self, node: Node, requests: Amounts) -> str | None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 from gpuplan.api.adapters.cluster import ClusterBusy, ClusterError, Observation
 from gpuplan.api.adapters.k8s import starting, stopping, upkeep
@@ -26,13 +27,16 @@ from gpuplan.api.adapters.k8s.writer import Writer
 from gpuplan.api.adapters.marks import Mark
 from gpuplan.models.schema import Job
 
+TRANSLATION_LASTS = timedelta(seconds=3)
+"""Objects that have not changed are not translated again for so long. Time alone can make a node count as down."""
+
 
 class Scheduler:
     """A `Cluster`. It writes nothing unless it holds the Lease."""
 
     def __init__(self, credentials: Credentials, scope: Scope, namespace: str, lease_seconds: int = 15) -> None:
         self.server = Server(credentials)
-        self.server.before_write = self._check_lease
+        self.server.before_write = self._before_write
         self._scope = scope
         self._lease_server = Server(credentials, timeout=lease_seconds / 3, patient=False)
         self._lease = Lease(self._lease_server, namespace, scope.scheduler, lease_seconds)
@@ -42,6 +46,8 @@ class Scheduler:
         self._actions = Actions(self.server, self._live.pods)
         self._notices = Notices(self._actions, scope.scheduler)
         self._memo = Memo()
+        self._source: object = None
+        """What the last reading was made from, until something is written."""
         self._writer = self._new_writer(Objects([], []), {})
 
     @property
@@ -72,8 +78,14 @@ class Scheduler:
     def read(self) -> Observation:
         """The cluster, with every start and stop that this replica has made."""
         self._records.load()
-        self._writer = self._new_writer(self._live.read(), self._orders.load())
-        return self._writer.snapshot.observation
+        objects, expedited, now = self._live.read(), self._orders.load(), datetime.now(UTC)
+        source = objects, expedited, dict(self._records.by_job)
+        if source != self._source or now - self._writer.seen.now > TRANSLATION_LASTS:
+            self._writer, self._source = self._new_writer(objects, expedited), source
+            return self._writer.snapshot.observation
+        last = self._writer
+        self._writer = Writer(self._actions, self._records, self._notices, last.seen, last.snapshot)
+        return replace(last.snapshot.observation, now=now)
 
     def tend(self) -> bool:
         """See `upkeep`."""
@@ -117,6 +129,7 @@ class Scheduler:
         seen = Reading(objects, self._scope, datetime.now(UTC), self._records.by_job, self._memo)
         return Writer(self._actions, self._records, self._notices, seen, Snapshot(seen, expedited))
 
-    def _check_lease(self) -> None:
+    def _before_write(self) -> None:
+        self._source = None
         if not self._lease.held():
             raise ApiError("this replica does not hold the Lease")

@@ -14,7 +14,7 @@ from gpuplan.api.adapters.cluster import FAR_OFF, Ended, Observation
 from gpuplan.api.adapters.k8s import demands, roles
 from gpuplan.api.adapters.k8s.capacity import Capacity
 from gpuplan.api.adapters.k8s.eligibility import Eligibility
-from gpuplan.api.adapters.k8s.gangs import Gang
+from gpuplan.api.adapters.k8s.gangs import EXPEDITE, Gang
 from gpuplan.api.adapters.k8s.levels import Levels
 from gpuplan.api.adapters.k8s.objects import MALFORMED, Node, Pod, Unplannable, fault
 from gpuplan.api.adapters.k8s.placement import Placement
@@ -24,8 +24,6 @@ from gpuplan.api.adapters.k8s.roles import Shape
 from gpuplan.api.adapters.k8s.room import Room
 from gpuplan.api.adapters.marks import Mark
 from gpuplan.models.schema import Budget, Job, Run, limits
-
-_NO_EXPEDITE = "gpuplan/expedite"
 
 
 class Snapshot:
@@ -123,12 +121,20 @@ class Snapshot:
             raise Unplannable(why)
         if gang.missing:
             raise Unplannable(f"only {gang.needs - gang.missing} of its {gang.needs} pods exist")
-        demands.check_pods(gang.unplaced, seen.objects, seen.scope)
+        if any(pod.volume_claims for pod in gang.unplaced):
+            self._is_plannable(gang)
+        else:
+            seen.memo.get(("plannable", gang), lambda: self._is_plannable(gang))
         if gang.needs_plan:
             return self._waiting(gang, settings)
         if all(seen.room.best_for_helper(pod, ()) for pod in gang.helpers if seen.scope.binds(pod)):
             return None
         raise Unplannable("it needs no GPU, and no node that it may use has room for it")
+
+    def _is_plannable(self, gang: Gang) -> bool:
+        """True, or it raises `Unplannable`."""
+        demands.check_pods(gang.unplaced, self._seen.objects, self._seen.scope)
+        return True
 
     def _waiting(self, gang: Gang, settings: dict[str, Any]) -> Job:
         def described() -> tuple[Job, Shape]:
@@ -275,8 +281,8 @@ class Snapshot:
                 f"to plan those of {', '.join(sorted(names))}, pass --scheduler-name"
             )
         for job_id in self.lineups:
-            if seen.gangs[job_id].tag(_NO_EXPEDITE):
-                warnings.append(f"{job_id} sets {_NO_EXPEDITE}, which is ignored: only an operator can expedite a job")
+            if seen.gangs[job_id].asks_to_be_expedited:
+                warnings.append(f"{job_id} sets {EXPEDITE}, which is ignored: only an operator can expedite a job")
         return warnings
 
 

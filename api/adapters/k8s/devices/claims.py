@@ -22,6 +22,7 @@ class Claims:
         self._objects, self._inventory, self._memo = objects, inventory, memo
         self._payers: dict[Reference, Pod] = {}
         users = (pod for pod in objects.pods if pod.device_claims and (pod.pending or pod.holds_room))
+        self._needs: dict[object, list[Need]] = {}
         shared = [(entry.claim, pod) for pod in users for entry in pod.device_claims if not entry.template]
         for claim, pod in sorted(shared, key=lambda pair: (pair[1].pending, pair[1].name)):
             if claim:
@@ -49,7 +50,7 @@ class Claims:
             allocation = ((claim or {}).get("status") or {}).get("allocation")
             needs = self._allocated(allocation, pod) if allocation else None
             if needs is None:
-                needs = [self._inventory.need(request) for request in self._requests(entry, claim)]
+                needs = self._asked(entry, claim)
             source = entry.template or entry.claim
             if source and any(IMEX_CHANNEL in need.amounts for need in needs):
                 compute_domain = source.name
@@ -65,6 +66,13 @@ class Claims:
         }
         key = pod, *requests.items(), *found.values()
         return self._memo.get(key, lambda: replace(pod, requests=requests, **found))
+
+    def _asked(self, entry: DeviceClaim, claim: Json | None) -> list[Need]:
+        """Many pods share a template."""
+        source = entry.claim if claim else entry.template
+        if source not in self._needs:
+            self._needs[source] = [self._inventory.need(request) for request in self._requests(entry, claim)]
+        return self._needs[source]
 
     def _allocated(self, allocation: Json, pod: Pod) -> list[Need] | None:
         """None if the devices are not known, so that the claim's requests must stand in for them."""
