@@ -16,6 +16,9 @@ from gpuplan.api.store.memory import Grant, Memory
 from gpuplan.api.store.tables import HOUR, SECOND, micros, moment
 from gpuplan.models.schema import Job
 
+LONGEST_CLEAN_UP = 60 * SECOND
+"""A cluster goes on showing a run for a moment after the time that it gives as its end."""
+
 Payer = tuple[str, str | None]
 """A budget, and the user if there is one."""
 
@@ -238,6 +241,8 @@ class Accountant:
         until = max(last.until, min([ended_at, *later]))
         outcome = report.outcome or last.outcome or ""
         if last.id is None or last.id in self._were_open:
+            if 0 < last.until - ended_at <= LONGEST_CLEAN_UP:
+                until = max(ended_at, last.since)
             timeline[index] = replace(last, until=until, outcome=outcome)
         elif (until, outcome) != (last.until, last.outcome):
             timeline.insert(index + 1, replace(last, since=last.until, until=until, outcome=outcome, id=None))

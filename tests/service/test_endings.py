@@ -57,6 +57,12 @@ def test_a_report_takes_no_hour_back_and_charges_no_future(lab):
     assert used(lab.epoch(2, ended=[ended("x", 0.5, -1), ended("y", 99, -1)])) == {"a": 16, "b": 24}
 
 
+def test_a_run_that_is_shown_while_it_is_cleaned_up_is_charged_to_its_reported_end(lab):
+    lab.epoch(0, job("x", since=-1))
+    lab.epoch(1.01, job("x", since=-1, run={"stopping": True}))
+    assert used(lab.epoch(2, ended=[ended("x", 1, -1)]))["a"] == 16
+
+
 def test_a_victim_whose_start_is_forgotten_while_it_exits_is_one_run_with_its_cause(lab):
     whole, rival = ["n1", "n2"], job("y", "b", instances=2)
     lab.epoch(0, job("x", since=-20, on=whole), rival)

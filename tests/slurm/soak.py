@@ -75,7 +75,7 @@ def main(minutes):
         slurm, ledger = by_slurm(lab), by_ledger(server)
         epochs = server.http.get("/v1/clusters/soak").json()["last_epoch"]
     wrong = {job: (slurm[job], ledger[job]) for job in slurm | ledger if abs(slurm[job] - ledger[job]) > ROUNDING}
-    click.echo(f"{epochs:,} epochs and {len(slurm):,} jobs, of which {len(wrong)} differ: {wrong}")
+    click.echo(f"{epochs:,} epochs and {len(slurm):,} jobs, of which {len(wrong)} differ: {list(wrong.items())[:10]}")
     click.echo(f"GPU seconds: {slurm.total():,.1f} by sacct, {ledger.total():,.1f} in the ledger")
     third, grown = len(samples) // 3, False
     for name in samples[0]:

@@ -55,6 +55,9 @@ class SlurmCluster:
     @collector_paused()
     def read(self) -> Observation:
         self._state = self._slurm.state()
+        if read_stamp.cache_info().currsize > 3 * len(self._state.jobs):
+            # Every rewrite of a stamp leaves the old one behind.
+            read_stamp.cache_clear()
         queue = submissions(self._state.jobs, self._adopt)
         self._jobs = {job.handle: job for job in queue if job.managed}
         self._arrays = {str(job.lead.array_job_id): job for job in self._jobs.values() if job.lead.array_task_string}
