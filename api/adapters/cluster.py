@@ -73,6 +73,8 @@ class Observation:
     """The cluster's own. Where the policy names a price too, the policy's stands."""
     ended: Sequence[Ended] = ()
     """Finished runs that the cluster still lists. The same run may be given in many readings."""
+    ends: Mapping[str, datetime] = field(default_factory=dict)
+    """Of finished runs that the cluster is cleaning up after, and does not describe meanwhile."""
     handed_over: bool = False
     """Whether some waiting jobs are with the cluster's own scheduler, after `HasOwnScheduler.hand_over`."""
 

@@ -30,7 +30,7 @@ class Endings:
         running = {job.id: last_seen for job in seen.jobs if (last_seen := self._sighting(seen, job))}
         for job_id, last_seen in self._running.items():
             if job_id not in running or _key(running[job_id]) != _key(last_seen):
-                self._untold.setdefault(_key(last_seen), last_seen)
+                self._untold.setdefault(_key(last_seen), last_seen._replace(at=seen.ends.get(job_id, last_seen.at)))
         self._running = running
         # A cluster goes on listing a run for some minutes after its end.
         reported = {_key(ended): ended for ended in seen.ended}

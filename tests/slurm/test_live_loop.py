@@ -11,6 +11,7 @@ from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.slurm import events, queue
 from gpuplan.api.adapters.slurm.commands import Slurm
 from gpuplan.api.adapters.slurm.control import SlurmCluster
+from gpuplan.api.adapters.steps import Steps
 from tests.adapters.looping import NEVER, looping, metric
 from tests.slurm.lab import until
 from tests.slurm.live import WHOLE, adapter, funded, keep_only, mark
@@ -170,6 +171,24 @@ def test_in_a_long_queue_an_owners_hold_is_never_lifted_by_a_start(lab, slurm, c
     lab.run(f"scontrol hold {job}", user="alice")
     Loop(SlurmCluster(slurm), client, settings).epoch()
     assert (lab.state(job), "held_by_owner" in lab.job(job)["extra"]) == ("PENDING", True)
+
+
+def test_a_run_has_slurms_own_end_while_the_controllers_epilog_lasts(lab, slurm, epoch, settings):
+    job, steps = lab.submit(WHOLE), Steps(SlurmCluster(slurm), settings)
+    epoch()
+    steps.read()
+    hook = lab.folder / "etc/gpuplan-event.sh"
+    shipped = hook.read_text()
+    hook.write_text("#!/bin/sh\nuntil [ -e /run/go-on ]; do sleep .1; done\n")
+    try:
+        lab.run(f"scancel {job}")
+        until(lambda: job in steps.read().ends)
+    finally:
+        lab.run("touch /run/go-on")
+        until(lambda: lab.state(job) == "CANCELLED")
+        hook.write_text(shipped)
+    (ended,) = (each for each in steps.endings.untold() if each.job.id == job)
+    assert ended.at.timestamp() == lab.job(job)["end_time"]["number"]
 
 
 def test_the_command_serves_its_metrics(lab, service, settings, tmp_path):

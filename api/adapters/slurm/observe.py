@@ -19,6 +19,7 @@ from gpuplan.api.adapters.slurm.running import Running
 from gpuplan.api.adapters.slurm.shards import SHARD, Shards
 from gpuplan.api.adapters.slurm.state import State
 from gpuplan.api.adapters.slurm.submissions import Submission, submissions
+from gpuplan.api.adapters.slurm.terms import moment
 from gpuplan.api.adapters.slurm.unplannable import Unplannable
 from gpuplan.api.adapters.slurm.waiting import COMPONENT, Waiting
 from gpuplan.models.schema import Job, Node
@@ -93,6 +94,7 @@ class _Observer:
             bookings=self._reservations.bookings,
             prices=inventory.resources.priced(inventory.prices.by_name()),
             ended=running.ended,
+            ends={job.handle: moment(job.lead.end_time) for job in self._managed if job.lead.in_last_epilog},
             handed_over=any(job.stamp and job.stamp.handed_over for job in self._pending),
             warnings=[
                 *state.site.warnings,

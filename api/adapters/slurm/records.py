@@ -176,6 +176,11 @@ class JobRecord(NamedTuple):
         return "COMPLETING" in self.job_state
 
     @property
+    def in_last_epilog(self) -> bool:
+        """It is over and has left its nodes, and Slurm names none until `EpilogSlurmctld` has ended."""
+        return self.completing and not (self.nodes or self.pending) and self.end_time > 0
+
+    @property
     def holds_nodes(self) -> bool:
         return bool(self.nodes) and not _ACTIVE.isdisjoint(self.job_state)
 
