@@ -22,7 +22,7 @@ from gpuplan.api.cli._adapter import (
 )
 
 if TYPE_CHECKING:
-    from gpuplan.api.adapters.slurm.orders import Outcome
+    from gpuplan.api.adapters.slurm.act.orders import Outcome
 
 LEASE_SECONDS = 120
 """How long an adapter that has died on another host keeps the next one out, beyond the time of an epoch."""
@@ -97,7 +97,7 @@ def snapshot(
 
     Reads the saved files if --nodes or --jobs is given, and the live cluster if not.
     """
-    from gpuplan.api.adapters.slurm.report import report
+    from gpuplan.api.adapters.slurm.snapshot import report
     from gpuplan.models.collector import collector_paused
 
     with collector_paused(), refusing_bad_input():
@@ -113,9 +113,9 @@ def snapshot(
 @_prefix
 def run(prefix: list[str], topology: Path | None, min_runtime: float, adopt: bool | None, **options: Any) -> None:
     """Plan epoch after epoch, and with --apply start and preempt jobs."""
-    from gpuplan.api.adapters.slurm.control import SlurmCluster
-    from gpuplan.api.adapters.slurm.lease import Lease
-    from gpuplan.api.adapters.slurm.report import connect
+    from gpuplan.api.adapters.slurm.act.cluster import SlurmCluster
+    from gpuplan.api.adapters.slurm.act.lease import Lease
+    from gpuplan.api.adapters.slurm.snapshot import connect
 
     with refusing_bad_input():
         slurm = connect(prefix, topology, options["config"])
@@ -144,8 +144,8 @@ def import_usage(
 ) -> None:
     """Put past usage from `sacct` in the ledger, in place of what this command put there before."""
     from gpuplan.api.adapters.config import read_config
-    from gpuplan.api.adapters.slurm.report import connect
-    from gpuplan.api.adapters.slurm.usage import import_past
+    from gpuplan.api.adapters.slurm.past_usage import import_past
+    from gpuplan.api.adapters.slurm.snapshot import connect
 
     with refusing_bad_input(), connect_to_service(service) as client:
         usage = import_past(
@@ -165,7 +165,7 @@ def import_usage(
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def site_files(folder: Path) -> None:
     """Write the plugins, the slurm.conf lines and a systemd unit to FOLDER."""
-    from gpuplan.api.adapters.slurm.sitefiles import write_site_files
+    from gpuplan.api.adapters.slurm.site_files import write_site_files
 
     with refusing_bad_input():
         click.echo("\n".join(map(str, write_site_files(folder))))
@@ -176,8 +176,8 @@ def site_files(folder: Path) -> None:
 @_prefix
 def start(jobs: tuple[str, ...], prefix: list[str]) -> None:
     """Expedite JOBS: the next plan starts them ahead of all others, and stops unprotected work for them."""
-    from gpuplan.api.adapters.slurm import orders
-    from gpuplan.api.adapters.slurm.commands import Slurm
+    from gpuplan.api.adapters.slurm.act import orders
+    from gpuplan.api.adapters.slurm.read.commands import Slurm
 
     with refusing_bad_input():
         if left := _tell(orders.expedite(Slurm(prefix), jobs)):
@@ -189,8 +189,8 @@ def start(jobs: tuple[str, ...], prefix: list[str]) -> None:
 @_prefix
 def hand_back(jobs: tuple[str, ...], prefix: list[str]) -> None:
     """Return JOBS to Slurm's own scheduler. With none, return all the planner's jobs: stop `run` first."""
-    from gpuplan.api.adapters.slurm import orders
-    from gpuplan.api.adapters.slurm.commands import Slurm
+    from gpuplan.api.adapters.slurm.act import orders
+    from gpuplan.api.adapters.slurm.read.commands import Slurm
 
     with refusing_bad_input():
         if left := _tell(orders.hand_back(Slurm(prefix), jobs)):

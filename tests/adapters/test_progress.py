@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from gpuplan.api.adapters.cluster import FAR_OFF, Observation
 from gpuplan.api.adapters.intents import intents, without
 from gpuplan.api.adapters.marks import Mark, with_mark
-from gpuplan.api.adapters.slurm.stamp import Stamp, read_stamp
+from gpuplan.api.adapters.slurm.jobs.admin_comment import Stamp, read_stamp
 from gpuplan.models.schema import Job, Node, Plan, Preempt, Run, Start
 
 NOW = datetime(2026, 10, 9, 12, tzinfo=UTC)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from gpuplan.api.adapters.slurm.sitefiles import write_site_files
+from gpuplan.api.adapters.slurm.site_files import write_site_files
 from gpuplan.models.reading import expand_hosts
 
 ROOT = os.environ.get("GPUPLAN_SLURM_ROOT")

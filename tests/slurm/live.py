@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from click.testing import CliRunner
 
-from gpuplan.api.adapters.slurm.stamp import read_stamp
+from gpuplan.api.adapters.slurm.jobs.admin_comment import read_stamp
 from gpuplan.api.cli import main
 from tests.service.servers import GPUPLAN, environment
 from tests.slurm.lab import until

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from click.testing import CliRunner
 
 import gpuplan
-from gpuplan.api.adapters.slurm.documents import parse_jobs, parse_nodes
-from gpuplan.api.adapters.slurm.state import Site, State
+from gpuplan.api.adapters.slurm.read.documents import parse_jobs, parse_nodes
+from gpuplan.api.adapters.slurm.read.state import Site, State
 from gpuplan.api.cli import main
 from gpuplan.models.reading import expand_hosts, parse_snapshot
 

@@ -14,8 +14,8 @@ from ortools.sat.python import cp_model
 
 from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.settings import Settings
-from gpuplan.api.adapters.slurm.commands import Slurm
-from gpuplan.api.adapters.slurm.control import SlurmCluster
+from gpuplan.api.adapters.slurm.act.cluster import SlurmCluster
+from gpuplan.api.adapters.slurm.read.commands import Slurm
 from gpuplan.api.client import Client
 from gpuplan.models.schema import Budget
 from tests.service.servers import serve

@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 import psutil
 
-from gpuplan.api.adapters.slurm import tres
+from gpuplan.api.adapters.slurm.read import tres
 from tests.service.servers import serve
 from tests.slurm.lab import ROOT
 from tests.slurm.stream import arrivals, cluster, play

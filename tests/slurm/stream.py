@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import click
 
-from gpuplan.api.adapters.slurm import tres
+from gpuplan.api.adapters.slurm.read import tres
 from tests.service.servers import GPUPLAN, environment, serve
 from tests.slurm.lab import ROOT, Lab
 

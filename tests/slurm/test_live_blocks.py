@@ -6,9 +6,9 @@ from itertools import islice
 
 import pytest
 
-from gpuplan.api.adapters.slurm.commands import Slurm
-from gpuplan.api.adapters.slurm.observe import observe
-from gpuplan.api.adapters.slurm.records import JobRecord
+from gpuplan.api.adapters.slurm.read.commands import Slurm
+from gpuplan.api.adapters.slurm.read.records import JobRecord
+from gpuplan.api.adapters.slurm.translate.observe import observe
 from tests.slurm.lab import Lab
 
 pytestmark = pytest.mark.slurm

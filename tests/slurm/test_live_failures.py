@@ -11,10 +11,10 @@ from dataclasses import replace
 import pytest
 
 from gpuplan.api.adapters.loop import Loop
-from gpuplan.api.adapters.slurm.commands import Slurm
-from gpuplan.api.adapters.slurm.control import SlurmCluster
-from gpuplan.api.adapters.slurm.lease import Lease
-from gpuplan.api.adapters.slurm.stamp import read_stamp
+from gpuplan.api.adapters.slurm.act.cluster import SlurmCluster
+from gpuplan.api.adapters.slurm.act.lease import Lease
+from gpuplan.api.adapters.slurm.jobs.admin_comment import read_stamp
+from gpuplan.api.adapters.slurm.read.commands import Slurm
 from gpuplan.api.client import Client
 from tests.service.servers import GPUPLAN, environment, serve
 from tests.slurm.lab import until

@@ -8,9 +8,9 @@ import httpx
 import pytest
 
 from gpuplan.api.adapters.loop import Loop
-from gpuplan.api.adapters.slurm import events, queue
-from gpuplan.api.adapters.slurm.commands import Slurm
-from gpuplan.api.adapters.slurm.control import SlurmCluster
+from gpuplan.api.adapters.slurm.act.cluster import SlurmCluster
+from gpuplan.api.adapters.slurm.read import events, queue
+from gpuplan.api.adapters.slurm.read.commands import Slurm
 from gpuplan.api.adapters.steps import Steps
 from tests.adapters.looping import NEVER, looping, metric
 from tests.slurm.lab import until

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from gpuplan.api.adapters.slurm.commands import Slurm
+from gpuplan.api.adapters.slurm.read.commands import Slurm
 from tests.slurm.lab import until
 from tests.slurm.live import WHOLE, funded, gpuplan, keep_only, mark, plan_until
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gpuplan.api.adapters.slurm.commands import Slurm
+from gpuplan.api.adapters.slurm.read.commands import Slurm
 from tests.slurm.lab import until
 from tests.slurm.live import WHOLE, funded, keep_only, mark, plan_until
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from gpuplan.api.adapters.loop import Loop
-from gpuplan.api.adapters.slurm.commands import Slurm
-from gpuplan.api.adapters.slurm.control import SlurmCluster
+from gpuplan.api.adapters.slurm.act.cluster import SlurmCluster
+from gpuplan.api.adapters.slurm.read.commands import Slurm
 from tests.slurm.lab import until
 from tests.slurm.live import ROUNDING, SPARE, WHOLE, gpuplan, keep_only, mark, plan_until
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from gpuplan.api.adapters.slurm.commands import Slurm
-from gpuplan.api.adapters.slurm.control import SlurmCluster
+from gpuplan.api.adapters.slurm.act.cluster import SlurmCluster
+from gpuplan.api.adapters.slurm.read.commands import Slurm
 from tests.slurm.lab import Lab, until
 from tests.slurm.live import gpuplan
 

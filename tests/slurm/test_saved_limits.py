@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from gpuplan.api.adapters.slurm.accounts import parse_accounts
-from gpuplan.api.adapters.slurm.observe import observe
-from gpuplan.api.adapters.slurm.rules import parse_spent
-from gpuplan.api.adapters.slurm.state import Site
+from gpuplan.api.adapters.slurm.read.accounts import parse_accounts
+from gpuplan.api.adapters.slurm.read.limits import parse_spent
+from gpuplan.api.adapters.slurm.read.state import Site
+from gpuplan.api.adapters.slurm.translate.observe import observe
 from tests.slurm.saved import NOW, invoke, nodes, number, pending, planned, running, snapshot, starts, state
 
 SPARE = "min_runtime=0"

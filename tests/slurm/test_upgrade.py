@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from gpuplan.api.adapters.slurm.observe import observe
-from gpuplan.api.adapters.slurm.stamp import read_stamp
+from gpuplan.api.adapters.slurm.jobs.admin_comment import read_stamp
+from gpuplan.api.adapters.slurm.translate.observe import observe
 from tests.slurm.saved import NOW, allowed, nodes, pending, running, state
 
 # As that release's code encoded them. NOW is 14:13:20.

@@ -1,0 +1,1 @@
+"""Everything that changes a job in Slurm."""

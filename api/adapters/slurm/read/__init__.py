@@ -1,0 +1,1 @@
+"""Slurm's commands and saved files, as records."""

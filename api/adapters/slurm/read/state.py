@@ -1,0 +1,112 @@
+"""Everything that one reading of Slurm gives, and how to get it from saved files."""
+
+from __future__ import annotations
+
+import gzip
+import sys
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from gpuplan.api.adapters.slurm.read import text as plain
+from gpuplan.api.adapters.slurm.read.accounts import Accounts, parse_accounts
+from gpuplan.api.adapters.slurm.read.documents import Listing, parse_jobs, parse_nodes, parse_reservations
+from gpuplan.api.adapters.slurm.read.limits import Qos, Spent, parse_licences, parse_qos
+from gpuplan.api.adapters.slurm.read.partitions import Partition, parse_partitions
+from gpuplan.api.adapters.slurm.read.records import JobRecord, NodeRecord, ReservationRecord
+from gpuplan.api.adapters.slurm.read.topology import Topology, parse_topology
+
+Parsed = TypeVar("Parsed")
+
+_UNKNOWN_PARTITION = Partition()
+_UNKNOWN_QOS = Qos()
+
+
+@dataclass(frozen=True)
+class Site:
+    """What changes only when an operator changes it, or slowly. Times are in seconds."""
+
+    topology: Topology = field(default_factory=lambda: Topology(given=False))
+    accounts: Accounts = field(default_factory=Accounts)
+    partitions: Mapping[str, Partition] = field(default_factory=dict)
+    qos: Mapping[str, Qos] = field(default_factory=dict)
+    spent: Mapping[Spent, float] = field(default_factory=dict)
+    enforces: frozenset[str] = frozenset({"limits"})
+    """`AccountingStorageEnforce`."""
+    counts_memory: bool | None = None
+    """Whether Slurm allocates memory. None where its configuration is not known."""
+    lists_every_job: bool = False
+    bills_largest: bool = False
+    """`PriorityFlags=MAX_TRES`: a job is billed for its dearest resource, and not for their sum."""
+    has_hooks: bool = False
+    """Whether `EpilogSlurmctld` names the script that tells the adapter of events."""
+    over_time: float = 0.0
+    backfill_interval: float = 30.0
+    warnings: Sequence[str] = ()
+
+    def partition(self, name: str) -> Partition:
+        """The partition, or one that sets no terms if it is not known."""
+        return self.partitions.get(name, _UNKNOWN_PARTITION)
+
+    def grace(self, partitions: str, qos: str) -> float:
+        """The longest `GraceTime` of a job's partitions, of their QOSes and of its own."""
+        longest = self.qos.get(qos, _UNKNOWN_QOS).grace
+        for partition in map(self.partition, partitions.split(",")):
+            longest = max(longest, partition.grace, self.qos.get(partition.qos, _UNKNOWN_QOS).grace)
+        return longest
+
+
+@dataclass(frozen=True)
+class State:
+    """One reading."""
+
+    now: datetime
+    nodes: Sequence[NodeRecord]
+    jobs: Sequence[JobRecord]
+    site: Site = field(default_factory=Site)
+    reservations: Sequence[ReservationRecord] = ()
+    licences: Mapping[str, int] = field(default_factory=dict)
+    """How many of each are free."""
+
+
+def saved_state(files: Mapping[str, Path | None]) -> State:
+    """Its time is the latest that the files mention, so that an old capture is planned as of its own day."""
+
+    def read(name: str, parse: Callable[[str], Parsed], absent: Parsed) -> Parsed:
+        path = files.get(name)
+        return parse_file(path, parse) if path else absent
+
+    nodes = read("nodes", parse_nodes, Listing[NodeRecord]([], 0))
+    jobs: Listing[JobRecord] = _parse_bytes(path, parse_jobs) if (path := files.get("jobs")) else Listing([], 0)
+    events = (max(job.submit_time, job.start_time if job.holds_nodes else 0) for job in jobs.records)
+    latest = max(nodes.changed_at, jobs.changed_at, *events)
+    site = Site(
+        topology=read("topology", parse_topology, Topology(given=False)),
+        accounts=read("accounts", parse_accounts, Accounts()),
+        partitions=read("partitions", parse_partitions, {}),
+        qos=read("qos", parse_qos, {}),
+    )
+    return State(
+        now=datetime.fromtimestamp(latest, UTC) if latest else datetime.now(UTC).replace(microsecond=0),
+        nodes=nodes.records,
+        jobs=jobs.records,
+        site=site,
+        reservations=read("reservations", parse_reservations, []),
+        licences=read("licenses", parse_licences, {}),
+    )
+
+
+def parse_file(path: Path, parse: Callable[[str], Parsed]) -> Parsed:
+    """Read a file, maybe gzipped, or standard input for `-`. A fault is a `ValueError` that names the file."""
+    return _parse_bytes(path, lambda data: parse(plain.decode(data)))
+
+
+def _parse_bytes(path: Path, parse: Callable[[bytes], Parsed]) -> Parsed:
+    try:
+        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        return parse(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
+    except (ValueError, OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"{path}: {error}") from None

@@ -1,0 +1,1 @@
+"""From a reading of Slurm to the planner's nodes, jobs and limits."""
