@@ -30,6 +30,8 @@ class EndedRun(Record):
     """The GPUs of all its instances."""
     gpu_type: fields.GpuType = ""
     """Their type, for the price."""
+    usage_factor: fields.Resource = 1.0
+    """As in the job."""
     min_runtime: fields.Duration = 0.0
     """The protection that it asked for. With 0 it was spare work."""
 

@@ -27,4 +27,4 @@ class PriceList:
             cost += part.gpus_per_instance * sum(map(self.of_gpu, types))
             cost += len(types) * self.of_resources(part.resources_per_instance)
             first += size
-        return cost
+        return cost * job.usage_factor

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.intents import STAND_IN, changed_nodes
-from gpuplan.api.adapters.marks import Mark
+from gpuplan.api.adapters.marks import Mark, fits
 from gpuplan.api.adapters.steps import Steps
 from gpuplan.models.reading import compress_hosts
 from gpuplan.models.schema import Job, Run
@@ -73,7 +73,7 @@ class Arrivals:
                 if Counter(job.run.nodes) != Counter(launch.claim.nodes):
                     log.warning("%s runs on %s, not as planned", job_id, compress_hosts(job.run.nodes))
                 log.info("started %s on %s", job_id, compress_hosts(job.run.nodes))
-                running[job_id] = steps.running(seen, launch.claim)
+                running[job_id] = steps.running(seen, job, launch.claim)
                 ran_at = max(job.run.started_at.timestamp(), launch.at)
                 steps.metrics.idle.inc(job.gpus * max(ran_at - launch.event_at, 0))
             del self._launches[job_id]
@@ -115,9 +115,10 @@ class Arrivals:
             if job.run and job_id in seen.by_id:
                 exiting = job.run.model_copy(update={"stopping": True})
                 leaving.append(job.model_copy(update={"id": job_id + STAND_IN, "budget": None, "run": exiting}))
-            if len(mark.nodes) == job.instance_count:
+            if fits(job, mark.nodes):
                 run = Run(started_at=seen.now + _SOON, nodes=list(mark.nodes))
-                jobs[job_id] = job.model_copy(update={"run": run, "migratable": False, "notice": 0.0})
+                size = {} if job.roles else {"instances": len(mark.nodes), "min_instances": None}
+                jobs[job_id] = job.model_copy(update={"run": run, "migratable": False, "notice": 0.0, **size})
             else:
                 del jobs[job_id]
         return replace(seen, jobs=list(jobs.values()), foreign=[*seen.foreign, *leaving], marks={**seen.marks, **marks})

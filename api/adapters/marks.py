@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -110,13 +111,18 @@ def with_mark(job: Job, mark: Mark | None, now: datetime) -> Job:
     return job.model_copy(update={"run": job.run.model_copy(update=granted_run)})
 
 
+def fits(job: Job, nodes: Sequence[str]) -> bool:
+    """Whether the job runs on so many instances."""
+    return sum(part.fewest for part in job.parts) <= len(nodes) <= job.instance_count
+
+
 def clock(time: datetime | None) -> str:
     """A time as the messages on jobs and in the log give it."""
     return f"{time:%F %T %Z}"
 
 
 def _promise(job: Job, mark: Mark, now: datetime) -> dict[str, Reservation]:
-    if len(mark.nodes) != job.instance_count or now - (mark.start_by or mark.since or now) > OLDEST_PROMISE:
+    if not fits(job, mark.nodes) or now - (mark.start_by or mark.since or now) > OLDEST_PROMISE:
         return {}
     if mark.phase == "waiting" and mark.start_by:
         return {"reservation": Reservation(start_by=mark.start_by, nodes=list(mark.nodes))}

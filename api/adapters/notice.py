@@ -13,6 +13,9 @@ from gpuplan.models.schema import Job, Notify, Plan, Policy
 
 log = logging.getLogger(__name__)
 
+NOTICE_IF_NOT_RESUMABLE = 300.0
+"""The seconds that such work gets to save itself, if it asks for none."""
+
 
 def warn(steps: Steps, seen: Observation, plan: Plan, stops: Mapping[str, Notify], policy: Policy) -> None:
     """Warn, once, each of these jobs."""
@@ -25,7 +28,7 @@ def warn(steps: Steps, seen: Observation, plan: Plan, stops: Mapping[str, Notify
         if not policy.warning_stands(mark.notified_at, seen.now):
             marks[job_id] = _warned(steps, seen, job, stop_at, message)
         elif mark.stop_at is None:
-            marks[job_id] = _announcing(mark, stop_at, message)
+            marks[job_id] = _announcing(job, mark, stop_at, message)
     for job_id, mark in seen.marks.items():
         overdue = mark.phase == "running" and mark.stop_at and mark.stop_at < plan.now
         if overdue and job_id in seen.by_id and job_id not in stops and job_id not in _leaving(plan):
@@ -53,7 +56,7 @@ def _warned(steps: Steps, seen: Observation, job: Job, stop_at: datetime, messag
     Its notice counts from a time that is recorded afterwards: after a crash between the two it is warned again.
     """
     mark = _running(seen, job)
-    steps.record({job.id: _announcing(mark, stop_at, message)})
+    steps.record({job.id: _announcing(job, mark, stop_at, message)})
     try:
         steps.cluster.notify(job, stop_at=stop_at, message=message)
     except ClusterBusy:
@@ -62,8 +65,9 @@ def _warned(steps: Steps, seen: Observation, job: Job, stop_at: datetime, messag
         return spared(seen, job.id, mark, f"it could not be warned: {error}")
     log.info("warned %s that it stops at %s: %s", job.id, clock(stop_at), message)
     started_at = job.run.started_at if job.run else seen.now
-    return _announcing(mark, stop_at, message).but(notified_at=max(datetime.now(UTC), started_at))
+    return _announcing(job, mark, stop_at, message).but(notified_at=max(datetime.now(UTC), started_at))
 
 
-def _announcing(mark: Mark, stop_at: datetime, message: str) -> Mark:
-    return mark.but(reason="warned", message=f"Stops at {clock(stop_at)}. {message}".strip(), stop_at=stop_at)
+def _announcing(job: Job, mark: Mark, stop_at: datetime, message: str) -> Mark:
+    words = f"Stops at {clock(stop_at)}. {message}".strip()
+    return mark.but(reason="warned", message=words, stop_at=stop_at, requeue=job.resumable)

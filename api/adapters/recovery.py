@@ -65,7 +65,7 @@ def _settled(steps: Steps, seen: Observation, job: Job) -> Mark | None:
         return mark.but(moving=False, nodes=(), after=())
     if job.run is not None:
         begun = mark.phase == "starting" and not job.run.stopping and job.id not in seen.launching
-        return steps.running(seen, mark) if begun else None
+        return steps.running(seen, job, mark) if begun else None
     if mark.phase != "running":
         return None
     queued_at = job.queued_at or seen.now

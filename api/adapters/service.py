@@ -95,7 +95,7 @@ class Service:
         self._stored_until = time.monotonic() + REFRESH_SECONDS
 
     def send_budgets(self, reported: Sequence[Budget]) -> None:
-        """`reported` is the cluster's own tree. A tree or policy that the adapter lacks stays as the service has it."""
+        """`reported` is the cluster's own tree. A tree that the adapter lacks stays as the service has it."""
         settings = self._settings
         budgets = list(reported if settings.budgets is None else settings.budgets)
         if budgets == self._budgets_sent:
@@ -103,9 +103,8 @@ class Service:
         try:
             # A watcher must not change what another adapter applies.
             if settings.apply or not self._cluster().get("last_epoch"):
-                self._client.put_cluster(
-                    settings.name, budgets=budgets or None, policy=settings.policy, from_cluster=True
-                )
+                policy = settings.policy.model_dump(mode="json", exclude_unset=True) if settings.policy else {}
+                self._client.put_cluster(settings.name, budgets=budgets or None, policy=policy, from_cluster=True)
         except ServiceError as error:
             if error.status != HTTPStatus.FORBIDDEN:
                 raise
@@ -135,6 +134,7 @@ def _reports(ended: Sequence[Ended], seen: Observation) -> list[EndedRun]:
             user=job.user,
             gpus=job.gpus,
             gpu_type=next(filter(None, map(gpu_types.get, job.run.nodes)), ""),
+            usage_factor=job.usage_factor,
             min_runtime=job.min_runtime,
         )
         for job, at, outcome in ended

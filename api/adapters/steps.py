@@ -11,6 +11,7 @@ from gpuplan.api.adapters.endings import Endings
 from gpuplan.api.adapters.marks import FIRST_PAUSE_AT_A_LIMIT, Mark, clock
 from gpuplan.api.adapters.metrics import Metrics
 from gpuplan.api.adapters.settings import Settings
+from gpuplan.models.reading import format_duration
 from gpuplan.models.schema import Job
 
 log = logging.getLogger(__name__)
@@ -91,13 +92,16 @@ class Steps:
         log.warning("%s", message)
         return mark.but(message=message)
 
-    def running(self, seen: Observation, claim: Mark) -> Mark:
+    def running(self, seen: Observation, job: Job, claim: Mark) -> Mark:
         """The mark of a job that runs by its starting mark, `claim`."""
         protected = claim.protected_until and claim.protected_until > seen.now
+        words = [f"Protected until {clock(claim.protected_until)}." if protected else "Not protected."]
+        if job.run and (queued_at := claim.queued_at or job.submitted_at):
+            words.append(f"Waited {format_duration(round(max((job.run.started_at - queued_at).total_seconds(), 0)))}.")
         return Mark(
             phase="running",
             reason="running",
-            message=f"Protected until {clock(claim.protected_until)}." if protected else "Not protected.",
+            message=" ".join(words),
             since=seen.now,
             protected_until=claim.protected_until,
             failures=claim.failures,

@@ -156,7 +156,7 @@ def run_loop(
             except OSError as error:
                 raise BadInput(f"--metrics cannot listen on {metrics[0]}:{metrics[1]}: {error.strerror}.") from None
         mode = "applying plans" if settings.apply else "watching only: --apply carries plans out"
-        _log_to_stderr().info("%s", mode)
+        log_to_stderr().info("%s", mode)
         if not once:
             loop.run()
         elif loop.epoch() is None:
@@ -179,7 +179,8 @@ class _OneLine(logging.Formatter):
         return printable(super().formatMessage(record))
 
 
-def _log_to_stderr() -> logging.Logger:
+def log_to_stderr() -> logging.Logger:
+    """The adapters' log, one line an entry."""
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
     logger = logging.getLogger("gpuplan.api.adapters")

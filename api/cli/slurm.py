@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import shlex
+import signal
+import subprocess
+import sys
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +18,7 @@ from gpuplan.api.cli._adapter import (
     BadInput,
     config_option,
     connect_to_service,
+    log_to_stderr,
     print_snapshot,
     refusing_bad_input,
     run_loop,
@@ -46,6 +51,21 @@ def _duration(context: click.Context, parameter: click.Parameter, text: str | No
         raise click.BadParameter(f"{text!r} {error}") from None
 
 
+def _settings(context: click.Context, parameter: click.Parameter, text: str | None) -> frozenset[str]:
+    from gpuplan.api.adapters.slurm.jobs.comment import KEYS
+
+    names = frozenset(KEYS if text is None else text.lower().replace("-", "_").replace(",", " ").split()) - {"none"}
+    if unknown := sorted(names - set(KEYS)):
+        raise click.BadParameter(f"{unknown[0]!r} is no setting of a job. Choose from {', '.join(KEYS)}, or none.")
+    return names
+
+
+_owner_settings = click.option(
+    "--owner-settings",
+    callback=_settings,
+    metavar="NAMES",
+    help="The settings that a job's comment may make, with commas between them, or `none`.  [default: all]",
+)
 _min_runtime = click.option(
     "--min-runtime",
     default="0",
@@ -88,47 +108,86 @@ def command() -> None:
 @click.option("--licenses", type=FILE, help="Saved `scontrol show licenses`.")
 @config_option
 @_min_runtime
+@_owner_settings
 @_adopt
 @_prefix
 def snapshot(
-    config: Path | None, min_runtime: float, adopt: bool | None, prefix: list[str], **files: Path | None
+    config: Path | None,
+    min_runtime: float,
+    owner_settings: frozenset[str],
+    adopt: bool | None,
+    prefix: list[str],
+    **files: Path | None,
 ) -> None:
     """Print the cluster as a snapshot, ready for `gpuplan solve -`.
 
     Reads the saved files if --nodes or --jobs is given, and the live cluster if not.
     """
+    from gpuplan.api.adapters.slurm.jobs.terms import SiteTerms
     from gpuplan.api.adapters.slurm.snapshot import report
     from gpuplan.models.collector import collector_paused
 
     with collector_paused(), refusing_bad_input():
-        seen = report(files, prefix=prefix, config=config, adopt=adopt, min_runtime=min_runtime)
+        seen = report(files, prefix=prefix, config=config, adopt=adopt, chosen=SiteTerms(min_runtime, owner_settings))
         print_snapshot(seen, config)
 
 
 @command.command()
 @run_options("slurm", hands_over=True)
 @_min_runtime
+@_owner_settings
 @_topology
 @_adopt
 @_prefix
-def run(prefix: list[str], topology: Path | None, min_runtime: float, adopt: bool | None, **options: Any) -> None:
+def run(
+    prefix: list[str],
+    topology: Path | None,
+    min_runtime: float,
+    owner_settings: frozenset[str],
+    adopt: bool | None,
+    **options: Any,
+) -> None:
     """Plan epoch after epoch, and with --apply start and preempt jobs."""
     from gpuplan.api.adapters.slurm.act.cluster import SlurmCluster
     from gpuplan.api.adapters.slurm.act.lease import Lease
+    from gpuplan.api.adapters.slurm.jobs.terms import SiteTerms
     from gpuplan.api.adapters.slurm.snapshot import connect
 
     with refusing_bad_input():
         slurm = connect(prefix, topology, options["config"])
+    chosen = SiteTerms(min_runtime, owner_settings)
     if not options["apply"]:
-        run_loop(SlurmCluster(slurm, adopt, min_runtime), **options)
+        run_loop(SlurmCluster(slurm, adopt, chosen), **options)
         return
     lease = Lease(slurm, LEASE_SECONDS + options["interval"] + options["time_limit"])
     try:
         with refusing_bad_input():
             lease.acquire()
-        run_loop(SlurmCluster(slurm, bool(adopt), min_runtime, lease), **options)
+        run_loop(SlurmCluster(slurm, bool(adopt), chosen, lease), **options)
     finally:
         lease.release()
+
+
+@command.command()
+@click.option(
+    "--grace",
+    type=click.FloatRange(min=0, min_open=True, max=86400),
+    default=60.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long there may be no adapter.",
+)
+@_prefix
+def watchdog(grace: float, prefix: list[str]) -> None:
+    """While no adapter applies plans, release the planner's jobs to Slurm. The next adapter takes them back."""
+    from gpuplan.api.adapters.slurm.act.hand_over import watch
+    from gpuplan.api.adapters.slurm.read.commands import Slurm
+
+    halted = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: halted.set())
+    log_to_stderr().info("Slurm gets the queue if there is no adapter for %g s", grace)
+    watch(Slurm(prefix), grace, halted)
 
 
 @command.command("import-usage")
@@ -164,7 +223,7 @@ def import_usage(
 @command.command("site-files")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def site_files(folder: Path) -> None:
-    """Write the plugins, the slurm.conf lines and a systemd unit to FOLDER."""
+    """Write the plugins, the slurm.conf lines, a first policy and the systemd units to FOLDER."""
     from gpuplan.api.adapters.slurm.site_files import write_site_files
 
     with refusing_bad_input():
@@ -186,15 +245,36 @@ def start(jobs: tuple[str, ...], prefix: list[str]) -> None:
 
 @command.command("hand-back")
 @click.argument("jobs", nargs=-1)
+@click.option("--follow", is_flag=True, help="Return nothing more, and wait for the jobs that run on a plan's nodes.")
 @_prefix
-def hand_back(jobs: tuple[str, ...], prefix: list[str]) -> None:
-    """Return JOBS to Slurm's own scheduler. With none, return all the planner's jobs: stop `run` first."""
+def hand_back(jobs: tuple[str, ...], follow: bool, prefix: list[str]) -> None:
+    """Return JOBS to Slurm's own scheduler. With none, return all the planner's jobs: stop `run` first.
+
+    A running job is bound to its nodes. A process stays in the background to free each one that is requeued.
+    """
     from gpuplan.api.adapters.slurm.act import orders
     from gpuplan.api.adapters.slurm.read.commands import Slurm
 
+    slurm = Slurm(prefix)
     with refusing_bad_input():
-        if left := _tell(orders.hand_back(Slurm(prefix), jobs)):
+        if follow:
+            orders.unpin_to_the_last(slurm)
+            return
+        left = _tell(orders.hand_back(slurm, jobs))
+        if running := orders.unpin(slurm):
+            click.echo(
+                f"{running} running {'job is' if running == 1 else 'jobs are'} still bound to the planned nodes. "
+                f"Process {_follow_in_the_background(prefix)} frees any that is requeued, and ends with the last.",
+                err=True,
+            )
+        if left:
             raise BadInput(f"{left} could not be handed back.{'' if jobs else ' Run this again.'}")
+
+
+def _follow_in_the_background(prefix: list[str]) -> int:
+    program = sys.executable, "-c", "from gpuplan.api.cli import main; main()"
+    command, quiet = [*program, "slurm", "hand-back", "--follow", "--prefix", shlex.join(prefix)], subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True).pid
 
 
 def _tell(outcomes: Iterable[Outcome]) -> int:

@@ -88,7 +88,10 @@ class SettingsChange(_SnapshotPart):
     maintenance: Annotated[list[PlannedMaintenance], Field(max_length=WINDOWS)] = Field(default_factory=list)
     """All maintenance windows."""
     from_cluster: fields.Flag = False
-    """An adapter read `budgets` from the cluster. Old ids then stand for the new ones, and boosts are kept."""
+    """An adapter read `budgets` from the cluster. Old ids then stand for the new ones, and boosts are kept.
+
+    Of its `policy`, only what differs from the last one that an adapter sent is applied.
+    """
     renamed: dict[fields.Id, fields.Id] = Field(default_factory=dict)
     """Old ids to new ones. Each budget's hours, runs and reservations follow it, as do jobs that name the old id."""
 
@@ -171,6 +174,7 @@ class Settings(BaseModel):
     former_balances: dict[str, OpeningBalance] = Field(
         default={}, description="The opening balances of removed or merged budgets, by the id that holds them."
     )
+    adapter_policy: dict[str, Any] | None = Field(default=None, description="The policy that an adapter last sent.")
 
     @property
     def leaves(self) -> set[str]:

@@ -17,7 +17,7 @@ from gpuplan.api.store.tables import micros, moment
 from gpuplan.api.store.usage import Spread
 from gpuplan.models.reading import Document, InputFault, parse_document
 from gpuplan.models.reading.errors import show
-from gpuplan.models.schema import Snapshot, checks
+from gpuplan.models.schema import Policy, Snapshot, checks
 from gpuplan.planner.carry.merging import windows_by_node, with_new_names
 
 _BEFORE_THE_FIRST = Settings(version=0, changed_at=moment(0))
@@ -80,6 +80,8 @@ def change(database: Database, name: str, body: bytes) -> ClusterInfo:
         after = after.model_copy(
             update={part: getattr(wanted, part) for part in wanted.model_fields_set & _STORED_AS_GIVEN}
         )
+        if wanted.from_cluster and "policy" in wanted.model_fields_set:
+            after = after.model_copy(update=_with_adapter_policy(before, wanted.policy))
         after = after.model_copy(update={"bookings": with_new_names(after.bookings, after.aliases)})
         if faults := list(_bad_bookings(wanted, after, cluster)):
             raise document.refuse(faults[:_MOST_FAULTS])
@@ -108,6 +110,18 @@ def import_usage(database: Database, name: str, label: str, body: bytes) -> Impo
         usage.replace_spreads(connection, cluster, label, rows)
         clusters.revise(connection, cluster)
     return Imported(records=len(records), gpu_hours=sum(record.gpu_hours for record in records))
+
+
+def _with_adapter_policy(before: Settings, sent: Policy) -> dict[str, object]:
+    """What has left the adapter's file goes back to its default. What an operator has changed since stays."""
+    new, stored = sent.model_dump(mode="json", exclude_unset=True), before.policy.model_dump(mode="json")
+    if before.adapter_policy is None:
+        return {"policy": sent, "adapter_policy": new} if new else {"policy": before.policy}
+    old = before.adapter_policy
+    as_set = Policy.model_validate(old).model_dump(mode="json")
+    kept = {key: value for key, value in stored.items() if key in new or key not in old or value != as_set[key]}
+    changed = {key: value for key, value in new.items() if key not in old or value != old[key]}
+    return {"policy": Policy.model_validate(kept | changed), "adapter_policy": new}
 
 
 def _as_stored(settings: Settings) -> clusters.Document:

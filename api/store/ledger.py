@@ -274,7 +274,7 @@ class Accountant:
         elif report.gpus is not None:
             min_runtime = min(report.min_runtime, self._terms.max_min_runtime)
             funded = min_runtime > 0 and run.budget not in self._spent
-            cost = gpus * self._terms.prices.of_gpu(report.gpu_type)
+            cost = gpus * self._terms.prices.of_gpu(report.gpu_type) * report.usage_factor
             stretches = list(self._unplanned(run, cost, funded, started_at + round(min_runtime * SECOND)))
         else:
             return

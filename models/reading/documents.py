@@ -50,22 +50,22 @@ class Document:
         return InputError(sorted(placed, key=lambda fault: fault.line or 0), self.source)
 
 
-def read_document(path: str | Path) -> Document:
+def read_document(path: str | Path, *, may_be_empty: bool = False) -> Document:
     """A file, or standard input for `-`."""
     source = "standard input" if str(path) == "-" else str(path)
     try:
-        return parse_document(read_bytes(path), source)
+        return parse_document(read_bytes(path), source, may_be_empty=may_be_empty)
     except InputError as error:
         raise InputError(error.faults, source) from None
 
 
-def parse_document(data: bytes | str, source: str | None = None) -> Document:
+def parse_document(data: bytes | str, source: str | None = None, *, may_be_empty: bool = False) -> Document:
     """JSON or YAML, maybe gzipped. The content decides, not a file's name."""
     try:
         document = _parse(decode(data.encode(errors="surrogatepass") if isinstance(data, str) else data))
     except InputError as error:
         raise InputError(error.faults, source) from None
-    if document.value is None:
+    if document.value is None and not may_be_empty:
         raise InputError("the input is empty; give JSON or YAML", source)
     return replace(document, source=source)
 

@@ -127,6 +127,8 @@ class Job(Instances):
     """A leaf of the budget tree. Any other name counts as none, with a warning."""
     user: fields.OptionalId = None
     """Whose job it is."""
+    usage_factor: fields.Resource = 1.0
+    """Its hours are charged so many times."""
     limits: fields.Names = Field(default_factory=list)
     """Ids in the snapshot's `limits`."""
     min_runtime: fields.Duration = 0.0

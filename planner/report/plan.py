@@ -187,7 +187,10 @@ class PlanWriter:
     def _costs(self, charged: Sequence[Job]) -> dict[str, float]:
         """The priced hours that each job costs an hour, on the nodes that the plan gives it."""
         prices = PriceList(self._problem.policy.prices) if self._problem.policy.prices else None
-        return {job.id: self._cost(job, prices) if prices or job.whole else float(job.gpus) for job in charged}
+        return {
+            job.id: self._cost(job, prices) if prices or job.whole else job.gpus * job.spec.usage_factor
+            for job in charged
+        }
 
     def _cost(self, job: Job, prices: PriceList | None) -> float:
         mended = job.pieces and job.pieces.replacement and Change(self._state, job, job.pieces)

@@ -190,3 +190,15 @@ def test_a_requeued_job_waits_from_the_end_of_its_run(lab, restarts, reports, qu
         assert lab.planned("x")["queued_at"] == at(queued_at)
     lab.epoch(3, job("x", submitted_at=at(2.5)))
     assert lab.planned("x")["queued_at"] == at(2.5)
+
+
+def test_an_adapters_policy_follows_its_file_and_leaves_what_an_operator_has_changed(lab):
+    def policy(**settings):
+        stored = ok(lab.put(budgets=BUDGETS, **settings))["policy"]
+        return stored["reclaim"], stored["debug_gpus"], stored["margin"]
+
+    assert policy(policy={"reclaim": False, "debug_gpus": 2}, from_cluster=True) == (False, 2, 0.03)
+    assert policy(policy={"reclaim": False, "debug_gpus": 4, "margin": 0.1}) == (False, 4, 0.1)
+    assert policy(policy={"reclaim": False, "debug_gpus": 2}, from_cluster=True) == (False, 4, 0.1)
+    assert policy(policy={"debug_gpus": 1}, from_cluster=True) == (True, 1, 0.1)
+    assert policy(policy={}, from_cluster=True) == (True, 8, 0.1)

@@ -6,6 +6,7 @@ import pytest
 from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.settings import Settings
 from gpuplan.api.adapters.slurm.act.cluster import SlurmCluster
+from gpuplan.api.adapters.slurm.jobs.terms import SiteTerms
 from gpuplan.api.adapters.slurm.read.commands import Slurm
 from gpuplan.api.client import Client
 from tests.service.servers import serve
@@ -58,7 +59,7 @@ def epoch(lab, client, settings):
     """Takes one epoch with a new adapter, so that nothing can be carried over in memory."""
 
     def take(slurm=None, adopt=False, min_runtime=0, **changes):
-        cluster = SlurmCluster(slurm or Slurm(lab.prefix), adopt, min_runtime)
+        cluster = SlurmCluster(slurm or Slurm(lab.prefix), adopt, SiteTerms(min_runtime))
         return Loop(cluster, client, replace(settings, **changes)).epoch()
 
     return take

@@ -10,7 +10,7 @@ import shlex
 import stat
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -19,13 +19,14 @@ from gpuplan.api.adapters.slurm.site_files import write_site_files
 from gpuplan.models.reading import expand_hosts
 
 ROOT = os.environ.get("GPUPLAN_SLURM_ROOT")
+ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
+INCLUDE = "Include gpuplan.conf\n"
 
 SLURM_CONF = """\
 ClusterName=lab
 SlurmctldHost=localhost(127.0.0.1)
 SlurmUser=root
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-AuthInfo=cred_expire=5
 StateSaveLocation=/lab/state
 SlurmdSpoolDir=/lab/spool/%n
 SlurmctldPidFile=/run/ctld.pid
@@ -36,14 +37,18 @@ SlurmdParameters=config_overrides
 ProctrackType=proctrack/linuxproc
 MpiDefault=none
 MailProg=/bin/true
-KillWait=2
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 DefMemPerCPU=1000
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
 GresTypes=gpu,shard,tmp
 Licenses=solver:2
 TopologyPlugin=topology/block
+"""
+
+QUICK_TIMINGS = """\
+AuthInfo=cred_expire=5
+KillWait=2
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
 """
 
 ACCOUNTING = """\
@@ -103,12 +108,18 @@ class Lab:
     """`blocks` racks of `size` four-GPU nodes, n1 and on, in the partition nvl; h1 and h2 have eight, in hgx.
 
     h1 and h2 also have scratch space and four shards a GPU. c1 has no GPU, and is in the partition cpu.
+    Unless it is `quick`, it has Slurm's default timings, and an epilog of a second.
     """
 
-    def __init__(self, folder, *, blocks, size, block_sizes, accounting=False, planner=True, threads=1, settings=""):
+    prefix = ()
+
+    def __init__(
+        self, folder, *, blocks, size, block_sizes, accounting=False, planner=True, threads=1, settings="", quick=True
+    ):
         self.folder = Path(folder)
         self.blocks = {f"b{b + 1}": [f"n{b * size + i + 1}" for i in range(size)] for b in range(blocks)}
-        self._configure(blocks * size, block_sizes, accounting, planner, threads, settings)
+        timings = QUICK_TIMINGS if quick else "Epilog=/lab/epilog.sh\n"
+        self._configure(blocks * size, block_sizes, accounting, planner, threads, timings + settings)
 
     def _configure(self, count, block_sizes, accounting, planner, threads, settings):
         etc = self.folder / "etc"
@@ -135,7 +146,7 @@ class Lab:
         gres += ["NodeName=h[1-2] Name=shard Count=32", "NodeName=h[1-2] Name=tmp Count=100G Flags=CountOnly"]
         if planner:
             write_site_files(etc)
-            lines.append("Include gpuplan.conf")
+            lines.append(INCLUDE.strip())
         racks = [f"BlockName={name} Nodes={','.join(nodes)}" for name, nodes in self.blocks.items()]
         for name, text in {
             "slurm.conf": lines,
@@ -148,6 +159,12 @@ class Lab:
             (etc / "slurmdbd.conf").write_text(SLURMDBD_CONF)
             (etc / "slurmdbd.conf").chmod(0o600)
         (self.folder / "boot.sh").write_text(BOOT)
+        (self.folder / "epilog.sh").write_text(
+            "#!/bin/sh\n/bin/sleep 1\nwhile [ -e /run/slow-epilog ]; do /bin/sleep .1; done\n"
+        )
+        (self.folder / "epilog.sh").chmod(0o755)
+        (self.folder / "out").mkdir()
+        (self.folder / "out").chmod(0o1777)
 
     def __enter__(self):
         isolate = f"unshare --net --mount --uts --ipc --pid --fork --kill-child --mount-proc={ROOT}/proc"
@@ -172,11 +189,42 @@ class Lab:
     def __exit__(self, *exception):
         self._process.kill()
         self._process.wait()
+        # `hand-back` leaves a process that would wait an hour for this Slurm to answer.
+        for process in psutil.process_iter(["cmdline"]):
+            if (process.info["cmdline"] or [])[-3:] == ["--follow", "--prefix", shlex.join(self.prefix)]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
 
     def call(self, command, *, user=None):
+        return subprocess.run(self._words(command, user), capture_output=True, text=True, env=ENVIRONMENT)
+
+    def spawn(self, command, log):
+        """A command of alice's that goes on, such as `salloc`."""
+        with open(log, "w") as output:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            return subprocess.Popen(self._words(command, "alice"), **streams, env=ENVIRONMENT)
+
+    def _words(self, command, user):
         become = ["setpriv", "--reuid", user, "--regid", user, "--clear-groups"] if user else []
-        words = [*self.prefix, *become, *shlex.split(command)]
-        return subprocess.run(words, capture_output=True, text=True, env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"})
+        return [*self.prefix, *become, *shlex.split(command)]
+
+    def plug_in(self, installed=True):
+        """Add the site files to slurm.conf, or take them out."""
+        write_site_files(self.folder / "etc")
+        conf = self.folder / "etc/slurm.conf"
+        conf.write_text(conf.read_text().replace(INCLUDE, "") + INCLUDE * installed)
+        self.run("scontrol reconfigure")
+
+    @contextmanager
+    def without_database(self):
+        self.run("sacctmgr -i shutdown")
+        until(lambda: self.call("sacctmgr -n show cluster").returncode)
+        try:
+            yield
+        finally:
+            until(lambda: self.call("sh -c 'grep -qx slurmdbd /proc/*/comm'").returncode)
+            self.run("env LD_LIBRARY_PATH=/opt/mariadb-client slurmdbd")
+            until(lambda: not self.call("sacctmgr -n show cluster").returncode)
 
     def run(self, command, *, user=None):
         done = self.call(command, user=user)

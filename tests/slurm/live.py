@@ -21,8 +21,12 @@ def funded(runtime="1h"):
     return f"--comment min_runtime={runtime}"
 
 
+def stamp(lab, job):
+    return read_stamp(lab.job(job)["admin_comment"].partition(" gpuplan-notes=")[0])
+
+
 def mark(lab, job):
-    return read_stamp(lab.job(job)["admin_comment"]).mark
+    return stamp(lab, job).mark
 
 
 def plan_until(epoch, condition):

@@ -46,7 +46,7 @@ def cases(state, rng):
         ]
         size = rng.randint(2, 20)
         segment = rng.choice([0, 0, 0, *(s for s in (2, 3, 4) if size % s == 0)])
-        asked = JobRecord(job_id=1, job_state=["PENDING"], node_count=size, extra=f"segment={segment}", **common)
+        asked = JobRecord(job_id=1, job_state=["PENDING"], node_count=size, notes=(f"segment={segment}",), **common)
         seen = observe(replace(state, nodes=nodes, jobs=[*running, asked]), adopt=True)
         if "1" in seen.by_id and (placement := random_placement(seen.by_id["1"], seen.nodes, rng)):
             yield placement, segment

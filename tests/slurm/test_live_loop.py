@@ -170,7 +170,7 @@ def test_in_a_long_queue_an_owners_hold_is_never_lifted_by_a_start(lab, slurm, c
     slurm.jobs()
     lab.run(f"scontrol hold {job}", user="alice")
     Loop(SlurmCluster(slurm), client, settings).epoch()
-    assert (lab.state(job), "held_by_owner" in lab.job(job)["extra"]) == ("PENDING", True)
+    assert (lab.state(job), "held_by_owner" in lab.job(job)["comment"]) == ("PENDING", True)
 
 
 def test_a_run_has_slurms_own_end_while_the_controllers_epilog_lasts(lab, slurm, epoch, settings):

@@ -94,7 +94,7 @@ def test_a_cpu_job_that_slurm_ranks_higher_does_not_keep_a_released_job_pending(
     holder = lab.submit("-w n1 -c16 -t 10")
     until(lambda: lab.nodes(holder))
     # Slurm keeps both nodes for this job, and the GPU job would still be running when they are free.
-    ahead = lab.submit("-N2 --exclusive -t 10")
+    ahead = lab.submit("-N2 -c16 -t 10")
     lab.run(f"scontrol update JobId={ahead} Priority=1000000")
     job = lab.submit(f"{WHOLE} -t 60")
     epoch(start_wait=5)

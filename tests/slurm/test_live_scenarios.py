@@ -64,7 +64,7 @@ def test_every_way_of_asking_for_gpus_runs_as_planned(lab, epoch):
     plan = epoch()
     assert {start.job: sorted(start.nodes) for start in plan.start} == {job: sorted(lab.nodes(job)) for job in jobs}
     held = [[detail.split("(")[0][-1] for detail in lab.job(job)["gres_detail"]] for job in jobs]
-    assert ["".join(counts) for counts in held] == ["33", "33", "33", "22", "22", "11", "4", "1", "2", "33", "2"]
+    assert ["".join(counts) for counts in held] == ["33", "33", "33", "22", "22", "111", "4", "1", "2", "33", "2"]
     assert [lab.job(job)["cpus"]["number"] for job in jobs[2:4]] == [12, 24]
     assert [node["cpus"]["count"] for node in lab.job(jobs[3])["job_resources"]["nodes"]["allocation"]] == [12, 12]
 
@@ -158,7 +158,7 @@ def test_a_reserved_gang_starts_on_its_date_while_its_nodes_keep_working(lab, ep
 
 def test_what_cannot_be_requeued_is_cancelled_and_its_successor_waits_for_it(lab, epoch):
     keep_only(lab, 1)
-    victim = lab.submit(f"--no-requeue {WHOLE}", "trap '' TERM; sleep 600")
+    victim = lab.submit(f"--no-requeue --comment notice=0 {WHOLE}", "trap '' TERM; sleep 600")
     epoch()
     job = lab.submit(f"{WHOLE} {funded()}")
     epoch()

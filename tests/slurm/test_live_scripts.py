@@ -7,6 +7,7 @@ import pytest
 
 from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.slurm.act.cluster import SlurmCluster
+from gpuplan.api.adapters.slurm.jobs.terms import SiteTerms
 from gpuplan.api.adapters.slurm.read.commands import Slurm
 from tests.slurm.lab import until
 from tests.slurm.live import ROUNDING, SPARE, WHOLE, gpuplan, keep_only, mark, plan_until
@@ -93,7 +94,7 @@ def test_a_job_that_names_two_partitions_starts_in_the_one_with_room(lab, epoch)
 
 def test_squeue_shows_the_expected_start_of_a_job_and_of_an_array(lab, client, settings):
     keep_only(lab, 1)
-    loop = Loop(SlurmCluster(Slurm(lab.prefix), min_runtime=HOUR), client, settings)
+    loop = Loop(SlurmCluster(Slurm(lab.prefix), chosen=SiteTerms(HOUR)), client, settings)
     first = lab.submit(f"{WHOLE} -t 20")
     loop.epoch()
     waiting = lab.submit(f"{WHOLE} -t 20"), lab.submit(f"{WHOLE} -t 20 --array=1-3")

@@ -25,12 +25,6 @@ def test_gpu_jobs_are_held_and_others_run(lab):
     assert [(job.id, job.gpus_per_instance) for job in read(lab).jobs] == list(zip(held, (1, 2, 1, 2), strict=True))
 
 
-def test_a_job_that_a_hold_would_damage_is_refused_with_a_remedy(lab):
-    done = lab.call("sbatch --gpus=4 --ntasks-per-gpu=2 --wrap true", user="alice")
-    assert done.returncode
-    assert "use --ntasks-per-node" in done.stderr
-
-
 def test_a_limit_on_nodes_is_kept_even_if_the_job_then_cannot_run(lab):
     for ask in ("--gpus=6", "-N1 --gpus=6", "-n1 --gpus=6", "-N2 --gpus=12", "-N1-4 --gpus=12"):
         lab.submit(ask)
@@ -43,7 +37,7 @@ def test_a_limit_on_nodes_is_kept_even_if_the_job_then_cannot_run(lab):
     ]
 
 
-def test_an_owner_lifts_their_hold_from_a_job_with_nothing_else_in_extra(lab):
+def test_an_owner_lifts_their_hold_from_a_job_with_no_comment(lab):
     job = lab.submit("--hold --gres=gpu:4")
     lab.run(f"scontrol release {job}", user="alice")
     assert [job.id for job in read(lab).jobs] == [job]
@@ -117,11 +111,12 @@ def test_the_live_snapshot_has_racks_accounts_and_other_peoples_work(lab):
     snapshot = json.loads(gpuplan(lab, "snapshot"))
 
     nodes = {node["id"]: node for node in snapshot["nodes"]}
-    assert (nodes["n1"]["cpus"], nodes["n1"]["memory_gib"], nodes["n1"]["domain"]) == (10, 52.5, "b1")
+    assert (nodes["n1"]["cpus"], nodes["n1"]["memory_gib"], nodes["n1"]["domain"]) == (16, 62.5, "b1")
     assert (nodes["n2"]["state"], nodes["n3"]["state"]) == ("cordoned", "draining")
     assert (nodes["h1"]["gpus"], nodes["h1"]["gpu_type"], nodes["h1"].get("domain")) == (8, "h100", None)
     assert snapshot["budgets"] == [{"id": "blue", "share": 50}, {"id": "red", "share": 50}]
-    ours, theirs = snapshot["jobs"]
+    ours, without_gpus, theirs = snapshot["jobs"]
+    assert [without_gpus[key] for key in ("id", "cpus_per_instance", "memory_gib_per_instance")] == [plain, 6, 10]
     asked = "budget", "segment", "cpus_per_instance", "memory_gib_per_instance", "min_runtime", "priority"
     assert [ours[key] for key in asked] == ["blue", 2, 3, 2, 5400, -7]
     assert (theirs["id"], theirs["gpus_per_instance"], theirs.get("budget")) == (foreign, 3, None)

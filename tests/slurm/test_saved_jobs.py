@@ -151,9 +151,9 @@ def test_other_peoples_work_keeps_what_it_holds(tmp_path):
     uneven = running(3, "n[3-4]", admin_comment="", gres_detail=["gpu:4(IDX:0-3)", "gpu:2(IDX:0,3)"])
     hidden = nodes("n5", gres_used="gpu:gb200:1(IDX:0),shard:(null):3(0/8,2/8,1/8,0/8)")
     seen = snapshot(tmp_path, nodes=nodes("n[1-4]") + hidden, jobs=[pending(), plain, uneven])
-    assert (seen.nodes[1].cpus, seen.nodes[1].memory_gib) == (10, 63)
+    assert (seen.nodes[1].cpus, seen.jobs[1].cpus_per_instance, seen.jobs[1].memory_gib_per_instance) == (16, 6, 1)
     held = [(job.gpus_per_instance, job.run.nodes, job.budget, job.run.protected_until.year) for job in seen.jobs[1:]]
-    assert held == [(2, ["n3", "n3", "n4"], None, 2200), (3, ["n5"], None, 2200)]
+    assert held == [(0, ["n2"], None, 2200), (2, ["n3", "n3", "n4"], None, 2200), (3, ["n5"], None, 2200)]
 
 
 @pytest.mark.parametrize(

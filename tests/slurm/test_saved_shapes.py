@@ -36,7 +36,7 @@ def test_scratch_space_is_counted_with_what_other_jobs_hold(tmp_path):
     theirs = running(9, "n1", tres_per_node="gres/tmp:30G", gres_detail=[f"tmp(CNT:{30 << 30})"], admin_comment="")
     asks = [pending(job, tres_per_node="gres/gpu:1,gres/tmp:30G") for job in (1, 2, 3)]
     files = {"nodes": nodes("n1", gres="gpu:4,tmp:100G") + nodes("n2"), "jobs": [theirs, *asks]}
-    assert snapshot(tmp_path, **files).nodes[0].resources == {"tmp": 70 * 1024}
+    assert snapshot(tmp_path, **files).nodes[0].resources == {"tmp": 100 * 1024}
     assert starts(planned(tmp_path, **files)) == {"1": ["n1"], "2": ["n1"]}
 
 

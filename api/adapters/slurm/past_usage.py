@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from gpuplan.api.adapters.service import Service
@@ -26,7 +27,7 @@ PERIODS = 56
 """The time is cut in so many, and each user's hours in one are one record: three hours each, for a week."""
 
 # The one free text comes last, where a `|` in it does no harm.
-_COLUMNS = "JobIDRaw,Account,User,Start,End,ElapsedRaw,AllocTRES,NodeList,AdminComment"
+_COLUMNS = "JobIDRaw,Account,User,QOS,Start,End,ElapsedRaw,AllocTRES,NodeList,AdminComment"
 
 
 class PastRun(NamedTuple):
@@ -35,12 +36,13 @@ class PastRun(NamedTuple):
     job_id: str
     account: str
     user: str
+    qos: str
     start: int
     end: int | None
     """None if it goes on."""
     seconds: int
     """Without the time that it was suspended."""
-    gpus: int
+    allocated: str
     nodes: str
     stamped: bool
     """It was the planner's. `sacct` shows that only once a run has ended."""
@@ -91,12 +93,12 @@ def past_runs(slurm: Slurm, seconds: float) -> Iterator[PastRun]:
     # Times with no zone would be read wrongly from another host, and when the clocks go back.
     for line in slurm.run("env", "SLURM_TIME_FORMAT=%s", "sacct", *options, *window).splitlines():
         # A comment may run over several lines.
-        if len(cells := line.split("|", 8)) < 9:
+        if len(cells := line.split("|", 9)) < 10:
             continue
-        job_id, account, user, start, end, elapsed, allocated, nodes, comment = cells
-        if start.isdecimal() and elapsed.isdecimal() and (gpus := tres.gpus(allocated)):
+        job_id, account, user, qos, start, end, elapsed, allocated, nodes, comment = cells
+        if start.isdecimal() and elapsed.isdecimal() and tres.gpus(allocated):
             ended, stamped = int(end) if end.isdecimal() else None, bool(read_stamp(comment))
-            yield PastRun(job_id, account, user, int(start), ended, int(elapsed), gpus, nodes, stamped)
+            yield PastRun(job_id, account, user, qos, int(start), ended, int(elapsed), allocated, nodes, stamped)
 
 
 def past_usage(
@@ -107,15 +109,21 @@ def past_usage(
     first, length = now - int(seconds), max(int(seconds) // PERIODS, 1)
     pricing = Prices(state)
     by_type = pricing.by_name() | {name.lower(): price for name, price in prices.items()}
-    by_node = {node.name: by_type.get(pricing.gpu_type(node), 1.0) for node in state.nodes}
+    records = {node.name: node for node in state.nodes}
+
+    def price_on(name: str, run: PastRun) -> float:
+        if (node := records.get(name)) is None:
+            return min(map(tres.part_of_a_gpu, tres.gpus_by_type(run.allocated)))
+        return by_type.get(pricing.gpu_type(node), 1.0) * pricing.against_the_mean(node, tres.entries(run.allocated))
+
     usage = PastUsage()
     hours: dict[tuple[str, str, int], float] = defaultdict(float)
     for run in runs:
         end, nodes = min(run.end or now, now), plain.hosts(run.nodes)
         if end <= max(run.start, first):
             continue
-        price = sum(by_node.get(node, 1.0) for node in nodes) / len(nodes) if nodes else 1.0
-        each_second = run.gpus * price * min(run.seconds / (end - run.start), 1) / 3600
+        price = fmean(price_on(node, run) for node in nodes or [""]) * state.site.qos_named(run.qos).usage_factor
+        each_second = tres.gpus(run.allocated) * price * min(run.seconds / (end - run.start), 1) / 3600
         budget = budgets.get(state.site.accounts.budget_of(run.account) or "")
         if budget is None:
             usage.without_budget[run.account] += each_second * (end - max(run.start, first))

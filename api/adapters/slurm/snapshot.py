@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.config import read_config
+from gpuplan.api.adapters.slurm.jobs.terms import SiteTerms
 from gpuplan.api.adapters.slurm.read.commands import Slurm
 from gpuplan.api.adapters.slurm.read.state import parse_file, saved_state
 from gpuplan.api.adapters.slurm.read.topology import parse_topology
@@ -28,7 +29,7 @@ def report(
     prefix: Sequence[str],
     config: Path | None,
     adopt: bool | None,
-    min_runtime: float,
+    chosen: SiteTerms,
 ) -> Observation:
     """From the files if they hold nodes or jobs, and else from the live cluster."""
     if files["nodes"] or files["jobs"]:
@@ -39,8 +40,8 @@ def report(
         state = connect(prefix, files["topology"], config).state()
     if read_config(config)[0] is not None:
         site = replace(state.site, accounts=state.site.accounts.without_budgets())
-        return observe(replace(state, site=site), adopt, min_runtime)
-    seen = observe(state, adopt, min_runtime)
+        return observe(replace(state, site=site), adopt, chosen)
+    seen = observe(state, adopt, chosen)
     accounts = sorted({job.budget for job in seen.jobs if job.budget} | {booking.budget for booking in seen.bookings})
     if seen.budgets or not accounts:
         return seen

@@ -17,7 +17,7 @@ def charged(out: Outcome) -> Iterator[str]:
     priced, prices, funded = bool(out.policy.prices), Prices(out.policy), out.funded
     payers = (job for job in out.placed if job.leaf and not job.core)
     due = [job for job in payers if job.until > out.now or job in funded or not out.policy.reclaim]
-    costs = {job.id: _cost(out, job, prices) if priced else job.gpus for job in due}
+    costs = {job.id: _cost(out, job, prices) if priced else job.gpus * job.given.usage_factor for job in due}
     for piece in (job for job in out.placed if job.core and job.id in costs):
         costs[piece.id] += _cost(out, piece, prices)
     said = set(out.plan.charged)
@@ -55,4 +55,5 @@ def _cost(out: Outcome, job: Job, prices: Prices) -> float:
     of_gpus = sum(need[GPUS] * prices.of_gpu(types[node]) for node, need in instances)
     whole = (job.core or job).whole or job.ask
     parts = dict(zip(dict.fromkeys(whole.role_numbers), job.given.parts, strict=True))
-    return of_gpus + sum(prices.of_resources(parts[role].resources_per_instance) for role in job.ask.role_numbers)
+    of_resources = sum(prices.of_resources(parts[role].resources_per_instance) for role in job.ask.role_numbers)
+    return (of_gpus + of_resources) * job.given.usage_factor

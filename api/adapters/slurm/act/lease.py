@@ -90,6 +90,12 @@ class Lease:
         self._node, self._trusted_until = node.name, time.monotonic() + TRUSTED_SECONDS
         return True
 
+    def is_taken(self) -> bool:
+        """Whether any adapter holds it. For a process that only looks on."""
+        node, holder = self._read()
+        self._node = node.name if holder else None
+        return holder is not None and holder.lives
+
     def release(self) -> None:
         """Give it up, so that the next adapter need not wait. A failure is only logged."""
         if self._node is None:
@@ -106,7 +112,7 @@ class Lease:
         return f"gpuplan-lease={socket.gethostname()}:{os.getpid()}:{int(time.time() + self._seconds)}"
 
     def _read(self) -> tuple[NodeRecord, Holder | None]:
-        """The node that has the lease, or else the first by name. While we hold it, only its node is asked for."""
+        """The node that has the lease, or else the first by name. Once that is known, only it is asked for."""
         nodes: list[NodeRecord] = []
         with suppress(ClusterError):
             nodes = [node for node in self._slurm.nodes(self._node) if _holder(node)] if self._node else []

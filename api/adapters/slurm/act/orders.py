@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from gpuplan.api.adapters.cluster import ClusterError
-from gpuplan.api.adapters.slurm.jobs.admin_comment import LEFT_TO_SLURM, read_stamp
+from gpuplan.api.adapters.slurm.act.writer import JobWriter
+from gpuplan.api.adapters.slurm.jobs.admin_comment import LEFT_TO_SLURM, Stamp, pinned_fields, pinned_notes, read_stamp
 from gpuplan.api.adapters.slurm.jobs.submissions import Submission, submissions
 from gpuplan.api.adapters.slurm.jobs.terms import EXPEDITE_NICE
 from gpuplan.api.adapters.slurm.read.commands import Slurm
+from gpuplan.api.adapters.slurm.read.notes import OWNER_HOLD, noted
+
+FOLLOW_SECONDS = 3.0
+LONGEST_OUTAGE = 3600.0
 
 
 class Outcome(NamedTuple):
@@ -24,14 +32,41 @@ class Outcome(NamedTuple):
 def hand_back(slurm: Slurm, job_ids: Sequence[str] = ()) -> Iterator[Outcome]:
     """These jobs, or with none every job of the planner's, return to Slurm's own scheduler."""
     queue = _queue(slurm)
-    if job_ids:
-        return _each_named(queue, job_ids, partial(_return, slurm, for_good=True))
-    return (_tried(partial(_return, slurm, for_good=False), job) for job in queue if job.stamp)
+    give_back = partial(_return, slurm, JobWriter(slurm, queue), for_good=bool(job_ids))
+    return _each_named(queue, job_ids, give_back) if job_ids else (_tried(give_back, job) for job in queue if job.stamp)
+
+
+def unpin(slurm: Slurm) -> int:
+    """Give each job that was handed back and has been requeued since its own `--exclude`. Returns how many run on."""
+    writer, left = JobWriter(slurm, []), 0
+    for job in slurm.jobs():
+        if job.note("pinned") is None:
+            continue
+        if job.pending:
+            own = Stamp(**pinned_fields(job))
+            writer.update(job, job.id, f"ExcNodeList={own.excluded}", *own.size, f"AdminComment={job.admin_comment}")
+        left += job.holds_nodes and not job.pending
+    return left
+
+
+def unpin_to_the_last(slurm: Slurm) -> None:
+    """Slurm lets no running job's nodes be changed, so this waits until the last has ended or been requeued."""
+    answered_at = time.monotonic()
+    while True:
+        try:
+            if not unpin(slurm):
+                return
+            answered_at = time.monotonic()
+        except ClusterError:
+            if time.monotonic() > answered_at + LONGEST_OUTAGE:
+                raise
+        time.sleep(FOLLOW_SECONDS)
 
 
 def expedite(slurm: Slurm, job_ids: Sequence[str]) -> Iterator[Outcome]:
     """Have the next plan start these jobs ahead of all others."""
-    return _each_named(_queue(slurm), job_ids, partial(_expedite, slurm))
+    queue = _queue(slurm)
+    return _each_named(queue, job_ids, partial(_expedite, JobWriter(slurm, queue)))
 
 
 def _queue(slurm: Slurm) -> list[Submission]:
@@ -61,29 +96,41 @@ def _tried(order: Callable[[Submission], str], job: Submission) -> Outcome:
         return Outcome(job.handle, str(error), done=False)
 
 
-def _expedite(slurm: Slurm, job: Submission) -> str:
-    """The order is kept in `Nice`, which the adapter never writes and an owner cannot lower."""
+def _expedite(writer: JobWriter, job: Submission) -> str:
+    """The order is kept in `Nice`, which an owner cannot lower."""
     if not job.lead.pending:
         return "runs already"
-    slurm.run("scontrol", "update", f"JobId={job.handle}", f"Nice={EXPEDITE_NICE}")
+    if job.keeps_room:
+        # Slurm takes no `Nice` for a job that has been given a priority.
+        writer.hold(job.handle)
+    writer.update(job.lead, job.handle, f"Nice={EXPEDITE_NICE}")
     if job.ineligible:
         return "goes first once its hold or its dependency ends"
     return "goes first in the next plan, as far as protection and limits allow"
 
 
-def _return(slurm: Slurm, job: Submission, *, for_good: bool) -> str:
+def _return(slurm: Slurm, writer: JobWriter, job: Submission, *, for_good: bool) -> str:
     """The stamp goes last, so that a second try finds whatever the first one left."""
-    stamps = {job.handle_of(part): (read_stamp(part.admin_comment), part) for part in job.parts}
-    words = "runs on"
-    if job.lead.pending:
-        for handle, (stamp, _) in stamps.items():
-            if stamp and stamp.excluded is not None:
-                slurm.run("scontrol", "update", f"JobId={handle}", f"ExcNodeList={stamp.excluded}")
+    handle = job.handle
+    if not job.lead.pending:
+        words = "runs on"
+        # This takes back the priority that its start gave it, and lets its `--nice` be set again.
+        with suppress(ClusterError):
+            slurm.run("scontrol", "release", handle)
+    else:
         words = "stays held, as a person asked" if job.held_by_person else "released"
+        if not writer.is_held(handle):
+            writer.hold(handle)
+        if job.stamp:
+            writer.write(handle, lambda stamp: replace(stamp, mark=stamp.mark.afresh(), ineligible=job.ineligible))
         if not job.held_by_person:
-            slurm.run("scontrol", "release", job.handle)
-    for handle, (stamp, part) in stamps.items():
+            writer.release(handle)
+    for part, own_handle in writer.records(handle):
+        stamp = writer.written.get(own_handle) or read_stamp(part.admin_comment)
         earlier = stamp.earlier if stamp else part.admin_comment
-        comment = f"{LEFT_TO_SLURM} {earlier}".strip() if for_good else earlier
-        slurm.run("scontrol", "update", f"JobId={handle}", f"AdminComment={comment}")
+        pinned = pinned_notes(stamp) if stamp else []
+        fields = [f"AdminComment={noted(f'{LEFT_TO_SLURM} {earlier}'.strip() if for_good else earlier, pinned)}"]
+        fields += [f"Nice={stamp.nice}"] if stamp and stamp.nice else []
+        fields += [f"Comment={part.comment}"] if OWNER_HOLD in part.notes else []
+        writer.update(part, own_handle, *fields)
     return words

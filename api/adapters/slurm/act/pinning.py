@@ -28,6 +28,9 @@ def _even_spread(job: JobRecord, instances: int) -> list[str]:
         if job.tres_per_job and 0 < job.segment < instances:
             # Slurm 24.11 looks for the whole total in each segment, and so never places the job.
             fields.append("TresPerJob=")
-    if job.tasks > instances and job.tasks % instances == 0 and not job.tasks_per_node:
+    if job.tasks > instances and job.tasks % instances == 0 and not (job.tasks_per_node or job.tasks_per_tres):
         fields.append(f"TasksPerNode={job.tasks // instances}")
-    return [f"NumNodes={instances}", *fields] if fields and instances > 1 else []
+    if fields and instances > 1:
+        return [f"NumNodes={instances}", *fields]
+    # Under block topology, Slurm gives a job such as `-N 2-8` only its fewest nodes.
+    return [f"NumNodes={instances}-{instances}"] if job.fewest_nodes < instances <= job.max_nodes else []

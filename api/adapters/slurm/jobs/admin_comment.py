@@ -6,11 +6,13 @@ import json
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import msgspec
 
 from gpuplan.api.adapters.marks import Mark, clock
 from gpuplan.api.adapters.slurm.read import text as plain
+from gpuplan.api.adapters.slurm.read.records import JobRecord
 from gpuplan.models.reading import compress_hosts, printable
 
 LEFT_TO_SLURM = "gpuplan: an operator has left this job to Slurm."
@@ -18,7 +20,7 @@ LEFT_TO_SLURM = "gpuplan: an operator has left this job to Slurm."
 
 _KEY = " gpuplan="
 _EXPECTED = re.compile(r"Expected to start at [\d\-: ]+[\w+-]*\. ")
-_OWN_FIELDS = ("submitted", "earlier", "ineligible", "handed_over")
+_OWN_FIELDS = ("submitted", "earlier", "ineligible", "handed_over", "nice", "size", "room")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,13 @@ class Stamp:
     ineligible: bool = False
     """It was last seen behind a dependency or a person's hold. Slurm keeps no eligible time for a held job."""
     handed_over: bool = False
-    """Slurm's own scheduler may start it, until the service is back."""
+    """Slurm's own scheduler may start it, until the planner is back."""
+    nice: int = 0
+    """The owner's `--nice`, which Slurm forgets when the job is given a priority."""
+    size: tuple[str, ...] = ()
+    """The fields of `scontrol update` that give it its range of nodes back."""
+    room: str = ""
+    """The nodes on which it waits released, so that Slurm keeps jobs with no GPU out of its way."""
 
     def encode(self) -> str:
         fields = json.loads(self.mark.but(reason="", message="").encode())
@@ -71,6 +79,27 @@ def read_stamp(text: str) -> Stamp | None:
             earlier=fields.get("earlier", ""),
             ineligible=bool(fields.get("ineligible")),
             handed_over=bool(fields.get("handed_over")),
+            nice=int(fields.get("nice", 0)),
+            size=tuple(fields.get("size", ())),
+            room=fields.get("room", ""),
         )
     except (ValueError, TypeError, msgspec.MsgspecError):
         return None
+
+
+def excluded_by_owner(job: JobRecord) -> str:
+    """The job's own `--exclude`, whatever a plan has put in its place."""
+    stamp = read_stamp(job.admin_comment)
+    return job.excluded_nodes if stamp is None or stamp.excluded is None else stamp.excluded
+
+
+def pinned_notes(stamp: Stamp) -> list[str]:
+    """What a job that is handed back while it runs on a plan's nodes is to get back when it next waits."""
+    if stamp.excluded is None:
+        return []
+    return [f"pinned={stamp.excluded}", *([f"size={','.join(stamp.size)}"] if stamp.size else [])]
+
+
+def pinned_fields(job: JobRecord) -> dict[str, Any]:
+    """The same, as the fields of a stamp."""
+    return {"excluded": job.note("pinned"), "size": tuple(filter(None, (job.note("size") or "").split(",")))}

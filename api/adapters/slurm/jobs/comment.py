@@ -44,9 +44,9 @@ class Comment:
 
 
 @lru_cache(maxsize=4096)
-def read_comment(comment: str) -> Comment:
-    """Raises `Unplannable` for a setting with a bad value."""
-    settings = settings_in(comment)
+def read_comment(comment: str, allowed: frozenset[str]) -> Comment:
+    """Its `allowed` settings. Raises `Unplannable` for one with a bad value."""
+    settings = {key: value for key, value in settings_in(comment).items() if key in allowed}
     try:
         job = Job.model_validate({"id": "job", "gpus_per_instance": 1, **settings})
     except ValidationError as error:

@@ -21,8 +21,8 @@ def asks_for_gpus(job: JobRecord) -> bool:
 
 
 def asks_for_shards(job: JobRecord) -> bool:
-    """Parts of a GPU."""
-    return any(tres.amount_of("shard", text) for text in gres_requests(job))
+    """Parts of a GPU: shards, or its time by MPS."""
+    return any(gres.amount and gres.name in tres.SHARED for text in gres_requests(job) for gres in tres.entries(text))
 
 
 def total_gpus(job: JobRecord) -> int:

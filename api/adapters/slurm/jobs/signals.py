@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpuplan.api.adapters.slurm.read.records import JobRecord
 
 _SPEC = r"""["']?(?:([BRbr]{1,2}):)?([A-Za-z0-9]{1,12})(?:@(\d{1,5}))?["']?(?:\s|$)"""
-_IN_EXTRA = re.compile(rf"(?:^|\s)signal={_SPEC}")
+_NOTED = re.compile(f"^{_SPEC}")
 _ON_COMMAND_LINE = re.compile(rf"\s--signal[= ]{_SPEC}")
 _DEFAULT_SECONDS = 60
 _SIGNALS = {
@@ -28,8 +28,8 @@ class Signal(NamedTuple):
 
 
 def signal_of(job: JobRecord) -> Signal | None:
-    """Slurm does not report it. The site's `cli_filter.lua` copies it to `Extra`, and 25.11 shows the command line."""
-    return _find(_IN_EXTRA, job.extra) or _find(_ON_COMMAND_LINE, job.submit_line.partition(" --wrap")[0])
+    """Slurm does not report it. The site's plugins note it, and 25.11 shows the command line."""
+    return _find(_NOTED, job.note("signal") or "") or _find(_ON_COMMAND_LINE, job.submit_line.partition(" --wrap")[0])
 
 
 def warning_commands(job: JobRecord, handle: str, grace: float) -> list[tuple[str, ...]]:
@@ -43,7 +43,7 @@ def warning_commands(job: JobRecord, handle: str, grace: float) -> list[tuple[st
 @lru_cache(maxsize=4096)
 def _find(pattern: re.Pattern[str], text: str) -> Signal | None:
     found = pattern.search(text)
-    # Owners can write `Extra`, and a job whose warning always failed could never be stopped.
+    # Owners can write this note, and a job whose warning always failed could never be stopped.
     if not found or found[2].upper().removeprefix("SIG") not in _SIGNALS:
         return None
     return Signal(found[2].upper(), int(found[3] or _DEFAULT_SECONDS), "B" in (found[1] or "").upper())

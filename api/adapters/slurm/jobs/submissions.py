@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from gpuplan.api.adapters.slurm.jobs.admin_comment import LEFT_TO_SLURM, Stamp, read_stamp
 from gpuplan.api.adapters.slurm.jobs.comment import settings_in
+from gpuplan.api.adapters.slurm.jobs.dependencies import Dependencies
 from gpuplan.api.adapters.slurm.jobs.gpus import asks_for_gpus, asks_for_shards
+from gpuplan.api.adapters.slurm.read.notes import OWNER_HOLD
 from gpuplan.api.adapters.slurm.read.records import JobRecord
 
-OWNER_HOLD = "held_by_owner"
-"""The site's plugin writes this in a job's `Extra`, since Slurm shows the planner's hold as the owner's too."""
 MOST_TASKS = 4_000_001
 
 _OPERATOR_HOLDS = ("JobHeldAdmin", "JobHoldMaxRequeue")
@@ -31,6 +31,8 @@ class Submission(NamedTuple):
     stamp: Stamp | None
     managed: bool
     """Whether the planner starts and stops it."""
+    dependent: bool
+    """Whether it waits for another job."""
 
     @property
     def lead(self) -> JobRecord:
@@ -50,12 +52,22 @@ class Submission(NamedTuple):
     @property
     def ineligible(self) -> bool:
         """It waits for a person or for another job, and not for a plan."""
-        return self.lead.dependency not in ("", "(null)") or self.held_by_person
+        return self.dependent or self.held_by_person
 
     @property
     def released(self) -> bool:
         """Nothing holds it. Or it is parked for a placement that Slurm refused, which any update would release."""
         return all(map(_released, self.parts))
+
+    @property
+    def keeps_room(self) -> bool:
+        """It is released onto nodes that have no room for it yet, and is not being started."""
+        return bool(self.stamp and self.stamp.room) and self.released
+
+    @property
+    def nice(self) -> int:
+        """As its owner or an operator has set it."""
+        return self.lead.nice or (self.stamp.nice if self.stamp else 0)
 
     @property
     def with_slurm(self) -> bool:
@@ -88,10 +100,11 @@ def submissions(jobs: Sequence[JobRecord], adopt: bool | None) -> list[Submissio
     groups: dict[int, list[JobRecord]] = defaultdict(list)
     for job in jobs:
         groups[job.het_job_id or job.job_id].append(job)
-    return [_submission(records, adopt) for records in groups.values()]
+    dependencies = Dependencies(jobs)
+    return [_submission(records, adopt, dependencies) for records in groups.values()]
 
 
-def _submission(records: list[JobRecord], adopt: bool) -> Submission:
+def _submission(records: list[JobRecord], adopt: bool, dependencies: Dependencies) -> Submission:
     lead = records[0]
     if lead.het_job_id:
         records.sort(key=lambda record: record.het_job_offset)
@@ -101,7 +114,8 @@ def _submission(records: list[JobRecord], adopt: bool) -> Submission:
     else:
         stamp = read_stamp(lead.admin_comment)
         handle = f"{lead.array_job_id}_[{_task_list(lead)}]" if lead.array_task_string else lead.id
-    return Submission(handle, tuple(records), stamp, _is_managed(records, stamp, adopt))
+    dependent = bool(lead.dependency) and dependencies.waits(records[0])
+    return Submission(handle, tuple(records), stamp, _is_managed(records, stamp, adopt), dependent)
 
 
 def _is_managed(records: Sequence[JobRecord], stamp: Stamp | None, adopt: bool) -> bool:
@@ -113,8 +127,7 @@ def _is_managed(records: Sequence[JobRecord], stamp: Stamp | None, adopt: bool) 
         return False
     if stamp:
         return True
-    # Slurm 24.11 cuts the tasks and CPUs of a job with --ntasks-per-gpu at any update, a release included.
-    if any(record.tasks_per_tres or record.admin_comment.startswith(LEFT_TO_SLURM) for record in records):
+    if any(record.admin_comment.startswith(LEFT_TO_SLURM) for record in records):
         return False
     if adopt:
         return not any(record.resv_name for record in records)
@@ -122,7 +135,7 @@ def _is_managed(records: Sequence[JobRecord], stamp: Stamp | None, adopt: bool) 
 
 
 def _held_by_person(job: JobRecord) -> bool:
-    return job.state_reason in _OPERATOR_HOLDS or "SPECIAL_EXIT" in job.job_state or OWNER_HOLD in job.extra.split()
+    return job.state_reason in _OPERATOR_HOLDS or "SPECIAL_EXIT" in job.job_state or OWNER_HOLD in job.notes
 
 
 def _released(job: JobRecord) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,8 +14,16 @@ from gpuplan.models.schema import Budget
 
 FORMAT = (
     "format=Cluster,Account,User,Partition,ParentName,Share,GrpTRES,GrpJobs,GrpTRESRunMins,GrpTRESMins,GrpWall,"
-    "MaxJobs,MaxTRES,MaxTRESPerNode,MaxTRESMins,MaxWall"
+    "MaxJobs,MaxTRES,MaxTRESPerNode,MaxTRESMins,MaxWall,DefaultQOS"
 )
+
+_CACHED_LIMITS = {
+    **{name: name for name in ("grptres", "grpjobs", "grptresrunmins", "grptresmins", "maxjobs")},
+    "maxtres": "maxtrespj",
+    "maxtrespernode": "maxtrespn",
+    "maxtresmins": "maxtresminspj",
+}
+"""sacctmgr's columns, with the controller's names for them."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,8 @@ class Accounts:
     """For an account that is no leaf of the tree, the budget that its own jobs spend."""
     parents: Mapping[str, str] = field(default_factory=dict)
     rules: Mapping[Association, Sequence[Rule]] = field(default_factory=dict)
+    default_qos: frozenset[str] = frozenset({"normal"})
+    """The QOSes of jobs that name none."""
 
     def budget_of(self, account: str) -> str | None:
         """The leaf that an account's own jobs spend."""
@@ -58,6 +69,23 @@ def parse_accounts(text: str) -> Accounts:
         raise ValueError(f"is not a table of accounts; save the output of `sacctmgr -P show associations {FORMAT}`")
     if len(clusters := sorted({row.get("cluster", "") for row in rows})) > 1:
         raise ValueError(f"lists the clusters {', '.join(clusters)}; add cluster=NAME to the sacctmgr command")
+    return _accounts(rows)
+
+
+def parse_cached_accounts(text: str) -> Accounts:
+    """From `scontrol show assoc_mgr`, which the controller answers while the database is away."""
+    rows = []
+    for cached in plain.records(text, "clustername"):
+        # A limit stands before its use, as in `cpu=N(0),gres/gpu=8(4)`, where N is none.
+        bare = {key: re.sub(r"\([^()]*\)", "", value) for key, value in cached.items()}
+        row = {column: bare.get(key, "").removeprefix("N") for column, key in _CACHED_LIMITS.items()}
+        row |= {"account": bare.get("account", ""), "user": bare.get("username", "")}
+        row |= {"partition": bare.get("partition", ""), "parentname": bare.get("parentaccount", "")}
+        rows.append(row | {"share": bare.get("sharesraw/norm/level/factor", "1").partition("/")[0]})
+    return _accounts(rows)
+
+
+def _accounts(rows: Sequence[Mapping[str, str]]) -> Accounts:
     accounts = {row["account"]: row for row in rows if not row["user"] and row["account"] != "root"}
     owner = {name: _share_holder(name, accounts) for name in accounts}
     budgets = [
@@ -71,11 +99,17 @@ def parse_accounts(text: str) -> Accounts:
     for row in {(row["account"], row["user"]): row for row in rows}.values():
         if row["user"] and (holder := owner.get(row["account"], "")) in inner:
             own_shares[holder] += 1 if _inherits(row) else _share(row)
-    budgets += [Budget(id=f"{name}/users", share=share, parent=name) for name, share in own_shares.items()]
-    leaves = {name: f"{holder}/users" if holder in own_shares else holder for name, holder in owner.items()}
+        elif row["user"] not in ("", "root") and not holder:
+            own_shares["root"] += 1 if _inherits(row) else _share(row)
+    budgets += [Budget(id=f"{name}/users", share=share, parent=owner.get(name)) for name, share in own_shares.items()]
+    holders = {name: holder or "root" for name, holder in owner.items()} | {"root": "root"}
+    leaves = {
+        name: f"{holder}/users" if holder in own_shares else owner.get(name, "") for name, holder in holders.items()
+    }
     parents = {name: row["parentname"] for name, row in accounts.items()}
     rules = dict(map(association_rules, rows))
-    return Accounts(budgets, leaves | {"root": ""}, parents, {key: own for key, own in rules.items() if own})
+    default_qos = frozenset(row.get("defaultqos") or "normal" for row in rows if row["user"]) or Accounts.default_qos
+    return Accounts(budgets, leaves, parents, {key: own for key, own in rules.items() if own}, default_qos)
 
 
 def _share_holder(name: str, accounts: Mapping[str, Mapping[str, str]]) -> str:

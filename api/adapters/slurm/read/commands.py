@@ -18,7 +18,7 @@ from gpuplan.api.adapters.cluster import ClusterError
 from gpuplan.api.adapters.slurm.read import accounts
 from gpuplan.api.adapters.slurm.read.documents import parse_nodes, parse_reservations
 from gpuplan.api.adapters.slurm.read.limits import Kind, parse_licences, parse_qos, parse_spent
-from gpuplan.api.adapters.slurm.read.partitions import over_time, parse_partitions
+from gpuplan.api.adapters.slurm.read.partitions import JobDefaults, over_time, parse_partitions
 from gpuplan.api.adapters.slurm.read.queue import Queue
 from gpuplan.api.adapters.slurm.read.records import JobRecord, NodeRecord
 from gpuplan.api.adapters.slurm.read.state import Parsed, Site, State, parse_file
@@ -41,7 +41,7 @@ class Slurm:
         self._use_accounts = use_accounts
         self._site: Site | None = None
         self._site_expires = 0.0
-        self.queue = Queue(self._output)
+        self._queue = Queue(self._output)
 
     def run(self, *words: str) -> str:
         """What a command prints."""
@@ -61,7 +61,7 @@ class Slurm:
 
     def jobs(self) -> list[JobRecord]:
         """With those that have just finished."""
-        return self.queue.read()
+        return self._queue.read()
 
     def spawn(self, *words: str) -> subprocess.Popen[bytes]:
         """Begin a command that goes on printing. Raises `OSError`."""
@@ -123,6 +123,7 @@ class Slurm:
             lists_every_job="jobs" not in config.get("privatedata", ""),
             bills_largest="max_tres" in config.get("priorityflags", ""),
             has_hooks=any("gpuplan-event" in value for key, value in lines if key.startswith("EpilogSlurmctld")),
+            job_defaults=JobDefaults.parse(config.get("jobdefaults", "")),
             over_time=over_time(config.get("overtimelimit", "")) or 0.0,
             backfill_interval=int(backfill[1]) if backfill else Site.backfill_interval,
         )
@@ -161,11 +162,13 @@ class Slurm:
             qos = self._parsed(parse_qos, *show, "qos")
         except ClusterError as error:
             # Slurm goes on scheduling while its database is away, and so does the planner.
-            if self._site is None and self._use_accounts:
-                raise
-            last = self._site or site
-            tree, qos = last.accounts, dict(last.qos)
-            site = replace(site, warnings=[*site.warnings, f"The last accounts and limits read are kept: {error}"])
+            last = self._site
+            if last and last.knows_limits:
+                tree, qos, meanwhile = last.accounts, dict(last.qos), "the last accounts and limits are kept"
+            else:
+                tree = self._parsed(accounts.parse_cached_accounts, "scontrol", "show", "assoc_mgr", "flags=assoc")
+                site, qos, meanwhile = replace(site, knows_limits=False), {}, "no QOS is known, and nobody is preempted"
+            site = replace(site, warnings=[*site.warnings, f"Until the database answers, {meanwhile}: {error}"])
         site = replace(site, accounts=tree if self._use_accounts else tree.without_budgets(), qos=qos)
         stated = (*tree.rules.values(), *(one.rules for one in qos.values()))
         if any(rule.kind is Kind.MINUTES_SPENT for rules in stated for rule in rules):

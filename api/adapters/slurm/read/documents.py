@@ -17,6 +17,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from gpuplan.api.adapters.slurm.read import sinfo
 from gpuplan.api.adapters.slurm.read import text as plain
+from gpuplan.api.adapters.slurm.read.notes import with_notes
 from gpuplan.api.adapters.slurm.read.records import REQUEST_BEGINS, JobRecord, NodeRecord, ReservationRecord, Time
 from gpuplan.models.reading import parse_document
 
@@ -56,7 +57,7 @@ def parse_jobs(data: bytes) -> Listing[JobRecord]:
     first = _value(_as_json(rows[0])) if rows else None
     if isinstance(first, dict) and "job_state" not in first and "steps" in first:
         raise ValueError(f"is `sacct` output, which lists past jobs; {remedy}")
-    jobs = {job.job_id: job for job in _records(JobRecord, rows, "jobs", REQUEST_BEGINS)}
+    jobs = {job.job_id: with_notes(job) for job in _records(JobRecord, rows, "jobs", REQUEST_BEGINS)}
     return Listing(list(jobs.values()), _last_update(document))
 
 

@@ -14,7 +14,7 @@ from gpuplan.api.adapters.cluster import ClusterError
 from gpuplan.api.adapters.slurm.read.commands import Slurm
 
 EVENTS_FILE = "/run/gpuplan-events"
-"""The hooks add a line for each event: empty, or the id of a job that its owner has changed."""
+"""The hooks add a line for each event."""
 
 SHORTEST_PAUSE = 0.03
 LONGEST_PAUSE = 0.25
@@ -61,10 +61,8 @@ class _Events:
 
     def listen(self, tail: subprocess.Popen[bytes]) -> None:
         with tail:
-            for line in tail.stdout or ():
+            for _ in tail.stdout or ():
                 self._hooks_work = True
-                if line.strip().isdigit():
-                    self._slurm.queue.doubt(int(line))
                 self._ring()
                 self._heard.set()
         self._hooks_work = False

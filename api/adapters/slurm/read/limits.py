@@ -76,6 +76,13 @@ class Qos:
     flags: frozenset[str] = frozenset()
     """In lower case."""
     grace: float = 0.0
+    priority: int = 0
+    usage_factor: float = 1.0
+    preempts: frozenset[str] = frozenset()
+    """The QOSes whose jobs Slurm may preempt for this one's."""
+    never_preempted: bool = False
+    exempt_for: float = 0.0
+    """`PreemptExemptTime`."""
 
 
 class Spent(NamedTuple):
@@ -114,16 +121,28 @@ def association_rules(row: Mapping[str, str]) -> tuple[Association, list[Rule]]:
 def parse_qos(text: str) -> dict[str, Qos]:
     """From `sacctmgr -P show qos`."""
     rows = plain.table(text, "name")
-    if rows is None or not all(row["name"] and row.keys() & {"gracetime", *_COLUMNS} for row in rows):
+    if rows is None or not all(row["name"] and row.keys() & {"gracetime", "priority", *_COLUMNS} for row in rows):
         raise ValueError("is not a table of QOSes; save the output of `sacctmgr -P show qos`")
     return {
         row["name"]: Qos(
             rules=tuple(_rules(f"QOS {row['name']}", row)),
             flags=frozenset(row.get("flags", "").lower().split(",")),
             grace=plain.seconds(row.get("gracetime", "")) or 0.0,
+            priority=int(_number(row, "Priority", 0)),
+            usage_factor=_number(row, "UsageFactor", 1),
+            preempts=frozenset(filter(None, row.get("preempt", "").split(","))),
+            never_preempted=row.get("preemptmode", "").lower() == "off",
+            exempt_for=plain.seconds(row.get("preemptexempttime", "")) or 0.0,
         )
         for row in rows
     }
+
+
+def _number(row: Mapping[str, str], column: str, default: float) -> float:
+    cell = row.get(column.lower(), "")
+    if not re.fullmatch(r"(\d{1,10}(\.\d*)?)?", cell):
+        raise ValueError(f"gives QOS {row['name']} the {column} {cell[:40]!r}; write a number such as 1.5")
+    return float(cell or default)
 
 
 def parse_licences(text: str) -> dict[str, int]:

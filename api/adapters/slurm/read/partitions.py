@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gpuplan.api.adapters.slurm.read import text as plain
 from gpuplan.api.adapters.slurm.read.limits import Kind, Rule
@@ -13,6 +15,19 @@ _LIMITS = {
     "MinNodes": (Kind.JOB_AT_LEAST, "node"),
     "MaxCPUsPerNode": (Kind.JOB_ON_NODE, "cpu"),
 }
+
+
+class JobDefaults(NamedTuple):
+    """What a job gets for each GPU if it does not say. 0 where the site does not say either."""
+
+    cpus: int = 0
+    memory_mib: int = 0
+
+    @classmethod
+    def parse(cls, text: str) -> JobDefaults:
+        """From `JobDefaults`, of a partition or of the cluster."""
+        found = (re.search(rf"{key}=(\d+)", text, re.IGNORECASE) for key in ("DefCpuPerGPU", "DefMemPerGPU"))
+        return cls(*(int(each[1]) if each else 0 for each in found))
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,7 @@ class Partition:
     over_time: float | None = None
     """How long a job may outlast its limit. None leaves that to the cluster's setting."""
     grace: float = 0.0
+    job_defaults: JobDefaults = field(default_factory=JobDefaults)
     weights: Mapping[str, float] = field(default_factory=dict)
     """`TRESBillingWeights`, for each unit. Memory is in MiB."""
 
@@ -75,6 +91,7 @@ def _partition(row: Mapping[str, str]) -> Partition:
         longest=longest,
         over_time=over_time(row.get("overtimelimit", "")),
         grace=plain.seconds(row.get("gracetime", "")) or 0.0,
+        job_defaults=JobDefaults.parse(row.get("jobdefaults", "")),
         weights=dict(_weights(row.get("tresbillingweights", ""))),
     )
 

@@ -15,7 +15,7 @@ from gpuplan.api.adapters.slurm.read.records import JobRecord
 SHORT_QUEUE = 100
 """Up to this many records are always read whole."""
 CHECKS_A_SECOND = 20
-"""The text lacks some fields, such as `Extra`. So all records are read again in turn, at this rate."""
+"""The text lacks some fields, such as `NumTasks`. So all records are read again in turn, at this rate."""
 MOST_CHECKS_AT_ONCE = 200
 MOST_NAMED = 5000
 
@@ -24,16 +24,8 @@ _SQUEUE = "squeue", "--all", "--states=all"
 _FIELDS = (
     *("JobID", "JobArrayID", "State", "Reason", "RestartCnt", "NodeList", "EligibleTime", "TimeLimit", "MinTime"),
     *("Partition", "Account", "QOS", "Reservation", "Nice", "Dependency", "Requeue", "Licenses", "Feature", "NumNodes"),
-    *(
-        "ReqNodes",
-        "ExcNodes",
-        "OverSubscribe",
-        "tres-alloc",
-        "tres-per-job",
-        "tres-per-node",
-        "Comment",
-        "Admin_Comment",
-    ),
+    *("Name", "ReqNodes", "ExcNodes", "OverSubscribe", "tres-alloc", "tres-per-job", "tres-per-node", "Comment"),
+    "Admin_Comment",
     "PriorityLong",
 )
 
@@ -47,37 +39,31 @@ class Queue:
         self._records: dict[int, JobRecord] = {}
         """The one that was read longest ago comes first."""
         self._lines: dict[int, bytes] = {}
-        self._doubted: set[int] = set()
         self._checked_at = time.monotonic()
 
     @property
-    def is_long(self) -> bool:
+    def _is_long(self) -> bool:
         """Whether a record of the last reading may be out of date in a field that the text lacks."""
         return len(self._records) > SHORT_QUEUE
 
-    def doubt(self, job_id: int) -> None:
-        """Have the next reading read this record whole. Any thread may call this."""
-        self._doubted.add(job_id)
-
     def read(self) -> list[JobRecord]:
         """All records, with those of the jobs that have just finished."""
-        doubted, self._doubted = self._doubted, set()
         # The text comes first: a job that changes between the two is then read once more, and not missed.
-        lines = self._list() if self.is_long or not self._records else {}
-        stale = {job_id for job_id, line in lines.items() if self._lines.get(job_id) != line} | doubted
+        lines = self._list() if self._is_long or not self._records else {}
+        stale = {job_id for job_id, line in lines.items() if self._lines.get(job_id) != line}
         # The text joins an array's waiting tasks in one line, even those that have records of their own.
         arrays = {job_id for job_id, line in lines.items() if b"[" in line.split(b"|", 2)[1]}
         stale = (stale | arrays | self._due_for_a_check()) & lines.keys()
         records = None
-        if self.is_long and len(stale) < min(len(lines) / 2, MOST_NAMED):
+        if self._is_long and len(stale) < min(len(lines) / 2, MOST_NAMED):
             with suppress(ClusterError):
                 kept = {job_id: job for job_id, job in self._records.items() if job_id in lines and job_id not in stale}
-                records = kept | self.named(stale)
+                records = kept | self._named(stale)
         self._records = self._whole() if records is None else records
         self._lines = {job_id: line for job_id, line in lines.items() if job_id in self._records}
         return sorted(self._records.values(), key=lambda job: job.job_id)
 
-    def named(self, job_ids: Collection[int]) -> dict[int, JobRecord]:
+    def _named(self, job_ids: Collection[int]) -> dict[int, JobRecord]:
         """These records as they are now, and perhaps others of their arrays."""
         return self._whole(f"--jobs={','.join(map(str, sorted(job_ids)))}") if job_ids else {}
 

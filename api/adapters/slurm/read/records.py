@@ -11,6 +11,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from gpuplan.api.adapters.slurm.read import text as plain
+from gpuplan.api.adapters.slurm.read import tres
 
 NO_TIME_LIMIT = 525_600
 """The minutes that Slurm gives a running job that has no limit: a year."""
@@ -80,6 +81,7 @@ class JobRecord(NamedTuple):
 
     job_id: int
     job_state: States
+    name: str = ""
     state_reason: str = ""
     priority: Number = 1
     nice: Number = 0
@@ -111,6 +113,8 @@ class JobRecord(NamedTuple):
     # From here on, its request: what many jobs of a long queue have in common.
     partition: str = ""
     extra: str = ""
+    notes: Words = ()
+    """No field of Slurm's: see `notes`."""
     batch_flag: bool = True
     requeue: bool = True
     required_nodes: Hosts = ""
@@ -161,11 +165,21 @@ class JobRecord(NamedTuple):
         in_array = self.array_job_id and self.array_task_id is not None
         return f"{self.array_job_id}_{self.array_task_id}" if in_array else str(self.job_id)
 
+    def note(self, key: str) -> str | None:
+        """The value of one of its notes."""
+        return next((note.partition("=")[2] for note in self.notes if note.startswith(f"{key}=")), None)
+
     @property
     def segment(self) -> int:
-        """Before 25.05 Slurm does not report it, and the site's `cli_filter.lua` copies it to `Extra`."""
-        copied = self.extra and re.search(r"(?:^|\s)segment=(\d{1,6})(?:\s|$)", self.extra)
-        return self.segment_size or (int(copied[1]) if copied else 0)
+        """Before 25.05 Slurm does not report it, and the site's plugins note it."""
+        noted = self.notes and self.note("segment")
+        return self.segment_size or (int(noted) if noted and len(noted) < 7 else 0)
+
+    @property
+    def fewest_nodes(self) -> int:
+        """For a range of nodes, `node_count` is Slurm's guess, such as the size of the job's last run."""
+        asked = int(tres.amounts(self.tres_req_str).get("node", 0))
+        return asked if 0 < asked < self.node_count <= self.max_nodes else self.node_count
 
     @property
     def pending(self) -> bool:

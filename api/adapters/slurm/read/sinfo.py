@@ -99,6 +99,12 @@ def from_text(text: str, remedy: str) -> list[Any]:
         raise ValueError(f"does not list Slurm's nodes with their states; {remedy}")
     return [
         {_SCONTROL_KEYS.get(key, key): value for key, value in row.items()}
-        | {"state": state_flags(row["state"]), "gres_used": row.get("gresused") or row.get("alloctres")}
+        | {"state": state_flags(row["state"]), "gres_used": row.get("gresused") or _totals(row.get("alloctres", ""))}
         for row in shown
     ]
+
+
+def _totals(allocated: str) -> str:
+    """`AllocTRES` may count a resource twice: in all, and by its type."""
+    items = {item.partition("=")[0]: item for item in allocated.split(",")}
+    return ",".join(item for name, item in items.items() if ":" not in name or name.partition(":")[0] not in items)

@@ -15,7 +15,7 @@ from gpuplan.api.adapters.slurm.read import text as plain
 from gpuplan.api.adapters.slurm.read.accounts import Accounts, parse_accounts
 from gpuplan.api.adapters.slurm.read.documents import Listing, parse_jobs, parse_nodes, parse_reservations
 from gpuplan.api.adapters.slurm.read.limits import Qos, Spent, parse_licences, parse_qos
-from gpuplan.api.adapters.slurm.read.partitions import Partition, parse_partitions
+from gpuplan.api.adapters.slurm.read.partitions import JobDefaults, Partition, parse_partitions
 from gpuplan.api.adapters.slurm.read.records import JobRecord, NodeRecord, ReservationRecord
 from gpuplan.api.adapters.slurm.read.topology import Topology, parse_topology
 
@@ -42,7 +42,10 @@ class Site:
     bills_largest: bool = False
     """`PriorityFlags=MAX_TRES`: a job is billed for its dearest resource, and not for their sum."""
     has_hooks: bool = False
-    """Whether `EpilogSlurmctld` names the script that tells the adapter of events."""
+    """Whether `EpilogSlurmctld` names `gpuplan-event.sh`."""
+    knows_limits: bool = True
+    """False while the accounting's database has not answered, so that no QOS is known."""
+    job_defaults: JobDefaults = field(default_factory=JobDefaults)
     over_time: float = 0.0
     backfill_interval: float = 30.0
     warnings: Sequence[str] = ()
@@ -51,11 +54,20 @@ class Site:
         """The partition, or one that sets no terms if it is not known."""
         return self.partitions.get(name, _UNKNOWN_PARTITION)
 
+    def qos_named(self, name: str) -> Qos:
+        """The QOS, or one that sets no terms if it is not known."""
+        return self.qos.get(name, _UNKNOWN_QOS)
+
+    def gives_way(self, qos: str) -> bool:
+        """Whether a QOS yields to ordinary work: another may preempt it, and it is nobody's default."""
+        preemptible = any(qos in other.preempts for name, other in self.qos.items() if name != qos)
+        return preemptible and not self.qos_named(qos).never_preempted and qos not in self.accounts.default_qos
+
     def grace(self, partitions: str, qos: str) -> float:
         """The longest `GraceTime` of a job's partitions, of their QOSes and of its own."""
-        longest = self.qos.get(qos, _UNKNOWN_QOS).grace
+        longest = self.qos_named(qos).grace
         for partition in map(self.partition, partitions.split(",")):
-            longest = max(longest, partition.grace, self.qos.get(partition.qos, _UNKNOWN_QOS).grace)
+            longest = max(longest, partition.grace, self.qos_named(partition.qos).grace)
         return longest
 
 

@@ -9,7 +9,7 @@ from gpuplan.models.reading import expand_hosts, parse_duration
 
 _PAIR = re.compile(r'([A-Za-z][\w/:]*)[ \t]*=(?:[ \t]++(?![\w/:]+=))?("[^"\n]*"|\S*)')
 # sacctmgr's headings differ between versions, and from the names that its `format=` takes.
-_OTHER_HEADINGS = {"parname": "parentname", "fairshare": "share", "acct": "account"}
+_OTHER_HEADINGS = {"parname": "parentname", "fairshare": "share", "acct": "account", "defqos": "defaultqos"}
 
 
 def records(text: str, *first_keys: str) -> list[dict[str, str]]:

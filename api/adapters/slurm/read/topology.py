@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +26,23 @@ class Layout:
     name: str = ""
     unmodelled: str = ""
     """Its kind, such as `ring`, if its rules for placing a job of several nodes are not known here."""
+    children: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Of each of a tree's switches that is no leaf."""
+
+    @cached_property
+    def fabrics(self) -> Mapping[str, str]:
+        """For each node of a tree, the top switch above it. Slurm runs no job across switches that nothing joins."""
+        if self.is_block or self.unmodelled:
+            return {}
+        fewest_first = sorted(self.children, key=lambda switch: len(self.children[switch]))
+        parents = {child: switch for switch in fewest_first for child in self.children[switch]}
+        tops: dict[str, str] = {}
+        for leaf, nodes in self.racks.items():
+            path = [leaf]
+            while (parent := parents.get(path[-1])) and parent not in path:
+                path.append(parent)
+            tops |= dict.fromkeys(nodes, path[-1])
+        return tops
 
     @property
     def base(self) -> int:
@@ -56,9 +73,15 @@ class Topology:
 
     def unmodelled_at(self, node: str, name: str = "") -> str:
         """The kind of unmodelled topology that binds a node, if one does. `name` is its partition's topology."""
+        return layout.unmodelled if (layout := self._binding(node, name)) else ""
+
+    def fabric(self, node: str, name: str = "") -> str:
+        """Equal for nodes that one job may span. `name` is as above."""
+        return layout.fabrics.get(node, "") if (layout := self._binding(node, name)) else ""
+
+    def _binding(self, node: str, name: str) -> Layout | None:
         named = next((layout for layout in self.layouts if name and layout.name == name), None)
-        layout = named or (self._homes[node][0] if node in self._homes else None)
-        return layout.unmodelled if layout else ""
+        return named or (self._homes[node][0] if node in self._homes else None)
 
     def warnings(self) -> Iterator[str]:
         """What is not modelled."""
@@ -95,13 +118,14 @@ def parse_topology(text: str) -> Topology:
         return Topology([Layout(_racks(blocks, "blockname"), is_block=True, sizes=_block_sizes(found))])
     # `scontrol` lists nodes for the switches above the leaves too.
     leaves = [record for record in found if "switchname" in record and not record.get("switches")]
-    return Topology([Layout(_racks(leaves, "switchname"), is_block=False)] if leaves else [])
+    children = _racks((record for record in found if record.get("switches")), "switchname", "switches")
+    return Topology([Layout(_racks(leaves, "switchname"), is_block=False, children=children)] if leaves else [])
 
 
-def _racks(found: Iterable[Mapping[str, Any]], key: str) -> dict[str, list[str]]:
+def _racks(found: Iterable[Mapping[str, Any]], key: str, members: str = "nodes") -> dict[str, list[str]]:
     racks: dict[str, list[str]] = {}
     for record in found:
-        nodes = record.get("nodes") or ""
+        nodes = record.get(members) or ""
         racks.setdefault(str(record[key]), []).extend(
             plain.hosts(",".join(nodes) if isinstance(nodes, list) else nodes)
         )
@@ -130,7 +154,10 @@ def _from_yaml(document: Any) -> Topology:
                 ranked.append((0, not default, Layout(racks, True, _sizes(block.get("block_sizes") or ()), name)))
             elif tree := entry.get("tree"):
                 leaves = [switch for switch in tree.get("switches") or () if not switch.get("children")]
-                ranked.append((1, not default, Layout(_racks(leaves, "switch"), False, name=name)))
+                children = _racks(
+                    (one for one in tree.get("switches") or () if one.get("children")), "switch", "children"
+                )
+                ranked.append((1, not default, Layout(_racks(leaves, "switch"), False, name=name, children=children)))
             elif kind := next((str(key) for key, part in entry.items() if key not in _NO_KINDS and part), None):
                 racks = _racks(({"unit": kind, "nodes": nodes} for nodes in _node_lists(entry[kind])), "unit")
                 ranked.append((2, not default, Layout(racks, False, name=name, unmodelled=kind)))

@@ -17,7 +17,7 @@ SHARED = ("shard", "mps")
 _BRACKETS = re.compile(r"\([^()]*\)")
 _COUNT = re.compile(r"(\d+(?:\.\d+)?)([KMGTP]?)", re.IGNORECASE)
 _NOT_GENERIC = {"cpu", "mem", "node", "billing", "energy", "n/a", ""}
-_SHARED_USE = re.compile(r"(?:^|,)(shard|mps)(?::\(null\)|:[^:,()]+)?:(\d+)(?:\(([^()]*)\))?(?=,|$)", re.IGNORECASE)
+_SHARED_USE = re.compile(r"(?:^|,)(shard|mps)(?::\(null\)|:[^:,()]+)?:\d+\(([^()]*)\)(?=,|$)", re.IGNORECASE)
 
 
 class Gres(NamedTuple):
@@ -89,15 +89,21 @@ def amount_of(name: str, text: str) -> int:
     return sum(gres.amount for gres in entries(text) if gres.name == name)
 
 
-def shared_gpus(gres_used: str, name: str, per_gpu: int) -> list[Shares]:
-    """The GPUs that are partly in use as `name`, one of `SHARED`, and so cannot be given out whole."""
-    busy = []
-    for resource, count, detail in _SHARED_USE.findall(gres_used):
-        if resource.lower() != name:
-            continue
-        listed = [Shares(int(used), int(total)) for used, total in re.findall(r"(\d+)/(\d+)", detail)]
-        # Older versions give only the total, and Slurm fills one GPU after another.
-        size = per_gpu or int(count) or 1
-        packed = (Shares(min(left, size), size) for left in range(int(count), 0, -size))
-        busy += [shares for shares in listed or islice(packed, NODE_GPUS) if shares.used]
-    return busy
+def shared_gpus(gres_used: str, name: str, per_gpu: int, by_jobs: int) -> list[Shares]:
+    """The GPUs that are partly in use as `name`, one of `SHARED`, and so cannot be given out whole.
+
+    `by_jobs` is how much of it the jobs on the node are known to hold.
+    """
+    details = (detail for resource, detail in _SHARED_USE.findall(gres_used) if resource.lower() == name)
+    if listed := [Shares(int(used), int(total)) for used, total in re.findall(r"(\d+)/(\d+)", ",".join(details))]:
+        return [shares for shares in listed if shares.used]
+    # The text forms and older versions give only a total, and Slurm fills one GPU after another.
+    total = max(amount_of(name, gres_used), by_jobs)
+    size = per_gpu or total or 1
+    return [Shares(min(left, size), size) for left in islice(range(total, 0, -size), NODE_GPUS)]
+
+
+def part_of_a_gpu(kind: str) -> float:
+    """A MIG slice's type names its sevenths of a GPU, as in `3g.40gb`. Any other type is a whole one."""
+    found = re.search(r"(?<![a-z\d])([1-7])g\.\d+gb", kind)
+    return int(found[1]) / 7 if found else 1.0

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from math import ceil
 
-from gpuplan.api.adapters.slurm.jobs.gpus import asks_for_gpus, gres_requests, total_gpus, types_asked
+from gpuplan.api.adapters.slurm.jobs.gpus import asks_for_gpus, asks_for_shards, gres_requests, total_gpus, types_asked
 from gpuplan.api.adapters.slurm.jobs.unplannable import Unplannable
 from gpuplan.api.adapters.slurm.read import text as plain
 from gpuplan.api.adapters.slurm.read import tres
+from gpuplan.api.adapters.slurm.read.partitions import JobDefaults
 from gpuplan.api.adapters.slurm.read.records import JobRecord
 from gpuplan.api.adapters.slurm.read.tres import Gres
 from gpuplan.api.adapters.slurm.translate.nodes import Inventory, Machine
@@ -32,6 +33,8 @@ class Demand:
     """Named sets of nodes. The job must lie in all of them."""
     usable: frozenset[str]
     """The nodes, whatever their state, that could hold an instance."""
+    most: int
+    """It takes up to so many instances, as with `-N 2-8`."""
 
     @property
     def gpu_types(self) -> tuple[str, ...]:
@@ -41,11 +44,14 @@ class Demand:
     @property
     def size(self) -> tuple[object, ...]:
         """Equal for demands that differ only in their nodes."""
-        return self.instances, self.gpus, self.cpus, self.memory_mib, self.gres
+        return self.instances, self.most, self.gpus, self.cpus, self.memory_mib, self.gres
 
 
 def demand_of(job: JobRecord, partition: str, excluded: str, inventory: Inventory) -> Demand:
     """`excluded` is the owner's own `--exclude`. Raises `Unplannable`."""
+    job = _with_defaults(job, inventory.site.partition(partition).job_defaults, inventory.site.job_defaults)
+    if _is_elastic(job):
+        job = job._replace(node_count=job.fewest_nodes, tasks=job.fewest_nodes * job.tasks_per_node, cpus=0)
     keeps_out = {job.keeps_out, inventory.site.partition(partition).keeps_out} - {""}
     _refuse_the_inexpressible(job, keeps_out)
     sets = dict(_allowed(partition, job, excluded, inventory))
@@ -99,7 +105,7 @@ def spread(job: JobRecord, largest_node: int) -> tuple[int, int]:
 
 def _most_nodes(job: JobRecord) -> int:
     """0 for no limit. Slurm reports a `max_nodes` of 1 for an open count too, so the site's plugin notes a real one."""
-    if "one_node" in job.extra.split():
+    if "one_node" in job.notes:
         return 1
     limits = job.max_nodes if job.max_nodes > 1 else 0, job.tasks if "EXACT_TASK_COUNT_REQUESTED" in job.flags else 0
     return min(filter(None, limits), default=0)
@@ -108,7 +114,7 @@ def _most_nodes(job: JobRecord) -> int:
 def _refuse_the_inexpressible(job: JobRecord, keeps_out: Collection[str]) -> None:
     for asked, what in (
         (len(types_asked(job)) > 1 and total_gpus(job), "several types of GPU, unless each is asked for by the node"),
-        (any(tres.amount_of("mps", text) for text in gres_requests(job)), "a job that uses MPS beside whole GPUs"),
+        (asks_for_gpus(job) and asks_for_shards(job), "a job that asks for parts of a GPU beside whole ones"),
         (job.resv_name, "a job in a Slurm reservation"),
         (job.contiguous, "--contiguous"),
         (job.required_switches or job.minimum_switches, "--switches"),
@@ -146,7 +152,28 @@ def _sized(
     if not memory and inventory.site.counts_memory:
         memory = least.memory_mib
     usable = inventory.common(usable, inventory.holding(gpus, cpus, memory))
-    return Demand(instances, whole or gpus, cpus, memory, gres, sets, usable)
+    return Demand(
+        instances, whole or gpus, cpus, memory, gres, sets, usable, max(job.max_nodes * _is_elastic(job), instances)
+    )
+
+
+def _is_elastic(job: JobRecord) -> bool:
+    """More nodes give a job more only if it asks for everything by the node."""
+    by_the_node = tres.gpus(job.tres_per_node) and not total_gpus(job) and "EXACT_TASK_COUNT_REQUESTED" not in job.flags
+    return bool(by_the_node) and job.max_nodes > job.fewest_nodes and not (job.het_job_id or job.required_nodes)
+
+
+def _with_defaults(job: JobRecord, partition: JobDefaults, cluster: JobDefaults) -> JobRecord:
+    """Slurm applies `DefCpuPerGPU` and `DefMemPerGPU` only as it starts a job."""
+    cpus, memory = partition.cpus or cluster.cpus, partition.memory_mib or cluster.memory_mib
+    # Once it has, a job shows them as `gpu:N`, whether they were used or not. An owner's own is `gres/gpu:N`.
+    if not job.cpus_per_tres.startswith("gres"):
+        own = "EXACT_CPU_COUNT_REQUESTED" in job.flags or job.cpus_per_task > 1
+        job = job._replace(cpus_per_tres="" if own else f"gpu:{cpus}" if cpus else job.cpus_per_tres)
+    if not job.memory_per_tres.startswith("gres"):
+        own = "EXACT_MEMORY_REQUESTED" in job.flags
+        job = job._replace(memory_per_tres="" if own else f"gpu:{memory}" if memory else job.memory_per_tres)
+    return job
 
 
 def _having(wanted: Collection[Gres], inventory: Inventory) -> Iterator[tuple[str, frozenset[str]]]:
@@ -175,7 +202,7 @@ def _allowed(
         yield name, inventory.where(name, lambda node: partition in node.record.partitions)
     if job.features:
         name = f"constraint:{job.features}"
-        yield name, inventory.where(name, lambda node: _satisfies(job.features, node.record.features))
+        yield name, inventory.where(name, lambda node: satisfies(job.features, node.record.features))
     if required := set(plain.hosts(job.required_nodes)):
         name = f"nodelist:{job.required_nodes}"
         yield name, inventory.where(name, lambda node: node.record.name in required)
@@ -184,7 +211,7 @@ def _allowed(
         yield name, inventory.where(name, lambda node: node.record.name not in barred)
 
 
-def _satisfies(expression: str, features: Collection[str]) -> bool:
+def satisfies(expression: str, features: Collection[str]) -> bool:
     """Slurm reads `&` and `|` from left to right, with no precedence but parentheses."""
     value, either, outer = True, False, []
     for token in re.findall(r"[()&|,]|[^()&|,\s]+", expression):
@@ -206,7 +233,7 @@ def _cpus_and_memory(job: JobRecord, instances: int, gpus: int, threads: int) ->
     cpus = tres.gpus(job.cpus_per_tres) * gpus or max(tasks * max(job.cpus_per_task, 1), ceil(job.cpus / instances))
     # Slurm gives out whole cores, but memory only for the threads of them that the job may use.
     used = min(job.threads_per_core or threads, threads)
-    cores = ceil(max(cpus, job.minimum_cpus_per_node) / used)
+    cores = ceil(max(cpus, tasks, job.minimum_cpus_per_node) / used)
     if job.tasks_per_core:
         cores = max(cores, ceil(tasks / job.tasks_per_core) * ceil(max(job.cpus_per_task, 1) / used))
     memory = tres.gpus(job.memory_per_tres) * gpus or job.memory_per_cpu * cores * used or job.memory_per_node

@@ -53,6 +53,11 @@ class Machine:
     gpu_type: str
     state: NodeState
 
+    @property
+    def in_epilog(self) -> bool:
+        """Slurm starts nothing on a node while a job is leaving it."""
+        return "COMPLETING" in _flags(self.record)
+
     def has(self, wanted: tres.Gres) -> bool:
         """Whether it has that much of a generic resource, of that type if one is named."""
         own = (gres for gres in tres.entries(self.record.gres) if gres.name == wanted.name)
@@ -118,6 +123,17 @@ class Inventory:
             self._labels[key] = {node: value for value, nodes in groups.items() for node in nodes}
         return key
 
+    def fabric(self, usable: frozenset[str], topology: str, within: str | None) -> str | None:
+        """The label that keeps a gang on one fabric, and `within` another label too. `topology` is its partition's."""
+        fabrics = {node: self.topology.fabric(node, topology) for node in self.machines}
+        if len({fabrics[node] for node in usable}) < 2:
+            return within
+        outer = self._labels[within] if within else dict.fromkeys(fabrics, "")
+        groups = defaultdict(list)
+        for node, value in outer.items():
+            groups[f"{value}/{fabrics[node] or 'none'}".removeprefix("/")].append(node)
+        return self.level(":".join(filter(None, ("fabric", topology, within))), groups)
+
     def labels(self) -> Mapping[str, dict[str, str]]:
         """By node, the labels that jobs have asked for."""
         labels: dict[str, dict[str, str]] = defaultdict(dict)
@@ -175,8 +191,13 @@ def _machine(record: NodeRecord, gpu_type: str) -> Machine:
     return Machine(record, size, gpu_type, _state(record))
 
 
-def _flags(record: NodeRecord) -> set[str]:
-    return set(sinfo.state_flags("+".join((*record.state, *record.state_flags))))
+def _flags(record: NodeRecord) -> frozenset[str]:
+    return _spelled_out((*record.state, *record.state_flags))
+
+
+@cache
+def _spelled_out(state: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(sinfo.state_flags("+".join(state)))
 
 
 def _state(record: NodeRecord) -> NodeState:

@@ -9,40 +9,42 @@ from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.marks import Mark
 from gpuplan.api.adapters.slurm.jobs.gpus import asks_for_gpus, asks_for_shards
 from gpuplan.api.adapters.slurm.jobs.submissions import Submission, submissions
-from gpuplan.api.adapters.slurm.jobs.terms import moment
+from gpuplan.api.adapters.slurm.jobs.terms import SiteTerms, moment
 from gpuplan.api.adapters.slurm.jobs.unplannable import Unplannable
 from gpuplan.api.adapters.slurm.read import tres
 from gpuplan.api.adapters.slurm.read.limits import is_limit
 from gpuplan.api.adapters.slurm.read.state import State
+from gpuplan.api.adapters.slurm.translate.exclusive import with_gpus_implied
 from gpuplan.api.adapters.slurm.translate.headroom import Headroom
 from gpuplan.api.adapters.slurm.translate.holdings import Holding
 from gpuplan.api.adapters.slurm.translate.nodes import Inventory
 from gpuplan.api.adapters.slurm.translate.requests import Requests
 from gpuplan.api.adapters.slurm.translate.reservations import Reservations
 from gpuplan.api.adapters.slurm.translate.running import Running
-from gpuplan.api.adapters.slurm.translate.shards import SHARD, Shards
+from gpuplan.api.adapters.slurm.translate.shards import Shards
 from gpuplan.api.adapters.slurm.translate.waiting import COMPONENT, Waiting
 from gpuplan.models.schema import Job, Node
 
 
-def observe(state: State, adopt: bool | None, min_runtime: float = 0.0) -> Observation:
-    """`adopt` is as for `submissions`. `min_runtime` is the protection of a job that asks for none in its comment."""
-    return observe_queue(state, submissions(state.jobs, adopt), min_runtime)
+def observe(state: State, adopt: bool | None, chosen: SiteTerms | None = None) -> Observation:
+    """`adopt` is as for `submissions`."""
+    state = with_gpus_implied(state)
+    return observe_queue(state, submissions(state.jobs, adopt), chosen or SiteTerms())
 
 
-def observe_queue(state: State, queue: Sequence[Submission], min_runtime: float) -> Observation:
+def observe_queue(state: State, queue: Sequence[Submission], chosen: SiteTerms) -> Observation:
     """`queue` is the state's jobs."""
-    return _Observer(state, queue, min_runtime).observation()
+    return _Observer(state, queue, chosen).observation()
 
 
 class _Observer:
-    def __init__(self, state: State, queue: Sequence[Submission], min_runtime: float) -> None:
+    def __init__(self, state: State, queue: Sequence[Submission], chosen: SiteTerms) -> None:
         self._state = state
         self._managed = [job for job in queue if job.managed]
         self._pending = [job for job in self._managed if job.lead.pending]
         self._inventory = inventory = Inventory(state, _cpu_partitions(self._managed))
         self._headroom = Headroom(state)
-        self._running = running = Running(state, inventory, self._headroom, min_runtime)
+        self._running = running = Running(state, inventory, self._headroom, chosen)
         for job in queue:
             if job.holds_nodes:
                 running.add(job)
@@ -53,9 +55,11 @@ class _Observer:
         self._ready = sorted(ready, key=_order)
         self._reservations = Reservations(state, inventory, running.busy_until)
         whole_gpus_wanted = any(asks_for_gpus(part) for job in self._ready for part in job.parts)
-        self._shards = Shards(inventory, running.held, whole_gpus_wanted=whole_gpus_wanted)
+        self._shards = [
+            Shards(inventory, running.held, kind, whole_gpus_wanted=whole_gpus_wanted) for kind in tres.SHARED
+        ]
         requests = Requests(inventory, self._headroom, running, self._reservations)
-        self._waiting = Waiting(state, inventory, self._headroom, requests, self._shards, min_runtime)
+        self._waiting = Waiting(state, inventory, self._headroom, requests, self._shards, chosen)
         self._jobs: list[Job] = []
         self._marks: dict[str, Mark] = {}
         self._unplannable: dict[str, Unplannable] = {}
@@ -69,10 +73,11 @@ class _Observer:
         self._waiting.note_refusals(self._pending)
         for job in self._ready:
             self._add_waiting(job)
-        if self._shards.total and any(asks_for_shards(part) for job in self._ready for part in job.parts):
-            for node, shards in self._shards.withheld():
-                running.add_stand_in(f"shards@{node}", node, Holding(0, resources={SHARD: shards}))
-        released = {job.handle: job for job in self._pending if job.released and not job.with_slurm}
+        for shards in self._shards:
+            if shards.total and any(asks_for_shards(part) for job in self._ready for part in job.parts):
+                for node, amount in shards.withheld():
+                    running.add_stand_in(f"{shards.kind}s@{node}", node, Holding(0, resources={shards.kind: amount}))
+        released = {job.handle: job for job in self._pending if job.released and not (job.with_slurm or job.keeps_room)}
         delays = {handle: _delay(job) for handle, job in released.items()}
         # Only the backfill scheduler starts a heterogeneous job, or one behind a partition of a higher tier.
         slow = (handle for handle, job in released.items() if job.lead.het_job_id or delays[handle] == "Priority")

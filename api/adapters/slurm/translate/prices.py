@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from gpuplan.api.adapters.slurm.read import tres
 from gpuplan.api.adapters.slurm.read.records import NodeRecord
@@ -46,6 +46,15 @@ class Prices:
         """The node's type in the snapshot."""
         return self._type_names.get(node.name) or type_name(node)
 
+    def against_the_mean(self, node: NodeRecord, given: Iterable[tres.Gres]) -> float:
+        """A node with several types of GPU has their mean price. This is what some of them cost, as a part of that."""
+        types = tres.gpus_by_type(node.gres)
+        held = {gres.kind: gres.amount for gres in given if gres.name == "gpu" and gres.kind in types and gres.amount}
+        if len(types) < 2 or not held:
+            return 1.0
+        mean, partition = max(self._gpu_prices(node), default=(0.0, ""))
+        return self._mean(held, partition) / mean if mean else 1.0
+
     def by_name(self) -> dict[str, float]:
         """For each GPU type, and for one of Slurm's units of each other resource."""
         return {name: max(prices) for name, prices in sorted(self._found.items()) if prices}
@@ -59,12 +68,18 @@ class Prices:
     def _gpu_prices(self, node: NodeRecord) -> Iterator[tuple[float, str]]:
         """The mean price of the node's GPUs in each of its partitions that weighs them."""
         types = tres.gpus_by_type(node.gres)
-        for name in node.partitions:
-            weights = self._site.partition(name).weights
-            units = {kind: {"gres/gpu": 1, f"gres/gpu:{kind}": 1} for kind in types}
-            if any(unit.keys() & weights.keys() for unit in units.values()):
-                total = sum(count * billing(units[kind], weights, self._site) for kind, count in types.items())
-                yield max(total / types.total(), 0), name
+        names = {"gres/gpu", *(f"gres/gpu:{kind}" for kind in types)} if types else set()
+        weighing = [name for name in node.partitions if not names.isdisjoint(self._site.partition(name).weights)]
+        for name in weighing or [""] * any(tres.part_of_a_gpu(kind) < 1 for kind in types):
+            yield self._mean(types, name), name
+
+    def _mean(self, types: Mapping[str, int], partition: str) -> float:
+        """A MIG slice that has no weight of its own costs its part of a GPU."""
+        weights, total = self._site.partition(partition).weights or {"gres/gpu": 1.0}, 0.0
+        for kind, count in types.items():
+            part = 1.0 if f"gres/gpu:{kind}" in weights else tres.part_of_a_gpu(kind)
+            total += count * part * billing({"gres/gpu": 1, f"gres/gpu:{kind}": 1}, weights, self._site)
+        return max(total / sum(types.values()), 0)
 
 
 def type_name(node: NodeRecord) -> str:

@@ -84,7 +84,7 @@ class Requests:
         demand, inventory = request.demand, self._inventory
         confined = self._blocks.confine(job, demand.instances, demand.usable, segment, promised)
         each = Holding(demand.gpus, demand.cpus, demand.memory_mib, inventory.resources.taken(demand.gres))
-        return each.fields(demand.instances) | {
+        fields: dict[str, Any] = each.fields(demand.instances) | {
             "distinct_nodes": demand.instances > 1,
             "segment": confined.segment,
             "distinct_domains": confined.distinct_domains,
@@ -92,6 +92,25 @@ class Requests:
             "gpu_types": inventory.gpu_types(demand.gpu_types),
             "node_selector": inventory.selector(demand.sets | confined.sets),
         }
+        if demand.most > demand.instances and segment is None:
+            fields |= self._elastic(job, demand, fields["within"])
+        if fields["instances"] > 1 and fields["within"] != "domain":
+            topology = self._site.partition(request.partitions[0]).topology
+            fields["within"] = inventory.fabric(demand.usable, topology, fields["within"])
+        return fields
+
+    def _elastic(self, job: JobRecord, demand: Demand, within: str | None) -> dict[str, Any]:
+        """The fields of a job such as `-N 2-8`, for the sizes at which Slurm accepts whatever the planner chooses."""
+        topology, fewest, most = self._inventory.topology, demand.instances, min(demand.most, len(demand.usable))
+        layout = next(filter(None, map(topology.blocks_of, sorted(demand.usable))), None)
+        fields: dict[str, Any] = {"min_instances": fewest, "distinct_nodes": True}
+        if job.segment:
+            most = 0 if fewest % job.segment or "CONSOLIDATE_SEGMENTS" in job.flags else most - most % job.segment
+            fields |= {"segment": job.segment, "distinct_domains": "SPREAD_SEGMENTS" in job.flags}
+        elif layout:
+            most = 0 if within else min(most, layout.base)
+            fields |= {"segment": None, "within": "domain"}
+        return fields | {"instances": most} if most > fewest else {}
 
     def _admits(self, name: str, job: JobRecord) -> bool:
         """Slurm checks this at submission too, but takes a list of partitions if any one admits the job."""
@@ -122,8 +141,10 @@ class Requests:
     def _where_modelled(self, demand: Demand, partition: str) -> Demand:
         """A gang keeps off a topology whose rules are not known: Slurm could refuse it after its victims had gone."""
         topology, name = self._inventory.topology, self._site.partition(partition).topology
-        if demand.instances == 1 or not any(layout.unmodelled for layout in topology.layouts):
+        if not any(layout.unmodelled for layout in topology.layouts):
             return demand
+        if demand.instances == 1:
+            return replace(demand, most=1)
         label = f"modelled-topology:{name}"
         nodes = self._inventory.where(label, lambda node: not topology.unmodelled_at(node.record.name, name))
         usable = self._inventory.common(demand.usable, nodes)
@@ -176,7 +197,7 @@ class Requests:
         label = "|".join("&".join(demand.sets) for demand in demands)
         allowed = frozenset[str]().union(*(self._inventory.common(*demand.sets.values()) for demand in demands))
         united = replace(demands[0], sets={label: allowed}, usable=usable)
-        if united.instances == 1:
+        if united.most == 1:
             return united, None
         topology = self._inventory.topology
         members = {name: demand.sets[f"partition:{name}"] for name, demand in zip(names, demands, strict=True)}

@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from statistics import fmean
 from typing import Any
 
 from gpuplan.api.adapters.cluster import FAR_OFF, Ended
 from gpuplan.api.adapters.marks import with_mark
 from gpuplan.api.adapters.slurm.jobs import terms
-from gpuplan.api.adapters.slurm.jobs.comment import Comment, read_comment
+from gpuplan.api.adapters.slurm.jobs.comment import Comment
 from gpuplan.api.adapters.slurm.jobs.submissions import Submission
 from gpuplan.api.adapters.slurm.jobs.unplannable import Unplannable
 from gpuplan.api.adapters.slurm.read import text as plain
@@ -30,12 +31,12 @@ from gpuplan.models.schema import Job, Run
 class Running:
     """Takes in all that is held, so that the waiting jobs can be set against it."""
 
-    def __init__(self, state: State, inventory: Inventory, headroom: Headroom, min_runtime: float) -> None:
+    def __init__(self, state: State, inventory: Inventory, headroom: Headroom, chosen: terms.SiteTerms) -> None:
         self._now = state.now
         self._site = state.site
         self._inventory = inventory
         self._headroom = headroom
-        self._min_runtime = min_runtime
+        self._chosen = chosen
         self._tenants = Counter(node for job in state.jobs if job.holds_nodes for node in plain.hosts(job.nodes))
         self.jobs: dict[str, Job] = {}
         self.foreign: list[Job] = []
@@ -75,9 +76,9 @@ class Running:
             self.ended.append(Ended(ran, terms.moment(max(part.end_time for part in parts)), parts[0].job_state[0]))
 
     def add_unlisted(self) -> None:
-        """GPUs that are given out in parts, and whatever a node reports in use beyond the jobs that could be read."""
+        """GPUs that no job shows: given out in parts, reported in use by their node, or idle behind an epilog."""
         for name, machine in self._inventory.machines.items():
-            record, gpus = machine.record, gpus_in_parts(machine)
+            record, gpus = machine.record, gpus_in_parts(machine, self.held)
             if not self._site.lists_every_job:
                 gpus += max(tres.gpus(record.gres_used) - self.held.gpus[name], 0)
                 self.held.cpus[name] = max(self.held.cpus[name], record.alloc_cpus)
@@ -87,10 +88,12 @@ class Running:
                 self.held.gpus[name] += gpus
                 self.add_stand_in(f"unlisted@{name}", name, Holding(gpus))
                 self._note_obstacle(self.foreign[-1])
+            if machine.state == "up" and machine.in_epilog and (idle := machine.size.gpus - self.held.gpus[name]) > 0:
+                self.add_stand_in(f"epilog@{name}", name, Holding(idle), exiting=True)
 
-    def add_stand_in(self, job_id: str, node: str, holding: Holding) -> None:
-        """Keep something on a node from every plan."""
-        run = Run(started_at=terms.moment(0), nodes=[node], protected_until=FAR_OFF)
+    def add_stand_in(self, job_id: str, node: str, holding: Holding, *, exiting: bool = False) -> None:
+        """Keep something on a node from every plan or, if it is `exiting`, have a start wait for it."""
+        run = Run(started_at=terms.moment(0), nodes=[node], protected_until=FAR_OFF, stopping=exiting)
         self.foreign.append(Job(id=job_id, run=run, resumable=False, **holding.fields(1)))
 
     def _holdings(self, part: JobRecord) -> dict[str, Holding]:
@@ -156,11 +159,12 @@ class Running:
         """A setting in the comment that cannot be read is passed over: the job runs anyway."""
         comment = Comment()
         with suppress(Unplannable):
-            comment = read_comment(job.lead.comment)
+            comment = self._chosen.comment(job.lead)
         gangs = [(part, gang) for part, held in zip(parts, holdings, strict=True) if (gang := self._gang(held))]
         if not gangs:
             return None
-        fields = terms.terms(job, comment, limit, self._site, self._min_runtime)
+        fields = terms.terms(job, comment, limit, self._site, self._chosen)
+        fields["usage_factor"] *= self._against_the_mean(holdings)
         if job.lead.het_job_id:
             fields["roles"] = [_shape(part, gang) | {"name": str(part.het_job_offset)} for part, gang in gangs]
         else:
@@ -175,14 +179,22 @@ class Running:
         )
         return Job(id=job.handle, run=run, **fields)
 
+    def _against_the_mean(self, holdings: Sequence[Mapping[str, Holding]]) -> float:
+        """On nodes with several types of GPU, a job pays for those that it has."""
+        machines, prices = self._inventory.machines, self._inventory.prices
+        held = [(machines[name], each) for part in holdings for name, each in part.items() if name in machines]
+        if not any("+" in machine.gpu_type for machine, _ in held):
+            return 1.0
+        return fmean(prices.against_the_mean(machine.record, each.gres) for machine, each in held)
+
     def _gang(self, holdings: Mapping[str, Holding]) -> Gang | None:
         return as_gang(holdings, self._inventory.in_order(holdings))
 
     def _add_others(self, part: JobRecord, holdings: Mapping[str, Holding], limit: float | None) -> None:
-        """Only its GPUs make a job of it. With a node down it would be a broken gang, whose room may be handed on."""
+        """It is left off nodes that are down, or it would be a broken gang, whose room may be handed on."""
         machines = self._inventory.machines
-        with_gpus = (node for node, holding in holdings.items() if holding.gpus)
-        nodes = [node for node in with_gpus if node not in machines or machines[node].state != "down"]
+        shown = [node for node, holding in holdings.items() if holding.gpus] or holdings.keys() & machines.keys()
+        nodes = [node for node in shown if node not in machines or machines[node].state != "down"]
         if gang := as_gang(holdings, self._inventory.in_order(nodes)):
             self.in_snapshot.add((node, gang.each) for node in gang.nodes)
             run = Run(started_at=_started_at(part), nodes=gang.nodes, protected_until=FAR_OFF, stopping=part.completing)
@@ -194,7 +206,7 @@ class Running:
 
     def _note_obstacle(self, job: Job) -> None:
         run = job.run
-        if run is None or run.stopping:
+        if run is None or run.stopping or not (job.gpus or job.budget):
             return
         funded = bool(job.budget and job.min_runtime)
         until = run.protected_until or run.started_at + timedelta(seconds=min(job.min_runtime * funded, 1e9))

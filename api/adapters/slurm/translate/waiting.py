@@ -12,18 +12,19 @@ from typing import Any
 from pydantic import ValidationError
 
 from gpuplan.api.adapters.slurm.jobs import terms
-from gpuplan.api.adapters.slurm.jobs.admin_comment import read_stamp
-from gpuplan.api.adapters.slurm.jobs.comment import Comment, read_comment
+from gpuplan.api.adapters.slurm.jobs.admin_comment import excluded_by_owner
+from gpuplan.api.adapters.slurm.jobs.comment import Comment, settings_in
 from gpuplan.api.adapters.slurm.jobs.submissions import MOST_TASKS, Submission
 from gpuplan.api.adapters.slurm.jobs.unplannable import Unplannable
 from gpuplan.api.adapters.slurm.read.limits import is_limit
 from gpuplan.api.adapters.slurm.read.records import JobRecord
 from gpuplan.api.adapters.slurm.read.state import State
+from gpuplan.api.adapters.slurm.read.tres import SHARED
 from gpuplan.api.adapters.slurm.translate.demand import Demand
 from gpuplan.api.adapters.slurm.translate.headroom import Headroom, Needs
 from gpuplan.api.adapters.slurm.translate.nodes import Inventory
 from gpuplan.api.adapters.slurm.translate.requests import Request, Requests
-from gpuplan.api.adapters.slurm.translate.shards import SHARD, Shards
+from gpuplan.api.adapters.slurm.translate.shards import Shards
 from gpuplan.models.schema import Job
 
 COMPONENT = "component"
@@ -41,15 +42,15 @@ class Waiting:
         inventory: Inventory,
         headroom: Headroom,
         requests: Requests,
-        shards: Shards,
-        min_runtime: float,
+        shards: Sequence[Shards],
+        chosen: terms.SiteTerms,
     ) -> None:
         self._now = state.now
         self._inventory = inventory
         self._headroom = headroom
         self._requests = requests
         self._shards = shards
-        self._min_runtime = min_runtime
+        self._chosen = chosen
         self._shapes: dict[object, Job] = {}
         self._opened: set[tuple[str, Demand]] = set()
         self._tasks_taken = Counter(job.array_job_id for job in state.jobs if job.holds_nodes)
@@ -66,13 +67,17 @@ class Waiting:
 
     def jobs_of(self, job: Submission) -> list[Job]:
         """One job, or one for each task of an array that could start. Raises `Unplannable`."""
-        comment = read_comment(job.lead.comment)
+        comment = self._chosen.comment(job.lead)
+        if job.lead.comment and (barred := settings_in(job.lead.comment).keys() - self._chosen.owner_settings):
+            self.warnings.add(
+                f"Jobs set {', '.join(sorted(barred))}, which --owner-settings does not allow: passed over."
+            )
         requests = [self._request(job, part) for part in job.parts]
         shape = self._shape(job, requests, comment)
         ids = self._ids(job, shape)
         limit = terms.shortest([request.time_limit for request in requests])
-        fields = terms.terms(job, comment, limit, self._inventory.site, self._min_runtime)
-        fields |= self._times(job.lead) | self._limits(job, requests, len(ids))
+        fields = terms.terms(job, comment, limit, self._inventory.site, self._chosen)
+        fields |= self._times(job) | self._limits(job, requests, len(ids))
         jobs = []
         for job_id in ids:
             own: dict[str, Any] = fields | {"id": job_id}
@@ -85,7 +90,7 @@ class Waiting:
     def movable(self, job: Submission, running: Job) -> Job:
         """A running job may move if it says so, and asking afresh gives the gang that it has."""
         with suppress(Unplannable):
-            comment, lead, topology = read_comment(job.lead.comment), job.lead, self._inventory.topology
+            comment, lead, topology = self._chosen.comment(job.lead), job.lead, self._inventory.topology
             if not (comment.migratable and running.resumable and running.run) or lead.het_job_id:
                 return running
             blocks = {topology.domain(node) if topology.blocks_of(node) else None for node in running.run.nodes}
@@ -95,14 +100,12 @@ class Waiting:
                     where = "distinct_nodes", "segment", "distinct_domains", "within", "gpu_types", "node_selector"
                     placing = {name: getattr(asked, name) for name in where}
                     return running.model_copy(
-                        update=placing | {"migratable": SHARD not in asked.resources_per_instance}
+                        update=placing | {"migratable": asked.resources_per_instance.keys().isdisjoint(SHARED)}
                     )
         return running
 
     def _request(self, job: Submission, part: JobRecord) -> Request:
-        stamp = read_stamp(part.admin_comment)
-        excluded = part.excluded_nodes if stamp is None or stamp.excluded is None else stamp.excluded
-        return self._requests.request(part, excluded, _promised(job))
+        return self._requests.request(part, excluded_by_owner(part), _promised(job))
 
     def _shape(self, job: Submission, requests: Sequence[Request], comment: Comment) -> Job:
         """A valid job with the size and the selectors, and none of the owner's terms."""
@@ -127,7 +130,7 @@ class Waiting:
         if demand.gpus or job.lead.het_job_id or (job.lead.account, demand) in self._opened:
             return None
         self._opened.add((job.lead.account, demand))
-        whole = self._shards.as_whole_gpus(demand)
+        whole = next(filter(None, (shards.as_whole_gpus(demand) for shards in self._shards)), None)
         return self._shape(job, [requests[0]._replace(demand=whole)], comment) if whole else None
 
     def _ids(self, job: Submission, shape: Job) -> list[str]:
@@ -135,18 +138,21 @@ class Waiting:
         array = job.lead.array_job_id
         if not array:
             return [job.handle]
-        room = self._inventory.total_gpus // shape.gpus + 1 if shape.gpus else self._shards.total + 1
+        fewest = sum(part.fewest * part.gpus_per_instance for part in shape.parts)
+        room = 1 + (self._inventory.total_gpus // fewest if fewest else sum(shards.total for shards in self._shards))
         allowed = self._most_tasks.get(array, MOST_TASKS) - self._tasks_taken[array]
         ids = list(islice(job.ids(), max(min(max(room, _FEWEST_TASKS), allowed), 0)))
         self._tasks_taken[array] += len(ids)
         return ids
 
-    def _times(self, lead: JobRecord) -> dict[str, Any]:
+    def _times(self, job: Submission) -> dict[str, Any]:
         """A requeue sets the time of submission anew. `eligible_time` has `--begin`, and the pause after a requeue."""
+        lead = job.lead
         eligible = terms.moment(lead.eligible_time)
         if eligible > self._now:
             return {"not_before": eligible, "queued_at": terms.moment(lead.submit_time) if lead.submit_time else None}
-        joined = max(lead.submit_time, lead.eligible_time)
+        # A release sets it too.
+        joined = max(lead.submit_time, 0 if job.keeps_room else lead.eligible_time)
         return {"queued_at": terms.moment(joined) if joined else None}
 
     def _limits(self, job: Submission, requests: Sequence[Request], copies: int) -> dict[str, Any]:
