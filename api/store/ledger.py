@@ -117,7 +117,7 @@ class Accountant:
     def enter(self, jobs: Iterable[Job], ended: Iterable[EndedRun]) -> Entry:
         """Take in one epoch. A run that lies ahead has not begun."""
         now = moment(self._terms.now)
-        running = {job.id: job for job in jobs if job.run is not None and job.run.started_at <= now}
+        running = {job.id: job for job in jobs if job.run is not None and job.run.started_at <= now and _is_use(job)}
         for name in self._timelines.keys() - running.keys():
             self._close(self._timelines[name])
         for job in running.values():
@@ -143,6 +143,9 @@ class Accountant:
         assert job.run is not None
         started_at, gpus = micros(job.run.started_at), job.gpus_in(job.run)
         before = timeline[-1] if timeline else None
+        if job.run.stopping and before is not None and before.until is None and before.started_at == started_at:
+            # It gives up its nodes one by one, and is charged for all until its reported end.
+            gpus = max(gpus, before.gpus)
         if before is not None and self._goes_on(job, before, started_at, gpus):
             return
         # A cluster may forget the start of a run that it is stopping.
@@ -157,9 +160,17 @@ class Accountant:
             return
         after = self._continued(job, before, seen)
         is_replaced = (job.replace_lost or job.elastic) and before.hosts != hosts_text(job.run.nodes)
-        if is_replaced or replace(before, since=after.since, id=None) != after:
+        if after.gpus < before.gpus and before.until is None and self._has_just_shrunk(before):
+            timeline[-1] = replace(before, until=self._terms.now)
+            timeline.append(_described(replace(after, since=self._terms.now), job))
+        elif is_replaced or replace(before, since=after.since, id=None) != after:
             timeline[-1] = replace(before, until=self._seen_until(before))
             timeline.append(_described(after, job))
+
+    def _has_just_shrunk(self, before: Stretch) -> bool:
+        """A loss that no plan ordered is what brought this epoch, if epochs come as often as an adapter's."""
+        unplanned = self._planned_cost(before, None) == before.cost
+        return unplanned and self._terms.now - self._terms.last_at <= LONGEST_CLEAN_UP
 
     def _goes_on(self, job: Job, before: Stretch, started_at: int, gpus: int) -> bool:
         """Whether the stretch is open and nothing about it has changed, as with most runs in most epochs."""
@@ -291,6 +302,11 @@ class Accountant:
 def protection_seconds(job: Job, max_min_runtime: float) -> float:
     """The protection that a job asks for, as the policy and its time limit cut it."""
     return min(job.min_runtime, max_min_runtime, job.time_limit or max_min_runtime)
+
+
+def _is_use(job: Job) -> bool:
+    """Adapters also show room that is merely taken: by work with no GPU, or by a stand-in that began in 1970."""
+    return bool(job.budget or (job.gpus and job.run and job.run.started_at.timestamp() > 0))
 
 
 def _described(stretch: Stretch, job: Job) -> Stretch:

@@ -138,3 +138,19 @@ def test_old_runs_become_daily_totals_and_keep_their_hours(database, tmp_path):
         lab.epoch(110, running, ended=[ended("job1", 19, 9, budget="a", gpus=8, min_runtime="1h")])
         assert lab.stored()["budgets"][0]["used_by_user"] == {"u": 8 * 80 + 8}
         assert lab.stored()["budgets"][0]["used_gpu_hours"] == 8 * 80 + 8
+
+
+@pytest.mark.parametrize("stopping", [True, False], ids=["as it exits", "as a rank ends"])
+def test_a_run_that_has_just_given_up_a_node_is_charged_for_it_until_then(lab, stopping):
+    lab.epoch(0, job("x", since=0, on=["n1", "n2"]))
+    lab.epoch(0.01, job("x", since=0, run={"stopping": stopping}))
+    lab.epoch(0.011, ended=[ended("x", 0.01, 0)])
+    assert sum(float(row["gpu_hours"]) for row in lab.ledger()) == pytest.approx(0.16)
+
+
+def test_room_that_is_merely_taken_is_not_in_the_ledger(lab):
+    stand_in = job("epilog@n1", budget=None, since=0, run={"started_at": "1970-01-01T00:00:00Z"})
+    others = job("theirs", budget=None, since=-1, on=["n2"]), job("cpu", budget=None, since=-1, gpus_per_instance=0)
+    for hours in (0, 1):
+        lab.epoch(hours, stand_in, *others)
+    assert [row["job"] for row in lab.ledger()] == ["theirs"]
