@@ -120,11 +120,11 @@ def snapshot(
 
     A job's budget is its namespace. Without --config, the namespaces share evenly.
     """
-    from gpuplan.api.adapters.k8s.credentials import find_credentials
+    from gpuplan.api.adapters.k8s.act.cluster import KubernetesCluster
+    from gpuplan.api.adapters.k8s.client.credentials import find_credentials
+    from gpuplan.api.adapters.k8s.objects.scope import Scope
     from gpuplan.api.adapters.k8s.saved import observe_saved
-    from gpuplan.api.adapters.k8s.scheduler import Scheduler
-    from gpuplan.api.adapters.k8s.scope import Scope
-    from gpuplan.api.adapters.k8s.snapshot import with_even_budgets
+    from gpuplan.api.adapters.k8s.translate.observe import with_even_budgets
 
     if nodes is None and (pods or now):
         raise click.UsageError("--pods and --now are for saved lists: pass --nodes too.")
@@ -133,7 +133,7 @@ def snapshot(
         if nodes:
             seen = observe_saved(nodes, pods, scope, now)
         else:
-            with closing(Scheduler(find_credentials(kubeconfig, context), scope, namespace)) as scheduler:
+            with closing(KubernetesCluster(find_credentials(kubeconfig, context), scope, namespace)) as scheduler:
                 seen = scheduler.read()
     print_snapshot(with_even_budgets(seen), config)
 
@@ -161,14 +161,14 @@ def run(
     **options: Any,
 ) -> None:
     """Plan the cluster epoch after epoch. With --apply, start and stop its pods."""
-    from gpuplan.api.adapters.k8s.credentials import find_credentials
-    from gpuplan.api.adapters.k8s.scheduler import Scheduler
-    from gpuplan.api.adapters.k8s.scope import Scope
+    from gpuplan.api.adapters.k8s.act.cluster import KubernetesCluster
+    from gpuplan.api.adapters.k8s.client.credentials import find_credentials
+    from gpuplan.api.adapters.k8s.objects.scope import Scope
 
     _check_mode(scheduler_name, options["apply"])
     with refusing_bad_input():
         credentials = find_credentials(kubeconfig, context)
-        scheduler = Scheduler(credentials, Scope(scheduler_name, min_runtime, gates), namespace, lease_seconds)
+        scheduler = KubernetesCluster(credentials, Scope(scheduler_name, min_runtime, gates), namespace, lease_seconds)
     with closing(scheduler):
         run_loop(scheduler, **options)
 
@@ -199,7 +199,7 @@ def run(
 def manifests(scheduler_name: str, min_runtime: float, with_service: bool, **choices: Any) -> None:
     """Print what runs the adapter in a cluster, ready for `kubectl apply -f -`."""
     from gpuplan.api.adapters.k8s.install.manifests import Installation, render
-    from gpuplan.api.adapters.k8s.scope import Scope
+    from gpuplan.api.adapters.k8s.objects.scope import Scope
 
     chosen = Installation(Scope(scheduler_name, min_runtime, gates=bool(choices["gated"])), **choices)
     _check_mode(scheduler_name, chosen.apply)
@@ -221,9 +221,9 @@ def lift_gates(scheduler_name: str, kubeconfig: Path | None, context: str | None
 
     Waiting pods need not be submitted again, and running pods run on.
     """
-    from gpuplan.api.adapters.k8s.credentials import find_credentials
+    from gpuplan.api.adapters.k8s.client.credentials import find_credentials
+    from gpuplan.api.adapters.k8s.client.server import Server
     from gpuplan.api.adapters.k8s.install.lifting import lift_all
-    from gpuplan.api.adapters.k8s.server import Server
 
     with refusing_bad_input(), closing(Server(find_credentials(kubeconfig, context))) as server:
         lifted = lift_all(server, scheduler_name)
@@ -244,15 +244,15 @@ def expedite(
 
     This writes a ConfigMap in the adapter's namespace, so it takes an operator's rights.
     """
-    from gpuplan.api.adapters.k8s.credentials import find_credentials
-    from gpuplan.api.adapters.k8s.expediting import Orders
-    from gpuplan.api.adapters.k8s.scheduler import Scheduler
-    from gpuplan.api.adapters.k8s.scope import Scope
-    from gpuplan.api.adapters.k8s.server import Server
+    from gpuplan.api.adapters.k8s.act.cluster import KubernetesCluster
+    from gpuplan.api.adapters.k8s.act.orders import Orders
+    from gpuplan.api.adapters.k8s.client.credentials import find_credentials
+    from gpuplan.api.adapters.k8s.client.server import Server
+    from gpuplan.api.adapters.k8s.objects.scope import Scope
 
     with refusing_bad_input():
         credentials = find_credentials(kubeconfig, context)
-        with closing(Scheduler(credentials, Scope(scheduler_name, gates=True), namespace)) as scheduler:
+        with closing(KubernetesCluster(credentials, Scope(scheduler_name, gates=True), namespace)) as scheduler:
             scheduler.read()
         with closing(Server(credentials)) as server:
             Orders(server, namespace, scheduler_name).change(job, not undo, scheduler.gangs)

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from gpuplan.api.adapters.k8s.credentials import find_credentials
-from gpuplan.api.adapters.k8s.scheduler import Scheduler
-from gpuplan.api.adapters.k8s.scope import Scope
+from gpuplan.api.adapters.k8s.act.cluster import KubernetesCluster
+from gpuplan.api.adapters.k8s.client.credentials import find_credentials
+from gpuplan.api.adapters.k8s.objects.scope import Scope
 from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.settings import Settings
 from gpuplan.api.client import Client
@@ -58,7 +58,7 @@ class Adapter:
     """The loop in this process, so that a test can step it and interfere between two writes."""
 
     def __init__(self, lab, kubeconfig, service, scope, settings):
-        self.scheduler = Scheduler(find_credentials(kubeconfig), scope, "gpuplan")
+        self.scheduler = KubernetesCluster(find_credentials(kubeconfig), scope, "gpuplan")
         self.client = Client(service)
         defaults = {"name": lab.cluster, "apply": True, "poll": 0.05, "budgets": BUDGETS}
         self.loop = Loop(self.scheduler, self.client, Settings(**defaults | settings))

@@ -17,9 +17,9 @@ from pathlib import Path
 
 import psutil
 
-from gpuplan.api.adapters.k8s.credentials import find_credentials
-from gpuplan.api.adapters.k8s.scheduler import Scheduler
-from gpuplan.api.adapters.k8s.scope import Scope
+from gpuplan.api.adapters.k8s.act.cluster import KubernetesCluster
+from gpuplan.api.adapters.k8s.client.credentials import find_credentials
+from gpuplan.api.adapters.k8s.objects.scope import Scope
 from gpuplan.api.adapters.loop import Loop
 from gpuplan.api.adapters.settings import Settings
 from gpuplan.api.client import Client
@@ -96,7 +96,7 @@ def jobs(nodes):
 
 def adapter(plane, account, service):
     """Runs in a process of its own. Returns the figures of each handover, and the MiB in use at the end."""
-    scheduler = Scheduler(find_credentials(account), Scope(gates=True), "gpuplan", lease_seconds=60)
+    scheduler = KubernetesCluster(find_credentials(account), Scope(gates=True), "gpuplan", lease_seconds=60)
     budgets = tuple(Budget(id=team, share=1) for team in TEAMS)
     loop = Loop(scheduler, Client(service), Settings("k8s", apply=True, budgets=budgets))
     running = [job.id for job in scheduler.read().jobs if job.run and "/pod/" in job.id]

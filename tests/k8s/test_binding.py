@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gpuplan.api.adapters.k8s import server, upkeep
+from gpuplan.api.adapters.k8s.act import between_plans as upkeep
+from gpuplan.api.adapters.k8s.client import server
 from tests.k8s.builders import funded, gang, job, node, node_affinity, pod, workload
 from tests.k8s.kubelet import path
 from tests.k8s.lab import condition

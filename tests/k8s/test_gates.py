@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from gpuplan.api.adapters.config import read_config
-from gpuplan.api.adapters.k8s import actions
+from gpuplan.api.adapters.k8s.act import actions
 from gpuplan.api.adapters.k8s.install import lifting
-from gpuplan.api.adapters.k8s.scope import Scope
+from gpuplan.api.adapters.k8s.objects.scope import Scope
 from tests.k8s import builders
 from tests.k8s.builders import (
     CHANNELS,

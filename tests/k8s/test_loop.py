@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuplan.api.adapters.k8s import mirror, server
+from gpuplan.api.adapters.k8s.client import mirror, server
 from tests.adapters.looping import NEVER, looping, metric
 from tests.k8s.builders import funded, gang, node, pod
 from tests.service.servers import wait_until

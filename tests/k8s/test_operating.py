@@ -12,9 +12,9 @@ import yaml
 from click.testing import CliRunner
 
 import gpuplan
-from gpuplan.api.adapters.k8s import credentials
-from gpuplan.api.adapters.k8s.credentials import find_credentials
-from gpuplan.api.adapters.k8s.server import ApiError, Server
+from gpuplan.api.adapters.k8s.client import credentials
+from gpuplan.api.adapters.k8s.client.credentials import find_credentials
+from gpuplan.api.adapters.k8s.client.server import ApiError, Server
 from gpuplan.api.cli import main
 from tests.k8s.builders import funded, gang, job, node, pod
 from tests.k8s.plane import openssl

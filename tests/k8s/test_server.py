@@ -9,9 +9,9 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from gpuplan.api.adapters.k8s import server
-from gpuplan.api.adapters.k8s.credentials import find_credentials
-from gpuplan.api.adapters.k8s.server import ApiError, Server
+from gpuplan.api.adapters.k8s.client import server
+from gpuplan.api.adapters.k8s.client.credentials import find_credentials
+from gpuplan.api.adapters.k8s.client.server import ApiError, Server
 from tests.k8s.builders import funded, gang, node, pod
 from tests.service.servers import wait_until
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from gpuplan.api.adapters.k8s.resources import quantity
+from gpuplan.api.adapters.k8s.objects.resources import quantity
 from gpuplan.api.cli import main
 from tests.k8s.builders import GPU, changed, gang, job, node, node_affinity, pod, pod_affinity, workload
 from tests.k8s.saved import NOW, Seen, command

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gpuplan.api.adapters.k8s import server
+from gpuplan.api.adapters.k8s.client import server
 from tests.k8s.builders import funded, gang, job_set, node, pod, pods_of, workload
 from tests.k8s.builders import job as make_job
 

@@ -9,16 +9,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from gpuplan.api.adapters.cluster import Observation
-from gpuplan.api.adapters.k8s import kinds, volumes
 from gpuplan.api.adapters.k8s.devices.inventory import CHANNEL_CLASS
-from gpuplan.api.adapters.k8s.devices.slices import IMEX_DRIVER, Slice, parse_slice
-from gpuplan.api.adapters.k8s.memo import Memo
-from gpuplan.api.adapters.k8s.nodes import CLIQUE
-from gpuplan.api.adapters.k8s.objects import MALFORMED, Objects, fault, parse_node, parse_pod, reference
-from gpuplan.api.adapters.k8s.reading import Reading
-from gpuplan.api.adapters.k8s.scope import Scope
-from gpuplan.api.adapters.k8s.server import Json
-from gpuplan.api.adapters.k8s.snapshot import Snapshot
+from gpuplan.api.adapters.k8s.objects import kinds, volumes
+from gpuplan.api.adapters.k8s.objects.fields import MALFORMED, fault, reference
+from gpuplan.api.adapters.k8s.objects.kinds import Json
+from gpuplan.api.adapters.k8s.objects.listing import Objects
+from gpuplan.api.adapters.k8s.objects.memo import Memo
+from gpuplan.api.adapters.k8s.objects.node import parse_node
+from gpuplan.api.adapters.k8s.objects.pod import parse_pod
+from gpuplan.api.adapters.k8s.objects.scope import Scope
+from gpuplan.api.adapters.k8s.objects.slices import IMEX_DRIVER, Slice, parse_slice
+from gpuplan.api.adapters.k8s.translate.nodes import CLIQUE
+from gpuplan.api.adapters.k8s.translate.observe import Observer
+from gpuplan.api.adapters.k8s.translate.reading import Reading
 from gpuplan.models.reading import InputError, parse_document
 from gpuplan.models.reading.encoding import decode, read_bytes
 from gpuplan.models.schema import limits
@@ -37,7 +40,7 @@ def observe_saved(nodes: Path, pods: Path | None, scope: Scope, now: datetime | 
         _collect(pods, documents[pods], "Pod", found, shared=pods == nodes)
     try:
         _sort_out(found)
-        return Snapshot(Reading(found, scope, now or datetime.now(UTC), {}, Memo()), {}).observation
+        return Observer(Reading(found, scope, now or datetime.now(UTC), {}, Memo()), {}).observation
     except MALFORMED as error:
         raise InputError(fault(error), " or ".join(map(str, documents))) from error
 

@@ -8,9 +8,10 @@ from dataclasses import replace
 from gpuplan.api.adapters.k8s.devices.claims import Claims
 from gpuplan.api.adapters.k8s.devices.inventory import Inventory
 from gpuplan.api.adapters.k8s.devices.plugins import Plugins
-from gpuplan.api.adapters.k8s.memo import Memo
-from gpuplan.api.adapters.k8s.objects import Objects, Pod
-from gpuplan.api.adapters.k8s.resources import is_gpu
+from gpuplan.api.adapters.k8s.objects.listing import Objects
+from gpuplan.api.adapters.k8s.objects.memo import Memo
+from gpuplan.api.adapters.k8s.objects.pod import Pod
+from gpuplan.api.adapters.k8s.objects.resources import is_gpu
 
 
 class Devices:

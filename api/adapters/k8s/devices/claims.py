@@ -6,13 +6,14 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from gpuplan.api.adapters.k8s import matching
 from gpuplan.api.adapters.k8s.devices.inventory import Inventory, Need
-from gpuplan.api.adapters.k8s.devices.slices import IMEX_CHANNEL
-from gpuplan.api.adapters.k8s.kinds import Reference
-from gpuplan.api.adapters.k8s.memo import Memo
-from gpuplan.api.adapters.k8s.objects import MALFORMED, DeviceClaim, NodeRule, Objects, Pod, Unplannable, fault
-from gpuplan.api.adapters.k8s.server import Json
+from gpuplan.api.adapters.k8s.objects import matching
+from gpuplan.api.adapters.k8s.objects.fields import MALFORMED, Unplannable, fault
+from gpuplan.api.adapters.k8s.objects.kinds import Json, Reference
+from gpuplan.api.adapters.k8s.objects.listing import Objects
+from gpuplan.api.adapters.k8s.objects.memo import Memo
+from gpuplan.api.adapters.k8s.objects.pod import DeviceClaim, NodeRule, Pod
+from gpuplan.api.adapters.k8s.objects.slices import IMEX_CHANNEL
 
 
 class Claims:

@@ -8,11 +8,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from gpuplan.api.adapters.k8s.devices.slices import IMEX_DRIVER, Device, Slice
-from gpuplan.api.adapters.k8s.memo import Memo
-from gpuplan.api.adapters.k8s.objects import Node, NodeRule, Objects, Unplannable, is_true
-from gpuplan.api.adapters.k8s.resources import GPUS, ONE, Amounts, is_gpu
-from gpuplan.api.adapters.k8s.server import Json
+from gpuplan.api.adapters.k8s.objects.fields import Unplannable, is_true
+from gpuplan.api.adapters.k8s.objects.kinds import Json
+from gpuplan.api.adapters.k8s.objects.listing import Objects
+from gpuplan.api.adapters.k8s.objects.memo import Memo
+from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.pod import NodeRule
+from gpuplan.api.adapters.k8s.objects.resources import GPUS, ONE, Amounts, is_gpu
+from gpuplan.api.adapters.k8s.objects.slices import IMEX_DRIVER, Device, Slice
 
 
 def _of_type(driver: str, kind: str) -> tuple[str, ...]:

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpuplan.api.adapters.k8s import matching
-from gpuplan.api.adapters.k8s.objects import Node, Pod
-from gpuplan.api.adapters.k8s.resources import GPUS, NVIDIA_GPU, ONE, Amounts, is_slice
+from gpuplan.api.adapters.k8s.objects import matching
+from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.pod import Pod
+from gpuplan.api.adapters.k8s.objects.resources import GPUS, NVIDIA_GPU, ONE, Amounts, is_slice
 
 _SHARING_LABELS = ("nvidia.com/gpu.sharing-strategy", "cloud.google.com/gke-gpu-sharing-strategy")
 _MIG_PRODUCT = re.compile(r"-MIG-(.+?)(-SHARED)?$")

@@ -6,12 +6,12 @@ import time
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
-from gpuplan.api.adapters.k8s import gates, kinds
-from gpuplan.api.adapters.k8s.actions import for_each, unless_gone
+from gpuplan.api.adapters.k8s.act.actions import for_each, unless_gone
+from gpuplan.api.adapters.k8s.act.notices import EXPECTED_START, STOP_AT
+from gpuplan.api.adapters.k8s.client.server import ApiError, Server
 from gpuplan.api.adapters.k8s.install.manifests import POLICY_VERSIONS, gate_name
-from gpuplan.api.adapters.k8s.notices import EXPECTED_START, STOP_AT
-from gpuplan.api.adapters.k8s.objects import Pod, parse_pod
-from gpuplan.api.adapters.k8s.server import ApiError, Server
+from gpuplan.api.adapters.k8s.objects import gates, kinds
+from gpuplan.api.adapters.k8s.objects.pod import Pod, parse_pod
 
 SETTLING_SECONDS = 2.0
 """An API server takes a moment to notice that a webhook or a policy has gone."""

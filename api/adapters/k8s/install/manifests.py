@@ -12,10 +12,10 @@ from pathlib import Path
 import jinja2
 
 from gpuplan.api.adapters.config import read_config
-from gpuplan.api.adapters.k8s import gates, kinds
 from gpuplan.api.adapters.k8s.install.webhook import self_signed
-from gpuplan.api.adapters.k8s.records import map_names
-from gpuplan.api.adapters.k8s.scope import Scope
+from gpuplan.api.adapters.k8s.objects import gates, kinds
+from gpuplan.api.adapters.k8s.objects.scope import Scope
+from gpuplan.api.adapters.k8s.read.records import map_names
 from gpuplan.api.adapters.k8s.workloads import grove, jobset, leaderworkerset, marked, ray
 from gpuplan.models.reading import format_duration
 from gpuplan.models.reading.encoding import decode

@@ -16,9 +16,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from gpuplan.api.adapters.k8s.gates import GATE
-from gpuplan.api.adapters.k8s.objects import MALFORMED, fault
-from gpuplan.api.adapters.k8s.server import Json
+from gpuplan.api.adapters.k8s.objects.fields import MALFORMED, fault
+from gpuplan.api.adapters.k8s.objects.gates import GATE
+from gpuplan.api.adapters.k8s.objects.kinds import Json
 
 _VALID_FOR = timedelta(days=3650)
 # The API server takes no object over 3 MiB.

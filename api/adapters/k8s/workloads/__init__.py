@@ -8,10 +8,11 @@ from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from gpuplan.api.adapters.k8s import kinds
-from gpuplan.api.adapters.k8s.kinds import Reference
-from gpuplan.api.adapters.k8s.memo import Memo
-from gpuplan.api.adapters.k8s.objects import MALFORMED, Pod, fault
+from gpuplan.api.adapters.k8s.objects import kinds
+from gpuplan.api.adapters.k8s.objects.fields import MALFORMED, fault
+from gpuplan.api.adapters.k8s.objects.kinds import Reference
+from gpuplan.api.adapters.k8s.objects.memo import Memo
+from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.workloads import grove, jobs, jobset, leaderworkerset, marked, native, ray, unknown
 from gpuplan.api.adapters.k8s.workloads.parts import Group, Lookup, Needs, Part, Unknown, by_rank
 

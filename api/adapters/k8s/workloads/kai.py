@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gpuplan.api.adapters.k8s.objects import Pod, Unplannable
-from gpuplan.api.adapters.k8s.server import Json
+from gpuplan.api.adapters.k8s.objects.fields import Unplannable
+from gpuplan.api.adapters.k8s.objects.kinds import Json
+from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.workloads.parts import Needs, Part, Span, count, grouped, spans_of, succeeded
 
 SUBGROUP = "kai.scheduler/subgroup-name"

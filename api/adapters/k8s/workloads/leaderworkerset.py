@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gpuplan.api.adapters.k8s import kinds
-from gpuplan.api.adapters.k8s.kinds import Reference
-from gpuplan.api.adapters.k8s.objects import Pod, Unplannable
-from gpuplan.api.adapters.k8s.server import Json
+from gpuplan.api.adapters.k8s.objects import kinds
+from gpuplan.api.adapters.k8s.objects.fields import Unplannable
+from gpuplan.api.adapters.k8s.objects.kinds import Json, Reference
+from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.workloads.parts import (
     MOST_EXPECTED,
     Lookup,

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from gpuplan.api.adapters.k8s.devices import Devices
-from gpuplan.api.adapters.k8s.kinds import Reference
-from gpuplan.api.adapters.k8s.objects import Pod, Unplannable, parse_pod, tag_of
-from gpuplan.api.adapters.k8s.server import Json
+from gpuplan.api.adapters.k8s.objects.fields import Unplannable, tag_of
+from gpuplan.api.adapters.k8s.objects.kinds import Json, Reference
+from gpuplan.api.adapters.k8s.objects.pod import Pod, parse_pod
 
 Key = TypeVar("Key", bound=Hashable)
 

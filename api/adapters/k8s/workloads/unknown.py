@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from gpuplan.api.adapters.k8s.objects import Pod, Unplannable
+from gpuplan.api.adapters.k8s.objects.fields import Unplannable
+from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.workloads import jobs
 from gpuplan.api.adapters.k8s.workloads.parts import GANG_SIZE, Lookup, Needs, Part, group_id
 

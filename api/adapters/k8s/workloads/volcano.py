@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpuplan.api.adapters.k8s import matching
-from gpuplan.api.adapters.k8s.objects import Node, Pod
-from gpuplan.api.adapters.k8s.server import Json
+from gpuplan.api.adapters.k8s.objects import matching
+from gpuplan.api.adapters.k8s.objects.kinds import Json
+from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.workloads.parts import Lookup, Needs, Part, Span, count, grouped, spans_of, succeeded
 
 GROUP_NAMES = ("scheduling.k8s.io/group-name", "scheduling.volcano.sh/group-name")

@@ -1,0 +1,90 @@
+"""The kinds of object that the adapter reads, and where the API server lists them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+
+class Reference(NamedTuple):
+    """Names an object in any version of its API group. One that has no namespace is in `default`."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+
+class Kind(NamedTuple):
+    """A kind of object. `versions` are those whose fields the adapter understands, the newest first."""
+
+    group: str
+    name: str
+    plural: str
+    versions: tuple[str, ...] = ("v1",)
+
+    def path(self, version: str) -> str:
+        """Where all its objects are listed."""
+        return f"/apis/{self.group}/{version}/{self.plural}" if self.group else f"/api/{version}/{self.plural}"
+
+    def named(self, namespace: str, name: str) -> Reference:
+        """A reference to one of its objects."""
+        return Reference(self.group, self.name, namespace, name)
+
+    def includes(self, reference: Reference | None) -> bool:
+        """Whether the object is of this kind."""
+        return reference is not None and reference.kind == self.name and reference.group == self.group
+
+
+NODE = Kind("", "Node", "nodes")
+POD = Kind("", "Pod", "pods")
+VOLUME = Kind("", "PersistentVolume", "persistentvolumes")
+VOLUME_CLAIM = Kind("", "PersistentVolumeClaim", "persistentvolumeclaims")
+STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass", "storageclasses")
+DISRUPTION_BUDGET = Kind("policy", "PodDisruptionBudget", "poddisruptionbudgets")
+HYPER_NODE = Kind("topology.volcano.sh", "HyperNode", "hypernodes", ("v1alpha1",))
+
+_DEVICE_VERSIONS = ("v1", "v1beta2", "v1beta1")
+RESOURCE_SLICE = Kind("resource.k8s.io", "ResourceSlice", "resourceslices", _DEVICE_VERSIONS)
+DEVICE_CLASS = Kind("resource.k8s.io", "DeviceClass", "deviceclasses", _DEVICE_VERSIONS)
+RESOURCE_CLAIM = Kind("resource.k8s.io", "ResourceClaim", "resourceclaims", _DEVICE_VERSIONS)
+CLAIM_TEMPLATE = Kind("resource.k8s.io", "ResourceClaimTemplate", "resourceclaimtemplates", _DEVICE_VERSIONS)
+
+JOB = Kind("batch", "Job", "jobs")
+JOB_SET = Kind("jobset.x-k8s.io", "JobSet", "jobsets", ("v1alpha2",))
+LEADER_WORKER_SET = Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", "leaderworkersets")
+RAY_CLUSTER = Kind("ray.io", "RayCluster", "rayclusters")
+GROVE_GANG = Kind("scheduler.grove.io", "PodGang", "podgangs", ("v1alpha1",))
+VOLCANO_GROUP = Kind("scheduling.volcano.sh", "PodGroup", "podgroups", ("v1beta1",))
+KAI_GROUP = Kind("scheduling.run.ai", "PodGroup", "podgroups", ("v2alpha2",))
+COSCHEDULING_GROUP = Kind("scheduling.x-k8s.io", "PodGroup", "podgroups", ("v1alpha1",))
+NATIVE_WORKLOAD = Kind("scheduling.k8s.io", "Workload", "workloads", ("v1alpha1",))
+NATIVE_GROUP = Kind("scheduling.k8s.io", "PodGroup", "podgroups", ("v1beta1", "v1alpha3", "v1alpha2"))
+
+_NAMED_BY_PODS = (
+    JOB,
+    Kind("apps", "ReplicaSet", "replicasets"),
+    Kind("apps", "StatefulSet", "statefulsets"),
+    JOB_SET,
+    LEADER_WORKER_SET,
+    RAY_CLUSTER,
+    GROVE_GANG,
+    VOLCANO_GROUP,
+    KAI_GROUP,
+    COSCHEDULING_GROUP,
+    NATIVE_WORKLOAD,
+    NATIVE_GROUP,
+    Kind("kubeflow.org", "MPIJob", "mpijobs", ("v2beta1",)),
+    *(Kind("kubeflow.org", name, f"{name.lower()}s") for name in ("PyTorchJob", "TFJob", "JAXJob", "XGBoostJob")),
+    RESOURCE_CLAIM,
+    CLAIM_TEMPLATE,
+)
+NAMED_BY_PODS = {(kind.group, kind.name): kind for kind in _NAMED_BY_PODS}
+"""The kinds that are read only while some pod refers to one, by group and name."""
+
+ALL = (
+    *(NODE, POD, VOLUME, VOLUME_CLAIM, STORAGE_CLASS, DISRUPTION_BUDGET, HYPER_NODE, RESOURCE_SLICE, DEVICE_CLASS),
+    *_NAMED_BY_PODS,
+)
+"""What the adapter's account must be allowed to list."""

@@ -1,0 +1,28 @@
+"""Which pods are the adapter's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gpuplan.api.adapters.k8s.objects.gates import RELEASED
+from gpuplan.api.adapters.k8s.objects.pod import DEFAULT_SCHEDULER, Pod
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The adapter's pods, and the `min_runtime` of those that set none."""
+
+    scheduler: str = "gpuplan"
+    min_runtime: float = 0.0
+    gates: bool = False
+    """Whether the pods behind the gate are its own, beside those that name it as their scheduler."""
+
+    def manages(self, pod: Pod) -> bool:
+        """A pod that was let through with no pin is kube-scheduler's business until it has a node."""
+        if pod.scheduler == self.scheduler:
+            return self.gates or not pod.gated or self.scheduler == DEFAULT_SCHEDULER
+        return self.gates and (pod.gated or (RELEASED in pod.labels and not pod.pending))
+
+    def binds(self, pod: Pod) -> bool:
+        """Whether the adapter stands in for kube-scheduler, and so has nobody to allocate devices or volumes."""
+        return pod.scheduler == self.scheduler != DEFAULT_SCHEDULER

@@ -1,0 +1,1 @@
+"""What the adapter reads from a live cluster: its objects, and the adapter's own records."""

@@ -1,0 +1,1 @@
+"""From objects to the planner's nodes and jobs."""
