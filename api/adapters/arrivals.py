@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.intents import STAND_IN, changed_nodes
-from gpuplan.api.adapters.marks import Mark, fits
+from gpuplan.api.adapters.marks import Mark, fits, role_sizes
 from gpuplan.api.adapters.steps import Steps
 from gpuplan.models.reading import compress_hosts
 from gpuplan.models.schema import Job, Run
@@ -117,7 +117,9 @@ class Arrivals:
                 leaving.append(job.model_copy(update={"id": job_id + STAND_IN, "budget": None, "run": exiting}))
             if fits(job, mark.nodes):
                 run = Run(started_at=seen.now + _SOON, nodes=list(mark.nodes))
-                size = {} if job.roles else {"instances": len(mark.nodes), "min_instances": None}
+                rigid = [{"instances": count, "min_instances": None} for count in role_sizes(job, mark)]
+                roles = [role.model_copy(update=own) for role, own in zip(job.roles, rigid, strict=False)]
+                size = {"roles": roles} if roles else rigid[0]
                 jobs[job_id] = job.model_copy(update={"run": run, "migratable": False, "notice": 0.0, **size})
             else:
                 del jobs[job_id]

@@ -77,6 +77,10 @@ class Observation:
     """Of finished runs that the cluster is cleaning up after, and does not describe meanwhile."""
     handed_over: bool = False
     """Whether some waiting jobs are with the cluster's own scheduler, after `HasOwnScheduler.hand_over`."""
+    unstoppable: frozenset[str] = frozenset()
+    """Running jobs whose stop the cluster would refuse for now. They count as protected, and so are charged."""
+    requeue_is_a_failure: bool = True
+    """Whether a job that is back in the queue just after its start has failed to launch."""
 
     @cached_property
     def by_id(self) -> Mapping[str, Job]:
@@ -88,10 +92,11 @@ class Observation:
     def differs_from(self, other: Observation) -> bool:
         """Whether anything has happened between the two, apart from the passing of time and the writing of marks."""
         parts = "launching", "jobs", "foreign", "nodes", "unplannable", "budgets", "bookings", "prices", "handed_over"
-        return any(getattr(self, part) != getattr(other, part) for part in parts)
+        return any(getattr(self, part) != getattr(other, part) for part in (*parts, "unstoppable"))
 
     def planner_jobs(self) -> list[Job]:
-        return [*(with_mark(job, self.marks.get(job.id), self.now) for job in self.jobs), *self.foreign]
+        marked = (with_mark(job, self.marks.get(job.id), self.now) for job in self.jobs)
+        return [*(_for_good(job) if job.id in self.unstoppable else job for job in marked), *self.foreign]
 
     def snapshot(self, budgets: Sequence[Budget] | None = None, policy: Policy | None = None) -> Snapshot:
         """The reading as a whole snapshot. `budgets` replaces the cluster's own tree."""
@@ -106,6 +111,10 @@ class Observation:
             bookings=merger.bookings(),
             policy=merger.policy(),
         )
+
+
+def _for_good(job: Job) -> Job:
+    return job.model_copy(update={"run": job.run and job.run.model_copy(update={"protected_until": FAR_OFF})})
 
 
 class Cluster(Protocol):
@@ -124,7 +133,7 @@ class Cluster(Protocol):
         """Do the adapter's own chores, which need no plan. Returns whether the cluster must be read again."""
 
     def objection(self, job: Job, mark: Mark) -> str | None:
-        """Why the start, stop or move that `mark` announces would be refused. Asked before any is begun."""
+        """Why the start, stop, move or resize that `mark` announces would be refused. Asked before any is begun."""
 
     def record(self, marks: Mapping[str, Mark]) -> set[str]:
         """Store marks on their jobs, and show their reasons. Returns the ids that could not be written."""
@@ -151,3 +160,11 @@ class HasOwnScheduler(Protocol):
 
     def take_back(self) -> None:
         """Make the jobs that it has not yet started wait for a plan again."""
+
+
+@runtime_checkable
+class Resizes(Protocol):
+    """A cluster whose running jobs may be elastic, or have `replace_lost`."""
+
+    def resize(self, job: Job, mark: Mark) -> None:
+        """Stop the instances that the mark's nodes leave out, and start on its other nodes those that wait."""

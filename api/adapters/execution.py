@@ -1,4 +1,4 @@
-"""Take a plan's first steps: claim the room of its starts, and warn or stop its victims."""
+"""Take a plan's first steps: claim the room of its starts, warn or stop its victims, and resize."""
 
 from __future__ import annotations
 
@@ -26,7 +26,14 @@ def carry_out(
     standing = marks.keys() | {notice.job for notice in plan.notify}
     warn(steps, seen, plan, {name: each for name, each in handover.warnings.items() if name in standing}, policy)
     marks = {job_id: mark for job_id, mark in marks.items() if job_id not in handover.put_off}
-    return {job_id: mark for job_id, mark in _stop(steps, seen, marks).items() if mark.phase == "starting"}
+    marks = _stop(steps, seen, marks)
+    resizes = {job_id: mark for job_id, mark in marks.items() if mark.phase == "running"}
+    for job_id, mark in resizes.items():
+        if not mark.after:
+            steps.resize(seen, seen.by_id[job_id], mark)
+    # A job that shrinks does not exit. Whoever takes its room, or waits to grow, goes on by the next plan.
+    starts = {job_id: mark for job_id, mark in marks.items() if mark.phase == "starting"}
+    return {job_id: mark for job_id, mark in starts.items() if resizes.keys().isdisjoint(mark.after)}
 
 
 def _stands(old: Mark, claim: Mark) -> bool:

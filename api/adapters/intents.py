@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.marks import Mark, with_mark
-from gpuplan.models.schema import Job, Node, Plan
+from gpuplan.models.schema import Job, Node, Plan, Resize, Start
 from gpuplan.planner.carry.handover import Handover
 
 log = logging.getLogger(__name__)
@@ -20,9 +20,9 @@ STAND_IN = "@moving"
 def intents(
     plan: Plan, planned: Observation, seen: Observation, not_arrived: Set[str] = frozenset()
 ) -> dict[str, Mark]:
-    """The starting and stopping marks of a plan made from `planned` that still hold for `seen`.
+    """The marks of the steps of a plan made from `planned` that still hold for `seen`.
 
-    A victim that has `not_arrived` has no run to stop.
+    A victim that has `not_arrived` has no run to stop. A resize has the phase `running`, and is never stored.
     """
     marks = _arrivals(plan, planned) | {
         victim.job: _leaving(planned, victim.job).but(
@@ -69,6 +69,7 @@ def _arrivals(plan: Plan, planned: Observation) -> dict[str, Mark]:
             start_by=claim.start_by if (claim := handover.claim(start)) else None,
             since=plan.now,
             nodes=tuple(start.nodes),
+            sizes=_sizes(planned, start),
             after=_names(start.after),
             protected_until=start.protected_until,
         )
@@ -83,7 +84,21 @@ def _arrivals(plan: Plan, planned: Observation) -> dict[str, Mark]:
             after=_names(move.after),
             stop_at=move.stop_at,
         )
+    for resize in plan.resize:
+        marks[resize.job] = _leaving(planned, resize.job).but(
+            phase="running",
+            reason=resize.reason,
+            message=resize.message,
+            nodes=tuple(resize.nodes),
+            sizes=_sizes(planned, resize),
+            after=_names(resize.after),
+        )
     return marks
+
+
+def _sizes(planned: Observation, step: Start | Resize) -> tuple[int, ...]:
+    job = planned.by_id.get(step.job)
+    return tuple(job.sizes(step)) if job and job.roles and len(step.nodes) < job.instance_count else ()
 
 
 def _names(after: Sequence[str]) -> tuple[str, ...]:

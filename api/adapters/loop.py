@@ -221,8 +221,9 @@ def _dates(plan: Plan, seen: Observation) -> Iterator[datetime]:
 
 def _log_counts(plan: Plan, seen: Observation, level: int) -> None:
     waiting = sum(job.run is None for job in seen.jobs) - len(plan.start)
-    counts = len(plan.start), len(plan.preempt), len(plan.migrate), waiting
-    log.log(level, "plan: %d to start, %d to preempt, %d to move, %d waiting (%s)", *counts, plan.solver.status)
+    resizes = f" {len(plan.resize)} to resize," if plan.resize else ""
+    counts = len(plan.start), len(plan.preempt), len(plan.migrate), resizes, waiting
+    log.log(level, "plan: %d to start, %d to preempt, %d to move,%s %d waiting (%s)", *counts, plan.solver.status)
 
 
 def _would_do(plan: Plan, seen: Observation) -> Iterable[str]:
@@ -232,6 +233,8 @@ def _would_do(plan: Plan, seen: Observation) -> Iterable[str]:
         yield f"would stop {victim.job} ({victim.reason}): {victim.message}"
     for move in plan.migrate:
         yield f"would move {move.job} to {compress_hosts(move.nodes)}"
+    for resize in plan.resize:
+        yield f"would resize {resize.job} ({resize.reason}): {resize.message}"
     for start in plan.start:
         yield f"would start {start.job} on {compress_hosts(start.nodes)}"
     for wait in plan.wait:

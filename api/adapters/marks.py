@@ -30,6 +30,8 @@ class Mark(BaseModel):
     """When the phase began."""
     nodes: tuple[str, ...] = ()
     """Where the job is promised, starting or moving: one entry an instance, role by role."""
+    sizes: tuple[int, ...] = ()
+    """How many of `nodes` each role has, if the job has roles that bend."""
     after: tuple[str, ...] = ()
     start_by: AwareDatetime | None = None
     """Its date or, while it starts, that of its claim."""
@@ -116,6 +118,13 @@ def fits(job: Job, nodes: Sequence[str]) -> bool:
     return sum(part.fewest for part in job.parts) <= len(nodes) <= job.instance_count
 
 
+def role_sizes(job: Job, mark: Mark) -> list[int]:
+    """How many of the mark's nodes each role has."""
+    if len(mark.sizes) == len(job.roles) > 0:
+        return list(mark.sizes)
+    return job.sizes(Reservation.model_construct(start_by=datetime.min, nodes=list(mark.nodes), role_sizes={}))
+
+
 def clock(time: datetime | None) -> str:
     """A time as the messages on jobs and in the log give it."""
     return f"{time:%F %T %Z}"
@@ -128,7 +137,8 @@ def _promise(job: Job, mark: Mark, now: datetime) -> dict[str, Reservation]:
         return {"reservation": Reservation(start_by=mark.start_by, nodes=list(mark.nodes))}
     protected = mark.protected_until and mark.since and mark.protected_until > mark.since
     if mark.phase == "starting" and (mark.start_by or protected):
-        return {"reservation": Reservation(start_by=now, nodes=list(mark.nodes))}
+        sizes = {role.name: size for role, size in zip(job.roles, mark.sizes, strict=False) if size < role.instances}
+        return {"reservation": Reservation(start_by=now, nodes=list(mark.nodes), role_sizes=sizes)}
     return {}
 
 

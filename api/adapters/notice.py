@@ -37,7 +37,11 @@ def warn(steps: Steps, seen: Observation, plan: Plan, stops: Mapping[str, Notify
 
 
 def _leaving(plan: Plan) -> set[str]:
-    return {victim.job for victim in plan.preempt} | {move.job for move in plan.migrate}
+    return (
+        {victim.job for victim in plan.preempt}
+        | {move.job for move in plan.migrate}
+        | {each.job for each in plan.resize}
+    )
 
 
 def _running(seen: Observation, job: Job) -> Mark:

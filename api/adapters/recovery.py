@@ -70,6 +70,6 @@ def _settled(steps: Steps, seen: Observation, job: Job) -> Mark | None:
         return None
     queued_at = job.queued_at or seen.now
     # A job that was warned may save its work and requeue itself.
-    if age < LAUNCH_PERIOD and not (mark.stop_at or mark.notified_at):
+    if seen.requeue_is_a_failure and age < LAUNCH_PERIOD and not (mark.stop_at or mark.notified_at):
         return steps.failed(seen, job.id, "it came back to the queue just after its start").but(queued_at=queued_at)
     return Mark(queued_at=queued_at)

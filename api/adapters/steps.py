@@ -6,7 +6,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
-from gpuplan.api.adapters.cluster import Cluster, ClusterBusy, ClusterError, Observation
+from gpuplan.api.adapters.cluster import Cluster, ClusterBusy, ClusterError, Observation, Resizes
 from gpuplan.api.adapters.endings import Endings
 from gpuplan.api.adapters.marks import FIRST_PAUSE_AT_A_LIMIT, Mark, clock
 from gpuplan.api.adapters.metrics import Metrics
@@ -46,7 +46,7 @@ class Steps:
         refused = {}
         for job_id, mark in marks.items():
             if why := self.cluster.objection(seen.by_id[job_id], mark):
-                stop = mark.phase == "stopping"
+                stop = mark.phase != "starting"
                 refused[job_id] = spared(seen, job_id, mark, why) if stop else self.failed(seen, job_id, why)
         self.record(refused)
         return set(refused)
@@ -62,6 +62,21 @@ class Steps:
             return False
         log.info("stopped %s (%s): %s", job.id, mark.reason, mark.message)
         return True
+
+    def resize(self, seen: Observation, job: Job, mark: Mark) -> None:
+        """Nothing is recorded first: whatever is left undone, a later plan sees."""
+        assert isinstance(self.cluster, Resizes)
+        try:
+            self.cluster.resize(job, mark)
+        except ClusterBusy:
+            raise
+        except ClusterError as error:
+            self.record({job.id: spared(seen, job.id, mark, str(error))})
+            return
+        log.debug("resized %s (%s): %s", job.id, mark.reason, mark.message)
+        if seen.mark(job.id).stop_at:
+            # The next shrink has a notice of its own.
+            self.record({job.id: mark.running_on().but(notified_at=None)})
 
     def start(self, seen: Observation, job: Job, mark: Mark) -> bool:
         """Start a job whose starting `mark` is already recorded."""
@@ -120,5 +135,5 @@ def _at_a_limit(seen: Observation, job_id: str) -> Mark:
 def spared(seen: Observation, job_id: str, mark: Mark, why: str) -> Mark:
     """The mark of a victim that could not be stopped: plans go round it for a while."""
     left = mark.running_on().but(failures=mark.failures).backed_off(seen.now)
-    log.warning("%s cannot be stopped, and is left alone until %s: %s", job_id, clock(left.not_before), why)
+    log.warning("%s cannot be stopped or resized, and is left alone until %s: %s", job_id, clock(left.not_before), why)
     return left

@@ -75,6 +75,15 @@ _gates_option = click.option(
 )
 
 
+_gated_option = click.option(
+    "--gated",
+    multiple=True,
+    callback=_namespaces,
+    metavar="NAMESPACES",
+    help="Those that the manifests gate. Every pod that holds GPUs in one is charged, and can be preempted.",
+)
+
+
 def _credential_options(function: Command) -> Command:
     found = "By default $KUBECONFIG, then ~/.kube/config, then the pod's service account."
     function = click.option("--context", metavar="NAME", help="By default the kubeconfig's current one.")(function)
@@ -101,6 +110,7 @@ def command() -> None:
     "--now", callback=_read_with("parse_time"), metavar="TIME", help="When the lists were saved. By default now."
 )
 @config_option
+@_gated_option
 @_gates_option
 @_scope_options
 @_credential_options
@@ -109,6 +119,7 @@ def snapshot(
     pods: Path | None,
     now: Any,
     config: Path | None,
+    gated: tuple[str, ...],
     gates: bool,
     scheduler_name: str,
     namespace: str,
@@ -128,7 +139,7 @@ def snapshot(
 
     if nodes is None and (pods or now):
         raise click.UsageError("--pods and --now are for saved lists: pass --nodes too.")
-    scope = Scope(scheduler_name, min_runtime, gates)
+    scope = Scope(scheduler_name, min_runtime, gates or bool(gated), frozenset(gated))
     with refusing_bad_input():
         if nodes:
             seen = observe_saved(nodes, pods, scope, now)
@@ -140,6 +151,7 @@ def snapshot(
 
 @command.command()
 @run_options("k8s")
+@_gated_option
 @_gates_option
 @_scope_options
 @_credential_options
@@ -151,6 +163,7 @@ def snapshot(
     help="How long other replicas wait for a leader that has died.",
 )
 def run(
+    gated: tuple[str, ...],
     gates: bool,
     scheduler_name: str,
     namespace: str,
@@ -166,9 +179,10 @@ def run(
     from gpuplan.api.adapters.k8s.objects.scope import Scope
 
     _check_mode(scheduler_name, options["apply"])
+    scope = Scope(scheduler_name, min_runtime, gates or bool(gated), frozenset(gated))
     with refusing_bad_input():
         credentials = find_credentials(kubeconfig, context)
-        scheduler = KubernetesCluster(credentials, Scope(scheduler_name, min_runtime, gates), namespace, lease_seconds)
+        scheduler = KubernetesCluster(credentials, scope, namespace, lease_seconds)
     with closing(scheduler):
         run_loop(scheduler, **options)
 

@@ -75,7 +75,7 @@ def _completed_run(job: Job, run: Run, granted_until: int | None, memory: Memory
     if run.protected_until is None and granted_until is not None:
         added["protected_until"] = moment(granted_until)
     if (last := memory.sized.get(job.id)) and last.started_at == micros(run.started_at) and not run.resizes:
-        added["resizes"] = last.resizes + (last.instances != len(run.nodes))
+        added["resizes"] = last.resizes + (last.told_to_shrink and len(run.nodes) < last.instances)
     warned = memory.warned.get(job.id)
     if run.notified_at is None and warned is not None and warned == _warning(run, warned.notified_at):
         added["notified_at"] = moment(warned.notified_at)
@@ -105,7 +105,8 @@ def remember(snapshot: Snapshot, plan: Plan, entry: Entry, before: Memory) -> Me
     jobs = {job.id: job for job in snapshot.jobs}
     charged = sorted(_charged(snapshot, plan))
     # A job pays for what it holds, and the plan's cost is that of a size which it may not get for some time.
-    priced = plan.costs.keys() - {resize.job for resize in plan.resize}
+    new_sizes = {resize.job: len(resize.nodes) for resize in plan.resize}
+    priced = plan.costs.keys() - new_sizes.keys()
     return Memory.model_construct(
         prices=snapshot.policy.prices,
         spent=sorted(budget.id for budget in plan.budgets if budget.solvent is False),
@@ -114,7 +115,7 @@ def remember(snapshot: Snapshot, plan: Plan, entry: Entry, before: Memory) -> Me
         grants=dict(_grants(snapshot, jobs, plan, entry, before)),
         promises=dict(_promises(jobs, plan)),
         waiting={job.id: _waiting(job, snapshot.now) for job in snapshot.jobs if job.run is None},
-        sized={job.id: _sized(job.run) for job in snapshot.jobs if job.run and job.elastic},
+        sized={job.id: _sized(job.run, new_sizes.get(job.id)) for job in snapshot.jobs if job.run and job.elastic},
         warned=dict(_warned(snapshot, plan)),
         saved={job.id: saved for job in snapshot.jobs if (saved := checkpoints.seen(job, before))},
     )
@@ -140,8 +141,10 @@ def _waiting(job: Job, now: datetime) -> Waiting:
     return Waiting(micros(job.queued_at or now), _submitted_at(job), job.restarts)
 
 
-def _sized(run: Run) -> Sized:
-    return Sized(micros(run.started_at), len(run.nodes), run.resizes)
+def _sized(run: Run, new_size: int | None) -> Sized:
+    """Only a plan's shrinks make a run restless. Its owner may add instances, or lose some, as often as it likes."""
+    told_to_shrink = new_size is not None and new_size < len(run.nodes)
+    return Sized(micros(run.started_at), len(run.nodes), run.resizes, told_to_shrink)
 
 
 def _warning(run: Run, notified_at: int) -> Warned:

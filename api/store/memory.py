@@ -62,11 +62,12 @@ class Saved(NamedTuple):
 
 
 class Sized(NamedTuple):
-    """An elastic run's instances when it was last seen, and how often their number has changed."""
+    """An elastic run's instances when it was last seen, and how often plans have taken some."""
 
     started_at: int
     instances: int
     resizes: int
+    told_to_shrink: bool = False
 
 
 class Event(NamedTuple):

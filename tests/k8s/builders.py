@@ -57,6 +57,10 @@ def workload(api_version, kind, name, spec, team="a", annotations=None):
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
 
 
+TRAINER = workload("example.com/v1", "Trainer", "t", {})
+"""An owner with no controller, for pods that count as coming back."""
+
+
 def funded(seconds):
     return {"gpuplan/min-runtime": f"{seconds}s"}
 

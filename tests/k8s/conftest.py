@@ -1,16 +1,19 @@
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from gpuplan.api.cli import main
-from tests.k8s.builders import node
-from tests.k8s.lab import Lab
+from gpuplan.api.adapters.k8s.install import lifting
+from tests.k8s import installing
+from tests.k8s.builders import GATE, node
+from tests.k8s.installing import gates_given, webhook
+from tests.k8s.lab import TEAMS, Lab
+from tests.k8s.ordinary import pod
 from tests.k8s.plane import Plane
 from tests.k8s.saved import NOW, Seen, command
-from tests.service.servers import serve
+from tests.service.servers import serve, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -38,24 +41,14 @@ def plane(tmp_path_factory):
     if "GPUPLAN_K8S_BIN" not in os.environ:
         pytest.skip("GPUPLAN_K8S_BIN names no folder with etcd and Kubernetes; .ci/k8s.sh installs one")
     with Plane(Path(os.environ["GPUPLAN_K8S_BIN"]), tmp_path_factory.mktemp("plane")).running() as plane:
-        for team in "ab":
+        for team in TEAMS:
             plane.kubectl("create", "namespace", team)
         yield plane
 
 
 @pytest.fixture(scope="package")
 def install(plane):
-    """Applies the shipped manifests, and returns a token of their service account."""
-
-    def install(*options, namespace="gpuplan", account="gpuplan"):
-        service = [] if "--with-service" in options else ["--service=http://127.0.0.1:1"]
-        arguments = ["--image=gpuplan", *service, f"--namespace={namespace}", *options]
-        printed = CliRunner().invoke(main, ["k8s", "manifests", *arguments], catch_exceptions=False)
-        assert printed.exit_code == 0, printed.output
-        plane.kubectl("apply", "--validate=strict", "--warnings-as-errors", "-f", "-", text=printed.stdout)
-        return plane.kubectl("create", "token", account, "--namespace", namespace).strip()
-
-    return install
+    return partial(installing.install, plane)
 
 
 @pytest.fixture(scope="package")
@@ -74,3 +67,25 @@ def lab(plane, token, service, tmp_path):
     lab = Lab(plane, plane.kubeconfig("adapter", {"token": token}), service, tmp_path)
     yield lab
     lab.close()
+
+
+@pytest.fixture(scope="module")
+def gating(plane, token, install):
+    """kube-scheduler, and the shipped webhook for a and b. Returns a function that sets the gate again."""
+    with plane.client() as http, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lifting, "SETTLING_SECONDS", 0.1)
+        install("--apply", "--gate=a,b")
+        kinds = "mutatingwebhookconfigurations,validatingadmissionpolicybindings"
+        admission = json.loads(plane.kubectl("get", kinds, "-o=json"))["items"]
+        profile = http.get("/api/v1/namespaces/gpuplan/configmaps/gpuplan-scheduler-profile").json()["data"]
+
+        def gate_again():
+            for item in admission:
+                address = f"/apis/{item['apiVersion']}/{item['kind'].lower()}s"
+                http.post(address, json=item | {"metadata": {"name": item["metadata"]["name"]}})
+            wait_until(lambda: gates_given(http, pod("probe")) == [GATE])
+
+        with webhook(plane, http), plane.scheduler_with(profile["config.yaml"]):
+            yield gate_again
+        assert command("lift-gates", "--kubeconfig", plane.admin_config).exit_code == 0
+        install("--apply")

@@ -3,7 +3,8 @@
 import subprocess
 import time
 import uuid
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -18,14 +19,24 @@ from tests.k8s.builders import workload
 from tests.k8s.kubelet import Kubelet, path
 from tests.service.servers import GPUPLAN, environment, wait_until
 
+TEAMS = ("a", "b", "ungated")
 BUDGETS = (Budget(id="a", share=1), Budget(id="b", share=1))
-CLUSTER_WIDE = {"Node", "Namespace", "PersistentVolume", "CustomResourceDefinition", "DeviceClass", "ResourceSlice"}
+CLUSTER_WIDE = {
+    "Node",
+    "Namespace",
+    "PersistentVolume",
+    "CustomResourceDefinition",
+    "DeviceClass",
+    "ResourceSlice",
+    "StorageClass",
+}
 _LEFT_BEHIND = [
     *(
         f"{prefix}/namespaces/{team}/{plural}"
-        for team in "ab"
+        for team in TEAMS
         for prefix, plural in (
             ("/apis/batch/v1", "jobs"),
+            *(("/apis/apps/v1", plural) for plural in ("deployments", "replicasets", "statefulsets")),
             ("/apis/policy/v1", "poddisruptionbudgets"),
             ("/api/v1", "events"),
             ("/apis/resource.k8s.io/v1", "resourceclaimtemplates"),
@@ -82,6 +93,16 @@ class Adapter:
 
         return wait_until(step, 60)
 
+    @contextmanager
+    def running(self):
+        with ThreadPoolExecutor(1) as pool:
+            loop = pool.submit(self.loop.run)
+            try:
+                yield
+            finally:
+                self.loop.halt()
+            loop.result()
+
     def die_before(self, ending):
         """Take an epoch, and end in place of the first write to such an address."""
 
@@ -100,12 +121,14 @@ class Adapter:
 
 
 class Lab:
-    def __init__(self, plane, account, service, folder):
+    def __init__(self, plane, account, service, folder, pause=0.05):
         self.plane, self.account, self.service, self.folder = plane, account, service, folder
         self.scope = Scope()
+        self.hurried = True
+        """Pods ask for no notice, where a bare one would get minutes."""
         self.cluster = f"test-{uuid.uuid4().hex[:8]}"
         self.http = plane.client()
-        self.kubelet = Kubelet(plane.client())
+        self.kubelet = Kubelet(plane.client(), pause)
         self._open = ExitStack()
 
     def close(self):
@@ -123,7 +146,7 @@ class Lab:
         for pod in pods:
             if pod["metadata"].get("finalizers"):
                 self._patch(path(pod), {"metadata": {"finalizers": None}})
-        for team in "ab" if pods else "":
+        for team in TEAMS if pods else "":
             self.http.delete(f"/api/v1/namespaces/{team}/pods", params={"gracePeriodSeconds": 0})
         return not pods
 
@@ -149,9 +172,19 @@ class Lab:
         return [self._create(item) for item in items]
 
     def _create(self, item):
+        if item["kind"] == "Pod" and self.hurried:
+            annotations = {"gpuplan/notice": "0"} | item["metadata"].get("annotations", {})
+            item = item | {"metadata": item["metadata"] | {"annotations": annotations}}
         reply = self.http.post(address_of(item), json=item)
         assert reply.is_success, reply.text
         return reply.json()
+
+    def get(self, item):
+        """As it is now."""
+        return self.http.get(f"{address_of(item)}/{item['metadata']['name']}").json()
+
+    def change(self, item, **changes):
+        self.patch(f"{address_of(item)}/{item['metadata']['name']}", changes)
 
     def define(self, group, version, kind):
         """An add-on's kind of object, without its controller. Objects of it that an earlier test has left go."""

@@ -1,4 +1,4 @@
-"""A real control plane on loopback: etcd, the API server with RBAC, and controllers for Jobs, disruption and claims."""
+"""A real control plane on loopback: etcd, the API server with RBAC, and the controllers of workloads."""
 
 import json
 import secrets
@@ -12,7 +12,15 @@ import yaml
 
 from tests.service.servers import wait_until
 
-_CONTROLLERS = "job-controller,disruption-controller,resourceclaim-controller"
+CONTROLLERS = (
+    "job",
+    "deployment",
+    "replicaset",
+    "statefulset",
+    "disruption",
+    "resourceclaim",
+    "clusterrole-aggregation",
+)
 
 
 def openssl(*arguments):
@@ -47,11 +55,14 @@ class Plane:
         path.write_text(json.dumps(config))
         return path
 
-    def kubectl(self, *arguments, text=None):
+    def call(self, *arguments, text=None):
         options = [f"--kubeconfig={self.admin_config}", f"--cache-dir={self.folder / 'cache'}"]
-        done = subprocess.run(
-            [self.binaries / "kubectl", *options, *arguments], input=text, capture_output=True, text=True, timeout=120
+        return subprocess.run(
+            [self.binaries / "kubectl", *options, *arguments], input=text, capture_output=True, text=True, timeout=600
         )
+
+    def kubectl(self, *arguments, text=None):
+        done = self.call(*arguments, text=text)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -86,7 +97,7 @@ class Plane:
         return self.daemon("kube-scheduler", f"--config={path}", "--secure-port=0")
 
     @contextmanager
-    def running(self):
+    def running(self, controllers=CONTROLLERS):
         self._make_keys()
         clients, peers = (f"http://127.0.0.1:{port}" for port in self._etcd_ports)
         etcd = [f"--data-dir={self.folder / 'etcd'}", f"--initial-cluster=default={peers}"]
@@ -94,7 +105,8 @@ class Plane:
         etcd += [f"--listen-peer-urls={peers}", f"--initial-advertise-peer-urls={peers}"]
         with self.daemon("etcd", *etcd), self.daemon("kube-apiserver", *self._server_flags(clients)) as server:
             wait_until(lambda: self._ready(server))
-            with self.component("kube-controller-manager", f"--controllers={_CONTROLLERS}"):
+            names = ",".join(f"{name}-controller" for name in controllers)
+            with self.component("kube-controller-manager", f"--controllers={names}"):
                 yield self
 
     def _make_keys(self):

@@ -8,7 +8,7 @@ import pytest
 
 from gpuplan.api.adapters.k8s.act import between_plans as upkeep
 from gpuplan.api.adapters.k8s.client import server
-from tests.k8s.builders import funded, gang, job, node, node_affinity, pod, workload
+from tests.k8s.builders import TRAINER, funded, gang, job, node, node_affinity, pod, workload
 from tests.k8s.kubelet import path
 from tests.k8s.lab import condition
 from tests.service.servers import wait_until
@@ -89,12 +89,11 @@ def test_pod_created_just_after_the_last_bind_does_not_undo_the_start(lab):
     adapter.before = lambda _, address: address.endswith("g-0/binding") and lab.create(*late)
     adapter.epoch()
     adapter.epoch()
-    assert lab.nodes_of("g-0")
+    assert sorted(lab.nodes_of("g-0") + lab.nodes_of("g-surplus")) == ["n0", "n1"]
     assert lab.nodes_of("g-launcher")
-    assert "cannot join the present run" in lab.reason("g-surplus")
 
 
-def test_failed_bind_deletes_the_pods_already_bound_and_backs_off(lab):
+def test_failed_bind_evicts_the_pods_already_bound_and_backs_off(lab):
     lab.create(*(node(f"n{i}") for i in range(4)), job("g", 3))
     last = lab.wait_for("g", 3)[-1]
     lab.create(pod("other"))
@@ -102,7 +101,7 @@ def test_failed_bind_deletes_the_pods_already_bound_and_backs_off(lab):
     adapter.before = lambda _, address: address == f"{path(last)}/binding" and lab.remove(last)
     adapter.epoch()
     assert not lab.nodes_of("g")
-    assert len([each for each in adapter.writes if each[0] == "DELETE"]) == 2
+    assert len([each for each in adapter.writes if each[1].endswith("/eviction")]) == 2
     assert lab.nodes_of("other")
     (mark,) = (record["mark"] for record in records(lab) if record["job"] == "a/job/g")
     assert mark["reason"] == "launch_failed"
@@ -183,18 +182,16 @@ def test_gated_gang_is_left_alone(lab):
     assert len(lab.nodes_of("g")) == 2
 
 
-def test_pod_that_the_kubelet_rejects_backs_off_its_whole_gang(lab):
-    good, _ = gang("g", 2)
-    lab.create(node("n0"), node("n1"), good, gang("g", 2, annotations={"lab/rejected": "yes"})[1])
+def test_pod_that_the_kubelet_rejects_is_replaced_in_its_gang(lab):
+    good, _ = gang("g", 2, owner=TRAINER)
+    lab.create(node("n0"), node("n1"), good, gang("g", 2, owner=TRAINER, annotations={"lab/rejected": "yes"})[1])
     adapter = lab.adapter()
     adapter.epoch()
     lab.wait_for("g-1", 1, "Failed")
     adapter.epoch()
-    lab.wait_for("g-0", 0)
-    lab.create(good, pod("g-2", labels=good["metadata"]["labels"]))
+    lab.create(pod("g-2", labels=good["metadata"]["labels"], owner=TRAINER))
     adapter.epoch()
-    assert not lab.nodes_of("g")
-    assert "UnexpectedAdmissionError" in lab.reason("g-0")
+    assert sorted(lab.nodes_of("g-0") + lab.nodes_of("g-2")) == ["n0", "n1"]
 
 
 def test_pod_without_an_image_gives_up_its_gpus_and_its_replacement_backs_off(lab, monkeypatch):

@@ -37,11 +37,10 @@ def test_node_and_pod_are_read_from_slices_and_claims(see):
     assert (seen.job.gpus_per_instance, seen.job.resources_per_instance) == (4, {CHANNEL: 1})
 
 
-def test_compute_domain_lies_in_one_clique_or_in_segments(see):
+def test_compute_domain_spans_cliques_only_if_none_could_hold_it(see):
     (nodes,) = see(*trays(2, 4, 3), *gang("g", 4, **claims("gpus", "imex"))).starts().values()
     assert {name[:2] for name in nodes} == {"r1"}
-    assert not see(*trays(3, 3), *gang("g", 4, **claims("gpus", "imex"))).starts()
-    assert see(*trays(3, 3), *gang("g", 4, **claims("gpus"))).starts()
+    assert see(*trays(3, 3), *gang("g", 4, **claims("gpus", "imex"))).starts()
     segmented = gang("g", 4, annotations={"gpuplan/segment": "2"}, **claims("gpus", "imex"))
     (nodes,) = see(*trays(3, 3), *segmented).starts().values()
     assert [len({name[:2] for name in pair}) for pair in (nodes[:2], nodes[2:])] == [1, 1]

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.k8s.builders import funded, gang, node, pod, workload
+from tests.k8s.builders import TRAINER, funded, gang, node, pod, workload
 from tests.k8s.kubelet import path
 from tests.k8s.lab import condition
 from tests.service.servers import wait_until
@@ -20,12 +20,8 @@ def guard(lab, name, least, key="gpuplan/gang"):
     wait_until(lambda: lab.http.get(address).json()["status"]["currentHealthy"] == len(lab.pods(name)))
 
 
-def removals(adapter):
-    return [
-        ("dry run" if dry_run else method, address.split("/")[6])
-        for method, address, dry_run in adapter.writes
-        if method == "DELETE" or address.endswith("/eviction")
-    ]
+def evictions(adapter):
+    return [address for _, address, dry_run in adapter.writes if address.endswith("/eviction") and not dry_run]
 
 
 def test_disruption_budget_spares_the_gang_and_the_plan_goes_round_it(lab):
@@ -38,7 +34,7 @@ def test_disruption_budget_spares_the_gang_and_the_plan_goes_round_it(lab):
     lab.create(*gang("both", 2, team="b", annotations=funded(60)))
     adapter.epoch()
     assert len(lab.nodes_of("guarded") + lab.nodes_of("plain")) == 2
-    assert {kind for kind, _ in removals(adapter)} == {"dry run"}
+    assert not evictions(adapter)
 
     for each in lab.pods("both"):
         lab.remove(each)
@@ -48,15 +44,16 @@ def test_disruption_budget_spares_the_gang_and_the_plan_goes_round_it(lab):
     assert lab.nodes_of("guarded")
 
 
-def test_once_one_eviction_has_succeeded_the_gang_is_finished_by_delete(lab):
+def test_gang_is_stopped_only_if_its_disruption_budget_lets_all_of_it_go(lab):
     lab.create(node("n0"), node("n1"), *gang("victim", 2, annotations={"lab/lingers": "yes"}))
     adapter = lab.adapter(stop_wait=0.01)
     adapter.epoch()
     guard(lab, "victim", 1)
     lab.create(pod("heir", team="b", annotations=funded(60)))
+    assert not adapter.epoch().preempt
+    lab.http.delete("/apis/policy/v1/namespaces/a/poddisruptionbudgets/victim")
     adapter.epoch()
-    assert set(removals(adapter)[:2]) == {("dry run", "victim-0"), ("dry run", "victim-1")}
-    assert removals(adapter)[2:] == [("POST", "victim-0"), ("POST", "victim-1"), ("DELETE", "victim-1")]
+    assert len(evictions(adapter)) == 2
     for each in lab.pods("victim"):
         assert each["metadata"]["deletionTimestamp"]
         assert condition(each, "DisruptionTarget")["status"] == "True"
@@ -134,7 +131,7 @@ def test_owner_cannot_write_itself_a_budget_or_a_protection(lab):
 
 
 def test_migratable_job_moves_off_a_draining_node(lab):
-    options = {"annotations": {"gpuplan/migratable": "true"}, "owner": workload("example.com/v1", "Trainer", "t", {})}
+    options = {"annotations": {"gpuplan/migratable": "true"}, "owner": TRAINER}
     lab.create(node("n0"), *gang("mover", 1, **options))
     adapter = lab.adapter(stop_wait=0.01)
     adapter.epoch()
@@ -156,7 +153,7 @@ def test_nobody_is_evicted_when_one_budget_has_room_for_only_one_of_the_victims(
     assert len(adapter.epoch().preempt) == 2
     adapter.epoch()
     assert len(lab.nodes_of("served")) == 2
-    assert {kind for kind, _ in removals(adapter)} == {"dry run"}
+    assert not evictions(adapter)
 
 
 def test_warning_is_taken_back_when_the_stop_is_called_off(lab):

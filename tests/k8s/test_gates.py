@@ -1,9 +1,6 @@
 """Gates, on a real API server with the real kube-scheduler, the shipped webhook and the manifests' rights."""
 
-import base64
 import re
-import subprocess
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,7 +8,6 @@ import pytest
 
 from gpuplan.api.adapters.config import read_config
 from gpuplan.api.adapters.k8s.act import actions
-from gpuplan.api.adapters.k8s.install import lifting
 from gpuplan.api.adapters.k8s.objects.scope import Scope
 from tests.k8s import builders
 from tests.k8s.builders import (
@@ -30,77 +26,18 @@ from tests.k8s.builders import (
     tray,
     workload,
 )
+from tests.k8s.installing import gates_given
 from tests.k8s.kubelet import path
 from tests.k8s.lab import condition
+from tests.k8s.ordinary import DEFAULT, gang, pod
 from tests.k8s.saved import command
-from tests.service.servers import GPUPLAN, environment, wait_until
+from tests.service.servers import wait_until
 
 pytestmark = pytest.mark.k8s
-
-GATING = "--apply", "--gate=a,b"
-DEFAULT = {"schedulerName": "default-scheduler"}
-
-
-def pod(*arguments, **options):
-    return builders.pod(*arguments, **DEFAULT | options)
-
-
-def gang(*arguments, **options):
-    return builders.gang(*arguments, **DEFAULT | options)
 
 
 def job(*arguments, **options):
     return builders.job(*arguments, **DEFAULT | options)
-
-
-def gates_given(http, item):
-    """Those that a new pod would have, or None if it would be refused."""
-    reply = http.post(f"/api/v1/namespaces/{item['metadata']['namespace']}/pods?dryRun=All", json=item)
-    return reply.json()["spec"].get("schedulingGates", []) if reply.is_success else None
-
-
-@contextmanager
-def webhook(plane, http):
-    """The manifests' own command, with their certificate, at the address of their Service. That is on loopback."""
-    secret = http.get("/api/v1/namespaces/gpuplan/secrets/gpuplan-gate").json()["data"]
-    for name, content in secret.items():
-        (plane.folder / name).write_bytes(base64.b64decode(content))
-    address = http.get("/api/v1/namespaces/gpuplan/services/gpuplan-gate").json()["spec"]["clusterIP"]
-    assert address.startswith("127.")
-    deployment = http.get("/apis/apps/v1/namespaces/gpuplan/deployments/gpuplan-gate").json()
-    (container,) = deployment["spec"]["template"]["spec"]["containers"]
-    arguments = [each.replace("0.0.0.0", address).replace("/tls/", f"{plane.folder}/") for each in container["args"]]
-    with subprocess.Popen([*GPUPLAN, *container["command"][1:], *arguments], env=environment()) as process:
-        try:
-            yield
-        finally:
-            process.kill()
-
-
-@pytest.fixture(scope="module")
-def gating(plane, token, install):
-    """Returns a function that makes sure that the gate is being set."""
-    with plane.client() as http, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lifting, "SETTLING_SECONDS", 0.1)
-        install(*GATING)
-        configuration = plane.kubectl("get", "mutatingwebhookconfiguration", "gpuplan-gate", "-o=json")
-        profile = http.get("/api/v1/namespaces/gpuplan/configmaps/gpuplan-scheduler-profile").json()["data"]
-
-        def gate_again():
-            if gates_given(http, pod("probe")) == []:
-                guard = {"policyName": "gpuplan-gate", "validationActions": ["Deny"]}
-                binding = workload(
-                    "admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "gpuplan-gate", guard
-                )
-                http.post("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings", json=binding)
-                plane.kubectl("create", "-f", "-", text=configuration)
-            wait_until(lambda: gates_given(http, pod("probe")) == [GATE])
-
-        with webhook(plane, http), plane.scheduler_with(profile["config.yaml"]):
-            wait_until(lambda: gates_given(http, pod("probe")) == [GATE])
-            yield gate_again
-        assert command("lift-gates", "--kubeconfig", plane.admin_config).exit_code == 0
-        install("--apply")
 
 
 @pytest.fixture
@@ -123,14 +60,16 @@ def check_who_is_gated(http):
         pod("p", 0, resources={"nvidia.com/mig-1g.5gb": "1"}),
         pod("p", **claims("gpus")),
         pod("leader", 0, labels={"jobset.sigs.k8s.io/jobset-name": "js"}),
+        pod("p", nodeName="n"),
+        builders.pod("p", nodeName="n", annotations={"x": "y"}),
+        pod("p", owner=daemon),
     ):
         assert gates_given(http, wanted) == [GATE]
     for spared in (
         pod("p", 0),
         pod("p", team="default"),
         builders.pod("p"),
-        pod("p", nodeName="n"),
-        pod("p", owner=daemon),
+        pod("p", 0, nodeName="n"),
     ):
         assert gates_given(http, spared) == []
 
@@ -269,7 +208,7 @@ def test_released_pod_holds_its_room_until_it_is_bound(lab):
 
 @pytest.mark.parametrize("in_time", [True, False])
 def test_adapter_killed_in_the_middle_of_a_release(lab, in_time):
-    lab.create(*(node(f"n{i}") for i in range(3)), *gang("g", 3))
+    lab.create(*(node(f"n{i}") for i in range(3)), *gang("g", 3, owner=builders.TRAINER))
     lab.adapter().die_before("/g-1")
     assert gated(lab) == ["g-1", "g-2"]
     lab.create(pod("rival"))
@@ -365,7 +304,7 @@ def test_policy_gates_the_same_pods_without_a_webhook(lab, install):
     lift = "lift-gates", "--kubeconfig", lab.account
     command(*lift)
     wait_until(lambda: gates_given(lab.http, pod("p")) == [])
-    install(*GATING, "--gate-with=beta-policy")
+    install("--apply", "--gate=a,b", "--gate-with=beta-policy")
     wait_until(lambda: gates_given(lab.http, pod("p")) == [GATE])
     check_who_is_gated(lab.http)
     command(*lift)

@@ -15,6 +15,7 @@ import gpuplan
 from gpuplan.api.adapters.k8s.client import credentials
 from gpuplan.api.adapters.k8s.client.credentials import find_credentials
 from gpuplan.api.adapters.k8s.client.server import ApiError, Server
+from gpuplan.api.adapters.k8s.objects.kinds import SUSPENDABLE
 from gpuplan.api.cli import main
 from tests.k8s.builders import funded, gang, job, node, pod
 from tests.k8s.plane import openssl
@@ -72,14 +73,14 @@ def rights(lab, token, namespace):
     return [(resource, verbs) for resource, verbs in pairs if not resource.startswith("selfsubject")]
 
 
-def test_account_can_change_nothing_of_a_team_but_where_its_pods_run(lab, token):
+def test_account_can_change_nothing_of_a_team_but_where_and_when_its_pods_run(lab, token):
     writes = {(name, verb) for name, verbs in rights(lab, token, "a") for verb in verbs if verb not in READING}
     assert writes == {
         ("pods/binding", "create"),
         ("pods/eviction", "create"),
         ("pods/status", "patch"),
-        ("pods", "delete"),
         ("events", "create"),
+        *((kind.plural, "patch") for kind in SUSPENDABLE.values()),
     }
     assert not {"secrets", "configmaps", "*"} & {name for name, _ in rights(lab, token, "a")}
 

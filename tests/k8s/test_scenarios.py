@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from gpuplan.models.schema import Budget
-from tests.k8s.builders import funded, gang, job, node, pod
+from tests.k8s.builders import TRAINER, funded, gang, job, node, pod
 from tests.k8s.kubelet import path
 from tests.k8s.lab import Killed, condition
 from tests.service.servers import wait_until
@@ -63,13 +63,13 @@ def test_team_behind_reclaims_only_after_the_window_and_the_victim_runs_again(la
     plan = adapter.epoch()
     lab.create(job("behind", 2, team="b", annotations=funded(60) | {"lab/seconds": "0.5"}))
     lab.wait_for("behind", 2)
-    evicted_at = []
-    adapter.before = lambda _, address: address.endswith("/eviction") and evicted_at.append(datetime.now(UTC))
+    suspended_at = []
+    adapter.before = lambda _, address: address.endswith("/jobs/early") and suspended_at.append(datetime.now(UTC))
 
     adapter.until(lambda: lab.job_ended("behind", "b"))
     assert lab.job_ended("behind", "b") == "Complete"
-    assert len(evicted_at) == 2
-    assert min(evicted_at) >= plan.now + timedelta(seconds=4)
+    assert len(suspended_at) == 2
+    assert min(suspended_at) >= plan.now + timedelta(seconds=4)
     assert [reason for reason, _ in lab.events("early")].count("Preempted") == 2
 
     adapter.until(lambda: len(lab.nodes_of("early")) == 2)
@@ -187,8 +187,18 @@ def test_killed_at_any_write_a_restart_finishes_the_plan(lab):
     assert outcomes == {(2, 0), (1, 0), (0, 0), (0, 1), (0, 2), (0, 3)}
 
 
-def test_restart_long_after_undoes_a_half_bound_gang(lab):
+def test_restart_long_after_finishes_a_half_bound_gang_that_would_not_come_back(lab):
     lab.create(node("n0"), node("n1"), *gang("g", 2))
+    lab.adapter().die_before("g-1/binding")
+    late = lab.adapter(max_plan_age=1e-6)
+    late.epoch()
+    late.close()
+    lab.adapter().epoch()
+    assert sorted(lab.nodes_of("g")) == ["n0", "n1"]
+
+
+def test_restart_long_after_undoes_a_half_bound_gang(lab):
+    lab.create(node("n0"), node("n1"), *gang("g", 2, owner=TRAINER))
     doomed = lab.adapter()
     doomed.die_before("g-1/binding")
     lab.adapter(max_plan_age=1e-6).epoch()

@@ -179,14 +179,15 @@ def test_leftovers_of_an_earlier_gang_do_not_complete_a_new_one(see):
     assert "only 2 of its 3 pods exist" in see(old, *gang("g", 3)[1:]).warnings
 
 
-def test_elastic_group_starts_with_its_minimum_and_the_rest_follow(see):
+def test_elastic_group_is_one_job_with_a_minimum(see):
     marks = {"annotations": {"scheduling.k8s.io/group-name": "g"}}
-    assert see(VOLCANO, *(pod(f"w{i}", 1, **marks) for i in range(5))).sizes == {"a/gang/g": 3}
+    seen = see(VOLCANO, *(pod(f"w{i}", 1, **marks) for i in range(5)))
+    assert (seen.job.min_instances, seen.job.instances, seen.starts()) == (3, 5, {"a/gang/g": ["n0"] * 4})
     core = [pod(f"w{i}", 1, nodeName="n0", **marks) for i in range(3)]
     extra = pod("w3", 1, nodeName="n0", annotations=marks["annotations"] | {"gpuplan/job": "a/pod/w3"})
     seen = see(VOLCANO, *core, extra, pod("w4", 1, **marks))
-    assert seen.sizes == {"a/gang/g": 3, "a/pod/w3": 1, "a/pod/w4": 1}
-    assert [bool(each.run) for each in seen.snapshot.jobs] == [True, True, False]
+    assert seen.sizes == {"a/gang/g": 4, "a/pod/w3": 1}
+    assert [len(each.run.nodes) for each in seen.snapshot.jobs] == [3, 1]
 
 
 def test_late_mpi_launcher_is_not_waited_for_and_does_not_pass_for_a_worker(see):

@@ -90,8 +90,7 @@ def test_job_with_a_limit_for_each_index_outlives_one_that_fails(see):
     first, second, third = pods_of(owner)
     retry = changed(third, "metadata", name="retry")
     seen = see(owner, running(first), running(second), changed(running(third), "status", phase="Failed"), retry)
-    assert seen.sizes == {"a/job/j": 2, "a/pod/retry": 1}
-    assert not seen.plan().preempt
+    assert (seen.plan().preempt, [len(each.nodes) for each in seen.plan().resize]) == ([], [3])
     assert see(owner | {"status": {"failedIndexes": "1-2"}}, first).sizes == {"a/job/j": 1}
 
 
@@ -158,15 +157,14 @@ def ray(workers, labels=lambda index: {}, autoscales=False, **group):
     ],
 )
 def test_ray_cluster_starts_with_its_head_and_its_least_workers(see, options, size):
-    assert see(*ray(4, **options)).sizes == {"a/raycluster/ray": size}
+    assert sum(part.fewest for part in see(*ray(4, **options)).job.parts) == size
     assert not see(*ray(size - 2, **options)).jobs
 
 
 def test_ray_cluster_that_grows_or_loses_a_worker_runs_on(see):
     cluster, head, first, second, new = ray(3, replicas=3)
     seen = see(cluster, running(head), running(first), changed(running(second), "status", phase="Failed"), new)
-    assert seen.sizes == {"a/raycluster/ray": 2, "a/pod/w2": 1}
-    assert not seen.plan().preempt
+    assert (seen.plan().preempt, [len(each.nodes) for each in seen.plan().resize]) == ([], [3])
 
 
 def test_hosts_of_one_ray_replica_start_together(see):
@@ -192,8 +190,8 @@ def pack(**levels):
 def test_grove_gang_has_the_minimum_and_the_topology_of_each_clique(see):
     seen = see(*racks(2, 2), *grove(pack(required="rack"), **pack(required="block", preferred="rack")))
     assert (seen.job.id, seen.job.within, seen.job.prefer_within) == ("a/podgang/g", "block", ["rack"])
-    assert [(r.name, r.instances, r.within) for r in seen.job.roles] == [("decode", 2, "rack"), ("prefill", 1, None)]
-    assert "a/pod/decode-2 is left out: it follows once the first 3 pods" in seen.warnings
+    found = [(role.name, role.min_instances, role.instances, role.within) for role in seen.job.roles]
+    assert found == [("decode", 2, 3, "rack"), ("prefill", None, 1, None)]
 
 
 def kai(sizes, **spec):
@@ -286,9 +284,10 @@ def test_kubernetes_1_36_gang_lies_in_one_place_and_later_pods_join_it_there(see
     spec = {"schedulingPolicy": {"gang": {"minCount": 2}}, "schedulingConstraints": {"topology": [{"key": "rack"}]}}
     group, *pods = native(3, **spec)
     first = see(*racks(3, 3), group, *pods).job
-    assert (first.id, first.instances, first.within) == ("a/podgroup/g", 2, "rack")
+    assert (first.id, first.min_instances, first.instances, first.within) == ("a/podgroup/g", 2, 3, "rack")
     placed = [changed(each, "spec", nodeName=f"r1n{i}") for i, each in enumerate(pods[:2])]
-    assert see(*racks(3, 3), group, *placed, pods[2]).starts() == {"a/pod/p2": ["r1n2"]}
+    (grown,) = see(*racks(3, 3), group, *placed, pods[2]).plan().resize
+    assert sorted(grown.nodes) == ["r1n0", "r1n1", "r1n2"]
 
 
 @pytest.mark.parametrize(

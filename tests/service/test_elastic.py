@@ -19,7 +19,7 @@ def test_a_run_is_charged_by_what_it_holds_and_its_page_says_why(lab):
     (shrink,) = lab.epoch(2, grown, job("new", "b"))["resize"]
     (freed,) = {"n3", "n4"} - set(shrink["nodes"])
     assert used(lab.epoch(3, train(*shrink["nodes"]), job("new", "b", since=2, on=[freed])))["a"] == 88
-    assert lab.planned("train")["run"]["resizes"] == 2
+    assert lab.planned("train")["run"]["resizes"] == 1
     page = lab.page("/job", id="train")
     assert "2 to 4 instances of 8 GPUs" in page
     assert page.index("Its sizes") < page.rindex("grows onto n[3-4]")

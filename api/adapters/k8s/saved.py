@@ -127,6 +127,7 @@ def _sort_out(found: Objects) -> None:
     found.slices.extend(map(parse_slice, listed(kinds.RESOURCE_SLICE)))
     found.device_classes.update({str(item["metadata"]["name"]): item for item in listed(kinds.DEVICE_CLASS)})
     found.hyper_nodes.extend(listed(kinds.HYPER_NODE))
+    found.disruption_budgets.extend(listed(kinds.DISRUPTION_BUDGET))
     found.volumes.update(volumes.by_claim(*map(listed, (kinds.VOLUME_CLAIM, kinds.VOLUME, kinds.STORAGE_CLASS))))
     # NVIDIA's controller makes this template of each ComputeDomain.
     for domain in listed(_COMPUTE_DOMAIN):

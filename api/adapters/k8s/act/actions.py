@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 
@@ -15,7 +15,7 @@ from gpuplan.api.adapters.k8s.client.server import ApiBusy, ApiError, Server
 from gpuplan.api.adapters.k8s.objects import gates, kinds, matching
 from gpuplan.api.adapters.k8s.objects.fields import stamp
 from gpuplan.api.adapters.k8s.objects.kinds import Json
-from gpuplan.api.adapters.k8s.objects.pod import Pod, parse_pod
+from gpuplan.api.adapters.k8s.objects.pod import JOB_FINALIZER, Pod, parse_pod
 
 _AT_ONCE = 8
 MOST_AHEAD = 200
@@ -71,24 +71,29 @@ class Actions:
         if not dry_run:
             self._released.append(pod)
 
-    def evict(self, pod: Pod, dry_run: bool = False) -> bool:
-        """Returns whether there was a pod to evict."""
+    def evict(self, pod: Pod, dry_run: bool = False) -> None:
+        """A Job's pod first loses its finalizer, as when the Job deletes it, and so counts as no failure."""
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name},
             "deleteOptions": {"preconditions": {"uid": pod.uid}},
         }
+        untrack = pod.tracked and not dry_run
         with unless_gone():
-            self._write(pod, "POST", "/eviction", eviction, dry_run, _is_leaving)
-            return True
-        return False
+            if untrack:
+                self._change_metadata(pod, {"$deleteFromPrimitiveList/finalizers": [JOB_FINALIZER]})
+            try:
+                self._write(pod, "POST", "/eviction", eviction, dry_run, _is_leaving)
+            except ApiError:
+                # Without it, the pod's success would not count either.
+                with suppress(ApiError):
+                    if untrack:
+                        self._change_metadata(pod, {"finalizers": [JOB_FINALIZER]})
+                raise
 
-    def delete(self, pod: Pod, message: str) -> None:
-        """Marked as a disruption first, as an eviction would be, so that a Job's podFailurePolicy can forgive it."""
-        with unless_gone():
-            self.show(pod, {}, condition(pod, "DisruptionTarget", "True", "PreemptionByScheduler", message))
-            self._write(pod, "DELETE", "", {"preconditions": {"uid": pod.uid}}, False, _is_leaving)
+    def _change_metadata(self, pod: Pod, changes: Json) -> None:
+        self.server.write("PATCH", f"{pod.path}/status", {"metadata": {"uid": pod.uid, **changes}})
 
     def show(self, pod: Pod, annotations: Mapping[str, str | None], *conditions: Json) -> None:
         """Set annotations and conditions. The status takes both, so this needs no right to change a pod's spec."""

@@ -8,10 +8,12 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from gpuplan.api.adapters.cluster import ClusterBusy, ClusterError, Observation
-from gpuplan.api.adapters.k8s.act import between_plans, starting, stopping
+from gpuplan.api.adapters.k8s.act import between_plans, resizing, starting, stopping
 from gpuplan.api.adapters.k8s.act.actions import Actions
+from gpuplan.api.adapters.k8s.act.gating import Gating
 from gpuplan.api.adapters.k8s.act.notices import Notices
 from gpuplan.api.adapters.k8s.act.orders import Orders
+from gpuplan.api.adapters.k8s.act.suspending import Suspensions
 from gpuplan.api.adapters.k8s.act.writer import Writer
 from gpuplan.api.adapters.k8s.client.credentials import Credentials
 from gpuplan.api.adapters.k8s.client.lease import Lease
@@ -32,12 +34,11 @@ TRANSLATION_LASTS = timedelta(seconds=3)
 
 
 class KubernetesCluster:
-    """A `Cluster`. It writes nothing unless it holds the Lease."""
+    """A `Cluster` that `Resizes`. It writes nothing unless it holds the Lease."""
 
     def __init__(self, credentials: Credentials, scope: Scope, namespace: str, lease_seconds: int = 15) -> None:
         self.server = Server(credentials)
         self.server.before_write = self._before_write
-        self._scope = scope
         self._lease_server = Server(credentials, timeout=lease_seconds / 3, patient=False)
         self._lease = Lease(self._lease_server, namespace, scope.scheduler, lease_seconds)
         self._live = Live(self.server, scope)
@@ -45,10 +46,13 @@ class KubernetesCluster:
         self._orders = Orders(self.server, namespace, scope.scheduler)
         self._actions = Actions(self.server, self._live.pods)
         self._notices = Notices(self._actions, scope.scheduler)
+        self._suspensions = Suspensions(self.server, scope.scheduler)
+        self._gating = Gating(self.server, scope)
+        self._faults: dict[str, datetime] = {}
         self._memo = Memo()
         self._source: object = None
         """What the last reading was made from, until something is written."""
-        self._writer = self._new_writer(Objects([], []), {})
+        self._writer = self._new_writer(Objects([], []), {}, scope)
 
     @property
     def gangs(self) -> Mapping[str, Gang]:
@@ -78,23 +82,26 @@ class KubernetesCluster:
     def read(self) -> Observation:
         """The cluster, with every start and stop that this replica has made."""
         self._records.load()
-        objects, expedited, now = self._live.read(), self._orders.load(), datetime.now(UTC)
-        source = objects, expedited, dict(self._records.by_job)
+        scope = self._gating.scope()
+        objects, expedited, now = self._live.read(scope), self._orders.load(), datetime.now(UTC)
+        source = scope, objects, expedited, dict(self._records.by_job)
         if source != self._source or now - self._writer.seen.now > TRANSLATION_LASTS:
-            self._writer, self._source = self._new_writer(objects, expedited), source
+            self._writer, self._source = self._new_writer(objects, expedited, scope), source
             return self._writer.snapshot.observation
         last = self._writer
-        self._writer = Writer(self._actions, self._records, self._notices, last.seen, last.snapshot)
+        self._writer = Writer(self._actions, self._records, self._notices, last.seen, last.snapshot, self._suspensions)
         return replace(last.snapshot.observation, now=now)
 
     def tend(self) -> bool:
         """See `between_plans`."""
         self._notices.new_epoch()
-        return between_plans.tend(self._writer)
+        return self._gating.lift_if_removed(self._writer.seen.objects.pods) or between_plans.tend(
+            self._writer, self._faults
+        )
 
     def objection(self, job: Job, mark: Mark) -> str | None:
         """Each step is rehearsed on top of those that have passed before it."""
-        rehearse = starting.rehearse if mark.phase == "starting" else stopping.rehearse
+        rehearse = {"starting": starting.rehearse, "running": resizing.rehearse}.get(mark.phase, stopping.rehearse)
         try:
             rehearse(self._writer, self.gangs[job.id], mark)
         except ClusterBusy:
@@ -119,15 +126,19 @@ class KubernetesCluster:
         """Which pod goes where was recorded with the job's starting mark."""
         starting.start(self._writer, self.gangs[job.id], nodes)
 
+    def resize(self, job: Job, mark: Mark) -> None:
+        """The pods that it gives up are evicted, and their controller makes new ones that wait."""
+        resizing.resize(self._writer, self.gangs[job.id], mark)
+
     def undo_start(self, job_id: str) -> None:
-        """The pods that have been bound or released are deleted."""
+        """The pods that have been bound or released are evicted, if they come back."""
         if gang := self.gangs.get(job_id):
             starting.undo(self._writer, gang)
 
-    def _new_writer(self, objects: Objects, expedited: Mapping[str, list[str]]) -> Writer:
+    def _new_writer(self, objects: Objects, expedited: Mapping[str, list[str]], scope: Scope) -> Writer:
         self._memo.next_reading()
-        seen = Reading(objects, self._scope, datetime.now(UTC), self._records.by_job, self._memo)
-        return Writer(self._actions, self._records, self._notices, seen, Observer(seen, expedited))
+        seen = Reading(objects, scope, datetime.now(UTC), self._records.by_job, self._memo)
+        return Writer(self._actions, self._records, self._notices, seen, Observer(seen, expedited), self._suspensions)
 
     def _before_write(self) -> None:
         self._source = None

@@ -20,13 +20,14 @@ from gpuplan.api.adapters.marks import Mark, clock
 def rehearse(writer: Writer, gang: Gang, mark: Mark) -> None:
     """Raises if the start would fail even with its victims gone, so that nobody is evicted in vain."""
     room, seen = writer.rehearsal, writer.seen
-    for victim in (seen.gangs[other] for other in mark.after if other in seen.gangs):
-        for pod in (*victim.pods, *victim.seats):
-            room.release(pod)
-    lineup = writer.snapshot.lineups.get(gang.id, [])
-    if len(lineup) != len(mark.nodes):
+    victims = [seen.gangs[other] for other in mark.after if other in seen.gangs]
+    exiting = (
+        [pod for pod in seen.tenants if f"{pod.id}/exiting" in mark.after] if len(victims) < len(mark.after) else []
+    )
+    for pod in (*exiting, *(pod for victim in victims for pod in (*victim.pods, *victim.seats))):
+        room.release(pod)
+    if not (seats := writer.seats(gang, mark)):
         raise ClusterError("its pods have changed since the plan was made")
-    seats = dict(zip(lineup, mark.nodes, strict=True))
     for pod, node in seats.items():
         newly_barred = room.neighbours.off_limits(pod) - seen.room.neighbours.off_limits(pod)
         if node in room.nodes and has_any(room.nodes[node], newly_barred):
@@ -44,7 +45,7 @@ def start(writer: Writer, gang: Gang, nodes: Sequence[str]) -> None:
     seen = writer.seen
     seats = seen.planned_seats(gang)
     placed = [pod for pod in seen.claimed(gang) if pod.running]
-    unseated = [pod for pod in gang.unplaced if pod not in seats]
+    unseated = [pod for pod in gang.unplaced if pod not in seats and pod not in gang.optional]
     if not placed and (gang.missing or len(seats) < len(nodes) or any(pod.accelerated for pod in unseated)):
         raise ClusterError("its pods have changed since the plan was made")
     if len(placed) + len(seats) < len(nodes):
@@ -78,14 +79,16 @@ def start_helpers(writer: Writer, gang: Gang) -> None:
 
 
 def undo(writer: Writer, gang: Gang) -> None:
-    """A pin or a binding is for good, so the pod is deleted. Each is read afresh, in case a write got no answer."""
+    """A pin or a binding is for good, so the pod is evicted. Each is read afresh, in case a write got no answer."""
+    if not gang.comes_back:
+        return
     record = writer.seen.records.get(gang.id)
     for pod in filter(None, [writer.actions.fresh(pod) for pod in gang.pods if not pod.finished]):
         of_this_start = not pod.bound or (record and pod.annotations.get(CLAIM) == record.claim)
         # An operator who has just lifted all gates has taken it from the adapter.
         if pod.running and of_this_start and writer.seen.scope.manages(pod):
-            writer.actions.delete(pod, f"{gang.id} did not start whole.")
-            writer.notices.event(pod, "LaunchFailed", f"Deleted, as {gang.id} did not start whole.")
+            writer.actions.evict(pod)
+            writer.notices.event(pod, "LaunchFailed", f"Evicted, as {gang.id} did not start whole.")
 
 
 def _place_all(writer: Writer, gang: Gang, seats: Mapping[Pod, str | None]) -> None:

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from gpuplan.api.adapters.k8s.act.actions import Actions, for_each
 from gpuplan.api.adapters.k8s.act.notices import Notices
+from gpuplan.api.adapters.k8s.act.suspending import Suspensions
 from gpuplan.api.adapters.k8s.objects.fields import stamp
-from gpuplan.api.adapters.k8s.objects.kinds import Json
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.read.records import Record, Records
 from gpuplan.api.adapters.k8s.translate.gangs import Gang
@@ -18,7 +19,7 @@ from gpuplan.api.adapters.k8s.translate.observe import Observer
 from gpuplan.api.adapters.k8s.translate.reading import Reading, controller_of
 from gpuplan.api.adapters.k8s.translate.room import Room
 from gpuplan.api.adapters.k8s.workloads.parts import by_rank, grouped
-from gpuplan.api.adapters.marks import Mark
+from gpuplan.api.adapters.marks import Mark, fits, role_sizes
 
 
 @dataclass
@@ -30,14 +31,11 @@ class Writer:
     notices: Notices
     seen: Reading
     snapshot: Observer
-    evictable: set[str] = field(default_factory=set)
-    """Gangs whose evictions have been rehearsed."""
-    torn: set[str] = field(default_factory=set)
-    """Gangs that have lost a pod to an eviction."""
-    disruption_budgets: list[Json] | None = None
-    """Read when the first eviction is rehearsed."""
+    suspensions: Suspensions
+    evictable: set[Pod] = field(default_factory=set)
+    """Pods whose evictions have been rehearsed."""
     disruptions: Counter[str] = field(default_factory=Counter)
-    """What the evictable gangs would use of each of them."""
+    """What they would use of each disruption budget."""
     crowded_out: dict[str, str] = field(default_factory=dict)
     """Gangs that cannot start only because of another start of the same plan, each with the cause."""
 
@@ -65,7 +63,7 @@ class Writer:
             if mark.reason == "unplannable" and mark.message != self.snapshot.observation.unplannable.get(job_id):
                 continue
             if mark.phase == "running" and gang.holders:
-                mark = Mark(reason="unplannable", message=f"it cannot join the present run of {job_id}")
+                mark = Mark(reason="no_room", message=f"It joins the running {job_id} once there is room for it.")
             # One that holds room has a seat, or has been started since it was read.
             waiting = (pod for pod in gang.pending if not self.seen.room.holds(pod))
             if mark.phase in ("waiting", "starting"):
@@ -78,9 +76,16 @@ class Writer:
         if mark.reason == "launch_failed" and gang.id in self.crowded_out:
             # That is no failure of its own, and the next plan knows of the other start.
             mark = old.mark.afresh(reason="capacity", message=self.crowded_out[gang.id])
+        if mark.reason == "launch_failed" and not gang.comes_back and old.mark.phase == "starting" and gang.has_run:
+            # Its pods would not come back, so they keep their nodes until they can run there.
+            mark = old.mark.running_on().but(reason="running", since=seen.now)
         in_run = mark.phase in ("running", "stopping") and gang.has_run
+        left_out = old.left_out if gang.seats else ()
         if mark.phase == "starting":
-            seats, leader_first = self._seats(gang, mark), bool(gang.expected)
+            planned = self.seats(gang, mark)
+            by_controller = grouped(by_rank(planned), controller_of)
+            seats = {controller: tuple(planned[pod] for pod in pods) for controller, pods in by_controller.items()}
+            leader_first, left_out = bool(gang.expected), tuple(pod.name for pod in gang.pending if pod not in planned)
         else:
             seats, leader_first = (old.seats, True) if mark.phase == "running" and gang.seats else ({}, False)
         return Record(
@@ -92,13 +97,16 @@ class Writer:
             claim=stamp(mark.since or seen.now) if mark.phase == "starting" else old.claim,
             started_at=seen.started_at(gang) if in_run else None,
             runs=old.runs + (in_run and old.started_at is None),
-            broken=in_run and (gang.id in self.torn or seen.broken(gang)),
+            broken=in_run and seen.broken(gang),
             seats=seats,
+            left_out=left_out,
             leader_first=leader_first,
         )
 
-    def _seats(self, gang: Gang, mark: Mark) -> dict[str, tuple[str, ...]]:
-        """The plan lists nodes role by role, and by the next reading the roles may have been drawn otherwise."""
-        planned = dict(zip(self.snapshot.lineups.get(gang.id, ()), mark.nodes, strict=False))
-        by_controller = grouped(by_rank(planned), controller_of)
-        return {controller: tuple(planned[pod] for pod in pods) for controller, pods in by_controller.items()}
+    def seats(self, gang: Gang, mark: Mark) -> dict[Pod, str]:
+        """The node of each pod that a start has one for. Empty if the pods have changed since the plan was made."""
+        job, nodes = self.snapshot.observation.by_id.get(gang.id), iter(mark.nodes)
+        if job is None or not fits(job, mark.nodes):
+            return {}
+        by_role = zip(self.snapshot.shapes[gang.id].by_role, role_sizes(job, mark), strict=True)
+        return {pod: node for pods, size in by_role for pod, node in zip(pods, islice(nodes, size), strict=False)}

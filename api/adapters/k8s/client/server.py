@@ -149,7 +149,9 @@ class Server:
         self, method: str, path: str, body: Json | None, query: dict[str, str] | None, refused: bool
     ) -> httpx.Request:
         # A strategic patch merges conditions by type; a plain one would replace the kubelet's.
-        headers = {"Content-Type": "application/strategic-merge-patch+json"} if method == "PATCH" else {}
+        # A custom resource takes only a plain one.
+        patch = "strategic-merge-patch" if path.startswith("/api/") else "merge-patch"
+        headers = {"Content-Type": f"application/{patch}+json"} if method == "PATCH" else {}
         if token := self._credentials.token(refused):
             headers["Authorization"] = f"Bearer {token}"
         name = self._credentials.server_name

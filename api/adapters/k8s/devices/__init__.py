@@ -19,11 +19,12 @@ class Devices:
 
     def __init__(self, objects: Objects, memo: Memo, extended: bool) -> None:
         """`extended`: kube-scheduler binds, so a DeviceClass may stand in for a device plugin's resource."""
-        self._plugins = Plugins(objects.nodes)
+        self._plugins = Plugins(objects.nodes, objects.pods)
         self._inventory = Inventory(objects, memo, extended)
         self._claims = Claims(objects, self._inventory, memo)
         nodes = [self._inventory.counted(node) for node in self._plugins.nodes]
-        self.objects = replace(objects, nodes=nodes, pods=self.counted(objects.pods))
+        warnings = [*objects.warnings, *self._plugins.warnings]
+        self.objects = replace(objects, nodes=nodes, pods=self.counted(objects.pods), warnings=warnings)
 
     def counted(self, pods: Sequence[Pod]) -> list[Pod]:
         """The pods, with their devices among their requests."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 from gpuplan.api.adapters.k8s.objects import matching
 from gpuplan.api.adapters.k8s.objects.node import Node
 from gpuplan.api.adapters.k8s.objects.pod import Pod
-from gpuplan.api.adapters.k8s.objects.resources import GPUS, NVIDIA_GPU, ONE, Amounts, is_slice
+from gpuplan.api.adapters.k8s.objects.resources import GPUS, NVIDIA_GPU, ONE, Amounts, is_slice, is_unknown_gpu
 
 _SHARING_LABELS = ("nvidia.com/gpu.sharing-strategy", "cloud.google.com/gke-gpu-sharing-strategy")
 _MIG_PRODUCT = re.compile(r"-MIG-(.+?)(-SHARED)?$")
@@ -19,12 +19,15 @@ _MIG_PRODUCT = re.compile(r"-MIG-(.+?)(-SHARED)?$")
 class Plugins:
     """`nodes` have their slices under a slice's name, and their renamed GPUs among their GPUs."""
 
-    def __init__(self, nodes: Sequence[Node]) -> None:
+    def __init__(self, nodes: Sequence[Node], pods: Sequence[Pod]) -> None:
         self._slices = {node.name: name for node in nodes if (name := _slice_name(node))}
         self.renamed = {name for node in nodes if (name := _renamed_gpus(node))}
         self._plain = [node for node in nodes if NVIDIA_GPU in node.allocatable]
         self._chosen: dict[str, str | None] = {}
-        self.nodes = [self._counted_node(node) for node in nodes]
+        self.warnings: list[str] = []
+        held = (pod for pod in pods if pod.holds_room and not pod.accelerated and len(pod.requests) > 1)
+        self._unknown = {pod.node: name for pod in held for name in pod.requests if is_unknown_gpu(name)}
+        self.nodes = [self._made_safe(self._counted_node(node)) for node in nodes]
 
     def counted(self, pod: Pod) -> Pod:
         """The pod, asking for what it would really get."""
@@ -44,6 +47,17 @@ class Plugins:
             return node
         return replace(node, allocatable=allocatable, has_gpus=GPUS in allocatable)
 
+    def _made_safe(self, node: Node) -> Node:
+        """Other schedulers list each card several times, or give cards out under a name of their own."""
+        if 0 < (cards := _cards(node)) * ONE < node.allocatable[NVIDIA_GPU]:
+            self.warnings.append(f"{node.name} lists more {NVIDIA_GPU} than it has cards, so only {cards} are planned")
+            excess = node.allocatable[NVIDIA_GPU] - cards * ONE
+            node = replace(node, allocatable=node.allocatable - Counter({NVIDIA_GPU: excess, GPUS: excess}))
+        if (name := self._unknown.get(node.name)) and node.accelerated and name not in self.renamed:
+            self.warnings.append(f"{node.name} takes no new job while a pod holds {name}, which gpuplan cannot count")
+            node = replace(node, unschedulable=True)
+        return node
+
     def _with_renamed(self, resources: Amounts) -> Amounts:
         return resources + Counter({GPUS: sum(resources[name] for name in self.renamed)})
 
@@ -55,6 +69,14 @@ class Plugins:
             means_slices = offered and None not in offered and (selective or pod.gpus == 1)
             self._chosen[pod.template] = offered.most_common(1)[0][0] if means_slices else None
         return self._chosen[pod.template]
+
+
+def _cards(node: Node) -> int:
+    """As HAMi has registered them, or else as NVIDIA's label says. 0 if nothing says."""
+    if registered := node.annotations.get("hami.io/node-nvidia-register"):
+        return len(re.findall(r'"id"\s*:', registered)) or len(list(filter(None, registered.split(":"))))
+    count = node.labels.get("nvidia.com/gpu.count", "")
+    return int(count) if count.isdecimal() else 0
 
 
 def _slice_name(node: Node) -> str | None:

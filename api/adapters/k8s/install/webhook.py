@@ -17,8 +17,9 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from gpuplan.api.adapters.k8s.objects.fields import MALFORMED, fault
-from gpuplan.api.adapters.k8s.objects.gates import GATE
+from gpuplan.api.adapters.k8s.objects.gates import GATE, NODE
 from gpuplan.api.adapters.k8s.objects.kinds import Json
+from gpuplan.api.adapters.k8s.objects.pod import DEFAULT_SCHEDULER
 
 _VALID_FOR = timedelta(days=3650)
 # The API server takes no object over 3 MiB.
@@ -58,9 +59,17 @@ async def _gate(request: Request) -> Response:
 
 
 def _answer(review: Json) -> Json:
-    gates = review["object"]["spec"].get("schedulingGates") or []
+    metadata, spec = review["object"].get("metadata") or {}, review["object"]["spec"]
+    gates = spec.get("schedulingGates") or []
     response = {"uid": review["uid"], "allowed": True}
     if {"name": GATE} not in gates:
-        patch = [{"op": "add", "path": "/spec/schedulingGates", "value": [*gates, {"name": GATE}]}]
+        patch: list[Json] = [{"op": "add", "path": "/spec/schedulingGates", "value": [*gates, {"name": GATE}]}]
+        if node := spec.get("nodeName"):
+            annotations = (metadata.get("annotations") or {}) | {NODE: node}
+            patch += [
+                {"op": "add", "path": "/metadata/annotations", "value": annotations},
+                {"op": "add", "path": "/spec/schedulerName", "value": DEFAULT_SCHEDULER},
+                {"op": "remove", "path": "/spec/nodeName"},
+            ]
         response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(patch).encode()).decode()}
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}

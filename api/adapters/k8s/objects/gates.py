@@ -8,6 +8,8 @@ GATE = "gpuplan/plan"
 RELEASED = "gpuplan/released"
 """The label of a pod whose gate the adapter has lifted. The pod stays the adapter's to charge and to stop."""
 RELEASED_AT = "gpuplan/released-at"
+NODE = "gpuplan/node"
+"""The `nodeName` that a pod was created with. A pod cannot have both that and a gate."""
 LIFT: Json = {"schedulingGates": [{"name": GATE, "$patch": "delete"}]}
 """The strategic patch of a pod's spec that takes this gate away, and no other."""
 
@@ -32,3 +34,10 @@ def without_pin(placement: Json) -> tuple[str | None, Json]:
     own = [term for term in unpinned if term["matchFields"] or term.get("matchExpressions")]
     node_affinity = {_REQUIRED: {"nodeSelectorTerms": own}}
     return str(last["values"][0]), placement | {"affinity": affinity | {"nodeAffinity": node_affinity}}
+
+
+def on_node(placement: Json, node: str) -> Json:
+    """A pod's placement, confined to one node."""
+    affinity = placement.get("affinity") or {}
+    terms = ((affinity.get("nodeAffinity") or {}).get(_REQUIRED) or {}).get("nodeSelectorTerms") or []
+    return placement | {"affinity": affinity | pin(terms, node)["affinity"]}

@@ -28,6 +28,10 @@ class Kind(NamedTuple):
         """Where all its objects are listed."""
         return f"/apis/{self.group}/{version}/{self.plural}" if self.group else f"/api/{version}/{self.plural}"
 
+    def address(self, named: Reference) -> str:
+        """Where one of its objects is, for a kind that has one version and namespaces."""
+        return f"/apis/{self.group}/{self.versions[0]}/namespaces/{named.namespace}/{self.plural}/{named.name}"
+
     def named(self, namespace: str, name: str) -> Reference:
         """A reference to one of its objects."""
         return Reference(self.group, self.name, namespace, name)
@@ -43,6 +47,8 @@ VOLUME = Kind("", "PersistentVolume", "persistentvolumes")
 VOLUME_CLAIM = Kind("", "PersistentVolumeClaim", "persistentvolumeclaims")
 STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass", "storageclasses")
 DISRUPTION_BUDGET = Kind("policy", "PodDisruptionBudget", "poddisruptionbudgets")
+PRIORITY_CLASS = Kind("scheduling.k8s.io", "PriorityClass", "priorityclasses")
+KUEUE_PRIORITY = Kind("kueue.x-k8s.io", "WorkloadPriorityClass", "workloadpriorityclasses", ("v1beta2", "v1beta1"))
 HYPER_NODE = Kind("topology.volcano.sh", "HyperNode", "hypernodes", ("v1alpha1",))
 
 _DEVICE_VERSIONS = ("v1", "v1beta2", "v1beta1")
@@ -52,6 +58,14 @@ RESOURCE_CLAIM = Kind("resource.k8s.io", "ResourceClaim", "resourceclaims", _DEV
 CLAIM_TEMPLATE = Kind("resource.k8s.io", "ResourceClaimTemplate", "resourceclaimtemplates", _DEVICE_VERSIONS)
 
 JOB = Kind("batch", "Job", "jobs")
+REPLICA_SET = Kind("apps", "ReplicaSet", "replicasets")
+STATEFUL_SET = Kind("apps", "StatefulSet", "statefulsets")
+VOLCANO_JOB = Kind("batch.volcano.sh", "Job", "jobs", ("v1alpha1",))
+TRAIN_JOB = Kind("trainer.kubeflow.org", "TrainJob", "trainjobs", ("v1alpha1",))
+KUBEFLOW_JOBS = (
+    Kind("kubeflow.org", "MPIJob", "mpijobs", ("v2beta1",)),
+    *(Kind("kubeflow.org", name, f"{name.lower()}s") for name in ("PyTorchJob", "TFJob", "JAXJob", "XGBoostJob")),
+)
 JOB_SET = Kind("jobset.x-k8s.io", "JobSet", "jobsets", ("v1alpha2",))
 LEADER_WORKER_SET = Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", "leaderworkersets")
 RAY_CLUSTER = Kind("ray.io", "RayCluster", "rayclusters")
@@ -64,8 +78,9 @@ NATIVE_GROUP = Kind("scheduling.k8s.io", "PodGroup", "podgroups", ("v1beta1", "v
 
 _NAMED_BY_PODS = (
     JOB,
-    Kind("apps", "ReplicaSet", "replicasets"),
-    Kind("apps", "StatefulSet", "statefulsets"),
+    REPLICA_SET,
+    STATEFUL_SET,
+    VOLCANO_JOB,
     JOB_SET,
     LEADER_WORKER_SET,
     RAY_CLUSTER,
@@ -75,16 +90,18 @@ _NAMED_BY_PODS = (
     COSCHEDULING_GROUP,
     NATIVE_WORKLOAD,
     NATIVE_GROUP,
-    Kind("kubeflow.org", "MPIJob", "mpijobs", ("v2beta1",)),
-    *(Kind("kubeflow.org", name, f"{name.lower()}s") for name in ("PyTorchJob", "TFJob", "JAXJob", "XGBoostJob")),
+    *KUBEFLOW_JOBS,
     RESOURCE_CLAIM,
     CLAIM_TEMPLATE,
 )
 NAMED_BY_PODS = {(kind.group, kind.name): kind for kind in _NAMED_BY_PODS}
 """The kinds that are read only while some pod refers to one, by group and name."""
 
+SUSPENDABLE = {(kind.group, kind.name): kind for kind in (JOB, JOB_SET, TRAIN_JOB, *KUBEFLOW_JOBS)}
+
 ALL = (
     *(NODE, POD, VOLUME, VOLUME_CLAIM, STORAGE_CLASS, DISRUPTION_BUDGET, HYPER_NODE, RESOURCE_SLICE, DEVICE_CLASS),
+    *(PRIORITY_CLASS, KUEUE_PRIORITY, TRAIN_JOB),
     *_NAMED_BY_PODS,
 )
 """What the adapter's account must be allowed to list."""

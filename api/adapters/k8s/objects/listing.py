@@ -33,6 +33,7 @@ class Objects:
     slices: list[Slice] = field(default_factory=list)
     device_classes: dict[str, Json] = field(default_factory=dict)
     hyper_nodes: list[Json] = field(default_factory=list)
+    disruption_budgets: list[Json] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     saved: bool = False
     """Read from files, which may hold nodes and pods alone."""

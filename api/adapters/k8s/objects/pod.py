@@ -39,7 +39,9 @@ _LAUNCH_FAULTS = {
 }
 _REJECTIONS = ("OutOf", "UnexpectedAdmissionError", "NodeAffinity", "NodePorts", "TopologyAffinityError")
 _PLACEMENT_FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
-_OUR_CONDITIONS = ("PodScheduled", "DisruptionTarget")
+JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
+"""While a pod has it, its Job counts its end as a success or a failure."""
+_OUR_CONDITIONS = ("PodScheduled", "Ready")
 
 
 class DeviceClaim(NamedTuple):
@@ -69,6 +71,10 @@ class Pod:
     owner_uid: str | None
     created_at: datetime | None
     gone_by: datetime | None
+    grace: int
+    """The seconds that it was given to exit, if it has been told to."""
+    tracked: bool
+    """Whether it has the `JOB_FINALIZER`."""
     scheduler: str
     node: str | None
     """Where it is bound, or where it was pinned when its gate was lifted."""
@@ -162,6 +168,18 @@ class Pod:
         return self.live and not (self.bound or self.gates) and untouched
 
     @property
+    def stays(self) -> bool:
+        """Whether it belongs to its node, as a daemon or a static pod does."""
+        return self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
+
+    @property
+    def serves(self) -> bool:
+        """Whether a disruption budget counts it."""
+        return (
+            self.running and self.phase == "Running" and is_true(self.conditions.get("Ready", {}).get("status", True))
+        )
+
+    @property
     def held(self) -> bool:
         """Whether it waits behind somebody else's gate."""
         return any(gate != gates.GATE for gate in self.gates)
@@ -185,10 +203,15 @@ def parse_pod(item: Json) -> Pod:
     gate_names = tuple(str(gate["name"]) for gate in spec.get("schedulingGates") or [])
     released = gates.RELEASED in labels and not gate_names
     pin, placement = gates.without_pin(placement) if released else (None, placement)
+    if gate_names and annotations.get(gates.NODE):
+        placement = gates.on_node(placement, annotations[gates.NODE])
     bound_to = str(spec["nodeName"]) if spec.get("nodeName") else None
     gone_by = moment(meta.get("deletionTimestamp"))
     scheduled_at = conditions.get("PodScheduled", {}).get("lastTransitionTime")
     started_at = moment(scheduled_at or status.get("startTime") or meta.get("creationTimestamp"))
+    if pin and (released_at := written_time(annotations.get(gates.RELEASED_AT))):
+        # Anybody may have written the annotation, but no pod is released after it is bound.
+        started_at = min(released_at, started_at or released_at) if bound_to else released_at
     return Pod(
         namespace=namespace,
         name=name,
@@ -199,6 +222,8 @@ def parse_pod(item: Json) -> Pod:
         owner_uid=owner.get("uid") if owner else None,
         created_at=moment(meta.get("creationTimestamp")),
         gone_by=gone_by,
+        grace=int(meta.get("deletionGracePeriodSeconds") or 0),
+        tracked=JOB_FINALIZER in (meta.get("finalizers") or ()),
         scheduler=sys.intern(str(spec.get("schedulerName") or DEFAULT_SCHEDULER)),
         node=bound_to or (None if gone_by else pin),
         bound=bound_to is not None,
@@ -214,7 +239,7 @@ def parse_pod(item: Json) -> Pod:
         native_group=spec.get("schedulingGroup") or spec.get("workloadRef"),
         phase=status.get("phase") or "Pending",
         conditions=conditions,
-        started_at=(pin and written_time(annotations.get(gates.RELEASED_AT))) or started_at,
+        started_at=started_at,
         finished_at=_finished_at(status),
         launch_fault=_launch_fault(status),
     )

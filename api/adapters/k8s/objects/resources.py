@@ -31,6 +31,7 @@ _WHOLE_GPU = re.compile(
     r"(nvidia|amd)\.com/(gpu([-_.].+)?|(tesla|rtx|gb|gh|mi|[abhltv])[-_]?\d.*)|alpha\.kubernetes\.io/nvidia-gpu",
     re.IGNORECASE,
 )
+_LIKE_A_GPU = re.compile(r"(?!.*(rdma|nic|net))[^/]+/.*(gpu|cuda).*", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -59,6 +60,12 @@ def is_slice(name: str) -> bool:
 def is_gpu(name: str) -> bool:
     """Whether a resource's name says that it counts whole GPUs."""
     return bool(_WHOLE_GPU.fullmatch(name)) and not is_slice(name)
+
+
+@lru_cache(maxsize=4096)
+def is_unknown_gpu(name: str) -> bool:
+    """Whether a resource is some part of a GPU that only another scheduler can count, such as `gpu-core`."""
+    return bool(_LIKE_A_GPU.fullmatch(name)) and not (is_gpu(name) or is_slice(name))
 
 
 def with_gpu_total(resources: Amounts) -> Amounts:

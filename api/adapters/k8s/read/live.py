@@ -16,11 +16,11 @@ from gpuplan.api.adapters.k8s.objects.node import parse_node
 from gpuplan.api.adapters.k8s.objects.pod import Pod, parse_pod
 from gpuplan.api.adapters.k8s.objects.scope import Scope
 from gpuplan.api.adapters.k8s.objects.slices import parse_slice
-from gpuplan.api.adapters.k8s.workloads import references, volcano
+from gpuplan.api.adapters.k8s.workloads import priority, references, volcano
 
 Parsed = TypeVar("Parsed")
 
-_BULKY = ("managedFields", "finalizers", "ownerReferences")
+_BULKY = ("managedFields", "finalizers")
 
 
 class Live:
@@ -46,11 +46,11 @@ class Live:
             ring, lambda node: (node.ready, node.unschedulable, node.taints, node.allocatable, node.labels)
         )
 
-    def read(self) -> Objects:
+    def read(self, scope: Scope) -> Objects:
         """Pods come first, so that a pod's Job is missing only if it has been deleted, or a watch is behind."""
         pods = list(self.pods.read().values())
         found = Objects(list(self._nodes.read().values()), pods)
-        ours = [pod for pod in pods if self._scope.manages(pod) and (pod.launch_fault or not pod.finished)]
+        ours = [pod for pod in pods if _may_be_ours(pod, scope) and (pod.launch_fault or not pod.finished)]
         self._add_named(ours, found)
         found.slices.extend(self._read(kinds.RESOURCE_SLICE, found, parse_slice).values())
         if found.slices or any(pod.device_claims for pod in ours):
@@ -58,6 +58,8 @@ class Live:
             found.device_classes.update({named.name: item for named, item in classes.items()})
         if any(volcano.may_name_tiers(pod) for pod in ours):
             found.hyper_nodes.extend(self._read(kinds.HYPER_NODE, found, _trimmed).values())
+        if any(pod.phase == "Running" for pod in ours):
+            found.disruption_budgets.extend(self._read(kinds.DISRUPTION_BUDGET, found, _trimmed).values())
         if any(pod.volume_claims for pod in ours):
             storage = kinds.VOLUME_CLAIM, kinds.VOLUME, kinds.STORAGE_CLASS
             found.volumes.update(volumes.by_claim(*(self._read(kind, found, _trimmed).values() for kind in storage)))
@@ -67,6 +69,7 @@ class Live:
         """The finished pods of other schedulers can be most of a cluster."""
         finished = item.get("status", {}).get("phase") in ("Succeeded", "Failed")
         ours = item["spec"].get("schedulerName") == self._scope.scheduler
+        ours |= item["metadata"].get("namespace") in self._scope.namespaces
         return parse_pod(item) if ours or not finished or RELEASED in item["metadata"].get("labels", {}) else None
 
     def _add_named(self, ours: Sequence[Pod], found: Objects) -> None:
@@ -75,6 +78,11 @@ class Live:
             wanted |= {kinds.RESOURCE_CLAIM, kinds.CLAIM_TEMPLATE}
         for kind in sorted(wanted):
             found.named.update(self._read(kind, found, _trimmed))
+        workloads = {each for pod in ours for each in references(pod) if each in found.named}
+        classes = [priority.class_of(found.named[each]) for each in workloads]
+        for kind in (kinds.PRIORITY_CLASS, kinds.KUEUE_PRIORITY):
+            if any(map(kind.includes, classes)):
+                found.named.update(self._read(kind, found, _trimmed))
 
     def _read(self, kind: Kind, found: Objects, parse: Callable[[Json], Parsed]) -> dict[Reference, Parsed]:
         """An add-on that is broken, or that the account may not list, holds up only the jobs that use it."""
@@ -84,11 +92,18 @@ class Live:
             return self._others[kind].read()
         except ApiError as error:
             # Without its slices a node would seem to have lost its GPUs, and without its Job a pod its gang.
-            essential = kind.group in ("batch", "apps", "resource.k8s.io") and error.status != HTTPStatus.FORBIDDEN
+            essential = (
+                kind.group in ("batch", "apps", "policy", "resource.k8s.io") and error.status != HTTPStatus.FORBIDDEN
+            )
             if essential or kind == kinds.JOB or error.status is None:
                 raise
             found.warnings.append(f"jobs that need a {kind.name} of {kind.group or 'v1'} must wait: {error}")
             return {}
+
+
+def _may_be_ours(pod: Pod, scope: Scope) -> bool:
+    """Its claims have yet to be counted."""
+    return scope.manages(pod) or bool(pod.device_claims and pod.namespace in scope.namespaces)
 
 
 def _trimmed(item: Json) -> Json:

@@ -44,6 +44,8 @@ class Record(BaseModel):
 
     seats: dict[str, tuple[str, ...]] = {}
     """Until a start has placed all its pods: the planned nodes of each controller's pods, by rank."""
+    left_out: tuple[str, ...] = ()
+    """The pods that wait on, as the start is smaller than the job."""
     leader_first: bool = False
     """Some of those seats are for pods that did not exist at the start."""
 

@@ -19,7 +19,6 @@ from gpuplan.api.adapters.k8s.workloads.parts import grouped
 from gpuplan.models.schema import Job, Maintenance, Node, Run, limits
 
 _Sizes = tuple[tuple[str, int], ...]
-_FOR_GOOD = ("DaemonSet", "Node")
 
 
 class Capacity:
@@ -86,7 +85,7 @@ class Capacity:
     def _share_out(self, node: KubernetesNode, pods: list[Pod]) -> tuple[Amounts, list[Job]]:
         """What the node offers, and its work that is in the way."""
         counted = [name for name in node.allocatable if name in ("cpu", "memory", GPUS) or name in self._named]
-        passing = [pod for pod in pods if not (pod.owner and pod.owner.kind in _FOR_GOOD)]
+        passing = [pod for pod in pods if not pod.stays]
         left = {name: max(0, node.allocatable[name] - _total(pods, name)) for name in counted}
         held = {name: min(_total(passing, name), node.allocatable[name] - left[name]) for name in counted}
         without_them = {name: left[name] + held[name] for name in counted}

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from gpuplan.api.adapters.k8s.objects.fields import Unplannable, moment, written_time
 from gpuplan.api.adapters.k8s.objects.listing import Objects
 from gpuplan.api.adapters.k8s.objects.pod import Pod
+from gpuplan.api.adapters.k8s.objects.resources import is_unknown_gpu
 from gpuplan.api.adapters.k8s.objects.scope import Scope
 from gpuplan.api.adapters.k8s.translate.gangs import SEGMENT, Gang
 from gpuplan.api.adapters.k8s.translate.spread import constraints
@@ -72,7 +73,14 @@ def checkpointed_at(gang: Gang) -> datetime | None:
 def check_pods(pods: Iterable[Pod], objects: Objects, scope: Scope) -> None:
     """Raises `Unplannable` for a demand that neither the plan nor kube-scheduler would see to."""
     for pod in pods:
-        fraction = next((name for name in pod.requests if name.startswith(_FRACTIONS)), None)
+        fraction = next(
+            (
+                name
+                for name in pod.requests
+                if name.startswith(_FRACTIONS) or (is_unknown_gpu(name) and not pod.accelerated)
+            ),
+            None,
+        )
         if fraction := fraction or next((key for key in _KAI_FRACTIONS if key in pod.annotations), None):
             raise Unplannable(f"{pod.name} asks for {fraction}, a fraction that only its own scheduler hands out")
         if scope.binds(pod) and pod.device_claims and not objects.saved:

@@ -15,6 +15,7 @@ from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.objects.resources import GPUS, ONE, Amounts
 from gpuplan.api.adapters.k8s.translate.neighbours import has_any
 from gpuplan.api.adapters.k8s.translate.room import Room
+from gpuplan.models.reading import compress_hosts
 from gpuplan.models.schema import limits
 
 Selector = dict[str, list[str]]
@@ -46,10 +47,16 @@ class Eligibility:
         self._first: dict[str, str] = {}
         self._crowded: dict[str, bool] = {}
 
-    def selector(self, pod: Pod) -> Selector:
-        """The nodes that suit the pod."""
-        key = pod.namespace, pod.template, self.room.neighbours.off_limits(pod)
+    def selector(self, pod: Pod, own_nodes: frozenset[str] = frozenset()) -> Selector:
+        """The nodes that suit the pod. Those that its gang holds already count as having room."""
+        key = pod.namespace, pod.template, self.room.neighbours.off_limits(pod), own_nodes
         if key not in self._selectors:
+            self._selectors[key] = self._with_room(pod, self.lasting_selector(pod), own_nodes)
+        return self._selectors[key]
+
+    def lasting_selector(self, pod: Pod) -> Selector:
+        """The nodes that suit the pod, whatever else runs on them."""
+        if (key := (pod.namespace, pod.template)) not in self._selectors:
             self._selectors[key] = self._selector(pod)
         return self._selectors[key]
 
@@ -65,11 +72,16 @@ class Eligibility:
         for words, admits in self._rules(pod).items():
             if key := self._rule_label(f"[{_shortened(words)}]", admits, wants_gpus):
                 selector[key] = ["true"]
-        words, has_room = self._room_rule(pod)
-        if key := self._rule_label(f"[{_shortened(words)}]", has_room, wants_gpus):
-            self._refuse_if_all_taken(pod, selector, has_room, words)
-            selector[key] = ["true"]
         return selector
+
+    def _with_room(self, pod: Pod, selector: Selector, own_nodes: frozenset[str]) -> Selector:
+        words, has_room = self._room_rule(pod)
+        full = sorted(name for name in own_nodes if name in self.room.nodes and not has_room(self.room.nodes[name]))
+        label = f"[{_shortened(f'{words}, or is {compress_hosts(full)}' if full else words)}]"
+        key = self._rule_label(label, lambda node: node.name in own_nodes or has_room(node), pod.gpus > 0)
+        if key and not own_nodes:
+            self._refuse_if_all_taken(pod, selector, has_room, words)
+        return selector | {key: ["true"]} if key else selector
 
     def _refuse_if_all_taken(self, pod: Pod, selector: Selector, has_room: _Rule, words: str) -> None:
         """A selector that admits no node would have the job called impossible, though others' pods will end one day."""

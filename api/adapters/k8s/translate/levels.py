@@ -24,6 +24,7 @@ class Levels:
         self._nodes = [node for node in eligibility.nodes if node.accelerated]
         self.is_domain = cache(self._is_domain)
         self.exists = cache(self._exists)
+        self.most_nodes_in = cache(self._most_nodes_in)
         self._lies_in = cache(self._always_lies_in)
         self.layout = hash(tuple(node.layout for node in self._nodes))
         """Changes when any answer but that of `roomiest` may."""
@@ -72,6 +73,9 @@ class Levels:
         """Whether the level divides the nodes just as the NVLink domains do, whatever it calls them."""
         known = level in nodes.DOMAIN_LABELS or self.exists(level)
         return known and self._lies_in(level, DOMAIN) and self._lies_in(DOMAIN, level)
+
+    def _most_nodes_in(self, level: str) -> int:
+        return max(Counter(filter(None, (self.value(level, node) for node in self._nodes))).values(), default=0)
 
     def _exists(self, level: str) -> bool:
         return level == DOMAIN or any(level in node.labels for node in self._nodes)

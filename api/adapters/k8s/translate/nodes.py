@@ -21,7 +21,12 @@ DOMAIN_LABELS = (
     "accelerator.topograph.run/domain",
     "network.topology.nvidia.com/accelerator",
 )
-_TYPE_LABELS = ("nvidia.com/gpu.product", "amd.com/gpu.product-name", "cloud.google.com/gke-accelerator")
+_TYPE_LABELS = (
+    *("nvidia.com/gpu.product", "amd.com/gpu.product-name", "cloud.google.com/gke-accelerator"),
+    *("gpu.nvidia.com/class", "gpu.nvidia.com/model", "nebius.com/gpu-name", "aliyun.accelerator/nvidia_name"),
+    *("karpenter.k8s.aws/instance-gpu-name", "eks.amazonaws.com/instance-gpu-name", "k8s.amazonaws.com/accelerator"),
+    *("karpenter.azure.com/sku-gpu-name", "skypilot.co/accelerator"),
+)
 # As long as Kubernetes itself waits: a kubelet that restarts must not cost a gang its run.
 _NOT_READY_GRACE = timedelta(minutes=5)
 

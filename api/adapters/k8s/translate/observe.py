@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -17,14 +17,17 @@ from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.objects.resources import ONE, is_slice
 from gpuplan.api.adapters.k8s.translate import demands, roles
 from gpuplan.api.adapters.k8s.translate.capacity import Capacity
-from gpuplan.api.adapters.k8s.translate.eligibility import Eligibility
+from gpuplan.api.adapters.k8s.translate.eligibility import Eligibility, Selector
 from gpuplan.api.adapters.k8s.translate.gangs import EXPEDITE, Gang
 from gpuplan.api.adapters.k8s.translate.levels import Levels
 from gpuplan.api.adapters.k8s.translate.placement import Placement
 from gpuplan.api.adapters.k8s.translate.reading import Reading
 from gpuplan.api.adapters.k8s.translate.roles import Shape
 from gpuplan.api.adapters.k8s.translate.room import Room
+from gpuplan.api.adapters.k8s.translate.runs import Standing, standing_of
+from gpuplan.api.adapters.k8s.workloads.parts import by_rank
 from gpuplan.api.adapters.marks import Mark
+from gpuplan.api.adapters.notice import NOTICE_IF_NOT_RESUMABLE
 from gpuplan.models.schema import Budget, Job, Run, limits
 
 
@@ -33,9 +36,10 @@ class Observer:
 
     def __init__(self, seen: Reading, expedited: Mapping[str, Collection[str]]) -> None:
         self._seen, self._expedited = seen, expedited
-        self.lineups: dict[str, list[Pod]] = {}
-        """The pods of each waiting job, in the order of a plan's lists of nodes."""
-        self._in_runs = {pod for gang in seen.gangs.values() if gang.has_run for pod in self._members(gang)}
+        self.shapes: dict[str, Shape] = {}
+        """Of each job, with its pods in the order of a plan's lists of nodes."""
+        self._standings = {gang.id: standing_of(gang, seen) for gang in seen.gangs.values() if gang.has_run}
+        self._in_runs = {pod for each in self._standings.values() for pod in (*each.held, *each.leaving)}
         self._nodes = self._nodes_in_play()
         self._named = self._named_resources()
         self.observation = self._observe()
@@ -58,7 +62,7 @@ class Observer:
             now=seen.now,
             nodes=capacity.nodes(self._eligibility.labels),
             jobs=jobs,
-            foreign=[*map(self._foreign, up), *capacity.in_the_way],
+            foreign=[*map(self._foreign, up), *self._leavers(), *capacity.in_the_way],
             marks={job_id: self._mark(job_id) for job_id in seen.records},
             launching=launching,
             half_started=half_started,
@@ -66,12 +70,9 @@ class Observer:
             unplannable=unplannable,
             warnings=[*self._warnings(), *capacity.warnings],
             ended=list(filter(None, map(self._ended, seen.gangs.values()))),
+            unstoppable=frozenset(i for i, each in self._standings.items() if seen.disruption.forbid(each.held)),
+            requeue_is_a_failure=False,
         )
-
-    @staticmethod
-    def _members(gang: Gang) -> list[Pod]:
-        """The pods of its run."""
-        return [*(pod for pod in gang.pods if pod.holds_room), *gang.seats]
 
     def _nodes_in_play(self) -> list[Node]:
         """A node with no GPU matters only to a launcher or the like."""
@@ -140,7 +141,7 @@ class Observer:
 
     def _waiting(self, gang: Gang, settings: dict[str, Any]) -> Job:
         def described() -> tuple[Job, Shape]:
-            shape = self._placed(gang, gang.unplaced, settings)
+            shape = self._placed(gang, gang.unplaced, settings, gang.optional)
             queued_at = min(filter(None, (pod.created_at for pod in gang.pending)), default=None)
             return self._described(gang, shape, settings | {"queued_at": queued_at}, None), shape
 
@@ -154,64 +155,104 @@ class Observer:
             job, shape = described()
         for level in shape.levels:
             eligibility.show(level)
-        self.lineups[gang.id] = shape.lineup
+        self.shapes[gang.id] = shape
         return job
 
     def _key(self, gang: Gang) -> object:
         """What a job depends on, apart from the nodes. A gang is a new object once its pods or workloads change."""
         record = self._seen.records.get(gang.id)
         remembered = record and (record.started_at, record.submitted_at, record.runs)
-        return gang, remembered, self._named, self._is_expedited(gang)
+        return gang, remembered, self._named, self._is_expedited(gang), self._seen.priority(gang)
 
-    def _placed(self, gang: Gang, pods: list[Pod], settings: dict[str, Any]) -> Shape:
-        promised = self._seen.mark(gang.id).nodes
-        shape = Placement(gang, pods, self._seen.objects, self._eligibility, self._levels, promised).shape(settings)
+    def _placed(
+        self,
+        gang: Gang,
+        pods: Sequence[Pod],
+        settings: dict[str, Any],
+        optional: Collection[Pod] = (),
+        held: Mapping[Pod, str] | None = None,
+    ) -> Shape:
+        seen, promised = self._seen, self._seen.mark(gang.id).nodes
+        placement = Placement(gang, pods, seen.objects, self._eligibility, self._levels, promised, optional, held)
+        shape = placement.shape(settings)
         for level in shape.levels:
             self._eligibility.show(level)
         return shape
 
     def _running(self, gang: Gang) -> Job:
         """Whatever is wrong with its settings, a job that holds GPUs is charged and can be preempted."""
-        seen = self._seen
-        whole = not (seen.broken(gang) or seen.half_started(gang))
-        # Only a gang that comes back under the same name can be moved.
-        if whole and gang.tag("gpuplan/migratable") and gang.id != gang.pods[0].id:
-            settings, _ = demands.settings(gang)
-            if settings.get("migratable") and all(pod.running for pod in self._members(gang)):
-                with suppress(*MALFORMED):
-                    demands.check_pods(gang.running, seen.objects, seen.scope)
-                    return self._with_run(gang, self._placed(gang, gang.running, settings), settings)
-        return seen.memo.get((self._key(gang), seen.broken(gang)), lambda: self._staying(gang))
+        seen, standing = self._seen, self._standings[gang.id]
+        made = None
+        with suppress(*MALFORMED):
+            made = (
+                self._growing(gang, standing) if standing.joining or standing.damaged else self._movable(gang, standing)
+            )
+        if made is None:
+            suits = [repr(self._lasting(pod)) for pod in {pod.template: pod for pod in standing.held}.values()]
+            made = seen.memo.get((self._key(gang), standing, *suits), lambda: self._staying(gang, standing))
+        job, self.shapes[gang.id] = made
+        return job
 
-    def _staying(self, gang: Gang) -> Job:
+    def _lasting(self, pod: Pod) -> Selector:
+        with suppress(*MALFORMED):
+            return self._eligibility.lasting_selector(pod)
+        return {}
+
+    def _growing(self, gang: Gang, standing: Standing) -> tuple[Job, Shape]:
+        seen, (settings, _) = self._seen, demands.settings(gang)
+        demands.check_pods(standing.joining, seen.objects, seen.scope)
+        held = {pod: seen.tenants[pod] for pod in standing.held}
+        shape = self._placed(gang, by_rank([*held, *standing.joining]), settings, standing.optional, held)
+        return self._with_run(gang, shape, settings | {"migratable": False, "replace_lost": standing.replace_lost})
+
+    def _movable(self, gang: Gang, standing: Standing) -> tuple[Job, Shape] | None:
+        """Only a gang that comes back under the same name can be moved."""
+        seen = self._seen
+        if not gang.tag("gpuplan/migratable") or gang.id == gang.pods[0].id or seen.half_started(gang):
+            return None
         settings, _ = demands.settings(gang)
-        shape = roles.as_they_run(self._members(gang), self._named)
-        if self._seen.broken(gang):
+        if (
+            standing.broken
+            or standing.optional
+            or not (settings.get("migratable") and all(pod.running for pod in standing.held))
+        ):
+            return None
+        demands.check_pods(standing.held, seen.objects, seen.scope)
+        return self._with_run(gang, self._placed(gang, standing.held, settings), settings)
+
+    def _staying(self, gang: Gang, standing: Standing) -> tuple[Job, Shape]:
+        settings, _ = demands.settings(gang)
+        segment = None if standing.broken else settings.get("segment")
+        shape = roles.as_they_run(standing.held, self._named, standing.optional, self._lasting, segment)
+        if standing.broken:
             # Fewer nodes than instances is what tells the planner so.
             (shape.fields.get("roles") or [shape.fields])[-1]["instances"] += 1
-        elif "roles" not in shape.fields and isinstance(segment := settings.get("segment"), int):
-            shape.fields["segment"] = None if len(shape.lineup) % segment else segment
         return self._with_run(gang, shape, settings | {"migratable": False})
 
-    def _with_run(self, gang: Gang, shape: Shape, settings: dict[str, Any]) -> Job:
+    def _with_run(self, gang: Gang, shape: Shape, settings: dict[str, Any]) -> tuple[Job, Shape]:
+        held = set(self._standings[gang.id].held)
+        sizes = [(sum(pod in held for pod in pods), len(pods)) for pods in shape.by_role]
+        named = zip(shape.fields.get("roles", ()), sizes, strict=False)
         run = Run(
             started_at=self._seen.started_at(gang),
-            nodes=[self._seen.tenants[pod] for pod in shape.lineup],
-            stopping=not (gang.seats or any(pod.running for pod in gang.holders)),
+            nodes=[self._seen.tenants[pod] for pod in shape.lineup if pod in held],
+            role_sizes={role["name"]: size for role, (size, most) in named if size < most},
+            stopping=gang.suspended or not (gang.seats or any(pod.running for pod in gang.holders)),
             checkpointed_at=demands.checkpointed_at(gang),
         )
-        return self._described(gang, shape, settings, run)
+        return self._described(gang, shape, settings, run), shape
 
     def _described(self, gang: Gang, shape: Shape, settings: dict[str, Any], run: Run | None) -> Job:
         record, pods = self._seen.records.get(gang.id), shape.lineup
-        workers = [pod for pod in pods if pod.accelerated] or pods
+        resumable = settings.get("resumable", gang.comes_back)
         fields = {
             "id": gang.id,
             "budget": pods[0].namespace,
             "min_runtime": self._seen.scope.min_runtime,
             "time_limit": demands.time_limit(gang, pods, run.started_at if run else None),
-            "resumable": all(pod.owner for pod in workers),
-            "priority": max(pod.priority for pod in workers),
+            "resumable": resumable,
+            "notice": 0 if resumable else NOTICE_IF_NOT_RESUMABLE,
+            "priority": self._seen.priority(gang),
             "preempts": all(pod.preempts for pod in pods),
             "expedite": self._is_expedited(gang),
             "submitted_at": self._seen.submitted_at(gang),
@@ -219,6 +260,8 @@ class Observer:
             "run": run,
         }
         of_the_job = {name: value for name, value in settings.items() if name not in ("segment", "distinct_nodes")}
+        if gang.filler:
+            of_the_job = {"budget": None, "min_runtime": 0, "notice": 0}
         return Job.model_validate(fields | of_the_job | shape.fields)
 
     def _is_expedited(self, gang: Gang) -> bool:
@@ -235,6 +278,15 @@ class Observer:
             return Job(id=job_id, run=run, time_limit=limit, **roles.as_they_run([pod], self._named).fields)
 
         return seen.memo.get((job_id, pod, self._named), described)
+
+    def _leavers(self) -> Iterator[Job]:
+        """Each is charged to its namespace from when it was told to exit."""
+        seen = self._seen
+        for pod in (pod for each in self._standings.values() for pod in each.leaving):
+            told_at = min(pod.gone_by - timedelta(seconds=pod.grace), seen.now) if pod.gone_by else seen.now
+            run = Run(started_at=told_at, nodes=[seen.tenants[pod]], stopping=True)
+            terms = {"budget": pod.namespace, "min_runtime": seen.scope.min_runtime}
+            yield Job(id=f"{pod.id}/exiting", run=run, **terms, **roles.as_they_run([pod], self._named).fields)
 
     def _ended(self, gang: Gang) -> Ended | None:
         """A run whose pods have finished and are still listed, even if no reading ever saw it run."""
@@ -260,7 +312,8 @@ class Observer:
 
     def _mark(self, job_id: str) -> Mark:
         """Release 0.1 promised nodes only to pods with GPUs. Such a promise stands, with nodes found for the rest."""
-        mark, lineup = self._seen.mark(job_id), self.lineups.get(job_id, [])
+        mark, gang = self._seen.mark(job_id), self._seen.gangs[job_id]
+        lineup = self.shapes[job_id].lineup if job_id in self.shapes and not (gang.has_run or gang.optional) else []
         if not 0 < len(mark.nodes) == sum(pod.accelerated for pod in lineup) < len(lineup):
             return mark
         found = [self._seen.room.best_for_helper(pod, mark.nodes) for pod in lineup[len(mark.nodes) :]]
@@ -268,7 +321,8 @@ class Observer:
 
     def _released_for_nothing(self, gang: Gang) -> bool:
         """A take-back was cut short, or the job's record is lost."""
-        return self._seen.mark(gang.id).phase == "waiting" and any(not pod.bound for pod in gang.running)
+        waits = self._seen.mark(gang.id).phase == "waiting" and gang.comes_back
+        return waits and any(not pod.bound for pod in gang.running)
 
     def _warnings(self) -> list[str]:
         seen = self._seen
@@ -282,7 +336,7 @@ class Observer:
                 f"no pod names the scheduler {seen.scope.scheduler}; "
                 f"to plan those of {', '.join(sorted(names))}, pass --scheduler-name"
             )
-        for job_id in self.lineups:
+        for job_id in self.shapes.keys() - self._standings.keys():
             if seen.gangs[job_id].asks_to_be_expedited:
                 warnings.append(f"{job_id} sets {EXPEDITE}, which is ignored: only an operator can expedite a job")
         return warnings

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from gpuplan.api.adapters.k8s.objects import matching
@@ -19,12 +19,16 @@ from gpuplan.api.adapters.k8s.translate.roles import Role, Shape, as_shape, merg
 from gpuplan.api.adapters.k8s.translate.spans import KAI_SEGMENT_LEVEL, find_spans
 from gpuplan.api.adapters.k8s.translate.spread import constraints, spread
 from gpuplan.api.adapters.k8s.workloads.parts import Span, grouped, setting
+from gpuplan.api.adapters.k8s.workloads.role_names import role_of
 from gpuplan.api.adapters.k8s.workloads.volcano import TIER
 from gpuplan.models.schema import limits
 
 
 class Placement:
-    """Works out the shape of one gang. `pods` are those to be placed, and `promised` the nodes that it was promised."""
+    """Works out the shape of one gang. `pods` are those of its job, and `promised` the nodes that it was promised.
+
+    It can do without the `optional` pods. Those in `held` stay on their nodes, and the others join them.
+    """
 
     def __init__(
         self,
@@ -34,7 +38,10 @@ class Placement:
         eligibility: Eligibility,
         levels: Levels,
         promised: Collection[str],
+        optional: Collection[Pod] = (),
+        held: Mapping[Pod, str] | None = None,
     ) -> None:
+        self._optional, self._held = optional, held or {}
         self._gang, self._pods, self._objects, self._promised = gang, pods, objects, promised
         self._eligibility, self._levels = eligibility, levels
         self._members = frozenset(pods)
@@ -44,7 +51,7 @@ class Placement:
 
     def shape(self, settings: Mapping[str, Any]) -> Shape:
         """`settings` are the gang's own, of which this reads `segment` and `distinct_nodes`."""
-        spread_out = spread(self._pods, self._eligibility.room)
+        spread_out = spread([pod for pod in self._pods if pod not in self._held], self._eligibility.room)
         spans = self._spans(segmented="segment" in settings)
         selectors = self._selectors(spans, spread_out.allowed)
         spans = self._among_members(spans)
@@ -64,7 +71,7 @@ class Placement:
             role.prefer_within = list(dict.fromkeys(preferred))
         preferred_by_all = list(dict.fromkeys(span.level for span in whole if not span.required))
         levels = {span.level for span in spans} - {DOMAIN}
-        shape = as_shape(roles, self._eligibility.named, within, preferred_by_all)
+        shape = as_shape(roles, self._eligibility.named, within, preferred_by_all, self._optional)
         return shape._replace(levels=tuple(levels), follows_load=self._follows_load)
 
     def _spans(self, segmented: bool) -> list[Span]:
@@ -79,12 +86,16 @@ class Placement:
                 raise Unplannable(f"there is no {span.level}; set {SEGMENT[0]} to say what it needs")
         if segmented:
             return spans
-        # A ComputeDomain lies in one clique, unless its pods have been told to lie in several.
+        # A ComputeDomain lies in one clique if one is large enough, unless its pods are told to lie in several.
         told = {pod for span in spans if span.required and self._levels.is_domain(span.level) for pod in span.pods}
-        live = (pod for pod in (*self._gang.group.pods, *self._gang.expected) if pod.live and pod.compute_domain)
+        clique, nodes = self._levels.clique, self._eligibility.room.nodes
+        cliques_held = {self._levels.value(clique, nodes[name]) for name in self._held.values() if name in nodes}
+        live = (pod for pod in dict.fromkeys([*self._gang.group.pods, *self._pods]) if pod.live and pod.compute_domain)
         for pods in grouped(live, lambda pod: pod.compute_domain).values():
             if len(pods) > 1 and not told.issuperset(pod for pod in pods if pod.accelerated):
-                spans.append(Span(frozenset(pods), self._levels.clique))
+                needed = sum(pod.accelerated and pod not in self._optional for pod in pods)
+                fits = needed <= self._levels.most_nodes_in(clique) and len(cliques_held) < 2
+                spans.append(Span(frozenset(pods), clique, required=fits))
         return spans
 
     def _among_members(self, spans: Sequence[Span]) -> list[Span]:
@@ -100,7 +111,11 @@ class Placement:
     def _selectors(self, spans: Sequence[Span], spread_over: Mapping[Pod, Selector]) -> dict[Pod, Selector]:
         """Each pod's own, and the places of the pods that it must lie with and that have their nodes."""
         alike = grouped(self._pods, lambda pod: (pod.template, pod.owner))
-        own = {key: intersection([self._eligibility.selector(p[0]), self._beside(p[0])]) for key, p in alike.items()}
+        own_nodes = frozenset(self._held.values())
+        own = {
+            key: intersection([self._eligibility.selector(pods[0], own_nodes), self._beside(pods[0])])
+            for key, pods in alike.items()
+        }
         extra: dict[Pod, list[Selector]] = {pod: [allowed] for pod, allowed in spread_over.items()}
         for key in {key for allowed in spread_over.values() for key in allowed}:
             self._eligibility.show(key)
@@ -111,7 +126,17 @@ class Placement:
                 self._follows_load = True
                 for pod in span.pods & self._members:
                     extra.setdefault(pod, []).append({self._levels.label(span.level): values})
-        return {pod: intersection([own[pod.template, pod.owner], *extra.get(pod, [])]) for pod in self._pods}
+        selectors = {pod: intersection([own[pod.template, pod.owner], *extra.get(pod, [])]) for pod in self._pods}
+        return selectors | dict(self._like_those_that_join(selectors))
+
+    def _like_those_that_join(self, selectors: Mapping[Pod, Selector]) -> Iterator[tuple[Pod, Selector]]:
+        """A pod whose claims are allocated has lost their rules. It is still of one role with those that join it."""
+        nodes = self._eligibility.room.nodes
+        models = {(pod.owner, role_of(pod)): selectors[pod] for pod in self._pods if pod not in self._held}
+        for pod, name in self._held.items():
+            model = models.get((pod.owner, role_of(pod)))
+            if model is not None and name in nodes and self._eligibility.admits(model, nodes[name]):
+                yield pod, model
 
     def _beside(self, pod: Pod) -> Selector:
         """Required affinity to other pods. Of jobs that require each other, one goes first and the rest follow it."""
@@ -138,7 +163,8 @@ class Placement:
                 in_spans[pod].append(index)
 
         def likeness(pod: Pod) -> object:
-            return size_of(pod, self._eligibility.named), repr(selectors[pod]), pod.tag(*SEGMENT), tuple(in_spans[pod])
+            size, name = size_of(pod, self._eligibility.named), role_of(pod) if self._optional else ""
+            return size, name, repr(selectors[pod]), pod.tag(*SEGMENT), tuple(in_spans[pod])
 
         roles = [Role(pods, selectors[pods[0]]) for pods in grouped(self._pods, likeness).values()]
         with_gpus = [role for role in roles if role.pods[0].accelerated]
@@ -170,7 +196,7 @@ class Placement:
 
     def _as_segments(self, roles: list[Role], within: str | None) -> list[Role]:
         """Like roles that each need one domain are the segments of one role. So is a whole gang in one domain."""
-        if len(roles) == 1 and within and self._levels.is_domain(within):
+        if len(roles) == 1 and within and self._levels.is_domain(within) and not self._optional:
             roles[0].segment = roles[0].segment or len(roles[0].pods)
 
         def likeness(role: Role) -> object:

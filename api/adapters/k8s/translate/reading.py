@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 
 from gpuplan.api.adapters.k8s.devices import Devices
 from gpuplan.api.adapters.k8s.objects.fields import MALFORMED, fault
@@ -16,10 +16,11 @@ from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.objects.scope import Scope
 from gpuplan.api.adapters.k8s.read.records import Record
 from gpuplan.api.adapters.k8s.translate import gangs, nodes
+from gpuplan.api.adapters.k8s.translate.disruption import DisruptionBudgets
 from gpuplan.api.adapters.k8s.translate.gangs import Gang
 from gpuplan.api.adapters.k8s.translate.room import Room
-from gpuplan.api.adapters.k8s.workloads import find_groups, volcano
-from gpuplan.api.adapters.k8s.workloads.parts import Group, Lookup, grouped
+from gpuplan.api.adapters.k8s.workloads import find_groups, priority, volcano
+from gpuplan.api.adapters.k8s.workloads.parts import Group, Lookup, Needs, Part, grouped
 from gpuplan.api.adapters.marks import Mark
 
 CLAIM = "gpuplan/start"
@@ -27,6 +28,11 @@ CLAIM = "gpuplan/start"
 
 # A pod still there this long after its grace period is stuck, and no plan may count on its GPUs.
 _STUCK = timedelta(minutes=5)
+# kube-scheduler waits 600 s for a volume.
+BINDING_PATIENCE = timedelta(minutes=11)
+# A leader may have to load a model before its workers are created.
+LEADER_PATIENCE = timedelta(minutes=30)
+_USUAL_BINDING = timedelta(seconds=5)
 
 
 class Reading:
@@ -37,7 +43,9 @@ class Reading:
         self.devices = Devices(_with_tiers(objects), memo, extended=scope.gates)
         self.objects = self.devices.objects
         self.states = {node.name: nodes.state(node, now) for node in self.objects.nodes}
+        self.disruption = DisruptionBudgets(self.objects.disruption_budgets)
         found = self._gangs(stored)
+        found += self._fillers(found)
         self.records = _records_in_force(found, stored)
         self.gangs = {gang.id: self._with_seats(gang) for gang in found}
         self.tenants = {pod: pod.node for pod in self.objects.pods if pod.node and pod.holds_room}
@@ -55,8 +63,11 @@ class Reading:
         return record.mark if (record := self.records.get(job_id)) else _BLANK
 
     def claimed(self, gang: Gang) -> list[Pod]:
-        """The pods that the gang's latest start has bound or released."""
-        claim = record.claim if (record := self.records.get(gang.id)) else None
+        """The pods that the gang's latest start has bound or released, or all those of a run that was adopted."""
+        record = self.records.get(gang.id)
+        if record and record.started_at and not record.claim:
+            return [pod for pod in gang.pods if pod.node]
+        claim = record.claim if record else None
         return [pod for pod in gang.pods if pod.node and claim and pod.annotations.get(CLAIM) == claim]
 
     def half_started(self, gang: Gang) -> bool:
@@ -64,13 +75,30 @@ class Reading:
         record = self.records.get(gang.id)
         if record is None or record.mark.phase != "starting":
             return False
-        unbound = any(pod.running and not pod.bound for pod in self.claimed(gang))
+        unbound = any(pod.running and not (pod.bound or self._may_be_slow(gang, pod)) for pod in self.claimed(gang))
         return unbound or (bool(gang.seats) and not record.leader_first)
 
     def broken(self, gang: Gang) -> bool:
         """After a stop has been announced, a pod that has vanished was evicted."""
         record = self.records.get(gang.id)
-        return gang.short and (gang.broken or bool(record and (record.broken or record.mark.phase == "stopping")))
+        if not gang.short or (record and record.mark.phase == "stopping"):
+            return gang.short
+        return (gang.broken or bool(record and record.broken)) and not (gang.replaces_lost or self.runs_on(gang))
+
+    def runs_on(self, gang: Gang) -> bool:
+        """Whether the gang stays although it is short: it is of use, or may not be stopped."""
+        if not any(pod.running and self.states.get(pod.node or "", "down") != "down" for pod in gang.holders):
+            return False
+        return gang.group.needs.runs_on or self.is_spared(gang) or self.disruption.forbid(gang.running)
+
+    def is_spared(self, gang: Gang) -> bool:
+        """Whether a stop or a resize of its run has just been refused."""
+        return self._spares(self.mark(gang.id))
+
+    def priority(self, gang: Gang) -> int:
+        """That of its PodGroup or workload, or else of its pods."""
+        stated = priority.stated(gang.group.workloads, self.objects.named)
+        return max(pod.priority for pod in gang.holders or gang.pods) if stated is None else stated
 
     def started_at(self, gang: Gang) -> datetime:
         """Of the gang's present run."""
@@ -93,7 +121,8 @@ class Reading:
             return _left_over(workers, record.mark.nodes, [pod for pod in claimed if pod.accelerated])
         placed = grouped(claimed, controller_of)
         seats: dict[Pod, str] = {}
-        for controller, pods in grouped(gang.unplaced, controller_of).items():
+        chosen = [pod for pod in gang.unplaced if pod.name not in record.left_out]
+        for controller, pods in grouped(chosen, controller_of).items():
             seats |= _left_over(pods, record.seats.get(controller, ()), placed.get(controller, []))
         return seats
 
@@ -104,10 +133,32 @@ class Reading:
 
         def split(group: Group) -> list[Gang]:
             own, moving = tuple(pod for pod in group.pods if pod in managed), group.id in in_transit
-            return self.memo.get((group, own, moving), lambda: list(gangs.split(group, own, moving)))
+            spared = group.id in stored and self._spares(stored[group.id].mark)
+            return self.memo.get((group, own, moving, spared), lambda: list(gangs.split(group, own, moving, spared)))
 
         groups = find_groups(list(managed), others, Lookup(self.devices), self.memo)
         return _one_for_each_id([gang for group in groups for gang in split(group)])
+
+    def _fillers(self, found: list[Gang]) -> list[Gang]:
+        """Pods with no GPU, on GPU nodes, that kube-scheduler would preempt for the waiting jobs if it saw those."""
+        waiting = [pod.priority for gang in found for pod in gang.pending if pod.accelerated and pod.preempts]
+        if not waiting:
+            return []
+        below = min(max(min(waiting), 0), max(waiting))
+        lower = [pod for pod in self.objects.pods if pod.priority < below and pod.bound and pod.holds_room]
+        with_gpus = {node.name for node in self.objects.nodes if node.accelerated} if lower else set()
+        members = {pod for gang in found for pod in gang.group.pods} if lower else set()
+        lower = [pod for pod in lower if pod.node in with_gpus and not (pod.accelerated or pod.stays or pod in members)]
+        return [self.memo.get(("filler", pod), partial(_filler, pod)) for pod in lower]
+
+    def _spares(self, mark: Mark) -> bool:
+        return mark.phase == "running" and mark.not_before is not None and mark.not_before > self.now
+
+    def _may_be_slow(self, gang: Gang, pod: Pod) -> bool:
+        """A released pod that counts as running: it waits for its volume, or would not come back from a take-back."""
+        volumes = (self.objects.volumes.get((pod.namespace, claim)) for claim in pod.volume_claims)
+        patient = not gang.comes_back or (pod.awaits_scheduler and any(each and not each.bound for each in volumes))
+        return patient and self.now - (pod.started_at or self.now) > _USUAL_BINDING
 
     def _is_managed(self, pod: Pod) -> bool:
         if not self.scope.manages(pod):
@@ -123,10 +174,16 @@ class Reading:
         record = self.records.get(gang.id)
         if not (record and gang.unplaced and (record.seats or record.mark.phase == "starting")):
             return gang
+        if gang.replaces_lost and record.started_at and self.now - record.started_at > LEADER_PATIENCE:
+            return gang
         return replace(gang, seats=self.planned_seats(gang)) if any(p.running for p in self.claimed(gang)) else gang
 
 
 _BLANK = Mark()
+
+
+def _filler(pod: Pod) -> Gang:
+    return Gang(pod.id, [pod], Group(pod.id, [pod], Needs(Part("", [pod], least=1))), filler=True)
 
 
 def controller_of(pod: Pod) -> str:

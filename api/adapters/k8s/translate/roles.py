@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,8 +11,8 @@ from gpuplan.api.adapters.k8s.objects.fields import Unplannable
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.objects.resources import GIB, ONE
 from gpuplan.api.adapters.k8s.translate.eligibility import Selector, intersection
-from gpuplan.api.adapters.k8s.translate.spans import role_of
 from gpuplan.api.adapters.k8s.workloads.parts import by_rank, grouped
+from gpuplan.api.adapters.k8s.workloads.role_names import role_of
 from gpuplan.models.schema import limits
 
 
@@ -43,12 +43,17 @@ class Shape(NamedTuple):
 
     fields: dict[str, Any]
     """Those of a `Job`."""
-    lineup: list[Pod]
+    by_role: list[list[Pod]]
     """Its pods in the order of the plan's lists of nodes."""
     levels: tuple[str, ...] = ()
     """The labels that its topology names, and that the snapshot's nodes must therefore show."""
     follows_load: bool = False
     """Whether it depends on where other pods run, beyond what its pods' own selectors say."""
+
+    @property
+    def lineup(self) -> list[Pod]:
+        """All its pods."""
+        return [pod for pods in self.by_role for pod in pods]
 
 
 def size_of(pod: Pod, named: Collection[str]) -> tuple[int, int, int, tuple[tuple[str, int], ...]]:
@@ -72,34 +77,61 @@ def merged_by_gpus(roles: Sequence[Role]) -> list[Role]:
     return [*(merged([r for r in roles if r.gpus == size]) for size in sizes), *(r for r in roles if not r.gpus)]
 
 
-def as_they_run(pods: Sequence[Pod], named: Collection[str]) -> Shape:
-    """The shape of pods that have their nodes and will not move, so that only their sizes matter."""
-    roles = [Role(own) for own in grouped(pods, lambda pod: size_of(pod, named)).values()]
+def as_they_run(
+    pods: Sequence[Pod],
+    named: Collection[str],
+    optional: Collection[Pod] = (),
+    selector: Callable[[Pod], Selector] = lambda _: {},
+    segment: object = None,
+) -> Shape:
+    """The shape of pods that have their nodes and will not move. A `selector` says whose scarce nodes they hold."""
+    roles = [
+        Role(own) for own in grouped(pods, lambda pod: (size_of(pod, named), role_of(pod) if optional else "")).values()
+    ]
     if len(roles) > limits.ROLES:
         roles = [Role(own) for own in grouped(pods, lambda pod: pod.gpus).values()]
-    return as_shape(roles, named)
+    for role in roles:
+        first, *others = (selector(pod) for pod in {pod.template: pod for pod in role.pods}.values())
+        role.selector = {key: values for key, values in first.items() if all(o.get(key) == values for o in others)}
+    if len(roles) == 1 and isinstance(segment, int) and not len(pods) % segment:
+        roles[0].segment = segment
+    return as_shape(roles, named, optional=optional if roles[0].segment or not segment else ())
 
 
 def as_shape(
-    roles: Sequence[Role], named: Collection[str], within: str | None = None, prefer_within: Sequence[str] = ()
+    roles: Sequence[Role],
+    named: Collection[str],
+    within: str | None = None,
+    prefer_within: Sequence[str] = (),
+    optional: Collection[Pod] = (),
 ) -> Shape:
-    """`within` and `prefer_within` are the whole job's. Roles with GPUs come first."""
+    """`within` and `prefer_within` are the whole job's. Roles with GPUs come first, and in each the `optional` last."""
     if len(roles) > limits.ROLES:
         raise Unplannable(f"it has {len(roles):,} kinds of pod, and a job may have {limits.ROLES}")
     roles = sorted(roles, key=lambda role: not role.pods[0].accelerated)
-    lineup = [pod for role in roles for pod in role.pods]
+    by_role = [role.pods if role.segment else sorted(role.pods, key=optional.__contains__) for role in roles]
     if len(roles) == 1:
         (only,) = roles
         preferred = list(dict.fromkeys([*only.prefer_within, *prefer_within]))
-        return Shape(_fields(only, named) | {"within": only.within or within, "prefer_within": preferred}, lineup)
+        fields = _fields(only, named, optional)
+        return Shape(fields | {"within": only.within or within, "prefer_within": preferred}, by_role)
     uses: Counter[str] = Counter()
     listed = []
     for role in roles:
         name = (role_of(role.pods[0]) or role.pods[0].name)[:253]
         name = name if name.isprintable() and name.strip() == name else "role"
         uses[name] += 1
-        listed.append(_fields(role, named) | {"name": name if uses[name] == 1 else f"{name} ({uses[name]})"})
-    return Shape({"roles": listed, "within": within, "prefer_within": list(prefer_within)}, lineup)
+        listed.append(_fields(role, named, optional) | {"name": name if uses[name] == 1 else f"{name} ({uses[name]})"})
+    return Shape({"roles": listed, "within": within, "prefer_within": list(prefer_within)}, by_role)
+
+
+def _fewest(role: Role, optional: Collection[Pod]) -> int | None:
+    """In whole segments. None if it needs all its pods."""
+    step = role.segment or 1
+    if not isinstance(step, int) or len(role.pods) % step:
+        return None
+    fewest = -(-max(sum(pod not in optional for pod in role.pods), 1) // step) * step
+    return fewest if fewest < len(role.pods) else None
 
 
 def in_units(amount: int, unit: int) -> float:
@@ -107,13 +139,14 @@ def in_units(amount: int, unit: int) -> float:
     return min(amount / unit, limits.RESOURCE)
 
 
-def _fields(role: Role, named: Collection[str]) -> dict[str, Any]:
+def _fields(role: Role, named: Collection[str], optional: Collection[Pod]) -> dict[str, Any]:
     largest: Counter[str] = Counter()
     for requests in {pod.template: pod.requests for pod in role.pods}.values():
         largest |= requests
     resources = {name: min(-(-amount // ONE), limits.RESOURCE) for name, amount in largest.items() if name in named}
     return {
         "instances": len(role.pods),
+        "min_instances": _fewest(role, optional) if optional else None,
         "gpus_per_instance": min(role.gpus, limits.INSTANCE_GPUS),
         "cpus_per_instance": in_units(largest["cpu"], ONE),
         "memory_gib_per_instance": in_units(largest["memory"], GIB),

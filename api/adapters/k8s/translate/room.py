@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from gpuplan.api.adapters.k8s.objects import matching
@@ -92,6 +92,19 @@ class Room:
         if resource := self.lacks(node, pod.requests):
             return f"{name} has too little of {resource} left"
         return None
+
+    def has_room_for(self, pods: Sequence[Pod]) -> bool:
+        """Whether these pods, which are on no node, would all fit now."""
+        try:
+            for pod in pods:
+                roomy = (node.name for node in self.nodes.values() if not self.lacks(node, pod.requests))
+                if (name := next((name for name in roomy if self.obstacle(pod, name) is None), None)) is None:
+                    return False
+                self.take(pod, name)
+            return True
+        finally:
+            for pod in pods:
+                self.release(pod)
 
     def best_for_helper(self, pod: Pod, near: Iterable[str]) -> str | None:
         """A node without GPUs, so that none is stranded; else one of the gang's own. Then by the CPU left."""

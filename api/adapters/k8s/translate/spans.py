@@ -9,23 +9,13 @@ from gpuplan.api.adapters.k8s.objects.fields import Unplannable
 from gpuplan.api.adapters.k8s.objects.listing import Objects
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.translate.gangs import SEGMENT, Gang
-from gpuplan.api.adapters.k8s.workloads import grove, jobset, kai, leaderworkerset, ray, volcano
+from gpuplan.api.adapters.k8s.workloads import jobset, volcano
 from gpuplan.api.adapters.k8s.workloads.parts import Span, by_rank, count, grouped, spans_of
+from gpuplan.api.adapters.k8s.workloads.role_names import role_of
 
 _KUEUE = "kueue.x-k8s.io"
-_ROLE_MARKS = (
-    *(jobset.REPLICATED_JOB, "training.kubeflow.org/replica-type", ray.GROUP, volcano.TASK, kai.SUBGROUP),
-    *(grove.CLIQUE, f"{_KUEUE}/podset", f"{_KUEUE}/role-hash"),
-)
 _KAI_LEVELS = ("kai.scheduler/topology-required-placement", "kai.scheduler/topology-preferred-placement")
 KAI_SEGMENT_LEVEL = "kai.scheduler/segment-topology-required-placement"
-
-
-def role_of(pod: Pod) -> str:
-    """What the pod's workload calls the pods of its template, or nothing."""
-    if index := pod.tag(leaderworkerset.WORKER_INDEX):
-        return "leader" if index == "0" else "worker"
-    return pod.tag(*_ROLE_MARKS) or ""
 
 
 def find_spans(gang: Gang, objects: Objects) -> list[Span]:
@@ -33,7 +23,7 @@ def find_spans(gang: Gang, objects: Objects) -> list[Span]:
     group = gang.group
     if len(gang.pods) == 1 and not _may_be_tied(gang):
         return []
-    pods = by_rank(pod for pod in (*group.pods, *group.needs.expected) if pod.live)
+    pods = by_rank(pod for pod in (*group.pods, *group.needs.expected, *gang.stand_ins) if pod.live)
     kai_levels = map(group.tag, _KAI_LEVELS)
     spans = [*group.needs.spans, *spans_of(pods, *kai_levels), *_kueue(pods), *_kai_segments(pods), *_affinity(pods)]
     if mode := group.tag(volcano.MODE):

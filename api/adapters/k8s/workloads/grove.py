@@ -41,7 +41,7 @@ def needs(pods: Sequence[Pod], lookup: Lookup) -> Needs:
             [pod for name in several["podGroupNames"] if name in parts for pod in parts[name].pods], several
         )
     # Grove ends a gang itself, once a clique has been below its minimum for too long.
-    return Needs(Part("", pods, parts=list(parts.values())), elastic=True, survives=True, spans=spans)
+    return Needs(Part("", pods, parts=list(parts.values())), elastic=True, runs_on=True, spans=spans)
 
 
 def _spans(pods: Sequence[Pod], spec: Json) -> list[Span]:

@@ -75,8 +75,8 @@ def needs(pods: Sequence[Pod], lookup: Lookup) -> Needs:
         expected += absent
         if level := _exclusive_level(own):
             spans.append(Span(frozenset([*own, *absent]), level, exclusive=True))
-    survives = bool(children) and all(jobs.indexes_fail_alone(child.spec) for child in children)
-    return Needs(Part("", [*pods, *expected], 1, parts=parts), survives=survives, spans=spans, expected=expected)
+    runs_on = bool(children) and all(jobs.indexes_fail_alone(child.spec) for child in children)
+    return Needs(Part("", [*pods, *expected], 1, parts=parts), runs_on=runs_on, spans=spans, expected=expected)
 
 
 def _role(pod: Pod) -> str:

@@ -55,7 +55,9 @@ def needs(pods: Sequence[Pod], lookup: Lookup) -> Needs:
     if sublevel := setting(pods, workloads, f"{_PREFIX}/subgroup-exclusive-topology"):
         subgroups = grouped(members, lambda pod: pod.tag(_SUBGROUP))
         spans += (Span(frozenset(own), sublevel, exclusive=True) for index, own in subgroups.items() if index)
-    return Needs(Part("", members, size), spans=spans, expected=expected)
+    # `Default` is the old name of `None`.
+    alone = (spec.get("leaderWorkerTemplate") or {}).get("restartPolicy") in ("None", "Default")
+    return Needs(Part("", members, size), runs_on=alone, restarts_whole=not alone, spans=spans, expected=expected)
 
 
 def _expected(pods: Sequence[Pod], size: int, spec: Json, lookup: Lookup) -> list[Pod]:

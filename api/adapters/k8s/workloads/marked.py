@@ -9,7 +9,7 @@ from gpuplan.api.adapters.k8s.objects import kinds
 from gpuplan.api.adapters.k8s.objects.fields import Unplannable
 from gpuplan.api.adapters.k8s.objects.kinds import Json, Reference
 from gpuplan.api.adapters.k8s.objects.pod import Pod
-from gpuplan.api.adapters.k8s.workloads import jobs, kai, volcano
+from gpuplan.api.adapters.k8s.workloads import jobs, kai, replicas, volcano
 from gpuplan.api.adapters.k8s.workloads.parts import (
     GANG,
     GANG_SIZE,
@@ -19,7 +19,9 @@ from gpuplan.api.adapters.k8s.workloads.parts import (
     Unknown,
     count,
     group_id,
+    grouped,
     setting,
+    succeeded,
 )
 
 _POD_GROUPS = {
@@ -61,40 +63,69 @@ def needs(pods: Sequence[Pod], lookup: Lookup) -> Needs:
     workloads = [lookup.objects.named[each] for each in (pod_group, *owners) if each in lookup.objects.named]
     done = jobs.done(pods, lookup)
 
-    def flat(least: int, elastic: bool = False, survives: bool = False) -> Needs:
-        return Needs(Part("", pods, least, done), elastic, survives)
+    def flat(least: int, elastic: bool = False, runs_on: bool = False) -> Needs:
+        return Needs(Part("", pods, least, done), elastic, runs_on)
 
     for key in _COUNTED.values():
         if size := setting(live, workloads, key):
-            return flat(count(size, key))
+            stated = count(size, key)
+            return replicas.needs(pods, owners, stated, lookup) if replicas.serve(owners) else flat(stated)
     if pod_group:
-        spec = lookup.spec(pod_group)
+        spec = _without_late_members(lookup.spec(pod_group), live, [lookup.field(owner, "spec") for owner in owners])
         if kinds.VOLCANO_GROUP.includes(pod_group):
             return volcano.needs(pods, spec, done, lookup)
         if kinds.KAI_GROUP.includes(pod_group):
             return kai.needs(pods, spec, done)
         return flat(max(count(spec.get("minMember") or 0, "minMember", 0), 1), elastic=True)
     if task_groups := setting(live, workloads, jobs.YUNIKORN_GROUPS):
-        return flat(_yunikorn_size(task_groups, live), elastic=True)
+        return Needs(_yunikorn_groups(task_groups, pods, done), elastic=True)
     for key in jobs.MINIMUMS:
         if size := setting(live, workloads, key):
             return flat(count(size, key), elastic=True)
     for owner in owners:
         if owner and owner.group == "kubeflow.org" and (owner.group, owner.kind) in kinds.NAMED_BY_PODS:
-            return flat(*_kubeflow_size(lookup.spec(owner), live))
+            least, elastic = _kubeflow_size(lookup.spec(owner), live)
+            # As a part, so that a minimum of 1 does not make each pod a job.
+            return Needs(Part("", pods, least, done, [Part(owner.name, pods)] * elastic), elastic)
     if len(owners) == 1 and owners[0] and kinds.JOB.includes(owners[0]):
         spec = lookup.spec(owners[0])
-        return flat(jobs.size(spec), survives=jobs.indexes_fail_alone(spec))
+        # Only a mark says that a Job's pods are of no use without each other.
+        marked = setting(live, workloads, GANG, "gpuplan/segment", "kai.scheduler/segment-size")
+        return flat(jobs.size(spec), runs_on=jobs.indexes_fail_alone(spec) or not marked)
     raise Unknown(f"the size of its gang is not known; set {GANG_SIZE} on its pods")
 
 
-def _yunikorn_size(task_groups: str, pods: Sequence[Pod]) -> int:
+def _without_late_members(group: Json, pods: Sequence[Pod], controllers: Sequence[Json]) -> Json:
+    """A PodGroup may count pods that are created only once the others run: a launcher, or a task with `dependsOn`."""
+    present = {(pod.tag(volcano.TASK, "training.kubeflow.org/job-role") or "").lower() for pod in pods}
+    late = {}
+    for spec in controllers:
+        if spec.get("launcherCreationPolicy") == "WaitForWorkersReady":
+            late["launcher"] = 1
+        late |= {
+            task["name"]: int(task.get("replicas") or 0) for task in spec.get("tasks") or [] if task.get("dependsOn")
+        }
+    late = {name: size for name, size in late.items() if name.lower() not in present}
+    if not late:
+        return group
+    minimums = group.get("minTaskMember") or {}
+    least = count(group.get("minMember") or 0, "minMember", 0) - sum(
+        int(minimums.get(n, size)) for n, size in late.items()
+    )
+    return group | {"minMember": max(least, 1), "minTaskMember": {n: m for n, m in minimums.items() if n not in late}}
+
+
+def _yunikorn_groups(task_groups: str, pods: Sequence[Pod], done: int) -> Part:
     try:
         minimums = {group["name"]: count(group["minMember"], "minMember", 0) for group in json.loads(task_groups)}
     except (ValueError, TypeError, KeyError, RecursionError):
         raise Unplannable(f"{jobs.YUNIKORN_GROUPS} is not a JSON list of groups with a name and a minMember") from None
     # A Spark driver creates its executors, so it cannot wait for them.
-    return 1 if all(pod.tag("spark-role") == "driver" for pod in pods) else max(1, sum(minimums.values()))
+    if all(pod.tag("spark-role") == "driver" for pod in pods if pod.live):
+        return Part("", pods, 1)
+    by_group = grouped(pods, lambda pod: pod.tag("yunikorn.apache.org/task-group-name"))
+    parts = [Part(name, own := by_group.get(name, []), least, succeeded(own, pods)) for name, least in minimums.items()]
+    return Part("", pods, max(1, sum(minimums.values())), done, parts if any(by_group) else ())
 
 
 def _kubeflow_size(spec: Json, pods: Sequence[Pod]) -> tuple[int, bool]:

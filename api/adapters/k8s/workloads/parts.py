@@ -67,8 +67,12 @@ class Needs:
     whole: Part
     elastic: bool = False
     """Pods beyond the minimums are optional."""
-    survives: bool = False
-    """Once it runs, it outlives the loss of a pod, and a new pod may join it."""
+    runs_on: bool = False
+    """It is of use with fewer pods than its minimum, and so is never stopped for being short."""
+    restarts_whole: bool = False
+    """Its controller makes all its pods anew when one is lost."""
+    keeps_helpers: bool = False
+    """Its pods with no GPU outlive a preemption."""
     spans: Sequence[Span] = ()
     expected: Sequence[Pod] = ()
     """Pods that its controller creates only once others have a node. They are in `whole` too."""
@@ -125,6 +129,7 @@ def expected_like(model: Pod, name: str, owner: Reference, labels: dict[str, str
         node=None,
         bound=False,
         gates=(),
+        gone_by=None,
         phase="Pending",
         placement=model.placement | {"affinity": affinity},
     )

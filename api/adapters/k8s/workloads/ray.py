@@ -45,7 +45,7 @@ def needs(pods: Sequence[Pod], lookup: Lookup) -> Needs:
             parts.append(Part(name, own, replicas * hosts, parts=whole, least_parts=0))
         else:
             parts.append(Part(name, own, replicas * hosts))
-    return Needs(Part("", pods, parts=parts), elastic=True, survives=True)
+    return Needs(Part("", pods, parts=parts), elastic=True, runs_on=True, keeps_helpers=True)
 
 
 def _replicas(group: Json, autoscales: bool) -> int:

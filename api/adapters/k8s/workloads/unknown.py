@@ -16,7 +16,7 @@ _KNOWN_GROUPS = (
     *("", "apps", "batch", "argoproj.io", "tekton.dev", "kubevirt.io", "flyte.lyft.com"),
     *("sparkoperator.k8s.io", "apps.kruise.io", "actions.github.com", "agents.x-k8s.io"),
 )
-_GANG_MARK = re.compile(r"(^|[./_-])(gang|pod-?group|pod-?gang)([./_-]|$)", re.IGNORECASE)
+_GANG_MARK = re.compile(r"(^|[./_-])(?i:gang|pod-?group|pod-?gang)([A-Z./_-]|$)")
 _KIND_OF_SEVERAL = re.compile(r"(Job|Set|Cluster|Group|Gang|Clique|Workload)$")
 _REMEDY = f"set {GANG_SIZE} on its pods: how many start together, or 1 if each can start alone"
 
