@@ -209,8 +209,8 @@ def _path(*parts: str) -> str:
 
 
 def _plain(value: Any) -> object:
-    if isinstance(value, Budget):
-        # An opening balance of 0 clears the stored one, and one that is left out keeps it.
+    if isinstance(value, Budget | Policy | EndedRun):
+        # In these, a field that is left out does not mean its default.
         return value.model_dump(mode="json", exclude_unset=True)
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_defaults=True)

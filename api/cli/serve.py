@@ -38,6 +38,12 @@ class _CannotStart(click.ClickException):
     default=1_000_000,
     help="Ended runs kept of each cluster. Older ones become daily totals.",
 )
+@click.option(
+    "--clock-tolerance",
+    type=click.IntRange(0),
+    default=600,
+    help="Seconds by which an epoch may be ahead of this machine's clock. Raise it for simulated time.",
+)
 @click.option("--no-tokens", is_flag=True, help="Allow an address beyond loopback though no token is set.")
 def command(
     host: str,
@@ -50,6 +56,7 @@ def command(
     max_body_mib: int,
     keep_epochs: int,
     keep_runs: int,
+    clock_tolerance: int,
     no_tokens: bool,
 ) -> None:
     """Serve plans over HTTP, with a ledger and pages for named clusters."""
@@ -57,7 +64,15 @@ def command(
     from gpuplan.api.service.server import StartError, serve
 
     workers = workers or min(4, os.cpu_count() or 1)
-    options = Options(workers, queue, max_time_limit, max_body_mib << 20, keep_epochs, keep_runs=keep_runs)
+    options = Options(
+        workers,
+        queue,
+        max_time_limit,
+        max_body_mib << 20,
+        keep_epochs,
+        keep_runs=keep_runs,
+        clock_tolerance=clock_tolerance,
+    )
     try:
         serve(options, host, port, database, no_tokens, demo, announce=lambda url: click.echo(f"Serving on {url}"))
     except StartError as error:

@@ -29,7 +29,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _EXPECTED = (Refusal, InputError, RequestValidationError, HTTPException, Absent, DatabaseError)
-_QUIET = ("/healthz", "/metrics")
+_QUIET = ("/healthz", "/readyz", "/metrics")
 
 
 def create_app(service: Service) -> FastAPI:

@@ -78,7 +78,7 @@ class SettingsChange(_SnapshotPart):
     budgets: Budgets = Field(default_factory=list)
     """The whole tree, with its boosts. `used_gpu_hours` is an opening balance, which is kept if it is left out."""
     policy: Policy = Field(default_factory=Policy)
-    """The whole policy: `{}` restores the defaults."""
+    """The fields to change. The others keep their values, but `{}` restores all the defaults."""
     capacity_gpu_hours: fields.Amount | None = None
     """What the budgets share. Null restores the default, all listed GPUs times the lookback."""
     limits: Limits = Field(default_factory=list)
@@ -94,6 +94,9 @@ class SettingsChange(_SnapshotPart):
     """
     renamed: dict[fields.Id, fields.Id] = Field(default_factory=dict)
     """Old ids to new ones. Each budget's hours, runs and reservations follow it, as do jobs that name the old id."""
+
+    version: fields.Count | None = None
+    """The version that was edited. If the settings have changed since, the change is refused."""
 
     meaningful_nulls = frozenset({"capacity_gpu_hours"})
 
@@ -142,7 +145,7 @@ class Imported(BaseModel):
 
 
 class OpeningBalance(BaseModel):
-    """Hours from before the first epoch, spread over the lookback that ends there."""
+    """Hours from before a budget's first epoch, spread over the lookback that ends there."""
 
     used_gpu_hours: float = 0.0
     used_by_user: dict[str, float] = {}
@@ -172,7 +175,10 @@ class Settings(BaseModel):
     maintenance: list[PlannedMaintenance] = []
     aliases: dict[str, str] = Field(default={}, description="The old ids of renamed budgets, with their new ones.")
     former_balances: dict[str, OpeningBalance] = Field(
-        default={}, description="The opening balances of removed or merged budgets, by the id that holds them."
+        default={}, description="The opening balances of removed or merged budgets, by their old ids."
+    )
+    added_at: dict[str, datetime] = Field(
+        default={}, description="For each budget that came after the first epoch, the last epoch before it."
     )
     adapter_policy: dict[str, Any] | None = Field(default=None, description="The policy that an adapter last sent.")
 

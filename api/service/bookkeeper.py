@@ -5,14 +5,14 @@ This only reads the database. `storing` writes the outcome.
 
 from __future__ import annotations
 
+import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from gpuplan.api.service import events, hours, occupancy, promises, settings
+from gpuplan.api.service import clock, events, hours, occupancy, promises, settings
 from gpuplan.api.service.bodies import ClusterState, EpochSummary, Question, Settings
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.service.hours import Window
@@ -24,15 +24,15 @@ from gpuplan.api.store.database import Database
 from gpuplan.api.store.holdings import RunPrices
 from gpuplan.api.store.ledger import Accountant, Entry, Stretch, Terms
 from gpuplan.api.store.memory import Memory
-from gpuplan.api.store.tables import micros, moment
-from gpuplan.models.reading import Document, format_time
+from gpuplan.api.store.tables import micros
+from gpuplan.models.reading import Document
 from gpuplan.models.schema import Plan, Policy, Snapshot
 from gpuplan.models.schema.hosts import expand_hosts, is_range
 from gpuplan.planner.carry.advance import advance
 from gpuplan.planner.carry.handover import Handover
 from gpuplan.planner.carry.merging import Merger, with_new_names
 
-_LONGEST_LEAP = timedelta(days=366)
+_MOST_NAMED = 10
 _PACKER = ThreadPoolExecutor(1)
 """Packing needs no interpreter, so it goes on beside the rest."""
 
@@ -75,7 +75,7 @@ class Bookkeeper:
         self._completer = promises.Completer()
         self._last: _Last | None = None
 
-    def draft(self, report: Report, engine: str) -> Draft | Repeated:
+    def draft(self, report: Report, engine: str, clock_tolerance: float = math.inf) -> Draft | Repeated:
         """The epoch to plan, or the last one if this request repeats it."""
         with self._database.reading() as connection:
             cluster = settings.existing(connection, self._name)
@@ -84,7 +84,7 @@ class Bookkeeper:
                 plan := epochs.document(connection, cluster, cluster.last_epoch, "plan")
             ):
                 return Repeated(cluster.last_epoch, plan)
-            _check_order(cluster, report.state.now)
+            clock.check(cluster, report.state.now, clock_tolerance)
             return self._draft(connection, cluster, report, digest)
 
     def draft_question(self, question: Question) -> Draft:
@@ -155,7 +155,7 @@ class Bookkeeper:
         listed = report.nodes.values() if nodes == state.nodes else map(written, nodes)
         document = _document(frame, [node.text for node in listed], [job.text for job in jobs])
         packed = _PACKER.submit(epochs.packed, document)
-        return Draft(cluster, memory, entry, digest, snapshot, document, packed, tuple(merger.warnings))
+        return Draft(cluster, memory, entry, digest, snapshot, document, packed, (*merger.warnings, *_unpaid(entry)))
 
 
 def _document(frame: Snapshot, nodes: list[bytes], jobs: list[bytes]) -> bytes:
@@ -164,16 +164,14 @@ def _document(frame: Snapshot, nodes: list[bytes], jobs: list[bytes]) -> bytes:
     return b'%b,"nodes":[%b],"jobs":[%b]}' % (rest, b",".join(nodes), b",".join(jobs))
 
 
-def _check_order(cluster: Cluster, now: datetime) -> None:
-    if cluster.last_at is None:
-        return
-    last = moment(cluster.last_at)
-    times = f"now is {format_time(now)}, and the last epoch of {cluster.name} was at {format_time(last)}"
-    if now < last:
-        raise Refusal(409, f"The request is out of date: {times}. Send a fresh snapshot.")
-    # Every later request would be refused as older than such an epoch.
-    if now - max(last, datetime.now(UTC)) > _LONGEST_LEAP:
-        raise Refusal(409, f"The request is over a year in the future: {times}. Check the caller's clock.")
+def _unpaid(entry: Entry) -> list[str]:
+    if not entry.unpaid:
+        return []
+    more = f" and {len(entry.unpaid) - _MOST_NAMED:,} more" if len(entry.unpaid) > _MOST_NAMED else ""
+    return [
+        f"Not charged: {', '.join(entry.unpaid[:_MOST_NAMED])}{more}. The report of a run that no snapshot showed "
+        "needs started_at, budget, gpus and min_runtime."
+    ]
 
 
 def _spelled_out(state: ClusterState, current: Settings) -> ClusterState:
@@ -206,6 +204,7 @@ def _entry(
         memory=memory,
         prices=RunPrices(policy.prices if cluster.last_at is None else memory.prices, state.nodes),
         leaves=current.leaves,
+        known={budget.id for budget in current.budgets} | current.retired.keys(),
         max_min_runtime=policy.max_min_runtime,
         all_pay=not policy.reclaim,
         last_at=last_at,

@@ -35,6 +35,9 @@ class Options:
     keep_epochs: int
     tokens: Tokens = field(default_factory=Tokens)
     keep_runs: int = 1_000_000
+    clock_tolerance: float = 600.0
+    host_names: frozenset[str] | None = None
+    """The only names by which it may be called, beside addresses. None allows all."""
 
 
 class Service:
@@ -64,6 +67,7 @@ class Service:
 
     async def take_epoch(self, name: str, order: Order) -> Planned:
         """Plan and store an epoch; and again, if the cluster changed meanwhile."""
+        order = replace(order, clock_tolerance=self.options.clock_tolerance)
         # The lock only saves wasted solves. Between replicas, the cluster's revision keeps epochs in line.
         async with self._turns.setdefault(name, asyncio.Lock()):
             for _ in range(_ATTEMPTS):

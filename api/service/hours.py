@@ -15,7 +15,7 @@ from gpuplan.api.service.bodies import OpeningBalance, Settings
 from gpuplan.api.store import usage
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.ledger import Entry
-from gpuplan.api.store.tables import SECOND
+from gpuplan.api.store.tables import SECOND, micros
 from gpuplan.api.store.usage import Spending, Spread
 from gpuplan.models.schema import Budget, limits
 
@@ -72,11 +72,12 @@ def lines(connection: sa.Connection, cluster: Cluster, settings: Settings, windo
 
 
 def _openings(cluster: Cluster, settings: Settings, window: Window) -> Iterator[Spread]:
-    """The opening balances, each spread over the lookback before the cluster's first epoch."""
-    until = window.now if cluster.first_at is None else cluster.first_at
-    since = until - max(1, window.lookback)
+    """The opening balances, each spread over the lookback before its budget's first epoch."""
+    first_at = window.now if cluster.first_at is None else cluster.first_at
     typed = [(budget.id, OpeningBalance.of(budget)) for budget in settings.budgets if budget.used_gpu_hours]
-    for budget, balance in (*typed, *settings.former_balances.items()):
+    for name, balance in (*typed, *settings.former_balances.items()):
+        until = min(micros(settings.added_at[name]), window.now) if name in settings.added_at else first_at
+        budget, since = settings.aliases.get(name, name), until - max(1, window.lookback)
         named = sum(balance.used_by_user.values())
         # The users' hours are a part of the budget's, so they cannot come to more.
         scale = min(1.0, balance.used_gpu_hours / named) if named else 0.0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from gpuplan.api.service.storing import Outcome
@@ -21,6 +22,7 @@ class Order:
     warnings: tuple[str, ...] = ()
     rescue: str | None = None
     timed_out: bool = False
+    clock_tolerance: float = math.inf
 
     @property
     def engine_to_run(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from datetime import datetime
 
 from gpuplan.api.service import checkpoints
@@ -103,7 +103,7 @@ def _queued_at(job: Job, entry: Entry, memory: Memory, now: int) -> int:
 def remember(snapshot: Snapshot, plan: Plan, entry: Entry, before: Memory) -> Memory:
     """What the next epoch needs of this plan."""
     jobs = {job.id: job for job in snapshot.jobs}
-    charged = sorted(_charged(snapshot, plan))
+    charged = sorted(_charged(snapshot, plan, {job for job, stretch in entry.runs.items() if stretch.charged}))
     # A job pays for what it holds, and the plan's cost is that of a size which it may not get for some time.
     new_sizes = {resize.job: len(resize.nodes) for resize in plan.resize}
     priced = plan.costs.keys() - new_sizes.keys()
@@ -222,16 +222,17 @@ def _grants(
         yield job.id, granted(job, move.nodes, job.gpus_in(job.run) if job.run else 0, protected_until(job, snapshot))
 
 
-def _charged(snapshot: Snapshot, plan: Plan) -> Iterator[str]:
+def _charged(snapshot: Snapshot, plan: Plan, paid: Container[str]) -> Iterator[str]:
     """The running jobs that pay for the time until the next epoch, for as long as they run."""
     charged, victims = set(plan.charged), {victim.job for victim in plan.preempt}
+    divisions = {budget.parent for budget in snapshot.budgets if budget.parent}
     for job in snapshot.jobs:
         if job.run is None:
             continue
         if job.id in charged:
             yield job.id
-        elif job.id in victims or job.exiting(snapshot.now):
-            # The plan takes these as gone. While they are not, they pay as their class and protection say.
+        elif job.id in victims or job.exiting(snapshot.now) or (job.budget in divisions and job.id in paid):
+            # The plan takes these as gone, or their leaf has been divided. They pay as their class and protection say.
             protected = protected_until(job, snapshot) > micros(snapshot.now)
             if protected or plan.classes.get(job.id) == "funded" or not snapshot.policy.reclaim:
                 yield job.id

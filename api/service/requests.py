@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from gpuplan.api.service.errors import Refusal
 _BODY_SECONDS = 60
 _BODY_IN_MEMORY = 2**20
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
+_ADDRESS = re.compile(r"([0-9.]+|\[[0-9a-f:.]+\])(:\d+)?")
 
 
 async def _service(request: Request) -> Service:
@@ -31,7 +33,10 @@ Text = Annotated[str, Query(pattern=r"^[^\x00]*$")]
 
 def require(request: Request, right: Right) -> None:
     """Refuses a caller who does not have this right."""
-    tokens = request.app.state.service.options.tokens
+    options = request.app.state.service.options
+    tokens, host = options.tokens, request.headers.get("Host", "localhost").lower()
+    if options.host_names and re.sub(r":\d+$", "", host) not in options.host_names and not _ADDRESS.fullmatch(host):
+        raise Refusal(403, "A service with no tokens answers only as localhost or by its address. Set tokens.")
     tokens.require(right, request.method, request.headers.get("Authorization", ""))
     # Nothing else keeps a web site from posting to its reader's loopback. The service's own pages never post.
     if not tokens and request.method not in ("GET", "HEAD") and "Origin" in request.headers:

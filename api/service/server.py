@@ -43,6 +43,9 @@ def serve(
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: sys.exit(0))
     options = replace(options, tokens=_tokens())
+    if not (options.tokens or no_tokens):
+        # Any site can point a name of its own at loopback, and its pages could then read and change everything.
+        options = replace(options, host_names=frozenset({"localhost", host.lower()}))
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port, guarded=no_tokens or bool(options.tokens)))
         if demo and database is None:

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 import sqlalchemy as sa
 
-from gpuplan.api.service import tree
+from gpuplan.api.service import differences, tree
 from gpuplan.api.service.bodies import ClusterInfo, ClusterState, Imported, Settings, SettingsChange, UsageImport
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.store import clusters, usage
@@ -21,7 +21,7 @@ from gpuplan.models.schema import Policy, Snapshot, checks
 from gpuplan.planner.carry.merging import windows_by_node, with_new_names
 
 _BEFORE_THE_FIRST = Settings(version=0, changed_at=moment(0))
-_STORED_AS_GIVEN = {"policy", "capacity_gpu_hours", "limits", "bookings", "maintenance"}
+_STORED_AS_GIVEN = {"capacity_gpu_hours", "limits", "bookings", "maintenance"}
 _MOST_FAULTS = 100
 
 
@@ -62,32 +62,54 @@ def info(connection: sa.Connection, cluster: Cluster) -> ClusterInfo:
     )
 
 
-def change(database: Database, name: str, body: bytes) -> ClusterInfo:
+def change(database: Database, name: str, body: bytes, dry_run: bool = False) -> ClusterInfo:
     """Create the cluster if need be. Settings that are as they were make no new version."""
     document = parse_document(body)
     wanted = document.validate(SettingsChange)
-    with database.writing() as connection:
+    with database.writing() as connection, connection.begin_nested() as attempt:
         cluster = clusters.create_and_lock(connection, name)
         before = current(connection, cluster)
-        budgets = wanted.budgets if "budgets" in wanted.model_fields_set else before.budgets
-        if wanted.from_cluster:
-            reported = {"budgets": tree.as_the_operator_has_it(budgets, before)}
-            budgets = Document(reported).validate(SettingsChange).budgets
-        if faults := list(_bad_renames(wanted.renamed, before, {budget.id for budget in budgets})):
-            raise document.refuse(faults)
-        renamed = tree.renamed_back(budgets, before, wanted.renamed) | wanted.renamed
-        after = tree.changed(before, budgets, renamed)
-        after = after.model_copy(
-            update={part: getattr(wanted, part) for part in wanted.model_fields_set & _STORED_AS_GIVEN}
-        )
-        if wanted.from_cluster and "policy" in wanted.model_fields_set:
-            after = after.model_copy(update=_with_adapter_policy(before, wanted.policy))
-        after = after.model_copy(update={"bookings": with_new_names(after.bookings, after.aliases)})
-        if faults := list(_bad_bookings(wanted, after, cluster)):
-            raise document.refuse(faults[:_MOST_FAULTS])
+        after, renamed = _changed(before, wanted, document, cluster)
         if before.version == 0 or _as_stored(after) != _as_stored(before):
-            clusters.change_settings(connection, cluster, _as_stored(after), renamed)
-        return info(connection, existing(connection, name))
+            if before.version and wanted.version not in (None, before.version):
+                raise _stale(version(connection, cluster, wanted.version or 0), before)
+            absorbed = [old for old, new in renamed.items() if tree.is_above(new, old, before)]
+            clusters.change_settings(connection, cluster, _as_stored(after), renamed, absorbed)
+        outcome = info(connection, existing(connection, name))
+        if dry_run:
+            attempt.rollback()
+        return outcome.model_copy(update={"version": before.version}) if dry_run else outcome
+
+
+def _changed(
+    before: Settings, wanted: SettingsChange, document: Document, cluster: Cluster
+) -> tuple[Settings, dict[str, str]]:
+    """The new settings, and the budgets that get another id by them."""
+    budgets = wanted.budgets if "budgets" in wanted.model_fields_set else before.budgets
+    if wanted.from_cluster:
+        reported = {"budgets": tree.as_the_operator_has_it(budgets, before)}
+        budgets = Document(reported).validate(SettingsChange).budgets
+    if faults := list(_bad_renames(wanted.renamed, before, {budget.id for budget in budgets})):
+        raise document.refuse(faults)
+    renamed = tree.renamed_back(budgets, before, wanted.renamed) | wanted.renamed
+    after = tree.changed(before, budgets, renamed, None if cluster.last_at is None else moment(cluster.last_at))
+    parts = {part: getattr(wanted, part) for part in wanted.model_fields_set & _STORED_AS_GIVEN}
+    if "policy" in wanted.model_fields_set:
+        parts |= (_with_adapter_policy if wanted.from_cluster else _with_policy)(before, wanted.policy)
+    after = after.model_copy(update=parts)
+    after = after.model_copy(update={"bookings": with_new_names(after.bookings, after.aliases)})
+    if faults := list(_bad_bookings(wanted, after, cluster)):
+        raise document.refuse(faults[:_MOST_FAULTS])
+    return after, renamed
+
+
+def _stale(edited: Settings, present: Settings) -> Refusal:
+    meanwhile = differences.summary(edited, present)
+    return Refusal(
+        409,
+        f"The settings are at version {present.version}, and this edit was made from another. {meanwhile} "
+        "Fetch them again, and repeat the edit.",
+    )
 
 
 def import_usage(database: Database, name: str, label: str, body: bytes) -> Imported:
@@ -110,6 +132,13 @@ def import_usage(database: Database, name: str, label: str, body: bytes) -> Impo
         usage.replace_spreads(connection, cluster, label, rows)
         clusters.revise(connection, cluster)
     return Imported(records=len(records), gpu_hours=sum(record.gpu_hours for record in records))
+
+
+def _with_policy(before: Settings, sent: Policy) -> dict[str, object]:
+    given, stored = sent.model_dump(mode="json", exclude_unset=True), before.policy.model_dump(mode="json")
+    weights = stored["weights"] | given["weights"] if given.get("weights") else given.get("weights", stored["weights"])
+    merged = stored | given | {"weights": weights} if given else {}
+    return {"policy": Document({"policy": merged}).validate(SettingsChange).policy}
 
 
 def _with_adapter_policy(before: Settings, sent: Policy) -> dict[str, object]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from gpuplan.api.service.bodies import OpeningBalance, Settings
 from gpuplan.models.schema import Budget, limits
@@ -42,7 +43,14 @@ def renamed_back(budgets: Sequence[Budget], before: Settings, renamed: Mapping[s
     return {new: old for new, old in returns if claims[new] == 1}
 
 
-def changed(before: Settings, budgets: Sequence[Budget], renamed: Mapping[str, str]) -> Settings:
+def is_above(division: str, budget: str, settings: Settings) -> bool:
+    """Whether the budget is or was under the division."""
+    return budget != division and budget in settings.family(division)
+
+
+def changed(
+    before: Settings, budgets: Sequence[Budget], renamed: Mapping[str, str], last_epoch_at: datetime | None
+) -> Settings:
     """The settings with this tree in place of theirs."""
     kept = {budget.id for budget in budgets}
     known = before.retired | {budget.id: budget.parent for budget in before.budgets}
@@ -52,44 +60,51 @@ def changed(before: Settings, budgets: Sequence[Budget], renamed: Mapping[str, s
         if name not in kept and name not in renamed
     }
     aliases = {old: renamed.get(new, new) for old, new in before.aliases.items()} | dict(renamed)
-    budgets, former_balances = _with_opening_balances(before, budgets, renamed)
+    sources = Counter(renamed.values())
+    moves = {new: old for old, new in renamed.items() if sources[new] == 1 and new not in known}
+    added_at = (
+        dict.fromkeys(kept - known.keys() - before.aliases.keys() - moves.keys(), last_epoch_at) | before.added_at
+    )
+    added_at |= {new: before.added_at.get(old) for new, old in moves.items()}
+    budgets, former_balances = _with_opening_balances(before, budgets, renamed, moves)
     return before.model_copy(
         update={
             "budgets": budgets,
             "retired": retired,
             "aliases": {old: new for old, new in aliases.items() if old not in kept},
             "former_balances": former_balances,
+            "added_at": {name: time for name, time in sorted(added_at.items()) if time},
             "bookings": with_new_names(before.bookings, renamed),
         }
     )
 
 
 def _with_opening_balances(
-    before: Settings, budgets: Sequence[Budget], renamed: Mapping[str, str]
+    before: Settings, budgets: Sequence[Budget], renamed: Mapping[str, str], moves: Mapping[str, str]
 ) -> tuple[list[Budget], dict[str, OpeningBalance]]:
-    """The budgets, each with its earlier balance unless it was retyped; and the balances that none of them holds."""
+    """The budgets, each with its earlier balance unless it was retyped; and the balances that none of them holds.
+
+    A plain rename `moves` a balance. In a merge it stays under its old id, and so returns if that does.
+    """
     own = {budget.id: OpeningBalance.of(budget) for budget in before.budgets}
-    inherited: dict[str, OpeningBalance] = {}
-    former: dict[str, OpeningBalance] = {}
-    for name, balance in before.former_balances.items():
-        _add(inherited if name in before.retired else former, renamed.get(name, name), balance)
-    kept = {budget.id for budget in budgets}
-    for name in own.keys() - kept:
-        _add(inherited, renamed.get(name, name), own[name])
+    former = dict(before.former_balances)
+    for name in own.keys() - {budget.id for budget in budgets}:
+        _add(former, name, own[name])
+    merged: defaultdict[str, list[str]] = defaultdict(list)
+    for old, new in renamed.items():
+        merged[new] += [old] * (old in former and moves.get(new) != old)
     completed = []
     for budget in budgets:
-        legacy = inherited.pop(budget.id, _NOTHING)
-        earlier = own.get(budget.id)
-        if earlier is None:
-            balance = OpeningBalance.of(budget) if budget.used_gpu_hours else legacy
+        if budget.id in own:
+            earlier, typed = own[budget.id], "used_gpu_hours" in budget.model_fields_set
         else:
-            balance = OpeningBalance.of(budget) if "used_gpu_hours" in budget.model_fields_set else earlier
-            # Merged into a budget that has its own balance. It is kept apart, unless the two were retyped as one.
-            if balance.used_gpu_hours < (earlier + legacy).used_gpu_hours - 1e-6:
-                _add(former, budget.id, legacy)
+            earlier, typed = former.pop(moves.get(budget.id, budget.id), _NOTHING), bool(budget.used_gpu_hours)
+        balance = OpeningBalance.of(budget) if typed else earlier
+        together = sum((former[old] for old in merged[budget.id]), earlier)
+        retyped_as_one = typed and (budget.id not in own or balance.used_gpu_hours >= together.used_gpu_hours - 1e-6)
+        for old in merged[budget.id] if retyped_as_one else ():
+            del former[old]
         completed.append(budget.model_copy(update=dict(balance)))
-    for name, balance in inherited.items():
-        _add(former, name, balance)
     return completed, {name: balance for name, balance in sorted(former.items()) if balance.used_gpu_hours}
 
 

@@ -68,7 +68,7 @@ def _draft(order: Order, database: str) -> _InHand | Planned:
     if isinstance(asked, Question):
         draft, tag = bookkeeper.draft_question(asked), ""
     else:
-        found, tag = bookkeeper.draft(asked, order.engine), asked.tag
+        found, tag = bookkeeper.draft(asked, order.engine, order.clock_tolerance), asked.tag
         if not order.dry_run:
             reader.keep(asked)
         if isinstance(found, Repeated):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -69,6 +69,12 @@ def delete(connection: sa.Connection, cluster: Cluster) -> None:
     connection.execute(sa.delete(tables.clusters).where(_CLUSTERS.id == cluster.id))
 
 
+def try_a_write(connection: sa.Connection) -> None:
+    """Leaves nothing behind, but the transaction has something to commit."""
+    connection.execute(sa.insert(tables.clusters).values(id=0, name="", revision=0, settings_version=0, last_epoch=0))
+    connection.execute(sa.delete(tables.clusters).where(_CLUSTERS.id == 0))
+
+
 def revise(connection: sa.Connection, cluster: Cluster, last_digest: str | None = None, **values: object) -> bool:
     """Change the cluster's row, unless someone else has since it was read.
 
@@ -91,9 +97,16 @@ def history(
 
 
 def change_settings(
-    connection: sa.Connection, cluster: Cluster, document: Document, renamed: Mapping[str, str]
+    connection: sa.Connection,
+    cluster: Cluster,
+    document: Document,
+    renamed: Mapping[str, str],
+    absorbed: Collection[str],
 ) -> None:
-    """Store a new version for a locked cluster, and carry each renamed budget's records to its new name."""
+    """Store a new version for a locked cluster, and carry each renamed budget's records to its new name.
+
+    Those that are `absorbed` go into a budget above them, whose past balances hold theirs already.
+    """
     version = cluster.settings_version + 1
     connection.execute(
         sa.insert(tables.settings).values(
@@ -103,6 +116,8 @@ def change_settings(
             document=json.dumps(document),
         )
     )
+    past = tables.balances
+    connection.execute(sa.delete(past).where(past.c.cluster_id == cluster.id, past.c.budget.in_(absorbed)))
     for old, new in renamed.items():
         for table in (tables.stretches, tables.imports, tables.balances):
             owned = sa.update(table).where(table.c.cluster_id == cluster.id, table.c.budget == old)

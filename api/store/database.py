@@ -6,7 +6,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -59,6 +59,10 @@ class Database:
         with self._opening:
             if self._opened:
                 return
+            if self._sqlite:
+                # SQLite would let everyone read a new file. Its log takes the file's mode. Of a failure, it tells.
+                with suppress(OSError):
+                    os.close(os.open(str(self._url.database), os.O_CREAT | os.O_EXCL, 0o600))
             with self._transaction(writing=True) as connection:
                 if not self._sqlite:
                     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))

@@ -62,6 +62,8 @@ class Entry:
     """Each job's recent stretches, in order. Those with no id are new."""
     were_open: Collection[int | None]
     """The ids of the stretches that were open before this epoch."""
+    unpaid: Sequence[str] = ()
+    """The jobs whose reports say too little to be charged by."""
 
     @cached_property
     def unsettled(self) -> list[Stretch]:
@@ -95,6 +97,8 @@ class Terms:
     memory: Memory
     prices: RunPrices
     leaves: Collection[str]
+    known: Collection[str]
+    """Every budget that is in the tree, or was."""
     max_min_runtime: float
     all_pay: bool
     """Nothing is reclaimed, so no work runs free."""
@@ -113,6 +117,7 @@ class Accountant:
         self._terms = terms
         self._charged = set(terms.memory.charged)
         self._spent = set(terms.memory.spent)
+        self._unpaid: list[str] = []
 
     def enter(self, jobs: Iterable[Job], ended: Iterable[EndedRun]) -> Entry:
         """Take in one epoch. A run that lies ahead has not begun."""
@@ -124,7 +129,8 @@ class Accountant:
             self._see(job, self._timelines[job.id])
         for report in sorted(ended, key=lambda report: report.ended_at):
             self._end(report, self._timelines[report.job])
-        return Entry({job: timeline for job, timeline in self._timelines.items() if timeline}, self._were_open)
+        timelines = {job: timeline for job, timeline in self._timelines.items() if timeline}
+        return Entry(timelines, self._were_open, self._unpaid)
 
     def _close(self, timeline: list[Stretch]) -> None:
         """A run that has gone is charged to the last snapshot that showed it, until its end is reported."""
@@ -178,7 +184,7 @@ class Accountant:
             return False
         if (before.started_at, before.budget, before.user, before.gpus) != (started_at, job.budget, job.user, gpus):
             return False
-        pays = job.id in self._charged and before.budget in self._terms.leaves
+        pays = job.id in self._charged and self._pays(before)
         return before.charged == pays and before.cost == (self._terms.memory.costs.get(job.id) if pays else gpus)
 
     def _same_run(self, before: Stretch, seen: Stretch) -> bool:
@@ -188,7 +194,8 @@ class Accountant:
 
     def _continued(self, job: Job, before: Stretch, seen: Stretch) -> Stretch:
         """The run since the last epoch. It stays with the budget that it started under."""
-        budget = before.budget if before.budget in self._terms.leaves else seen.budget
+        leaves = self._terms.leaves
+        budget = seen.budget if seen.budget in leaves and before.budget not in leaves else before.budget
         after = replace(seen, budget=budget, protected_until=before.protected_until)
         cost = self._planned_cost(replace(before, budget=budget), None)
         pays = self._pays(after) and (job.id in self._charged if before.until is None else before.charged)
@@ -240,6 +247,7 @@ class Accountant:
             return
         started_at = self._start_of(report, timeline, ended_at)
         if started_at is None:
+            self._unpaid.append(report.job)
             return
         index = _last_of_run(timeline, started_at, ended_at)
         if index is None:
@@ -284,16 +292,22 @@ class Accountant:
             stretches = [self._granted(replace(run, hosts=grant.hosts, request=grant.request), grant, grant.cost)]
         elif report.gpus is not None:
             min_runtime = min(report.min_runtime, self._terms.max_min_runtime)
-            funded = min_runtime > 0 and run.budget not in self._spent
+            funded = self._terms.all_pay or (min_runtime > 0 and run.budget not in self._spent)
+            if run.budget and not (funded or "min_runtime" in report.model_fields_set):
+                self._unpaid.append(report.job)
+                return
             cost = gpus * self._terms.prices.of_gpu(report.gpu_type) * report.usage_factor
             stretches = list(self._unplanned(run, cost, funded, started_at + round(min_runtime * SECOND)))
         else:
+            self._unpaid.append(report.job)
             return
         place = sum(stretch.since < started_at for stretch in timeline)
         timeline[place:place] = stretches
 
     def _pays(self, stretch: Stretch) -> bool:
-        return stretch.budget in self._terms.leaves
+        """What the last plan charged is paid, whatever has become of its budget since."""
+        terms = self._terms
+        return stretch.budget in terms.leaves or (stretch.job in self._charged and stretch.budget in terms.known)
 
     def _seen_until(self, stretch: Stretch) -> int:
         return max(stretch.since, self._terms.last_at) if stretch.until is None else stretch.until

@@ -52,3 +52,10 @@ def server(request, tmp_path_factory):
 @pytest.fixture
 def lab(server):
     return Lab(server, next(NAMES)).create()
+
+
+@pytest.fixture
+def trusting_lab(database, tmp_path):
+    """Its service takes an epoch of any date."""
+    with serve(tmp_path, "--database", database, "--clock-tolerance", 10**12) as server:
+        yield Lab(server).create()

@@ -174,7 +174,8 @@ def test_replicas_take_epochs_one_at_a_time_and_pruning_spares_the_ledger(databa
 
 @pytest.mark.parametrize("now", ["1970-01-01T00:00:00Z", "9000-12-31T23:59:59Z"])
 @pytest.mark.parametrize("lookback", [0, "36500d"])
-def test_the_extremes_that_a_snapshot_allows_are_stored_and_shown(lab, now, lookback):
+def test_the_extremes_that_a_snapshot_allows_are_stored_and_shown(trusting_lab, now, lookback):
+    lab = trusting_lab
     first, last, long = "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z", "\N{ROCKET}" * 1000
     budgets = [{"id": long, "share": 1e15, "used_gpu_hours": 1e15}, {"id": "b", "share": 1e-300}]
     ok(lab.put(budgets=budgets, policy={"lookback": lookback, "max_min_runtime": "36500d"}))

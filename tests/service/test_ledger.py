@@ -115,9 +115,9 @@ def test_a_removed_budgets_hours_stay_with_its_parent_and_return_with_it(lab):
     ok(lab.put(budgets=[*tree, team]))
     lab.epoch(0, job("x", "team", since=-1))
     ok(lab.put(budgets=tree))
-    assert used(lab.epoch(1, job("x", "team", since=-1))) == {"a": 8, "other": 0, "b": 0}
+    assert used(lab.epoch(1, job("x", "team", since=-1))) == {"a": 16, "other": 0, "b": 0}
     ok(lab.put(budgets=[*tree, team]))
-    assert used(lab.epoch(2)) == {"a": 8, "team": 8, "other": 0, "b": 0}
+    assert used(lab.epoch(2)) == {"a": 16, "team": 16, "other": 0, "b": 0}
 
 
 def test_a_run_whose_budget_is_removed_pays_the_one_that_it_now_names(lab):

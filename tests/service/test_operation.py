@@ -95,7 +95,7 @@ def test_a_plan_gets_through_beside_stalled_uploads(plain):
     with ExitStack() as stalled:
         for path in ["/v1/plan", "/v1/clusters/lab/plan"] * 50:
             upload = stalled.enter_context(connect(plain))
-            upload.sendall(f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: 1000\r\n".encode())
+            upload.sendall(f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\n".encode())
             # The server asks for the body once a route is reading it.
             upload.sendall(b"Expect: 100-continue\r\n\r\n")
             assert upload.recv(100).startswith(b"HTTP/1.1 100")
@@ -106,7 +106,7 @@ def test_a_plan_gets_through_beside_stalled_uploads(plain):
 
 def test_half_sent_headers_time_out_however_they_drip(tmp_path):
     hasty = "from gpuplan.api.service import connections; connections.HEADER_SECONDS = 0.5; "
-    half = b"POST /v1/plan HTTP/1.1\r\nHost: x\r\nSlow: "
+    half = b"POST /v1/plan HTTP/1.1\r\nHost: localhost\r\nSlow: "
 
     def drip(connection):
         """Whether the server has hung up."""
@@ -120,7 +120,7 @@ def test_half_sent_headers_time_out_however_they_drip(tmp_path):
         with connect(server) as silent, connect(server) as dripping, connect(server) as reused, connect(server) as slow:
             dripping.sendall(half)
             slow.sendall(half + b"\r\nContent-Length: 2\r\n\r\n{")
-            reused.sendall(b"HEAD /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+            reused.sendall(b"HEAD /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
             assert reused.recv(1000).startswith(b"HTTP/1.1 200")
             reused.sendall(half)
             wait_until(lambda: drip(dripping), seconds=30)

@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
-from gpuplan.api.service import logs, settings
+from gpuplan.api.service import clock, logs, settings
 from gpuplan.api.service.access import Right
 from gpuplan.api.service.bodies import ClusterInfo, Imported, Settings, SettingsChange, UsageImport
 from gpuplan.api.service.openapi import refusals, takes
@@ -31,10 +32,19 @@ def list_clusters(service: TheService) -> list[ClusterInfo]:
     return []
 
 
-@router.put("/{name}", responses=refusals(413), openapi_extra=takes(SettingsChange), dependencies=_ADMIN)
-async def set_budgets_and_policy(request: Request, service: TheService, name: Name) -> ClusterInfo:
+class Saving(BaseModel):
+    # A misspelt `dry_run` would otherwise save the change.
+    model_config = ConfigDict(extra="forbid")
+
+    dry_run: bool = Field(False, description="Store nothing, and answer with the settings as they would be.")
+
+
+@router.put("/{name}", responses=refusals(409, 413), openapi_extra=takes(SettingsChange), dependencies=_ADMIN)
+async def set_budgets_and_policy(
+    request: Request, service: TheService, name: Name, saving: Annotated[Saving, Query()]
+) -> ClusterInfo:
     """Create the cluster, or store a new version of its settings if they differ. Needs the admin token."""
-    return await run_in_threadpool(settings.change, service.database, name, await read_body(request))
+    return await run_in_threadpool(settings.change, service.database, name, await read_body(request), saving.dry_run)
 
 
 @router.get("/{name}", dependencies=_READ)
@@ -54,6 +64,15 @@ def delete_a_cluster(service: TheService, name: Name) -> None:
     with suppress(KeyError):
         service.metrics.epoch_stored.remove(name)
     logs.info("cluster deleted", cluster=name)
+
+
+@router.delete("/{name}/epochs/future", dependencies=_ADMIN)
+def take_back_future_epochs(service: TheService, name: Name) -> ClusterInfo:
+    """Undo the epochs that lie after the service's clock, with all that they charged. Needs the admin token."""
+    info = clock.take_back_the_future(service.database, name)
+    service.forecaster.forget(service.cluster(name))
+    logs.info("future epochs taken back", cluster=name)
+    return info
 
 
 @router.get("/{name}/history", dependencies=_READ)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Literal
 
 from fastapi import APIRouter, Response
@@ -12,6 +13,8 @@ from pydantic import BaseModel
 from gpuplan.api.service.access import Right
 from gpuplan.api.service.openapi import refusals
 from gpuplan.api.service.requests import TheService, needs
+from gpuplan.api.store import clusters
+from gpuplan.api.store.database import Absent
 
 router = APIRouter(tags=["Health"])
 
@@ -26,6 +29,14 @@ class Health(BaseModel):
 @router.get("/healthz")
 async def check_health() -> Health:
     """Needs no token, no worker and no database, so it answers under any load."""
+    return Health()
+
+
+@router.get("/readyz", responses=refusals(503))
+def check_readiness(service: TheService) -> Health:
+    """Needs no token. It is refused while the database takes no write, so that no epoch could be stored."""
+    with suppress(Absent), service.database.writing(create=False) as connection:
+        clusters.try_a_write(connection)
     return Health()
 
 
