@@ -243,9 +243,9 @@ class Job:
         return self.saves.every if self.saves else None
 
     @property
-    def times(self) -> tuple[float, float, float]:
+    def times(self) -> tuple[float, float, float, float]:
         """All that decides how long it could be in the way of a window, a booking or a date."""
-        return self.until, self.ends, self.stoppable_at
+        return self.until, self.ends, self.stoppable_at, self.delay
 
     def ahead_of(self, other: Job) -> bool:
         """The order within a leaf."""

@@ -41,7 +41,7 @@ def examine_reservations(problem: Problem, special: Iterable[Job], bookings: Seq
         if job in uprooted and job.tier:
             fund(job, problem.now)
         if flaw := examiner.keep(job, given, uprooted.get(job, [])):
-            job.tier, (job.until, job.ends, job.stoppable_at) = undated[job]
+            job.tier, (job.until, job.ends, job.stoppable_at, job.delay) = undated[job]
             when = clock(given.start_by.timestamp(), problem.now)
             problem.warnings.append(f"The reservation of {job.id} for {when} is void: {flaw}.")
         else:

@@ -96,3 +96,27 @@ def test_rolling_windows_are_rounded_to_a_few_sets_of_nodes():
     model, _ = build(problem, greedy(problem).state.where, solver.grains(problem)[0])
     assert len(model.kinds) < len(snapshot.nodes) / 3
     assert gpuplan.plan(snapshot, time_limit=None, work_limit=1).solver.gap < 0.01
+
+
+@pytest.mark.parametrize("engine", ["cpsat", "milp"])
+def test_due_job_is_not_taken_for_a_like_one_that_may_wait_for_a_notice(engine):
+    def short(name, **fields):
+        return {"id": name, "budget": "small", "gpus_per_instance": 4, "min_runtime": 30} | fields
+
+    now, date = "2027-01-04T10:13:27Z", "2027-01-04T10:17:06Z"
+    snapshot = {
+        "now": now,
+        "nodes": [{"id": "n[1-4]", "gpus": 4}],
+        "budgets": [{"id": "large", "share": 6}, {"id": "middle", "share": 3}, {"id": "small", "share": 1}],
+        "jobs": [
+            short("gang", budget="large", instances=4, gpus_per_instance=2)
+            | {"reservation": {"start_by": date, "nodes": ["n1", "n3", "n4", "n4"]}},
+            {"id": "slow", "gpus_per_instance": 2, "notice": 300, "run": {"started_at": now, "nodes": ["n3"]}},
+            short("plain", gpus_per_instance=1, submitted_at="2027-01-04T10:09:42Z"),
+            {"id": "brief", "gpus_per_instance": 1}
+            | {"run": {"started_at": now, "nodes": ["n1"], "protected_until": "2027-01-04T10:13:37Z"}},
+            short("due", reservation={"start_by": now, "nodes": ["n2"]}),
+        ],
+    }
+    plan = gpuplan.plan(snapshot, engine)
+    assert (plan.solver.status, plan.warnings) == ("optimal", [])
