@@ -15,6 +15,8 @@ FIRST_PAUSE_AT_A_LIMIT = timedelta(minutes=15)
 LONGEST_BACK_OFF = timedelta(hours=1)
 # A promise that nobody collected, because the job was held or the adapter was away, lapses.
 OLDEST_PROMISE = timedelta(hours=1)
+RUNS_SHORT = "runs_short"
+"""The reason of a run that was not stopped for a lost instance. It may still be stopped for another job."""
 
 
 class Mark(BaseModel):
@@ -105,7 +107,7 @@ def with_mark(job: Job, mark: Mark | None, now: datetime) -> Job:
         }
         return job.model_copy(update=times | _promise(job, mark, now))
     # A job that refused to stop counts as protected for a while, so that plans go round it.
-    pinned = mark.not_before if mark.phase == "running" else None
+    pinned = mark.not_before if mark.phase == "running" and mark.reason != RUNS_SHORT else None
     granted = mark.protected_until if mark.phase != "waiting" else None
     protected_until = _latest(granted, pinned) or job.run.protected_until
     warned = mark.notified_at if mark.notified_at and mark.notified_at >= job.run.started_at else None

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from gpuplan.api.adapters.cluster import Cluster, ClusterBusy, ClusterError, Observation, Resizes
 from gpuplan.api.adapters.endings import Endings
-from gpuplan.api.adapters.marks import FIRST_PAUSE_AT_A_LIMIT, Mark, clock
+from gpuplan.api.adapters.marks import FIRST_PAUSE_AT_A_LIMIT, RUNS_SHORT, Mark, clock
 from gpuplan.api.adapters.metrics import Metrics
 from gpuplan.api.adapters.settings import Settings
 from gpuplan.models.reading import format_duration
@@ -135,5 +135,8 @@ def _at_a_limit(seen: Observation, job_id: str) -> Mark:
 def spared(seen: Observation, job_id: str, mark: Mark, why: str) -> Mark:
     """The mark of a victim that could not be stopped: plans go round it for a while."""
     left = mark.running_on().but(failures=mark.failures).backed_off(seen.now)
+    if mark.reason == "broken_gang":
+        log.info("%s has lost an instance, and is not stopped for that: %s", job_id, why)
+        return left.but(reason=RUNS_SHORT)
     log.warning("%s cannot be stopped or resized, and is left alone until %s: %s", job_id, clock(left.not_before), why)
     return left

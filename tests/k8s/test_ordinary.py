@@ -1,12 +1,13 @@
 """Ordinary workloads, with the real controllers and kube-scheduler. An ungated one must end the same way."""
 
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from gpuplan.api.adapters.k8s.act import between_plans
 from gpuplan.api.adapters.k8s.objects.scope import Scope
+from gpuplan.models.schema import Budget
 from tests.k8s import ordinary
 from tests.k8s.builders import changed, funded, job_set, node, workload
 from tests.k8s.kubelet import path
@@ -70,6 +71,18 @@ def test_failed_pod_is_retried_and_the_others_run_on(planned, team, marks):
     planned.patch(f"{path(lost)}/status", {"status": {"phase": "Failed"}})
     assert before - running(planned, "train", 8) == {lost["metadata"]["uid"]}
     assert finish(planned, train) == ("Complete", 1)
+
+
+def test_job_that_is_short_of_a_pod_does_not_void_the_date_of_another(lab):
+    lab.create(*nodes(2), job("train", 2, "a", annotations=funded(4)))
+    adapter = lab.adapter(budgets=(Budget(id="a", share=1), Budget(id="b", share=9)))
+    adapter.until(lambda: len(lab.nodes_of("train")) == 2)
+    lab.create(*ordinary.gang("heir", 2, team="b", annotations=funded(60)))
+    (wait,) = adapter.epoch().wait
+    time.sleep(max((wait.reservation.start_by - datetime.now(UTC)).total_seconds(), 0))
+    lab.patch(f"{path(lab.pods('train')[0])}/status", {"status": {"phase": "Failed"}})
+    plans = [adapter.epoch() for _ in range(3)]
+    assert ([plan.warnings for plan in plans], len(lab.nodes_of("heir"))) == ([[], [], []], 2)
 
 
 @both_ways
