@@ -212,7 +212,7 @@ class SwitchingSite(Site):
             if job.partition("_")[0] not in before and start.isdecimal() and end.isdecimal():
                 held += tres.gpus(allocated) * max(min(int(end), self.back_at) - int(start), 0)
         rows = csv.DictReader(self.server.http.get("/v1/clusters/slurm/usage.csv").text.lstrip("\ufeff").splitlines())
-        return held, sum(float(row["gpu_hours"]) for row in rows) * 3600
+        return held, sum(float(row["gpu_hours"]) for row in rows if row["charged"] == "true") * 3600
 
 
 @click.command(help=__doc__)

@@ -159,6 +159,10 @@ def test_whole_nodes_are_planned_and_charged_only_where_they_come_with_gpus(lab,
         until(lambda: all(mark(lab, job).phase == "running" for job in with_gpus))
         assert until(lambda: lab.nodes(without)) == ["c1"]
     assert client.last_plan(settings.name).costs == dict.fromkeys(with_gpus, 4)
+    lab.clear()
+    ends = {run.job.id: (run.job.gpus, run.at.timestamp()) for run in SlurmCluster(Slurm(lab.prefix)).read().ended}
+    assert [ends.get(job) for job in with_gpus] == [(4, lab.job(job)["end_time"]["number"]) for job in with_gpus]
+    assert without not in ends
 
 
 def test_after_going_back_a_job_whose_node_fails_runs_elsewhere_and_nothing_is_left_on_it(lab, epoch):

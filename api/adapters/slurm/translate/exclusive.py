@@ -15,20 +15,29 @@ from gpuplan.api.adapters.slurm.translate.demand import satisfies
 
 
 def with_gpus_implied(state: State) -> State:
-    """A waiting one that only GPU nodes can hold asks for GPUs, like any other job."""
+    """A waiting one that only GPU nodes can hold asks for GPUs, like any other job. So does one that has had them."""
     known: dict[object, bool] = {}
     whole = cache(lambda names: any(state.site.partition(name).keeps_out == "NODE" for name in names.split(",")))
+    sizes = cache(lambda: {node.name: tres.gpus(node.gres) for node in state.nodes})
 
     def needs_gpu_nodes(job: JobRecord) -> bool:
-        if not (job.pending and (job.keeps_out == "NODE" or whole(job.partition))):
-            return False
         if (key := (job.request, excluded_by_owner(job))) not in known:
             nodes = [] if asks_for_gpus(job) or asks_for_shards(job) else _usable(job, state)
             with_gpus = sum(bool(tres.gpus(node.gres)) for node in nodes)
             known[key] = len(nodes) - with_gpus < max(job.node_count, 1) <= with_gpus
         return known[key]
 
-    jobs = [job._replace(tres_per_node="gres/gpu:1") if needs_gpu_nodes(job) else job for job in state.jobs]
+    def implied(job: JobRecord) -> int:
+        if not (job.keeps_out == "NODE" or whole(job.partition)):
+            return 0
+        if job.pending:
+            return int(needs_gpu_nodes(job))
+        if not (job.finished or job.completing) or asks_for_gpus(job) or asks_for_shards(job):
+            return 0
+        # Slurm forgets a job's GPUs as it exits.
+        return min((sizes().get(name, 0) for name in plain.hosts(job.nodes)), default=0)
+
+    jobs = [job._replace(tres_per_node=f"gres/gpu:{gpus}") if (gpus := implied(job)) else job for job in state.jobs]
     return replace(state, jobs=jobs)
 
 
