@@ -187,6 +187,11 @@ class Settings(BaseModel):
         """The budgets that jobs may belong to."""
         return {budget.id for budget in self.budgets} - {budget.parent for budget in self.budgets}
 
+    @property
+    def known(self) -> set[str]:
+        """Every budget that is in the tree, or was removed from it."""
+        return {budget.id for budget in self.budgets} | self.retired.keys()
+
     def family(self, top: str) -> set[str]:
         """A budget with all that are or were under it, by their present ids. Empty if there never was such a budget."""
         parents = self.retired | {budget.id: budget.parent for budget in self.budgets}

@@ -204,7 +204,7 @@ def _entry(
         memory=memory,
         prices=RunPrices(policy.prices if cluster.last_at is None else memory.prices, state.nodes),
         leaves=current.leaves,
-        known={budget.id for budget in current.budgets} | current.retired.keys(),
+        known=current.known,
         max_min_runtime=policy.max_min_runtime,
         all_pay=not policy.reclaim,
         last_at=last_at,

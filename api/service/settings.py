@@ -78,7 +78,8 @@ def change(database: Database, name: str, body: bytes, dry_run: bool = False) ->
         outcome = info(connection, existing(connection, name))
         if dry_run:
             attempt.rollback()
-        return outcome.model_copy(update={"version": before.version}) if dry_run else outcome
+            return outcome.model_copy(update={"version": before.version})
+        return outcome
 
 
 def _changed(
@@ -120,7 +121,7 @@ def import_usage(database: Database, name: str, label: str, body: bytes) -> Impo
         cluster = existing(connection, name, lock=True)
         settings = current(connection, cluster)
         records = with_new_names(given, settings.aliases)
-        known = {budget.id for budget in settings.budgets} | settings.retired.keys()
+        known = settings.known
         strangers = [(index, record.budget) for index, record in enumerate(records) if record.budget not in known]
         if strangers:
             raise document.refuse(
@@ -136,8 +137,9 @@ def import_usage(database: Database, name: str, label: str, body: bytes) -> Impo
 
 def _with_policy(before: Settings, sent: Policy) -> dict[str, object]:
     given, stored = sent.model_dump(mode="json", exclude_unset=True), before.policy.model_dump(mode="json")
-    weights = stored["weights"] | given["weights"] if given.get("weights") else given.get("weights", stored["weights"])
-    merged = stored | given | {"weights": weights} if given else {}
+    if given.get("weights"):
+        given["weights"] = stored["weights"] | given["weights"]
+    merged = stored | given if given else {}
     return {"policy": Document({"policy": merged}).validate(SettingsChange).policy}
 
 
@@ -158,7 +160,7 @@ def _as_stored(settings: Settings) -> clusters.Document:
 
 
 def _bad_renames(renamed: Mapping[str, str], before: Settings, after: Collection[str]) -> Iterator[InputFault]:
-    known = {budget.id for budget in before.budgets} | before.retired.keys()
+    known = before.known
     for old, new in renamed.items():
         if new not in after:
             yield _unknown(("renamed", old), new, after)

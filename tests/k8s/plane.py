@@ -2,15 +2,14 @@
 
 import json
 import secrets
-import socket
 import ssl
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import httpx
 import yaml
 
-from tests.service.servers import wait_until
+from tests.service.servers import free_ports, wait_until
 
 CONTROLLERS = (
     "job",
@@ -25,11 +24,6 @@ CONTROLLERS = (
 
 def openssl(*arguments):
     subprocess.run(["openssl", *map(str, arguments)], check=True, capture_output=True)
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 class Plane:

@@ -3,7 +3,6 @@
 Fails if that costs any work. Run `source .ci/k8s.sh && uv run python -m tests.k8s.rehearsal`.
 """
 
-import csv
 import os
 import random
 import subprocess
@@ -22,16 +21,16 @@ from tests.k8s import ordinary
 from tests.k8s.builders import GATE, node, node_affinity
 from tests.k8s.installing import gates_given, install, template_of, webhook
 from tests.k8s.lab import Lab, address_of
-from tests.k8s.plane import CONTROLLERS, Plane, free_ports
+from tests.k8s.plane import CONTROLLERS, Plane
 from tests.k8s.saved import command
-from tests.service.servers import GPUPLAN, environment, serve, wait_until
+from tests.rehearsing import charged_seconds, conclude, print_harm
+from tests.service.servers import GPUPLAN, environment, free_ports, serve, wait_until
 
 SHARES = {"large": 6, "middle": 3, "small": 1}
 NODES, DRAINED = 6, "n3"
 SECONDS_BETWEEN_ARRIVALS = 26
 SECONDS_FOR_A_VOLUME = 65
 LONGEST_TAIL = 1800
-LEDGER_TOLERANCE = 0.01
 KINDS = {"Job": 6, "Deployment": 2, "StatefulSet": 1, "Pod": 3}
 
 
@@ -205,8 +204,7 @@ class SwitchingSite(Site):
         export = self.server.http.get("/v1/clusters/site/usage.csv").text
         (self.plane.folder / "usage.csv").write_text(export)
         (self.plane.folder / "held.txt").write_text(repr((self.on_at, self.back_at, self.lab.kubelet.held)))
-        rows = csv.DictReader(export.lstrip("\ufeff").splitlines())
-        return held, sum(float(row["gpu_hours"]) for row in rows if row["charged"] == "true") * 3600
+        return held, charged_seconds(self.server, "site")
 
 
 @click.command(help=__doc__)
@@ -228,13 +226,9 @@ def main(minutes, seed, keep):
     click.echo(
         f"| | kube-scheduler alone | with gpuplan |\n| --- | ---: | ---: |\n| completed | {done[0]} | {done[1]} |"
     )
-    for kind in ours:
-        click.echo(f"| {kind} | {len(theirs[kind])} | {len(ours[kind])} |")
+    print_harm(theirs, ours)
     click.echo(f"gpuplan stopped {steps['stopped']} jobs, and resized {steps['resized']}")
-    click.echo(f"GPU seconds: {held:,.0f} held by pods, {charged:,.0f} in the ledger ({charged / held - 1:+.2%})")
-    if worse := {kind: sorted(ours[kind] - theirs[kind]) for kind in ours if ours[kind] - theirs[kind]}:
-        click.echo(f"Only with gpuplan: {worse}")
-    raise SystemExit(bool(worse) or abs(charged / held - 1) > LEDGER_TOLERANCE)
+    conclude(theirs, ours, held, charged, "held by pods")
 
 
 if __name__ == "__main__":

@@ -3,10 +3,8 @@
 As root: `source .ci/slurm.sh && uv run python -m tests.slurm.rehearsal`. Slurm has its default timings and an epilog.
 """
 
-import csv
 import random
 import shlex
-import socket
 import subprocess
 import tempfile
 import time
@@ -19,14 +17,14 @@ from typing import NamedTuple
 import click
 
 from gpuplan.api.adapters.slurm.read import tres
-from tests.service.servers import GPUPLAN, environment, serve
+from tests.rehearsing import charged_seconds, conclude, print_harm
+from tests.service.servers import GPUPLAN, environment, free_ports, serve
 from tests.slurm.lab import ROOT, Lab, until
 
 TEAMS = ("large", "middle", "small")
 FAILING = "n3"
 SECONDS_BETWEEN_ARRIVALS = 36
 LONGEST_DRAIN = 1800
-LEDGER_TOLERANCE = 0.01
 GPU_ASKS = ("--gpus=1", "--gpus=2 -c4", "--gres=gpu:4 -c12", "-N2 --gres=gpu:4", "-N1-3 --gres=gpu:4", "--exclusive")
 KINDS = {"batch": 5, "array": 1, "chain": 3, "cpu": 3, "interactive": 2}
 
@@ -211,8 +209,7 @@ class SwitchingSite(Site):
         for job, _, _, _, start, end, allocated in runs:
             if job.partition("_")[0] not in before and start.isdecimal() and end.isdecimal():
                 held += tres.gpus(allocated) * max(min(int(end), self.back_at) - int(start), 0)
-        rows = csv.DictReader(self.server.http.get("/v1/clusters/slurm/usage.csv").text.lstrip("\ufeff").splitlines())
-        return held, sum(float(row["gpu_hours"]) for row in rows if row["charged"] == "true") * 3600
+        return held, charged_seconds(self.server, "slurm")
 
 
 @click.command(help=__doc__)
@@ -223,9 +220,7 @@ def main(minutes, seed, keep):
     if not ROOT:
         raise click.UsageError("source .ci/slurm.sh first, as root")
     works = workload(seed, minutes * 60 * 0.9)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    (port,) = free_ports(1)
     with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
         folder = Path(keep or stack.enter_context(tempfile.TemporaryDirectory()))
         shape = {"blocks": 2, "size": 4, "block_sizes": 4, "accounting": True, "planner": False, "quick": False}
@@ -238,12 +233,8 @@ def main(minutes, seed, keep):
     click.echo("| | Slurm alone | with gpuplan |\n| --- | ---: | ---: |")
     for state in sorted(states[0] | states[1]):
         click.echo(f"| runs that ended as {state} | {states[0][state]} | {states[1][state]} |")
-    for kind in ours:
-        click.echo(f"| {kind} | {len(theirs[kind])} | {len(ours[kind])} |")
-    click.echo(f"GPU seconds: {held:,.0f} by sacct, {charged:,.0f} in the ledger ({charged / held - 1:+.2%})")
-    if worse := {kind: sorted(ours[kind] - theirs[kind]) for kind in ours if ours[kind] - theirs[kind]}:
-        click.echo(f"Only with gpuplan: {worse}")
-    raise SystemExit(bool(worse) or abs(charged / held - 1) > LEDGER_TOLERANCE)
+    print_harm(theirs, ours)
+    conclude(theirs, ours, held, charged, "by sacct")
 
 
 if __name__ == "__main__":

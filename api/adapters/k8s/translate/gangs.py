@@ -164,6 +164,7 @@ def split(group: Group, managed: Sequence[Pod], in_transit: bool, spared: bool) 
         members[_started_as(pod, group) or group.id].append(pod)
     core = members.pop(group.id, [])
     least = _minimum(needs.whole, set(core))
+    needed = set(least.pods)
     runs = not in_transit and any(pod.running and pod.accelerated for pod in core)
     followers: dict[Pod, tuple[str, int]] = {}
     if group.fault:
@@ -177,12 +178,12 @@ def split(group: Group, managed: Sequence[Pod], in_transit: bool, spared: bool) 
     elif needs.elastic:
         followers = _followers(group, core, least, runs and needs.runs_on)
     elif runs:
-        followers = {pod: (pod.id, 1) for pod in core if pod.pending and pod.accelerated and pod not in least.pods}
+        followers = {pod: (pod.id, 1) for pod in core if pod.pending and pod.accelerated and pod not in needed}
     core = [pod for pod in core if pod not in followers]
-    necessary = len(set(least.pods).intersection([*core, *needs.expected])) + least.missing
+    necessary = len(needed.intersection([*core, *needs.expected])) + least.missing
     extras = [pod for pod in core if pod.live and pod.accelerated and (needs.elastic or (runs and pod.pending))]
     if core:
-        optional = frozenset(extras).difference(least.pods)
+        optional = frozenset(extras) - needed
         yield Gang(group.id, core, group, max(1, necessary), group.fault, needs.expected, optional)
     sizes = dict(followers.values())
     for pod, (name, _) in followers.items():

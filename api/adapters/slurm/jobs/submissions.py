@@ -88,10 +88,6 @@ class Submission(NamedTuple):
             return (f"{self.lead.array_job_id}_{task}" for task in _tasks_of(self.lead))
         return iter([self.handle])
 
-    def handle_of(self, part: JobRecord) -> str:
-        """What names one of its records alone."""
-        return part.id if part.het_job_id else self.handle
-
 
 def submissions(jobs: Sequence[JobRecord], adopt: bool | None) -> list[Submission]:
     """With `adopt` every GPU job is the planner's. None decides by the queue: yes until some job is stamped."""
