@@ -84,6 +84,8 @@ def gating(plane, token, install):
                 address = f"/apis/{item['apiVersion']}/{item['kind'].lower()}s"
                 http.post(address, json=item | {"metadata": {"name": item["metadata"]["name"]}})
             wait_until(lambda: gates_given(http, pod("probe")) == [GATE])
+            # The API server takes up policies once a second. The one that keeps the namespace is bound last.
+            wait_until(lambda: "lift its gates" in http.delete("/api/v1/namespaces/gpuplan?dryRun=All").text)
 
         with webhook(plane, http), plane.scheduler_with(profile["config.yaml"]):
             yield gate_again
