@@ -13,11 +13,11 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gpuplan.api.service import logs, openapi, pages
+from gpuplan.api.service import logs, pages
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.errors import Refusal, describe, unavailable
+from gpuplan.api.service.http import clusters, forecasts, health, openapi, planning, records
 from gpuplan.api.service.metrics import Metrics
-from gpuplan.api.service.routes import clusters, forecasts, health, planning, records
 from gpuplan.api.store.database import Absent, DatabaseError, FileLost
 from gpuplan.models.reading import InputError, InputFault
 from gpuplan.models.reading.errors import show

@@ -8,15 +8,16 @@ from weakref import WeakValueDictionary
 
 from starlette.concurrency import run_in_threadpool
 
-from gpuplan.api.service import logs, settings
+from gpuplan.api.service import logs
 from gpuplan.api.service.access import Tokens
+from gpuplan.api.service.clusters import settings
+from gpuplan.api.service.clusters.reports import Reader
+from gpuplan.api.service.clusters.storing import Outcome, store
 from gpuplan.api.service.errors import Refusal, unavailable
-from gpuplan.api.service.forecasts import Forecaster
 from gpuplan.api.service.metrics import Metrics
-from gpuplan.api.service.orders import Order, Planned
-from gpuplan.api.service.pool import Pool
-from gpuplan.api.service.reports import Reader
-from gpuplan.api.service.storing import Outcome, store
+from gpuplan.api.service.workers.forecaster import Forecaster
+from gpuplan.api.service.workers.orders import Order, Planned
+from gpuplan.api.service.workers.pool import Pool
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Absent, Database
 from gpuplan.api.store.tables import moment

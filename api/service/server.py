@@ -17,8 +17,8 @@ import uvicorn
 from gpuplan.api.service import logs
 from gpuplan.api.service.access import Right, Tokens
 from gpuplan.api.service.app import create_app
-from gpuplan.api.service.connections import TimedConnection
 from gpuplan.api.service.core import Options, Service
+from gpuplan.api.service.http.connections import TimedConnection
 from gpuplan.api.store.database import Database, DatabaseError
 
 _DEFAULT_DATABASE = "gpuplan.db"
@@ -52,7 +52,7 @@ def serve(
             database = os.path.join(stack.enter_context(TemporaryDirectory(prefix="gpuplan-demo-")), _DEFAULT_DATABASE)
         service = Service(options, stack.enter_context(closing(_database(database))))
         if demo:
-            from gpuplan.api.service.demo import fill
+            from gpuplan.api.service.demo.filling import fill
 
             fill(service)
         config = uvicorn.Config(

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from gpuplan.api.client import Client, ServiceError
+from gpuplan.api.service.clusters.reports import Reader
 from gpuplan.api.service.errors import Refusal
-from gpuplan.api.service.reports import Reader
 from gpuplan.models.reading import InputError
 from gpuplan.models.schema import limits
 from tests.service.conftest import NAMES

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from starlette.concurrency import run_in_threadpool
 
-from gpuplan.api.service.bodies import EpochSummary, Question
+from gpuplan.api.service.clusters.bodies import EpochSummary, Question
+from gpuplan.api.service.clusters.events import warned_jobs
 from gpuplan.api.service.core import Service
-from gpuplan.api.service.events import warned_jobs
-from gpuplan.api.service.orders import Order
 from gpuplan.api.service.pages import queue
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.queue import Row
+from gpuplan.api.service.workers.orders import Order
 from gpuplan.models.reading import Document
 from gpuplan.models.schema import Job, Plan
 from gpuplan.models.schema.forecast import Forecast, JobForecast

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from gpuplan.api.service import hours
+from gpuplan.api.service.clusters import hours
 from gpuplan.api.service.pages.charts import balance_chart
 from gpuplan.api.service.pages.visit import Visit
 from gpuplan.api.store import balances, usage

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from gpuplan.api.service import settings
+from gpuplan.api.service.clusters import settings
 from gpuplan.api.service.pages.rendering import amount
 from gpuplan.api.service.pages.visit import Visit
 from gpuplan.api.store.holdings import hosts_text

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from gpuplan.api.service.events import RESIZED, STOPPED
+from gpuplan.api.service.clusters.events import RESIZED, STOPPED
 from gpuplan.api.service.pages.queue import budgets_named
 from gpuplan.api.service.pages.visit import Visit
 from gpuplan.api.store import runs

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from gpuplan.api.service import occupancy
-from gpuplan.api.service.hours import Window
-from gpuplan.api.service.occupancy import Holding
+from gpuplan.api.service.clusters import occupancy
+from gpuplan.api.service.clusters.hours import Window
+from gpuplan.api.service.clusters.occupancy import Holding
 from gpuplan.api.store.tables import micros
 from gpuplan.models.schema import Budget, BudgetReport, Job, Plan, Snapshot
 

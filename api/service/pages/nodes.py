@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from gpuplan.api.service.occupancy import Holding
+from gpuplan.api.service.clusters.occupancy import Holding
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.queue import budgets_named
 from gpuplan.api.store.holdings import instances_on

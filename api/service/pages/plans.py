@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from typing import NamedTuple
 
-from gpuplan.api.service.bodies import EpochSummary
+from gpuplan.api.service.clusters.bodies import EpochSummary
 from gpuplan.api.service.pages import queue
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.queue import Row

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from gpuplan.api.service.events import giving_way, warned_jobs
+from gpuplan.api.service.clusters.events import giving_way, warned_jobs
+from gpuplan.api.service.clusters.promises import protected_until
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.rendering import amount, when
-from gpuplan.api.service.promises import protected_until
 from gpuplan.api.store.holdings import hosts_text
 from gpuplan.api.store.tables import micros, moment
 from gpuplan.models.schema import Job, Plan, Start

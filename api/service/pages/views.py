@@ -13,15 +13,15 @@ from fastapi.responses import FileResponse
 from starlette.concurrency import run_in_threadpool
 
 from gpuplan.api.service.access import Right
-from gpuplan.api.service.bodies import EpochSummary
+from gpuplan.api.service.clusters.bodies import EpochSummary
+from gpuplan.api.service.clusters.events import named_in
 from gpuplan.api.service.errors import Refusal
-from gpuplan.api.service.events import named_in
-from gpuplan.api.service.forecasts import Made
+from gpuplan.api.service.http.requests import Name, Text, TheService, needs
 from gpuplan.api.service.pages import ask, budgets, calendar, history, nodes, plans, queue, reference, shapes
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.rendering import Slice, page
 from gpuplan.api.service.pages.visit import Visit, forecast_if, visiting
-from gpuplan.api.service.requests import Name, Text, TheService, needs
+from gpuplan.api.service.workers.forecaster import Made
 from gpuplan.api.store import clusters, epochs
 from gpuplan.api.store.database import Absent
 from gpuplan.models.reading import InputError

@@ -11,13 +11,13 @@ import sqlalchemy as sa
 from fastapi import Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from gpuplan.api.service import settings
-from gpuplan.api.service.bodies import Settings
+from gpuplan.api.service.clusters import settings
+from gpuplan.api.service.clusters.bodies import Settings
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.errors import Refusal
-from gpuplan.api.service.forecasts import Made
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.rendering import page
+from gpuplan.api.service.workers.forecaster import Made
 from gpuplan.api.store import epochs
 from gpuplan.api.store.clusters import Cluster
 

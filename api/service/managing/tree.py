@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from gpuplan.api.service.bodies import OpeningBalance, Settings
+from gpuplan.api.service.clusters.bodies import OpeningBalance, Settings
 from gpuplan.models.schema import Budget, limits
 from gpuplan.planner.carry.merging import with_new_names
 

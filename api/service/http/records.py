@@ -10,15 +10,15 @@ from typing import Annotated, Literal
 import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query, Response
 
-from gpuplan.api.service import hours, settings
 from gpuplan.api.service.access import Right
-from gpuplan.api.service.bodies import EpochSummary
+from gpuplan.api.service.clusters import hours, settings
+from gpuplan.api.service.clusters.bodies import EpochSummary
+from gpuplan.api.service.clusters.hours import Window
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.errors import Refusal
-from gpuplan.api.service.hours import Window
-from gpuplan.api.service.openapi import refusals
-from gpuplan.api.service.requests import Name, TheService, needs
-from gpuplan.api.service.routes.clusters import Before, Limit
+from gpuplan.api.service.http.clusters import Before, Limit
+from gpuplan.api.service.http.openapi import refusals
+from gpuplan.api.service.http.requests import Name, TheService, needs
 from gpuplan.api.store import epochs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.tables import DAY, micros, moment

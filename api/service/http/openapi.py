@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from gpuplan.api.service.bodies import Changes, ClusterState, Question, SettingsChange, UsageImport
+from gpuplan.api.service.clusters.bodies import Changes, ClusterState, Question, SettingsChange, UsageImport
 from gpuplan.api.service.errors import Error
 from gpuplan.models.schema import Snapshot
 

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from gpuplan.api.service import promises, settings
-from gpuplan.api.service.bodies import ClusterInfo
+from gpuplan.api.service.clusters import promises, settings
+from gpuplan.api.service.clusters.bodies import ClusterInfo
+from gpuplan.api.service.clusters.hours import Window
 from gpuplan.api.service.errors import Refusal
-from gpuplan.api.service.hours import Window
 from gpuplan.api.store import clusters, epochs, rewinding, runs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Database

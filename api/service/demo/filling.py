@@ -9,12 +9,14 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from gpuplan.api.ended import EndedRun
-from gpuplan.api.service import demo_lab, logs, settings
-from gpuplan.api.service.bodies import ClusterState
-from gpuplan.api.service.bookkeeper import Bookkeeper, Draft
+from gpuplan.api.service import logs
+from gpuplan.api.service.clusters import settings
+from gpuplan.api.service.clusters.bodies import ClusterState
+from gpuplan.api.service.clusters.bookkeeper import Bookkeeper, Draft
+from gpuplan.api.service.clusters.events import warned_jobs
+from gpuplan.api.service.clusters.reports import Report
 from gpuplan.api.service.core import Service
-from gpuplan.api.service.events import warned_jobs
-from gpuplan.api.service.reports import Report
+from gpuplan.api.service.demo import lab
 from gpuplan.api.store import clusters
 from gpuplan.models.schema import Job, Plan, Run
 from gpuplan.planner.epoch import plan
@@ -34,7 +36,7 @@ def fill(service: Service) -> None:
             return
     logs.info("simulating a cluster for the demo", days=_DAYS)
     end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-    settings.change(service.database, _NAME, json.dumps(demo_lab.settings(end)).encode())
+    settings.change(service.database, _NAME, json.dumps(lab.settings(end)).encode())
     cluster, now = _Cluster(), end - timedelta(days=_DAYS)
     bookkeeper = Bookkeeper(service.database, _NAME)
     while now <= end:
@@ -51,7 +53,7 @@ class _Cluster:
     """Jobs that arrive, run and end. It keeps no protection, date or usage: those are the service's to remember."""
 
     def __init__(self) -> None:
-        self._nodes = demo_lab.nodes()
+        self._nodes = lab.nodes()
         self._chance = random.Random(1)
         self._numbers = itertools.count(1)
         self._jobs: dict[str, Job] = {}
@@ -66,9 +68,9 @@ class _Cluster:
         asked: Counter[str | None] = Counter()
         for job in self._jobs.values():
             asked[job.budget] += job.gpus
-        for team in demo_lab.TEAMS:
+        for team in lab.TEAMS:
             while asked[team.name] < team.appetite:
-                job, seconds = demo_lab.submission(team, next(self._numbers), now, self._chance)
+                job, seconds = lab.submission(team, next(self._numbers), now, self._chance)
                 self._jobs[job.id], self._work_left[job.id] = job, timedelta(seconds=seconds)
                 asked[team.name] += job.gpus
         ended, self._ended = self._ended, []

@@ -8,11 +8,12 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
-from gpuplan.api.service import logs, worker
+from gpuplan.api.service import logs
 from gpuplan.api.service.errors import Refusal, unavailable
 from gpuplan.api.service.metrics import Metrics
-from gpuplan.api.service.orders import Failed, Order, Planned
-from gpuplan.api.service.processes import Lost, Process
+from gpuplan.api.service.workers import plan_process
+from gpuplan.api.service.workers.orders import Failed, Order, Planned
+from gpuplan.api.service.workers.processes import Lost, Process
 from gpuplan.api.store.database import DatabaseError
 from gpuplan.models.reading import InputError
 
@@ -121,7 +122,7 @@ class Pool:
         """Runs a worker until it ends."""
         process = Process()
         try:
-            pid = await process.call(_PATIENCE, worker.warm_up)
+            pid = await process.call(_PATIENCE, plan_process.warm_up)
             logs.info("worker ready", pid=pid)
             self._put(process)
             with self._metrics.workers.track_inprogress():
@@ -136,12 +137,12 @@ class Pool:
 async def _ask(process: Process, order: Order, database: str) -> Planned | Exception | Failed:
     seconds = _PATIENCE
     try:
-        size = await process.call(seconds, worker.read, order, database)
+        size = await process.call(seconds, plan_process.read, order, database)
         if isinstance(size, Planned):
             return size
         if order.engine_to_run != "greedy":
             seconds = 1.2 * order.time_limit + _GRACE + _GRACE_PER_ITEM * size
-        return await process.call(seconds, worker.solve)
+        return await process.call(seconds, plan_process.solve)
     except (Refusal, InputError, DatabaseError) as error:
         return error
     except TimeoutError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import NamedTuple
 
-from gpuplan.api.service import past
+from gpuplan.api.service.clusters import past
 from gpuplan.api.service.errors import Error, describe
 from gpuplan.api.store import clusters, epochs
 from gpuplan.api.store.database import opened_by_the_server

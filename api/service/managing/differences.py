@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gpuplan.api.service.bodies import Settings
+from gpuplan.api.service.clusters.bodies import Settings
 from gpuplan.models.reading import compress_hosts, format_time
 
 _MOST_TOLD = 10

@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from gpuplan.api.service.bodies import Changes, ClusterState, Question
+from gpuplan.api.service.clusters.bodies import Changes, ClusterState, Question
 from gpuplan.api.service.errors import Refusal
 from gpuplan.models.reading import InputError, parse_document
 from gpuplan.models.reading.encoding import decode

@@ -7,9 +7,16 @@ from difflib import get_close_matches
 
 import sqlalchemy as sa
 
-from gpuplan.api.service import differences, tree
-from gpuplan.api.service.bodies import ClusterInfo, ClusterState, Imported, Settings, SettingsChange, UsageImport
+from gpuplan.api.service.clusters.bodies import (
+    ClusterInfo,
+    ClusterState,
+    Imported,
+    Settings,
+    SettingsChange,
+    UsageImport,
+)
 from gpuplan.api.service.errors import Refusal
+from gpuplan.api.service.managing import differences, tree
 from gpuplan.api.store import clusters, usage
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Database

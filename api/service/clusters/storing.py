@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from gpuplan.api.service.hours import Window
+from gpuplan.api.service.clusters.hours import Window
 from gpuplan.api.store import balances, clusters, epochs, pruning, runs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Database

@@ -9,11 +9,12 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
-from gpuplan.api.service import clock, logs, settings
+from gpuplan.api.service import logs
 from gpuplan.api.service.access import Right
-from gpuplan.api.service.bodies import ClusterInfo, Imported, Settings, SettingsChange, UsageImport
-from gpuplan.api.service.openapi import refusals, takes
-from gpuplan.api.service.requests import Name, TheService, needs, read_body
+from gpuplan.api.service.clusters import clock, settings
+from gpuplan.api.service.clusters.bodies import ClusterInfo, Imported, Settings, SettingsChange, UsageImport
+from gpuplan.api.service.http.openapi import refusals, takes
+from gpuplan.api.service.http.requests import Name, TheService, needs, read_body
 from gpuplan.api.store import clusters
 from gpuplan.api.store.database import Absent
 

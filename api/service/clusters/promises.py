@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping
 from datetime import datetime
 
-from gpuplan.api.service import checkpoints
-from gpuplan.api.service.reports import Written, written
+from gpuplan.api.service.clusters import checkpoints
+from gpuplan.api.service.clusters.reports import Written, written
 from gpuplan.api.store.holdings import hosts_text, request_text
 from gpuplan.api.store.ledger import Entry, Stretch, protection_seconds
 from gpuplan.api.store.memory import Grant, Memory, Promise, Sized, Waiting, Warned

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from gpuplan.api.service.access import Right
-from gpuplan.api.service.bodies import Changes, ClusterState, Question
-from gpuplan.api.service.openapi import refusals, takes
-from gpuplan.api.service.orders import Order
-from gpuplan.api.service.requests import Name, TheService, needs, read_body, require
+from gpuplan.api.service.clusters.bodies import Changes, ClusterState, Question
+from gpuplan.api.service.http.openapi import refusals, takes
+from gpuplan.api.service.http.requests import Name, TheService, needs, read_body, require
+from gpuplan.api.service.workers.orders import Order
 from gpuplan.models.schema import Plan, Snapshot
 
 router = APIRouter(tags=["Planning"], responses=refusals(401, 403, 413, 422, 503))

@@ -11,8 +11,8 @@ from prometheus_client import generate_latest
 from pydantic import BaseModel
 
 from gpuplan.api.service.access import Right
-from gpuplan.api.service.openapi import refusals
-from gpuplan.api.service.requests import TheService, needs
+from gpuplan.api.service.http.openapi import refusals
+from gpuplan.api.service.http.requests import TheService, needs
 from gpuplan.api.store import clusters
 from gpuplan.api.store.database import Absent
 

@@ -10,8 +10,8 @@ from starlette.concurrency import run_in_threadpool
 
 from gpuplan.api.service.access import Right
 from gpuplan.api.service.errors import Refusal
-from gpuplan.api.service.openapi import refusals, takes
-from gpuplan.api.service.requests import Name, TheService, needs, read_body
+from gpuplan.api.service.http.openapi import refusals, takes
+from gpuplan.api.service.http.requests import Name, TheService, needs, read_body
 from gpuplan.models.reading import InputError, InputFault
 from gpuplan.models.schema import Snapshot
 from gpuplan.models.schema.forecast import Forecast

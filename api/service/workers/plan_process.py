@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpuplan.api.service.bodies import Question
-from gpuplan.api.service.bookkeeper import Bookkeeper, Draft, Repeated
-from gpuplan.api.service.orders import Order, Planned
-from gpuplan.api.service.reports import Reader
+from gpuplan.api.service.clusters.bodies import Question
+from gpuplan.api.service.clusters.bookkeeper import Bookkeeper, Draft, Repeated
+from gpuplan.api.service.clusters.reports import Reader
+from gpuplan.api.service.workers.orders import Order, Planned
 from gpuplan.api.store.database import opened_by_the_server
 from gpuplan.models.collector import collector_paused
 from gpuplan.models.reading import parse_snapshot

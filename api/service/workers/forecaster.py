@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from gpuplan.api.service import forecasting, logs
+from gpuplan.api.service import logs
 from gpuplan.api.service.errors import Error, Refusal, unavailable
-from gpuplan.api.service.processes import Lost, Process
+from gpuplan.api.service.workers import forecast_process
+from gpuplan.api.service.workers.processes import Lost, Process
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.models.schema.forecast import BudgetForecast, Forecast, JobForecast
 
@@ -79,7 +80,7 @@ class Forecaster:
 
     async def of_snapshot(self, body: bytes, horizon: float) -> bytes:
         """The forecast as JSON."""
-        answer = await self._call(forecasting.of_snapshot, body, horizon)
+        answer = await self._call(forecast_process.of_snapshot, body, horizon)
         if isinstance(answer, Error):
             raise Refusal(422, answer.message, answer.faults)
         return answer
@@ -87,7 +88,7 @@ class Forecaster:
     async def of_trial(self, name: str, snapshot: bytes, plan: bytes) -> Forecast | None:
         """The forecast of a dry run, helped by the cluster's history. None if it cannot be had just now."""
         with suppress(Refusal):
-            if answer := await self._call(forecasting.of_cluster, self._address, name, (snapshot, plan)):
+            if answer := await self._call(forecast_process.of_cluster, self._address, name, (snapshot, plan)):
                 return await asyncio.to_thread(Forecast.model_validate_json, answer.document)
         return None
 
@@ -118,7 +119,7 @@ class Forecaster:
 
     async def _make(self, cluster: Cluster) -> Made | Refusal:
         try:
-            answer = await self._call(forecasting.of_cluster, self._address, cluster.name)
+            answer = await self._call(forecast_process.of_cluster, self._address, cluster.name)
         except Refusal as refusal:
             return refusal
         finally:

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from gpuplan.api.service import clock, events, hours, occupancy, promises, settings
-from gpuplan.api.service.bodies import ClusterState, EpochSummary, Question, Settings
+from gpuplan.api.service.clusters import clock, events, hours, occupancy, promises, settings
+from gpuplan.api.service.clusters.bodies import ClusterState, EpochSummary, Question, Settings
+from gpuplan.api.service.clusters.hours import Window
+from gpuplan.api.service.clusters.reports import Report, written
+from gpuplan.api.service.clusters.storing import Outcome
 from gpuplan.api.service.errors import Refusal
-from gpuplan.api.service.hours import Window
-from gpuplan.api.service.reports import Report, written
-from gpuplan.api.service.storing import Outcome
 from gpuplan.api.store import epochs, runs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.database import Database

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from gpuplan.api.service.storing import Outcome
+from gpuplan.api.service.clusters.storing import Outcome
 
 
 @dataclass(frozen=True)

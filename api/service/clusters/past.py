@@ -7,9 +7,9 @@ from collections.abc import Container, Iterable, Iterator
 
 import sqlalchemy as sa
 
-from gpuplan.api.service import hours, settings
-from gpuplan.api.service.bodies import Settings
-from gpuplan.api.service.hours import Window
+from gpuplan.api.service.clusters import hours, settings
+from gpuplan.api.service.clusters.bodies import Settings
+from gpuplan.api.service.clusters.hours import Window
 from gpuplan.api.store import runs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.holdings import read_request

@@ -1,0 +1,1 @@
+"""A made-up cluster, for looking around."""

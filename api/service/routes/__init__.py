@@ -1,1 +1,0 @@
-"""The routes of the API. A route's docstring is its description in the OpenAPI document."""

@@ -1,0 +1,1 @@
+"""The processes that plan and forecast, and the queues before them."""
