@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, tzinfo
 
 from gpuplan.models.schema.plan import Rights
 
@@ -25,11 +25,22 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(min(seconds, _LAST_MOMENT), UTC)
 
 
-def clock(seconds: float, now: float) -> str:
+def in_zone(when: datetime, zone: tzinfo) -> datetime:
+    """The calendar's ends stand for "always" and "never", and stay in UTC."""
+    return when.astimezone(zone if MINYEAR < when.year < MAXYEAR else UTC)
+
+
+def zone_name(when: datetime) -> str:
+    """Such as CEST, or UTC+04 where the zone has no letters."""
+    name = f"{when:%Z}"
+    return name if name[:1].isalpha() else f"UTC{name}"
+
+
+def clock(seconds: float, now: float, zone: tzinfo = UTC) -> str:
     """A time of day, with its day unless that is today."""
-    when = moment(seconds)
-    time = f"{when:%H:%M:%S} UTC" if when.second else f"{when:%H:%M} UTC"
-    days = (when.date() - moment(now).date()).days
+    when = in_zone(moment(seconds), zone)
+    time = f"{when:%H:%M:%S} {zone_name(when)}" if when.second else f"{when:%H:%M} {zone_name(when)}"
+    days = (when.date() - in_zone(moment(now), zone).date()).days
     return time if not days else f"{time} tomorrow" if days == 1 else f"{time} on {when:%Y-%m-%d}"
 
 

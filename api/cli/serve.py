@@ -6,7 +6,7 @@ import os
 
 import click
 
-_EPILOG = """Tokens come from GPUPLAN_READ_TOKEN, GPUPLAN_PLAN_TOKEN and GPUPLAN_ADMIN_TOKEN.
+_EPILOG = """Tokens come from GPUPLAN_READ_TOKEN, GPUPLAN_PLAN_TOKEN and GPUPLAN_ADMIN_TOKEN, and from --tokens.
 Once one is set, every route that touches a cluster or a plan needs one."""
 
 
@@ -44,6 +44,14 @@ class _CannotStart(click.ClickException):
     default=600,
     help="Seconds by which an epoch may be ahead of this machine's clock. Raise it for simulated time.",
 )
+@click.option(
+    "--tokens",
+    "token_file",
+    metavar="FILE",
+    envvar="GPUPLAN_TOKENS",
+    show_envvar=True,
+    help="Tokens with names, such as those of managers.",
+)
 @click.option("--no-tokens", is_flag=True, help="Allow an address beyond loopback though no token is set.")
 def command(
     host: str,
@@ -57,6 +65,7 @@ def command(
     keep_epochs: int,
     keep_runs: int,
     clock_tolerance: int,
+    token_file: str | None,
     no_tokens: bool,
 ) -> None:
     """Serve plans over HTTP, with a ledger and pages for named clusters."""
@@ -74,6 +83,15 @@ def command(
         clock_tolerance=clock_tolerance,
     )
     try:
-        serve(options, host, port, database, no_tokens, demo, announce=lambda url: click.echo(f"Serving on {url}"))
+        serve(
+            options,
+            host,
+            port,
+            database,
+            token_file,
+            no_tokens,
+            demo,
+            announce=lambda url: click.echo(f"Serving on {url}"),
+        )
     except StartError as error:
         raise _CannotStart(str(error)) from None

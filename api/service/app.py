@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from gpuplan.api.service import logs, pages
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.errors import Refusal, describe, unavailable
-from gpuplan.api.service.http import clusters, forecasts, health, openapi, planning, records
+from gpuplan.api.service.http import clusters, forecasts, health, managing, openapi, planning, records
 from gpuplan.api.service.metrics import Metrics
 from gpuplan.api.store.database import Absent, DatabaseError, FileLost
 from gpuplan.models.reading import InputError, InputFault
@@ -25,7 +25,7 @@ from gpuplan.models.reading.errors import show
 # The pages hold no script and load nothing from elsewhere, so a browser may be told to allow neither.
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
-    "base-uri 'none'",
+    "base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
 }
 _EXPECTED = (Refusal, InputError, RequestValidationError, HTTPException, Absent, DatabaseError)
@@ -54,8 +54,8 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    for router in (planning.router, forecasts.router, clusters.router, records.router, health.router, pages.router):
-        app.include_router(router)
+    for routes in (planning, forecasts, clusters, managing, records, health, pages):
+        app.include_router(routes.router)
     for kind in (*_EXPECTED, Exception):
         app.add_exception_handler(kind, _answer_failure)
     app.add_middleware(_Observer, metrics=service.metrics)

@@ -37,8 +37,10 @@ class Options:
     tokens: Tokens = field(default_factory=Tokens)
     keep_runs: int = 1_000_000
     clock_tolerance: float = 600.0
-    host_names: frozenset[str] | None = None
-    """The only names by which it may be called, beside addresses. None allows all."""
+    host_names: frozenset[str] = frozenset({"localhost"})
+    """With no tokens, the only names by which it may be called, beside addresses."""
+    any_host: bool = False
+    """Those names bind only what a browser sends to change something."""
 
 
 class Service:

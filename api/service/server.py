@@ -33,6 +33,7 @@ def serve(
     host: str,
     port: int,
     database: str | None,
+    token_file: str | None,
     no_tokens: bool,
     demo: bool,
     announce: Callable[[str], None],
@@ -42,10 +43,8 @@ def serve(
     # Once it has shut down, uvicorn raises the signal again. Ending by exit lets the clean-up below run.
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: sys.exit(0))
-    options = replace(options, tokens=_tokens())
-    if not (options.tokens or no_tokens):
-        # Any site can point a name of its own at loopback, and its pages could then read and change everything.
-        options = replace(options, host_names=frozenset({"localhost", host.lower()}))
+    host_names = options.host_names | {host.lower()}
+    options = replace(options, tokens=_tokens(token_file), host_names=host_names, any_host=no_tokens)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port, guarded=no_tokens or bool(options.tokens)))
         if demo and database is None:
@@ -71,11 +70,14 @@ def serve(
         uvicorn.Server(config).run([listener])
 
 
-def _tokens() -> Tokens:
+def _tokens(path: str | None) -> Tokens:
     try:
-        return Tokens.from_environment(os.environ)
+        tokens = Tokens.from_environment(os.environ)
+        if path is not None:
+            tokens.add_named(path)
     except ValueError as error:
         raise StartError(str(error)) from None
+    return tokens
 
 
 def check_exposure(address: str, guarded: bool) -> None:
@@ -83,7 +85,7 @@ def check_exposure(address: str, guarded: bool) -> None:
     if not guarded and not ipaddress.ip_address(address).is_loopback:
         raise StartError(
             f"{address} is not a loopback address, and with no tokens anyone who reaches it could change budgets. "
-            f"Set {', '.join(right.variable for right in Right)}, or pass --no-tokens."
+            f"Set {', '.join(right.variable for right in Right)}, or pass --tokens or --no-tokens."
         )
 
 

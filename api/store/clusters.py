@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -87,41 +86,24 @@ def revise(connection: sa.Connection, cluster: Cluster, last_digest: str | None 
 
 def history(
     connection: sa.Connection, cluster: Cluster, limit: int, before: int | None = None
-) -> list[tuple[int, int, Document]]:
-    """Each version's number, time and settings, newest first."""
+) -> list[tuple[int, int, str]]:
+    """Each version's number, time and settings as JSON, newest first."""
     query = sa.select(tables.settings).where(_SETTINGS.cluster_id == cluster.id)
     if before is not None:
         query = query.where(_SETTINGS.version < before)
     rows = connection.execute(query.order_by(_SETTINGS.version.desc()).limit(limit))
-    return [(row.version, row.changed_at, json.loads(row.document)) for row in rows]
+    return [(row.version, row.changed_at, row.document) for row in rows]
 
 
-def change_settings(
-    connection: sa.Connection,
-    cluster: Cluster,
-    document: Document,
-    renamed: Mapping[str, str],
-    absorbed: Collection[str],
-) -> None:
-    """Store a new version for a locked cluster, and carry each renamed budget's records to its new name.
-
-    Those that are `absorbed` go into a budget above them, whose past balances hold theirs already.
-    """
-    version = cluster.settings_version + 1
-    connection.execute(
-        sa.insert(tables.settings).values(
-            cluster_id=cluster.id,
-            version=version,
-            changed_at=tables.micros(datetime.now(UTC)),
-            document=json.dumps(document),
-        )
-    )
-    past = tables.balances
-    connection.execute(sa.delete(past).where(past.c.cluster_id == cluster.id, past.c.budget.in_(absorbed)))
-    for old, new in renamed.items():
-        for table in (tables.stretches, tables.imports, tables.balances):
-            owned = sa.update(table).where(table.c.cluster_id == cluster.id, table.c.budget == old)
-            connection.execute(owned.values(budget=new))
-    memory = cluster.recall()
-    memory.rename(renamed)
+def add_version(connection: sa.Connection, cluster: Cluster, document: Document, memory: Memory) -> None:
+    """Store new settings for a locked cluster."""
+    version, now = cluster.settings_version + 1, tables.micros(datetime.now(UTC))
+    row = {"cluster_id": cluster.id, "version": version, "changed_at": now, "document": json.dumps(document)}
+    connection.execute(sa.insert(tables.settings).values(row))
     revise(connection, cluster, settings_version=version, memory=memory.model_dump_json())
+
+
+def amend_version(connection: sa.Connection, cluster: Cluster, document: Document) -> None:
+    """Rewrite the present settings, for a difference that no plan depends on."""
+    present = _SETTINGS.cluster_id == cluster.id, _SETTINGS.version == cluster.settings_version
+    connection.execute(sa.update(tables.settings).where(*present).values(document=json.dumps(document)))

@@ -226,7 +226,7 @@ class Accountant:
         return list(self._unplanned(seen, self._terms.prices.of_run(job), funded, protected_until))
 
     def _granted(self, seen: Stretch, grant: Grant, cost: float | None) -> Stretch:
-        pays = grant.charged and self._pays(seen)
+        pays = grant.charged and seen.budget in self._terms.known
         return replace(seen, protected_until=grant.protected_until).at_cost(cost if pays else None)
 
     def _unplanned(self, seen: Stretch, cost: float, funded: bool, protected_until: int) -> Iterator[Stretch]:
@@ -329,7 +329,7 @@ def _described(stretch: Stretch, job: Job) -> Stretch:
 
 def _follows(grant: Grant, seen: Stretch) -> bool:
     in_time = grant.withdrawn_at is None or seen.started_at <= grant.withdrawn_at
-    return in_time and grant.budget == seen.budget
+    return in_time and grant.is_for(seen.budget)
 
 
 def _last_of_run(timeline: Sequence[Stretch], started_at: int, ended_at: int) -> int | None:

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
 
-class Grant(BaseModel):
+class _OfABudget(BaseModel):
+    budget: str | None
+    other_ids: list[str] = []
+    """Those by which its job may name that budget, as budgets were renamed, merged or parted since the plan."""
+
+    def is_for(self, budget: str | None) -> bool:
+        """Whether a job of this budget can be the one that it was given to."""
+        return budget == self.budget or budget in self.other_ids
+
+
+class Grant(_OfABudget):
     """The protection and the price that a plan gave a job that it started or moved."""
 
-    budget: str | None
     protected_until: int
     charged: bool
     withdrawn_at: int | None = None
@@ -25,10 +35,9 @@ class Grant(BaseModel):
     request: str | None = None
 
 
-class Promise(BaseModel):
+class Promise(_OfABudget):
     """A reservation, and enough of the job to tell it from another with the same id."""
 
-    budget: str | None
     shape: tuple[int, int, int | None]
     start_by: int
     nodes: list[str]
@@ -79,6 +88,13 @@ class Event(NamedTuple):
     at: int
     kind: str
     message: str
+    takers: str | None = None
+    """The jobs that its room was for, as a JSON object of their ids and budgets."""
+
+    @property
+    def for_whom(self) -> dict[str, str | None]:
+        """`takers`, read."""
+        return dict(json.loads(self.takers or "{}"))
 
 
 class Memory(BaseModel):
@@ -103,13 +119,21 @@ class Memory(BaseModel):
     sized: dict[str, Sized] = {}
     stops: dict[str, Event] = {}
     """Why each run that is to leave must do so."""
+    notices_end: dict[str, int] = {}
+    """When those of them must leave that are only warned so far."""
     noted: dict[str, list[str]] = {}
     """What the plan said of each job, so that a plan that says it again adds nothing to the job's history."""
 
     def rename(self, names: Mapping[str, str]) -> None:
         """Follow budgets to their new ids."""
         self.spent = [names.get(budget, budget) for budget in self.spent]
-        entries: list[Grant | Promise] = [*self.grants.values(), *self.promises.values()]
-        for entry in entries:
-            if entry.budget is not None:
-                entry.budget = names.get(entry.budget, entry.budget)
+        for entry in (*self.grants.values(), *self.promises.values()):
+            if entry.budget is not None and entry.budget in names:
+                entry.other_ids, entry.budget = [*entry.other_ids, entry.budget], names[entry.budget]
+
+    def part(self, merged: Mapping[str, str]) -> None:
+        """Let jobs keep what they were given when these budgets leave the ones that they were merged into."""
+        for entry in (*self.grants.values(), *self.promises.values()):
+            leaving = [old for old, new in merged.items() if entry.is_for(new)]
+            entry.budget = next((old for old in leaving if old in entry.other_ids), entry.budget)
+            entry.other_ids = [*entry.other_ids, *leaving]

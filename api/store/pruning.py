@@ -42,7 +42,8 @@ def prune(connection: sa.Connection, cluster: Cluster, keep: int, window_start: 
 def join_flickers(connection: sa.Connection, cluster: Cluster, start: int, end: int) -> None:
     """Put two stretches, a charged and a free one, in place of the many that a run has between two times."""
     inside = (_STRETCHES.until > start, _STRETCHES.until <= end, _STRETCHES.since >= start)
-    query = runs.STRETCH.where(_STRETCHES.cluster_id == cluster.id, _STRETCHES.outcome.is_(None), *inside)
+    unmarked = _STRETCHES.outcome.is_(None), _STRETCHES.merges.is_(None)
+    query = runs.STRETCH.where(_STRETCHES.cluster_id == cluster.id, *unmarked, *inside)
     by_run: dict[Stretch, list[Stretch]] = defaultdict(list)
     for row in connection.execute(query.order_by(_STRETCHES.since, _STRETCHES.id)):
         stretch = Stretch(*row)

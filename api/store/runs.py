@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import NamedTuple
 
@@ -20,10 +21,10 @@ STRETCH = sa.select(*(_STRETCHES[field.name] for field in fields(Stretch)))
 _IDS_A_QUERY = 5000
 
 
-class Owner(NamedTuple):
-    """Selects the runs of this user, and those of any of these budgets."""
+class Word(NamedTuple):
+    """Selects the runs that have it inside their job's id, user or outcome, in any case, and those of these budgets."""
 
-    user: str
+    text: str
     budgets: Collection[str]
 
 
@@ -90,16 +91,34 @@ def events_of(connection: sa.Connection, cluster: Cluster, job: str, most: int) 
     return [Event(*row) for row in connection.execute(query.order_by(_EVENTS.id.desc()).limit(most))]
 
 
+def last_events(connection: sa.Connection, cluster: Cluster, jobs: Sequence[str], kind: str) -> dict[str, Event]:
+    """Each job's newest of this kind."""
+    newest = sa.select(sa.func.max(_EVENTS.id)).where(
+        tables.of_jobs(tables.events, cluster.id, jobs), _EVENTS.kind == kind
+    )
+    query = sa.select(*(_EVENTS[name] for name in Event._fields)).where(_EVENTS.id.in_(newest.group_by(_EVENTS.job)))
+    return {row.job: Event(*row) for row in connection.execute(query)}
+
+
 def last_closed(
-    connection: sa.Connection, cluster: Cluster, after: int, most: int, owner: Owner | None = None
+    connection: sa.Connection, cluster: Cluster, after: int, most: int, words: Iterable[Word] = ()
 ) -> list[Stretch]:
-    """The stretches that closed last, newest first."""
+    """The stretches that closed last and match every word, newest first."""
     query = STRETCH.where(_STRETCHES.cluster_id == cluster.id, _STRETCHES.until > after)
-    if owner is not None:
-        is_user = sa.func.lower(_STRETCHES.user) == sa.func.lower(owner.user)
-        query = query.where(sa.or_(is_user, _STRETCHES.budget.in_(owner.budgets)))
+    texts = (
+        _STRETCHES.job + " " + sa.func.coalesce(_STRETCHES.user, "") + " " + sa.func.coalesce(_STRETCHES.outcome, "")
+    )
+    for word in words:
+        query = query.where(sa.or_(_STRETCHES.budget.in_(word.budgets), texts.regexp_match(_in_any_case(word.text))))
     found = connection.execute(query.order_by(_STRETCHES.until.desc(), _STRETCHES.id.desc()).limit(most))
     return [Stretch(*row) for row in found]
+
+
+def _in_any_case(text: str) -> str:
+    """A pattern that both databases read alike. Their own ways to ignore case may know only ASCII."""
+    return "".join(
+        f"(?:{letter}|{letter.lower()}|{letter.upper()})" if letter.isalpha() else re.escape(letter) for letter in text
+    )
 
 
 def _order(stretch: Stretch) -> tuple[bool, int, int, int]:

@@ -35,6 +35,11 @@ def _cluster_id(primary_key: bool = False) -> sa.Column[int]:
     )
 
 
+def _merges() -> sa.Column[str]:
+    """A mark for each merge of budgets that has moved the row, so that the merge can be taken back."""
+    return sa.Column("merges", sa.Text)
+
+
 def _by_job(table: str) -> sa.Index:
     """PostgreSQL's default kind of index refuses an entry as long as an id may be."""
     return sa.Index(f"{table}_by_job", "job", postgresql_using="hash")
@@ -104,6 +109,7 @@ stretches = sa.Table(
     sa.Column("request", sa.Text),
     # Set once the caller has said that the run ended at `until`: its word for how, or empty.
     sa.Column("outcome", sa.Text),
+    _merges(),
     sa.Index("stretches_by_end", "cluster_id", "until"),
     _by_job("stretches"),
 )
@@ -120,6 +126,8 @@ events = sa.Table(
     sa.Column("at", sa.BigInteger, nullable=False),
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("message", sa.Text, nullable=False),
+    # The jobs that its room was for, as a JSON object of their ids and budgets.
+    sa.Column("takers", sa.Text),
     sa.Index("events_by_time", "cluster_id", "at"),
     _by_job("events"),
 )
@@ -137,6 +145,7 @@ imports = sa.Table(
     sa.Column("user", sa.Text),
     # Runs that are no longer kept one by one are held here as daily totals, and those may be free.
     sa.Column("charged", sa.Boolean, nullable=False),
+    _merges(),
     sa.Index("imports_by_end", "cluster_id", "until"),
 )
 
@@ -149,5 +158,6 @@ balances = sa.Table(
     sa.Column("budget", sa.Text, nullable=False),
     sa.Column("entitled_gpu_hours", sa.Double, nullable=False),
     sa.Column("used_gpu_hours", sa.Double, nullable=False),
+    _merges(),
     sa.Index("balances_by_time", "cluster_id", "at"),
 )

@@ -89,6 +89,13 @@ def spreads(connection: sa.Connection, cluster: Cluster, start: int) -> Iterator
     return (Spread(*row) for row in connection.execute(mine.order_by(_IMPORTS.id)))
 
 
+def labelled(connection: sa.Connection, cluster: Cluster, label: str) -> list[Spread]:
+    """The records of one import."""
+    query = sa.select(*(_IMPORTS[name] for name in Spread._fields))
+    mine = query.where(_IMPORTS.cluster_id == cluster.id, _IMPORTS.label == label)
+    return [Spread(*row) for row in connection.execute(mine)]
+
+
 def replace_spreads(
     connection: sa.Connection, cluster: Cluster, label: str, records: Iterable[Spread], after: int | None = None
 ) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpuplan.models.schema import Job, Plan, Run, Snapshot
+from gpuplan.models.schema import Job, Plan, Run, Snapshot, Wait
 from gpuplan.planner.carry.handover import Handover
 
 
@@ -44,6 +44,20 @@ def advance(snapshot: Snapshot, plan: Plan) -> Snapshot:
         if jobs[wait.job].reservation != wait.reservation:
             jobs[wait.job] = jobs[wait.job].model_copy(update={"reservation": wait.reservation})
     return snapshot.model_copy(update={"jobs": [jobs[job.id] for job in snapshot.jobs if job.id in jobs]})
+
+
+def due_now(snapshot: Snapshot, plan: Plan) -> Plan:
+    """The plan without the steps that wait for a notice. Their jobs are only warned, or wait with a claim."""
+    handover = Handover(plan)
+    later, held = handover.put_off, {job.id: job.reservation for job in snapshot.jobs}
+    parts = ("start", "preempt", "migrate", "resize")
+    steps = {part: [step for step in getattr(plan, part) if step.job not in later] for part in parts}
+    waiting = [
+        Wait(job=start.job, reason="notice", reservation=handover.claim(start, held[start.job]))
+        for start in plan.start
+        if start.job in later
+    ]
+    return plan.model_copy(update=steps | {"notify": list(handover.warnings.values()), "wait": [*plan.wait, *waiting]})
 
 
 def _moved(job: Job, **changes: object) -> Job:

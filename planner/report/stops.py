@@ -14,7 +14,7 @@ from gpuplan.planner.report import phrases
 from gpuplan.planner.state.placement import Placement
 
 _RIGHTS = {
-    "date": "was promised this date",
+    "date": "holds this room from an earlier plan",
     "booking": "is in its budget's booking",
     "turn": "has its turn",
     "debug": "is a debug job",

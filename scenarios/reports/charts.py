@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -74,12 +74,13 @@ def elapsed(first: float, last: float) -> list[Tick]:
     return [Tick(count * seconds, f"{count:g} {unit}") for count in counts if first <= count * seconds <= last * 1.001]
 
 
-def dates(first: float, last: float) -> list[Tick]:
-    """Ticks for an axis of Unix seconds, in UTC."""
+def dates(first: float, last: float, zone: tzinfo = UTC) -> list[Tick]:
+    """Ticks for an axis of Unix seconds, at round times of the zone."""
+    first, last = (datetime.fromtimestamp(end, zone).replace(tzinfo=UTC).timestamp() for end in (first, last))
     least = (last - first) / _MOST_X_STEPS
     step = next((step for step in _DATE_STEPS if step >= least), math.ceil(least / _DAY) * _DAY)
     steps = range(math.ceil(first / step), math.floor(last / step) + 1)
-    moments = [datetime.fromtimestamp(count * step, UTC) for count in steps]
+    moments = [datetime.fromtimestamp(count * step, UTC).replace(tzinfo=zone) for count in steps]
     return [Tick(at.timestamp(), f"{at:%H:%M}" if at.hour or at.minute else f"{at.day} {at:%b}") for at in moments]
 
 

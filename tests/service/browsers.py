@@ -21,13 +21,14 @@ def chromium():
 
 
 @contextmanager
-def tab(browser, password):
+def tab(browser, password, refusals=False):
     """The password is typed only when Chromium itself asks for one, as a person would.
 
-    It fails its test on a console error or a dialog, or if it asks another origin for anything.
+    It fails its test on a console error or a dialog, or if it asks another origin for anything. With `refusals`, a page
+    may have a status of 4xx.
     """
     page = browser.new_page(viewport=DESKTOP, http_credentials={"username": "anyone", "password": password})
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(30_000)
     expect.set_options(timeout=30_000)
     troubles, origins = [], set()
     page.on("console", lambda message: troubles.append(message.text))
@@ -35,6 +36,7 @@ def tab(browser, password):
     page.on("request", lambda request: origins.add(request.url.split("/")[2]))
     yield page
     page.close()
+    troubles = [trouble for trouble in troubles if not (refusals and "responded with a status of 4" in trouble)]
     assert (troubles, len(origins)) == ([], 1)
 
 

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.service.labs import Lab
+from tests.service.labs import DIVISIONS, NAMED_TOKENS, Lab
 from tests.service.postgres import postgres_server
 from tests.service.servers import serve
 
@@ -59,3 +59,18 @@ def trusting_lab(database, tmp_path):
     """Its service takes an epoch of any date."""
     with serve(tmp_path, "--database", database, "--clock-tolerance", 10**12) as server:
         yield Lab(server).create()
+
+
+@pytest.fixture(scope="session")
+def staffed(tmp_path_factory):
+    """A shared server with named tokens. Its own client has the admin token of the environment."""
+    (tokens := (folder := tmp_path_factory.mktemp("staffed")) / "tokens.yaml").write_text(NAMED_TOKENS)
+    with serve(folder, "--tokens", tokens, env={"GPUPLAN_ADMIN_TOKEN": "operator"}) as server:
+        server.http.headers["Authorization"] = "Bearer operator"
+        yield server
+
+
+@pytest.fixture
+def divided(staffed):
+    """north has the teams a and b, and south has c."""
+    return Lab(staffed, next(NAMES)).create(DIVISIONS)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from tests.service.databases import on_each_database
 from tests.service.labs import Lab, job
 from tests.service.servers import serve
+from tests.tools.databases import on_each_database
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 # Random names would find no cluster, and so would test little but the 404.

@@ -17,9 +17,9 @@ import click
 import httpx
 import psycopg
 
-from tests.service.databases import on_each_database
 from tests.service.labs import Lab, ended, job, ok, used
 from tests.service.servers import serve, wait_until
+from tests.tools.databases import on_each_database
 
 TEAMS = "abcd"
 NODES = 128

@@ -9,6 +9,18 @@ from markupsafe import Markup
 NOON = datetime(2026, 10, 9, 12, tzinfo=UTC)
 NODES = [{"id": "n[1-2]", "gpus": 8}]
 BUDGETS = [{"id": "a", "share": 1}, {"id": "b", "share": 1}]
+DIVISIONS = [
+    {"id": "north", "share": 1},
+    *(budget | {"parent": "north"} for budget in BUDGETS),
+    {"id": "south", "share": 1},
+    {"id": "c", "share": 1, "parent": "south"},
+]
+NAMED_TOKENS = """tokens:
+  - {name: Ada, token: ada-secret, right: admin}
+  - {name: Maria, token: maria-secret, budget: north}
+  - {name: Omar, token: omar-secret, budget: north, cluster: elsewhere}
+  - {name: Rita, token: rita-secret}
+"""
 NO_SHARES = {"far_behind": 1, "floor": 0}
 """A policy under which a gang may be promised the room of another budget's share."""
 
@@ -57,6 +69,13 @@ class Lab:
 
     def put(self, **parts):
         return self.server.http.put(self.path, json=parts)
+
+    def edit(self, action, token=None, dry_run=False, **body):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return self.server.http.post(f"{self.path}/{action}", json=body, params={"dry_run": dry_run}, headers=headers)
+
+    def tree(self):
+        return {budget["id"]: (budget["parent"], budget["share"]) for budget in ok(self.get())["budgets"]}
 
     def get(self, path="", **query):
         return self.server.http.get(self.path + path, params=query)

@@ -18,9 +18,9 @@ from gpuplan.api.store.ledger import Entry, Stretch
 from gpuplan.api.store.memory import Event
 from gpuplan.api.store.tables import DAY, HOUR, micros
 from gpuplan.models.schema import Job
-from tests.service.databases import on_each_database
 from tests.service.labs import NOON, Lab, ended, job
 from tests.service.servers import serve
+from tests.tools.databases import on_each_database
 
 TEAMS = [f"team{number}" for number in range(20)]
 NODES = 125

@@ -21,9 +21,9 @@ from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.planner.carry.advance import advance
 from gpuplan.planner.verify import verify
 from gpuplan.scenarios.bench.generator import by_name
-from tests.service.databases import on_each_database
 from tests.service.labs import Lab, ok
 from tests.service.servers import serve
+from tests.tools.databases import on_each_database
 
 CLIENTS = 8
 ENGINES = ["cpsat"] * 8 + ["milp", "greedy"]

@@ -67,11 +67,29 @@ def test_a_database_of_every_release_opens_and_goes_on(dump, database, tmp_path)
         lab = Lab(server)
         assert [settings["version"] for settings in ok(lab.get("/history"))] == [2, 1]
         assert [epoch["starts"] for epoch in ok(lab.get("/epochs"))] == [0, 2, 0]
-        for page in ("", "/budget?id=a", "/nodes", "/queue", "/plans", "/epochs/2", "/calendar", "/job?id=gang"):
+        changes = ok(lab.get("/changes"))
+        assert (
+            "gone was removed." in changes[0]["words"]
+            and "a was added at the top, with a share of 1." in changes[1]["words"]
+        )
+        for page in (
+            "",
+            "/changes",
+            "/edit/budgets/shares",
+            "/budget?id=a",
+            "/nodes",
+            "/queue",
+            "/plans",
+            "/epochs/2",
+            "/calendar",
+            "/job?id=gang",
+        ):
             assert server.http.get(f"/clusters/lab{page}").status_code == 200
         assert "1 run 8 GPU hours charged" in lab.page("/job", id="ended")
         assert "until 9 Oct 2026, 14:00" in lab.page("/job", id="x")
         assert ok(server.http.post("/v1/plan", content=lab.get("/epochs/2/snapshot").content))["start"]
+        merged = ok(lab.edit("budgets/merge", budgets=["a"], into="b"))["version"]
+        ok(lab.edit("changes/undo", change=merged))
         plan = lab.epoch(1, job("x", since=0.25), job("y", since=0.25, on=["n2"]), GANG)
         assert used(plan) == {"a": 100 + 8 + 16 * 0.75, "b": 0}
         assert lab.planned("x")["run"]["protected_until"] == lab.planned("gang")["reservation"]["start_by"] == at(2)

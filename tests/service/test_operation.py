@@ -105,7 +105,7 @@ def test_a_plan_gets_through_beside_stalled_uploads(plain):
 
 
 def test_half_sent_headers_time_out_however_they_drip(tmp_path):
-    hasty = "from gpuplan.api.service import connections; connections.HEADER_SECONDS = 0.5; "
+    hasty = "from gpuplan.api.service.http import connections; connections.HEADER_SECONDS = 0.5; "
     half = b"POST /v1/plan HTTP/1.1\r\nHost: localhost\r\nSlow: "
 
     def drip(connection):
@@ -220,7 +220,7 @@ def test_a_page_on_another_site_cannot_post(plain):
     "variables", [{"GPUPLAN_READ_TOKEN": ""}, {"GPUPLAN_READ_TOKEN": "t", "GPUPLAN_PLAN_TOKEN": "t"}]
 )
 def test_doubtful_tokens_are_refused(variables):
-    with pytest.raises(ValueError, match="GPUPLAN_READ_TOKEN"):
+    with pytest.raises(ValueError, match=list(variables)[-1]):
         Tokens.from_environment(variables)
 
 

@@ -4,14 +4,14 @@ import json
 import re
 import subprocess
 import sys
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
-from gpuplan.api.service.pages.rendering import when
+from gpuplan.api.service.zones import when
 from gpuplan.scenarios.bench.generator import by_name
 from tests.service.browsers import DESKTOP, PHONE, chromium, overflowing, tab
 from tests.service.labs import BUDGETS, Lab, at, ended, job, ok, window
@@ -88,7 +88,12 @@ def test_names_stay_text_in_exports(hostile):
 @pytest.mark.browser
 def test_names_stay_text_on_every_page(page, hostile):
     views = [("", {}, SCRIPT), ("/plans", {}, SCRIPT), ("/queue", {"running": 1}, SCRIPT)]
-    views += [("/calendar", {}, SCRIPT), ("/epochs/1", {}, SCRIPT), ("/job", {"id": "stray"}, SCRIPT)]
+    views += [
+        ("/changes", {}, SCRIPT),
+        ("/calendar", {}, SCRIPT),
+        ("/epochs/1", {}, SCRIPT),
+        ("/job", {"id": "stray"}, SCRIPT),
+    ]
     for name in HOSTILE:
         views += [("/budget", {"id": name}, name), ("/queue", {"q": name}, name)]
         views += [("/job", {"id": name}, name), ("/job", {"id": f"{name} too"}, f"within one {name}")]
@@ -131,7 +136,9 @@ def test_a_researcher_finds_their_hours_their_job_and_its_date(page, guarded):
     page.locator("tbody").get_by_role("link", name="a").click()
     expect(page.locator("#outlays td")).to_have_text(["long", "a", "", "24", "", "0"])
     page.get_by_text("The chart's figures").click()
-    expect(page.locator(".figures tr").last.locator("td")).to_have_text(["9 Oct 2026, 12:00", "1,344", "16", "1,328"])
+    expect(page.locator(".figures tr").last.locator("td")).to_have_text(
+        ["9 Oct 2026, 12:00 UTC", "1,344", "16", "1,328"]
+    )
     page.get_by_role("link", name="Its nodes").click()
     page.locator(".rack a").first.click()
     expect(page.locator("#chosen")).to_contain_text("Promised to gang by 9 Oct 2026, 13:00")
@@ -140,7 +147,7 @@ def test_a_researcher_finds_their_hours_their_job_and_its_date(page, guarded):
     expect(page.locator("tbody tr")).to_have_count(1)
     expect(page.locator("tbody tr")).to_contain_text("9 Oct 2026, 13:00")
     page.get_by_role("link", name="Would it start?").click()
-    page.get_by_label("Instances").fill("99")
+    page.get_by_label("Instances").first.fill("99")
     page.get_by_role("button", name="Ask").click()
     expect(page.locator("#answer")).to_contain_text("No, never")
     page.get_by_role("link", name="Plans").click()
@@ -163,7 +170,14 @@ def test_a_preempted_job_is_found_with_each_stop_its_cause_and_its_charges(page,
     page.goto(f"{guarded.url}/clusters/story/queue")
     search(page, "victim")
     page.get_by_role("link", name="victim").first.click()
-    cells = ["8 Oct 2026, 16:00", "9 Oct 2026, 12:15", "n[1-2]", "16", "324", re.compile("Preempted.*PREEMPTED")]
+    cells = [
+        "8 Oct 2026, 16:00 UTC",
+        "9 Oct 2026, 12:15 UTC",
+        "n[1-2]",
+        "16",
+        "324",
+        re.compile("Preempted.*PREEMPTED"),
+    ]
     expect(page.locator("#runs td")).to_have_text(cells)
     expect(page.locator("#runs")).to_contain_text(plan["preempt"][0]["message"])
     expect(page.locator("#events")).to_contain_text("min_runtime is cut")
@@ -179,7 +193,7 @@ def test_a_preempted_job_is_found_with_each_stop_its_cause_and_its_charges(page,
 
     page.goto(f"{guarded.url}/clusters/story/job?id=late")
     (late,) = ok(lab.get("/forecast"))["jobs"]
-    expect(page.locator("#starts b").first).to_have_text(when(datetime.fromisoformat(late["expected_start"])))
+    expect(page.locator("#starts b").first).to_have_text(when(datetime.fromisoformat(late["expected_start"]), UTC))
 
 
 @pytest.mark.browser
@@ -208,9 +222,9 @@ def test_would_it_start_offers_the_types_and_a_gang_and_shows_its_warnings_and_a
     nodes = [{"id": "h[1-8]", "gpus": 8, "gpu_type": "H100"}, {"id": "v", "gpus": 4, "gpu_type": "V100"}]
     Lab(guarded, "ask", nodes).create().epoch(0)
     page.goto(f"{guarded.url}/clusters/ask/ask")
-    expect(page.locator("[name=gpu_types] option")).to_have_text(["any", "H100", "V100"])
+    expect(page.locator("[name=gpu_types]").first.locator("option")).to_have_text(["any", "H100", "V100"])
     expect(page.locator("#age")).to_contain_text(re.compile(r"9 Oct 2026, 12:00 UTC, which is\s+\d"))
-    page.get_by_label("GPUs an instance").fill("64")
+    page.get_by_label("GPUs an instance").first.fill("64")
     page.get_by_label("Minimum runtime").fill("3d")
     page.get_by_role("button", name="Ask").click()
     expect(page.locator("#answer")).to_contain_text("No, never")
@@ -298,6 +312,9 @@ def test_the_demo_fills_every_page_at_any_size_and_leaves_nothing_behind(page, t
             ("/job?id=gang-1", "#runs .why", 1),
             ("/nodes?node=gb5-01", ".rack a.maintenance, .rack a.booked", 22),
             ("/calendar", "#calendar .tag, #prices, #limits", 5),
+            ("/nodes?q=booked", "#matches tbody tr", 4),
+            ("/changes", "#changes tbody tr", 1),
+            ("/zone", "option", 300),
             ("/plans", ".optimal", 1),
             ("/epochs/1", "#actions .starting", 10),
             ("/ask?budget=video&instances=16&gpus_per_instance=4&min_runtime=8h", "#answer h2", 1),

@@ -46,7 +46,7 @@ def test_a_warning_is_remembered_until_its_notice_has_run_out(lab):
     assert [lab.epoch(hours, *jobs)["preempt"][0]["stop_at"] for hours in (0, 0.25, 0.5)] == [at(0.5)] * 3
     assert lab.planned("x")["run"]["notified_at"] == at(0)
     text = lab.page("/job", id="x")
-    assert text.count("It must leave at 12:30") == 1
+    assert text.count("It must leave at 9 Oct 2026, 12:30 UTC") == 1
     lab.epoch(0.75, job("x", since=0.6, on=WHOLE, notice="30m"))
     assert "notified_at" not in lab.planned("x")["run"]
 

@@ -35,6 +35,7 @@ def test_a_removed_teams_opening_balance_stays_with_its_division_and_returns_wit
         ([team("new"), team("other")], {"old": "new"}, {"new": 100, "other": 30}),
         ([team("new", used_gpu_hours=100), team("other")], {"old": "new"}, {"new": 100, "other": 30}),
         ([team("new")], {"old": "new", "other": "new"}, {"new": 130}),
+        ([team("new", used_gpu_hours=100)], {"old": "new", "other": "new"}, {"new": 130}),
         ([team("other")], {"old": "other"}, {"other": 130}),
         ([team("other", used_gpu_hours=30)], {"old": "other"}, {"other": 130}),
         ([team("other", used_gpu_hours=130)], {"old": "other"}, {"other": 130}),

@@ -1,5 +1,6 @@
 """The slips that operators make. None may cost an hour or a setting."""
 
+import re
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -67,10 +68,10 @@ def test_stale_edit_is_refused_with_what_has_changed(lab):
     ok(lab.put(budgets=tree, renamed={"b": "c"}, bookings=[window(1, 2, id="exam", budget="a", nodes="n1")]))
     refused = lab.put(**stale)
     assert refused.status_code == 409
-    for words in ("share of the budget a went from 1 to 3", "the budget b became c", "the booking exam was added"):
+    for words in ("The share of a went from 1 to 3.", "b was renamed to c.", "The booking exam was added: n1 for a"):
         assert words in refused.json()["message"]
     fresh = ok(lab.get()) | {"bookings": []}
-    assert ok(lab.put(**fresh)) == ok(lab.put(**fresh))
+    assert ok(lab.put(**fresh)) | {"change": None} == ok(lab.put(**fresh))
 
 
 def test_later_teams_opening_balance_counts_through_a_rename_and_a_merge(lab):
@@ -135,11 +136,30 @@ def test_database_is_private_and_readiness_needs_a_write(tmp_path):
         assert [server.http.get(route).status_code for route in ("/healthz", "/readyz")] == [200, 503]
 
 
-def test_teams_that_are_merged_into_their_division_leave_its_past_as_it_was(tmp_path):
+def charted(lab, budget):
+    """The used hours of its chart, oldest first."""
+    figures = lab.page("/budget", id=budget).partition("Time Entitled Used Left")[2]
+    return [float(hours) for hours in re.findall(r"UTC [\d,.]+ ([\d.]+)", figures)][::-1]
+
+
+def test_teams_that_are_merged_into_their_division_leave_its_past_as_it_was(lab):
     top = {"id": "top", "share": 1}
-    with serve(tmp_path) as server:
-        lab = Lab(server).create([top, *(budget | {"parent": "top"} for budget in BUDGETS)])
-        lab.epoch(0, job("run", since=-1))
-        ok(lab.put(budgets=[top], renamed={"a": "top", "b": "top"}))
-        with closing(sqlite3.connect(server.home / "gpuplan.db")) as database:
-            assert database.execute("SELECT budget, used_gpu_hours FROM balances").fetchall() == [("top", 8)]
+    ok(lab.put(budgets=[top, *(budget | {"parent": "top"} for budget in BUDGETS)]))
+    lab.epoch(0, job("run", since=-1))
+    merged = ok(lab.edit("budgets/merge", budgets=["a", "b"], into="top"))["version"]
+    lab.epoch(1, job("run", since=-1))
+    assert charted(lab, "top") == [8, 16]
+    ok(lab.edit("changes/undo", change=merged))
+    lab.epoch(2, job("run", since=-1))
+    assert (charted(lab, "top"), charted(lab, "a")) == ([8, 16, 24], [8, 24])
+
+
+def test_late_import_shows_in_the_charts_when_it_was_used(lab):
+    top = {"id": "top", "share": 1}
+    ok(lab.put(budgets=[top, *(budget | {"parent": "top"} for budget in BUDGETS)], policy={"lookback": "3h"}))
+    for hours in range(5):
+        lab.epoch(hours)
+    for amount in (50, 20):
+        ok(lab.import_usage("late", ("a", 0, 2, amount)))
+    lab.epoch(5)
+    assert charted(lab, "a") == charted(lab, "top") == [0, 10, 20, 20, 10, 0]

@@ -12,10 +12,10 @@ import click
 
 from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.scenarios.bench.generator import by_name
-from tests.service.databases import on_each_database
 from tests.service.labs import Lab, ok, used
 from tests.service.servers import serve
 from tests.service.soak import next_snapshot
+from tests.tools.databases import on_each_database
 
 PAGES = ("", "/nodes", "/queue", "/queue?running=1", "/queue?ended=1", "/calendar", "/plans", "/epochs/1")
 OLD_COLUMNS = ("budget", "job", "import", "start", "end", "gpus", "gpu_hours", "charged")

@@ -6,6 +6,7 @@ This only reads the database. `storing` writes the outcome.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,10 +14,11 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from gpuplan.api.service.clusters import clock, events, hours, occupancy, promises, settings
-from gpuplan.api.service.clusters.bodies import ClusterState, EpochSummary, Question, Settings
+from gpuplan.api.service.clusters.bodies import ClusterState, EpochSummary, Question
 from gpuplan.api.service.clusters.hours import Window
 from gpuplan.api.service.clusters.reports import Report, written
 from gpuplan.api.service.clusters.storing import Outcome
+from gpuplan.api.service.clusters.versions import Settings
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.store import epochs, runs
 from gpuplan.api.store.clusters import Cluster
@@ -26,9 +28,9 @@ from gpuplan.api.store.ledger import Accountant, Entry, Stretch, Terms
 from gpuplan.api.store.memory import Memory
 from gpuplan.api.store.tables import micros
 from gpuplan.models.reading import Document
-from gpuplan.models.schema import Plan, Policy, Snapshot
+from gpuplan.models.schema import Job, Plan, Policy, Snapshot
 from gpuplan.models.schema.hosts import expand_hosts, is_range
-from gpuplan.planner.carry.advance import advance
+from gpuplan.planner.carry.advance import advance, due_now
 from gpuplan.planner.carry.handover import Handover
 from gpuplan.planner.carry.merging import Merger, with_new_names
 
@@ -88,18 +90,21 @@ class Bookkeeper:
             return self._draft(connection, cluster, report, digest)
 
     def draft_question(self, question: Question) -> Draft:
-        """The next epoch, if the last plan is carried out, these jobs arrive and nothing else happens."""
+        """The next epoch, with these jobs too."""
         with self._database.reading() as connection:
-            cluster = settings.existing(connection, self._name)
-            last = epochs.parsed(connection, cluster, cluster.last_epoch)
-            if last is None:
-                message = f"{self._name} has no epoch yet to add these jobs to. Send `now` and `nodes` with them."
-                raise Refusal(409, message)
-            planned_with = settings.version(connection, cluster, cluster.recall().settings_version)
-            state = settings.as_reported(advance(*last), planned_with)
-            jobs = {job.id: job for job in (*state.jobs, *question.jobs)}
-            report = Report.of(state.model_copy(update={"jobs": list(jobs.values())}))
-            return self._draft(connection, cluster, report, digest="")
+            return self.draft_next(connection, settings.existing(connection, self._name), question.jobs)
+
+    def draft_next(self, connection: sa.Connection, cluster: Cluster, arrivals: Iterable[Job] = ()) -> Draft:
+        """The next epoch, if the last plan's steps that are due are taken and no time passes."""
+        last = epochs.parsed(connection, cluster, cluster.last_epoch)
+        if last is None:
+            message = f"{self._name} has no epoch yet to add these jobs to. Send `now` and `nodes` with them."
+            raise Refusal(409, message)
+        state = settings.as_reported(connection, cluster, advance(last[0], due_now(*last)))
+        jobs = {job.id: job for job in (*state.jobs, *arrivals)}
+        return self._draft(
+            connection, cluster, Report.of(state.model_copy(update={"jobs": list(jobs.values())})), digest=""
+        )
 
     def outcome(self, draft: Draft, plan: Plan, document: bytes, time_limit: float) -> Outcome:
         """All that is to be stored of an epoch. `document` is the plan as JSON."""
@@ -108,7 +113,7 @@ class Bookkeeper:
         chronicle = events.chronicle(number, snapshot, plan, draft.entry, draft.memory)
         window = Window.ending(micros(snapshot.now), snapshot.policy.lookback)
         memory = promises.remember(snapshot, plan, draft.entry, draft.memory)
-        memory.noted, memory.stops = dict(chronicle.noted), chronicle.stops
+        memory.noted, memory.stops, memory.notices_end = dict(chronicle.noted), chronicle.stops, chronicle.notices_end
         memory.settings_version = cluster.settings_version
         memory.window_start = max(window.start, draft.memory.window_start or window.start)
         remembered = memory.model_dump_json()

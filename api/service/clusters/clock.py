@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from gpuplan.api.service.clusters import promises, settings
-from gpuplan.api.service.clusters.bodies import ClusterInfo
 from gpuplan.api.service.clusters.hours import Window
+from gpuplan.api.service.clusters.versions import ClusterInfo
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.store import clusters, epochs, rewinding, runs
 from gpuplan.api.store.clusters import Cluster

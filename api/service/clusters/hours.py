@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from gpuplan.api.service.clusters.bodies import OpeningBalance, Settings
+from gpuplan.api.service.clusters.versions import OpeningBalance, Settings
 from gpuplan.api.store import usage
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.ledger import Entry

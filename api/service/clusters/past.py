@@ -8,8 +8,8 @@ from collections.abc import Container, Iterable, Iterator
 import sqlalchemy as sa
 
 from gpuplan.api.service.clusters import hours, settings
-from gpuplan.api.service.clusters.bodies import Settings
 from gpuplan.api.service.clusters.hours import Window
+from gpuplan.api.service.clusters.versions import Settings
 from gpuplan.api.store import runs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.api.store.holdings import read_request

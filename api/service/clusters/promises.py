@@ -62,7 +62,7 @@ def _completed(job: Job, entry: Entry, memory: Memory, now: datetime) -> Job:
 
 
 def _with_promise(job: Job, promise: Promise | None) -> Job:
-    if job.reservation or promise is None or (promise.budget, promise.shape) != (job.budget, _shape(job)):
+    if job.reservation or promise is None or promise.shape != _shape(job) or not promise.is_for(job.budget):
         return job
     date = Reservation.model_construct(
         start_by=moment(promise.start_by), nodes=promise.nodes, role_sizes=promise.role_sizes

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import itertools
-import json
 import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from gpuplan.api.ended import EndedRun
 from gpuplan.api.service import logs
-from gpuplan.api.service.clusters import settings
+from gpuplan.api.service.access import Caller
 from gpuplan.api.service.clusters.bodies import ClusterState
 from gpuplan.api.service.clusters.bookkeeper import Bookkeeper, Draft
 from gpuplan.api.service.clusters.events import warned_jobs
 from gpuplan.api.service.clusters.reports import Report
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.demo import lab
+from gpuplan.api.service.managing import saving
+from gpuplan.api.service.managing.whole import SettingsChange
 from gpuplan.api.store import clusters
 from gpuplan.models.schema import Job, Plan, Run
 from gpuplan.planner.epoch import plan
@@ -36,7 +37,7 @@ def fill(service: Service) -> None:
             return
     logs.info("simulating a cluster for the demo", days=_DAYS)
     end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-    settings.change(service.database, _NAME, json.dumps(lab.settings(end)).encode())
+    saving.save(service.database, _NAME, SettingsChange(**lab.settings(end)), Caller("the demo"))
     cluster, now = _Cluster(), end - timedelta(days=_DAYS)
     bookkeeper = Bookkeeper(service.database, _NAME)
     while now <= end:

@@ -1,4 +1,4 @@
-"""Routes that set up named clusters."""
+"""Routes that read and delete named clusters, and mend their ledgers."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
 from gpuplan.api.service import logs
 from gpuplan.api.service.access import Right
 from gpuplan.api.service.clusters import clock, settings
-from gpuplan.api.service.clusters.bodies import ClusterInfo, Imported, Settings, SettingsChange, UsageImport
+from gpuplan.api.service.clusters.versions import ClusterInfo, Settings
 from gpuplan.api.service.http.openapi import refusals, takes
 from gpuplan.api.service.http.requests import Name, TheService, needs, read_body
+from gpuplan.api.service.managing import imports
+from gpuplan.api.service.managing.imports import Imported, UsageImport
 from gpuplan.api.store import clusters
 from gpuplan.api.store.database import Absent
 
@@ -31,21 +32,6 @@ def list_clusters(service: TheService) -> list[ClusterInfo]:
     with suppress(Absent), service.database.reading() as connection:
         return [settings.info(connection, cluster) for cluster in clusters.every(connection)]
     return []
-
-
-class Saving(BaseModel):
-    # A misspelt `dry_run` would otherwise save the change.
-    model_config = ConfigDict(extra="forbid")
-
-    dry_run: bool = Field(False, description="Store nothing, and answer with the settings as they would be.")
-
-
-@router.put("/{name}", responses=refusals(409, 413), openapi_extra=takes(SettingsChange), dependencies=_ADMIN)
-async def set_budgets_and_policy(
-    request: Request, service: TheService, name: Name, saving: Annotated[Saving, Query()]
-) -> ClusterInfo:
-    """Create the cluster, or store a new version of its settings if they differ. Needs the admin token."""
-    return await run_in_threadpool(settings.change, service.database, name, await read_body(request), saving.dry_run)
 
 
 @router.get("/{name}", dependencies=_READ)
@@ -86,4 +72,4 @@ def list_past_settings(service: TheService, name: Name, limit: Limit = 100, befo
 @router.put("/{name}/imports/{label}", responses=refusals(413), openapi_extra=takes(UsageImport), dependencies=_ADMIN)
 async def import_past_usage(request: Request, service: TheService, name: Name, label: Name) -> Imported:
     """Add usage to the ledger, in place of any earlier import with this label. Needs the admin token."""
-    return await run_in_threadpool(settings.import_usage, service.database, name, label, await read_body(request))
+    return await run_in_threadpool(imports.import_usage, service.database, name, label, await read_body(request))

@@ -8,8 +8,11 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from gpuplan.api.service.clusters.bodies import Changes, ClusterState, Question, SettingsChange, UsageImport
+from gpuplan.api.service.clusters.bodies import Changes, ClusterState, Question
 from gpuplan.api.service.errors import Error
+from gpuplan.api.service.managing.actions import ACTIONS
+from gpuplan.api.service.managing.imports import UsageImport
+from gpuplan.api.service.managing.whole import SettingsChange
 from gpuplan.models.schema import Snapshot
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -25,11 +28,35 @@ _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
     SettingsChange: {"budgets": _BUDGETS, "policy": {"lookback": "7d"}},
     UsageImport: {"usage": [{"budget": "robotics", "start": "2026-10-02T12:00:00Z", "end": _NOW, "gpu_hours": 4000}]},
 }
+_PERIOD = {"start": "2026-10-12T08:00:00Z", "end": "2026-10-12T20:00:00Z"}
+_BOOST = {"budget": "robotics", "share": 80, **_PERIOD}
+_BOOKING = {"id": "deadline", "budget": "robotics", "nodes": "gb[01-08]", **_PERIOD}
+_WINDOW = {"nodes": "gb[10-18]", **_PERIOD}
+_EDITS: dict[str, dict[str, Any]] = {
+    "budgets/shares": {"shares": {"robotics": 50}, "reason": "Their deadline is in March."},
+    "budgets/add": {"id": "speech", "share": 10},
+    "budgets/rename": {"id": "speech", "to": "audio"},
+    "budgets/move": {"id": "audio", "parent": "language"},
+    "budgets/merge": {"budgets": ["audio"], "into": "language"},
+    "budgets/remove": {"id": "language"},
+    "boosts/add": _BOOST,
+    "boosts/change": _BOOST | {"was_start": _PERIOD["start"]},
+    "boosts/remove": {"budget": "robotics", "start": _PERIOD["start"]},
+    "bookings/add": _BOOKING,
+    "bookings/change": _BOOKING,
+    "bookings/remove": {"id": "deadline"},
+    "maintenance/add": _WINDOW,
+    "maintenance/change": _WINDOW | {"was_nodes": "gb[10-18]", "was_start": _PERIOD["start"]},
+    "maintenance/remove": {"nodes": "gb[10-18]", "start": _PERIOD["start"]},
+    "zone/change": {"zone": "Europe/Berlin"},
+    "changes/undo": {"change": 2},
+}
+_EXAMPLES |= {ACTIONS[path].edit: example for path, example in _EDITS.items()}
 _MEANINGS = {
     401: "The token is missing or unknown.",
     403: "The token does not allow this.",
     404: "There is no such cluster or epoch.",
-    409: "The request does not follow from the cluster's last epoch.",
+    409: "The request does not follow from the cluster's last epoch, or from its present settings.",
     413: "The body is too large.",
     422: "The request is refused, with every fault.",
     503: "The queue is full or the database is away. Try again after `Retry-After` seconds.",

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Path, Query, Request
 from starlette.requests import ClientDisconnect
 
-from gpuplan.api.service.access import Right
+from gpuplan.api.service.access import Caller, Right
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.errors import Refusal
 
@@ -31,16 +31,31 @@ Text = Annotated[str, Query(pattern=r"^[^\x00]*$")]
 """What a person types. PostgreSQL cannot look for a text that holds NUL, and no name holds one."""
 
 
-def require(request: Request, right: Right) -> None:
-    """Refuses a caller who does not have this right."""
+def require(request: Request, right: Right) -> Caller:
+    """Refuses a caller who does not have this right, and what another site's page makes a browser send."""
     options = request.app.state.service.options
-    tokens, host = options.tokens, request.headers.get("Host", "localhost").lower()
-    if options.host_names and re.sub(r":\d+$", "", host) not in options.host_names and not _ADDRESS.fullmatch(host):
-        raise Refusal(403, "A service with no tokens answers only as localhost or by its address. Set tokens.")
-    tokens.require(right, request.method, request.headers.get("Authorization", ""))
-    # Nothing else keeps a web site from posting to its reader's loopback. The service's own pages never post.
-    if not tokens and request.method not in ("GET", "HEAD") and "Origin" in request.headers:
-        raise Refusal(403, "A service with no tokens takes no such request from a browser. Set tokens, and send one.")
+    host = request.headers.get("Host", "localhost").lower()
+    looking, from_a_page = request.method in ("GET", "HEAD"), "Origin" in request.headers
+    # Any site can point a name of its own at this address, and its pages then count as this service's.
+    called_rightly = re.sub(r":\d+$", "", host) in options.host_names or _ADDRESS.fullmatch(host)
+    if not (options.tokens or called_rightly or (options.any_host and (looking or not from_a_page))):
+        raise Refusal(403, "A service with no tokens answers this only as localhost or by its address. Set tokens.")
+    # A browser sends a remembered password unasked, so that is good only for looking and for these pages' forms.
+    own_page = _is_from_own_page(request, host)
+    authorization = request.headers.get("Authorization", "")
+    if from_a_page and not (looking or own_page or (options.tokens and authorization.lower().startswith("bearer "))):
+        raise Refusal(403, "This was sent by another site's page, so nothing was done.")
+    caller: Caller = options.tokens.caller(authorization, password_allowed=looking or own_page)
+    request.state.caller = caller
+    caller.require(right)
+    return caller
+
+
+def _is_from_own_page(request: Request, host: str) -> bool:
+    """No page can set either header. Browsers send the first only over TLS and to loopback."""
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site == "same-origin"
+    return request.headers.get("Origin", "").lower() in (f"http://{host}", f"https://{host}")
 
 
 def needs(right: Right) -> Any:
@@ -50,6 +65,17 @@ def needs(right: Right) -> Any:
         require(request, right)
 
     return Depends(check)
+
+
+async def _editor(request: Request, name: Name) -> Caller:
+    caller = require(request, Right.READ)
+    if not caller.edits(name):
+        raise Refusal(403, f"This needs the admin token, or that of a manager in {name}, and not {caller.name}.")
+    return caller
+
+
+Editor = Annotated[Caller, Depends(_editor)]
+"""An administrator, or a manager in this cluster."""
 
 
 async def read_body(request: Request) -> bytes:

@@ -3,35 +3,26 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from gpuplan.api.service.clusters.bodies import OpeningBalance, Settings
+from gpuplan.api.service.clusters.versions import OpeningBalance, Settings
 from gpuplan.models.schema import Budget, limits
 from gpuplan.planner.carry.merging import with_new_names
 
 _NOTHING = OpeningBalance()
 
 
-def as_the_operator_has_it(reported: Sequence[Budget], before: Settings) -> list[Budget]:
-    """A cluster's own tree, with the renames and boosts that were made at the service."""
-    aliases = before.aliases
-    boosts = {budget.id: budget.boosts for budget in before.budgets}
-    parents = {budget.id: budget.parent for budget in reported}
-    budgets: dict[str, Budget] = {}
-    for budget in reported:
-        name = aliases.get(budget.id, budget.id)
-        parent = budget.parent
-        while parent is not None and aliases.get(parent, parent) == name:
-            parent = parents[parent]
-        changes = {
-            "id": name,
-            "parent": aliases.get(parent or "", parent),
-            "boosts": budget.boosts or boosts.get(name, []),
-        }
-        if name == budget.id or name not in budgets:
-            budgets[name] = budget.model_copy(update=changes)
-    return list(budgets.values())
+def with_new_ids(budgets: Iterable[Budget], new_ids: Mapping[str, str]) -> list[Budget]:
+    """In the place of each old id, as a budget's own and as its parent."""
+    return [
+        budget.model_copy(
+            update={"id": new_ids.get(budget.id, budget.id), "parent": new_ids.get(budget.parent or "", budget.parent)}
+        )
+        if budget.id in new_ids or budget.parent in new_ids
+        else budget
+        for budget in budgets
+    ]
 
 
 def renamed_back(budgets: Sequence[Budget], before: Settings, renamed: Mapping[str, str]) -> dict[str, str]:
@@ -43,17 +34,12 @@ def renamed_back(budgets: Sequence[Budget], before: Settings, renamed: Mapping[s
     return {new: old for new, old in returns if claims[new] == 1}
 
 
-def is_above(division: str, budget: str, settings: Settings) -> bool:
-    """Whether the budget is or was under the division."""
-    return budget != division and budget in settings.family(division)
-
-
 def changed(
     before: Settings, budgets: Sequence[Budget], renamed: Mapping[str, str], last_epoch_at: datetime | None
 ) -> Settings:
     """The settings with this tree in place of theirs."""
     kept = {budget.id for budget in budgets}
-    known = before.retired | {budget.id: budget.parent for budget in before.budgets}
+    known = before.parents
     retired = {
         name: renamed.get(parent or "", parent)
         for name, parent in known.items()
@@ -99,6 +85,8 @@ def _with_opening_balances(
             earlier, typed = own[budget.id], "used_gpu_hours" in budget.model_fields_set
         else:
             earlier, typed = former.pop(moves.get(budget.id, budget.id), _NOTHING), bool(budget.used_gpu_hours)
+        # A balance that only came along with one of the merged budgets was not retyped.
+        typed = typed and all(former[old].used_gpu_hours != budget.used_gpu_hours for old in merged[budget.id])
         balance = OpeningBalance.of(budget) if typed else earlier
         together = sum((former[old] for old in merged[budget.id]), earlier)
         retyped_as_one = typed and (budget.id not in own or balance.used_gpu_hours >= together.used_gpu_hours - 1e-6)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import math
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,20 +12,17 @@ from typing import NamedTuple
 from starlette.concurrency import run_in_threadpool
 
 from gpuplan.api.service.clusters.bodies import EpochSummary, Question
-from gpuplan.api.service.clusters.events import warned_jobs
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.pages import queue
+from gpuplan.api.service.pages.job_form import JobForm
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.queue import Row
 from gpuplan.api.service.workers.orders import Order
 from gpuplan.models.reading import Document
 from gpuplan.models.schema import Job, Plan
 from gpuplan.models.schema.forecast import Forecast, JobForecast
+from gpuplan.planner.carry.handover import Handover
 
-FIELDS = (
-    *("budget", "user", "instances", "gpus_per_instance", "gpu_types"),
-    *("min_runtime", "time_limit", "priority", "segment", "within"),
-)
 _ID = "your job"
 _FORECAST_PATIENCE = 20.0
 
@@ -59,8 +55,7 @@ class Answer:
     @property
     def after_notice(self) -> datetime | None:
         """When the last notice ends that its start waits for."""
-        warned = warned_jobs(self.plan)
-        return max((warned[job] for job in self._victims if job in warned), default=None)
+        return Handover(self.plan).put_off.get(_ID)
 
     @property
     def _victims(self) -> list[str]:
@@ -72,10 +67,9 @@ class Answer:
         return next((job for job in self.forecast.jobs if job.job == _ID), None) if self.forecast else None
 
 
-async def answer(service: Service, name: str, form: Mapping[str, str], last: EpochSummary) -> Answer:
+async def answer(service: Service, name: str, form: JobForm, last: EpochSummary) -> Answer:
     """Plans as the last epoch did, with its engine and time limit. Raises `InputError` for a faulty form."""
-    job = {"id": _ID} | {field: text for field, text in form.items() if text}
-    question = Document({"jobs": [job]}).validate(Question)
+    question = Document({"jobs": [{"id": _ID} | form.as_a_job()]}).validate(Question)
     with service.pool.place():
         body = question.model_dump_json(exclude_defaults=True).encode()
         planned = await service.plan(Order(body, last.engine, last.time_limit, name, dry_run=True))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -36,9 +37,9 @@ class Row:
     colour: str
     history: list[Balance] = field(default_factory=list)
 
-    def chart(self, height: int, axes: bool = True) -> Markup:
+    def chart(self, zone: tzinfo, height: int, axes: bool = True) -> Markup:
         """Its balances over time, once `add_history` has read them."""
-        return balance_chart(self.history, self.colour, height, axes)
+        return balance_chart(self.history, self.colour, zone, height, axes)
 
 
 class Outlay(NamedTuple):
@@ -122,9 +123,8 @@ def add_history(visit: Visit, shown: Sequence[Row], days: int) -> None:
     """Read the rows' balances of the last days. The ledger has a renamed budget's under its new id already."""
     now, aliases = visit.latest.window.now, visit.settings.aliases
     by_id = {aliases.get(row.budget.id, row.budget.id): row for row in shown}
-    for balance in balances.since(visit.connection, visit.cluster, list(by_id), now - days * DAY, _POINTS):
-        if balance.at < now:
-            by_id[balance.budget].history.append(balance)
+    for balance in balances.since(visit.connection, visit.cluster, list(by_id), now - days * DAY, now, _POINTS):
+        by_id[balance.budget].history.append(balance)
     for row in {row.budget.id: row for row in shown}.values():
         row.history.append(Balance(now, row.budget.id, row.report.entitled_gpu_hours, row.report.used_gpu_hours))
 

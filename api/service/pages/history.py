@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from gpuplan.api.service.clusters.events import RESIZED, STOPPED
-from gpuplan.api.service.pages.queue import budgets_named
+from gpuplan.api.service.clusters.versions import Settings
+from gpuplan.api.service.pages.queue import Row
 from gpuplan.api.service.pages.visit import Visit
 from gpuplan.api.store import runs
 from gpuplan.api.store.holdings import read_request
 from gpuplan.api.store.ledger import Stretch
 from gpuplan.api.store.memory import Event
-from gpuplan.api.store.tables import SECOND
+from gpuplan.api.store.runs import Word
+from gpuplan.api.store.tables import SECOND, micros
 from gpuplan.models.schema import Job
 
 MOST = 500
 """The stretches, and the events, that a job's page shows."""
 _MOST_ENDED = 100
+_MOST_WORDS = 10
 _UNPLANNED = "The cluster reported this change. No plan asked for it."
 
 
@@ -69,7 +72,7 @@ class Size(NamedTuple):
 
     stretch: Stretch
     cause: str
-    epoch: int | None = None
+    event: Event | None = None
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ class JobHistory:
             if (after.gpus, after.hosts) != (before.gpus, before.hosts):
                 said = (event for event in self.events if event.kind == RESIZED and event.at <= after.since)
                 event = next((event for event in said if event.at >= before.since), None)
-                yield Size(after, event.message, event.epoch) if event else Size(after, _UNPLANNED)
+                yield Size(after, event.message, event) if event else Size(after, _UNPLANNED)
                 before = after
 
     def hours(self, charged: bool) -> float:
@@ -115,8 +118,8 @@ def of_job(visit: Visit, job: str) -> JobHistory:
     stops = {event.started_at: event for event in reversed(events) if event.kind == STOPPED}
     found = [PastRun(parts, visit.latest.window.now, stops.get(parts[-1].started_at)) for parts in _by_run(stretches)]
     # A preemption that was carried out is told with its run.
-    told = {("preempted", stop.epoch) for stop in stops.values()}
-    shown = [event for event in events if event.kind != STOPPED and (event.kind, event.epoch) not in told]
+    told = {("preempted", stop.started_at) for stop in stops.values()}
+    shown = [event for event in events if event.kind != STOPPED and (event.kind, event.started_at) not in told]
     return JobHistory(found[::-1], shown, MOST in (len(stretches), len(events)))
 
 
@@ -132,12 +135,44 @@ def _by_run(stretches: Iterable[Stretch]) -> list[list[Stretch]]:
 
 
 def ended_runs(visit: Visit, text: str) -> list[PastRun]:
-    """The last run of each job that has most lately left the cluster. `text` names a job, a user or a budget."""
-    latest, name = visit.latest, text.strip()
-    budgets = {one for top in (name, *budgets_named(name.casefold(), latest)) for one in visit.settings.family(top)}
-    owner = runs.Owner(name, budgets) if name else None
-    recent = runs.last_closed(visit.connection, visit.cluster, latest.window.start, 10 * _MOST_ENDED, owner)
-    return last_runs(visit, list(dict.fromkeys(one.job for one in recent))[: 2 * _MOST_ENDED])[:_MOST_ENDED]
+    """The last run of each job that has most lately left the cluster, and that matches every word."""
+    phrase, ids = text.strip(), [*visit.settings.known, *visit.settings.aliases]
+    whole_names = {name.casefold() for name in ids}
+    typed = [phrase] if phrase.casefold() in whole_names else phrase.split()[:_MOST_WORDS]
+    words = [
+        Word(word, _budgets_of(word.casefold(), ids, visit.settings)) for word in typed if word.casefold() != "ended"
+    ]
+    found = runs.last_closed(visit.connection, visit.cluster, visit.latest.window.start, 10 * _MOST_ENDED, words)
+    # As among the other jobs, a whole name is not looked for inside others.
+    for word in words:
+        name = word.text.casefold()
+        named = [
+            one
+            for one in found
+            if (one.user or "").casefold() == name or (name in whole_names and one.budget in word.budgets)
+        ]
+        found = named if named or name in whole_names else found
+    gone = [job for job in dict.fromkeys(one.job for one in found) if job not in visit.latest.jobs and job != phrase]
+    return last_runs(visit, gone[:_MOST_ENDED])
+
+
+def _budgets_of(word: str, ids: Collection[str], settings: Settings) -> set[str]:
+    """The family of the budget with this name, or else all that have it inside theirs."""
+    families = {one for name in ids if name.casefold() == word for one in settings.family(name)}
+    return families or {name for name in ids if word in name.casefold()}
+
+
+def last_stops(visit: Visit, rows: Iterable[Row]) -> dict[str, Event]:
+    """What sent each of these jobs back into the queue, if a plan did."""
+    waiting = {row.job.id: row.job for row in rows if row.job.run is None}
+    stops = runs.last_events(visit.connection, visit.cluster, list(waiting), STOPPED)
+    # An id may have run again since, or be another job's by now.
+    return {
+        name: stop
+        for name, stop in stops.items()
+        if [one.started_at for one in runs.stretches_of(visit.connection, visit.cluster, name, 1)] == [stop.started_at]
+        and (waiting[name].restarts or (at := waiting[name].submitted_at) is None or micros(at) <= stop.at)
+    }
 
 
 def last_runs(visit: Visit, jobs: Iterable[str]) -> list[PastRun]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 
 from gpuplan.api.service.clusters import occupancy
@@ -11,6 +12,7 @@ from gpuplan.api.service.clusters.hours import Window
 from gpuplan.api.service.clusters.occupancy import Holding
 from gpuplan.api.store.tables import micros
 from gpuplan.models.schema import Budget, BudgetReport, Job, Plan, Snapshot
+from gpuplan.planner.epoch import plan
 
 # Neighbours differ in hue and in lightness, as teams of one division tend to share racks.
 _PALETTE = (
@@ -27,6 +29,12 @@ class Latest:
 
     snapshot: Snapshot
     plan: Plan
+
+    @classmethod
+    def empty(cls) -> Latest:
+        """Stands in before a cluster's first epoch."""
+        snapshot = Snapshot(now=datetime.now(UTC), nodes=[])
+        return cls(snapshot, plan(snapshot, engine="greedy"))
 
     @cached_property
     def window(self) -> Window:

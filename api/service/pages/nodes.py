@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from gpuplan.api.service.clusters.occupancy import Holding
 from gpuplan.api.service.pages.latest import Latest
-from gpuplan.api.service.pages.queue import budgets_named
+from gpuplan.api.service.pages.queue import budgets_named, hosts_in
+from gpuplan.api.service.pages.visit import Visit
 from gpuplan.api.store.holdings import instances_on
 from gpuplan.models.schema import Booking, Maintenance, Node
 
@@ -101,22 +102,25 @@ class Rack:
         return f"{sum(tile.busy for tile in self.tiles):,}/{working:,}"
 
 
-def tiles(latest: Latest, search: str, team: str | None) -> dict[str, Tile]:
-    """Every node by id, in natural order, marked if it matches the search and holds a job under `team`."""
-    now = latest.snapshot.now
-    made = {node.id: _tile(node, now) for node in sorted(latest.snapshot.nodes, key=lambda node: _natural(node.id))}
+def tiles(visit: Visit, search: str, team: str | None, among: Collection[str] | None) -> dict[str, Tile]:
+    """Every node by id, in natural order. It matches if it does so for the search, a job under `team`, and `among`."""
+    latest = visit.latest
+    nodes = sorted(visit.ahead.nodes(), key=lambda node: _natural(node.id))
+    made = {node.id: _tile(node, latest.snapshot.now) for node in nodes}
     for holding in latest.holdings:
         made[holding.node].holders.append(holding)
     for wait in latest.plan.wait:
         if wait.reservation is not None:
             for name in made.keys() & wait.reservation.nodes:
                 made[name].promised = Promised(wait.job, wait.reservation.start_by)
-    for booking in latest.snapshot.bookings:
+    for booking in visit.ahead.bookings():
         for name in made.keys() & booking.nodes:
             made[name].bookings.append(booking)
     tests = _tests(search, latest, made.values())
     if team is not None:
         tests.append(partial(_holds_under, latest.subtree(team)))
+    if among is not None:
+        tests.append(partial(_is_among, {name.casefold() for name in among}))
     for tile in made.values():
         tile.bands = _bands(tile, latest)
         tile.matches = all(test(tile) for test in tests)
@@ -171,6 +175,8 @@ def _tests(search: str, latest: Latest, every: Iterable[Tile]) -> list[Callable[
             tests.append(partial(_is_in_state, word))
         elif word in names:
             tests.append(partial(_has_name, word, budgets_named(word, latest)))
+        elif hosts := hosts_in(word):
+            tests.append(partial(_is_among, hosts))
         else:
             tests.append(partial(_has_in_a_name, word))
     return tests
@@ -178,6 +184,10 @@ def _tests(search: str, latest: Latest, every: Iterable[Tile]) -> list[Callable[
 
 def _is_in_state(state: str, tile: Tile) -> bool:
     return tile.state == "up" and tile.busy < tile.node.gpus if state == "free" else state in tile.states
+
+
+def _is_among(names: Container[str], tile: Tile) -> bool:
+    return tile.node.id.casefold() in names
 
 
 def _holds_under(budgets: Container[str | None], tile: Tile) -> bool:

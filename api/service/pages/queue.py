@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from gpuplan.api.service.clusters.events import giving_way, warned_jobs
+from gpuplan.api.service.clusters.events import giving_way, takers, warned_jobs
 from gpuplan.api.service.clusters.promises import protected_until
 from gpuplan.api.service.pages.latest import Latest
-from gpuplan.api.service.pages.rendering import amount, when
+from gpuplan.api.service.pages.rendering import amount
+from gpuplan.api.service.zones import stamp
 from gpuplan.api.store.holdings import hosts_text
 from gpuplan.api.store.tables import micros, moment
 from gpuplan.models.schema import Job, Plan, Start
+from gpuplan.models.schema.hosts import expand_hosts, is_range
 
 _NAMED = 5
 _STATES = {"starting", "promised", "waiting", "impossible", "running", "warned", "preempted", "stopping"}
@@ -30,6 +33,8 @@ class Row:
     message: str
     promised: datetime | None = None
     turn_at: datetime | None = None
+    takers: Mapping[str, str | None] | None = None
+    """The jobs that get its room, with their budgets."""
 
 
 def rows(latest: Latest) -> list[Row]:
@@ -77,17 +82,19 @@ def running(latest: Latest, jobs: list[Job]) -> Iterator[Row]:
     leaving |= {victim.job: ("preempted", victim.reason, victim.message) for victim in plan.preempt}
     leaving |= {move.job: ("moving", "", f"Moves to {hosts_text(move.nodes)}.") for move in plan.migrate}
     leaving |= {resize.job: ("resizing", resize.reason, resize.message) for resize in plan.resize}
+    for_whom = takers(plan, latest.jobs)
     for job in jobs:
         assert job.run is not None
         if job.id in warned:
             _, reason, message = leaving[job.id]
-            yield Row(job, "warned", reason, f"It must {giving_way(job)} at {when(warned[job.id])}. {message}")
+            message = f"It must {giving_way(job)} at {stamp(warned[job.id])}. {message}"
+            yield Row(job, "warned", reason, message, takers=for_whom.get(job.id))
         elif job.id in leaving:
-            yield Row(job, *leaving[job.id])
+            yield Row(job, *leaving[job.id], takers=for_whom.get(job.id))
         elif job.exiting(plan.now):
             why = "has been told to exit" if job.run.stopping else "has reached its time limit"
             yield Row(
-                job, "stopping", "", f"On {hosts_text(job.run.nodes)} since {when(job.run.started_at)}. It {why}."
+                job, "stopping", "", f"On {hosts_text(job.run.nodes)} since {stamp(job.run.started_at)}. It {why}."
             )
         else:
             has_protection = job.budget in latest.teams or job.run.protected_until is not None
@@ -98,7 +105,7 @@ def running(latest: Latest, jobs: list[Job]) -> Iterator[Row]:
                 if job.id in charged
                 else "not charged"
             )
-            where = f"On {hosts_text(job.run.nodes)} since {when(job.run.started_at)}"
+            where = f"On {hosts_text(job.run.nodes)} since {stamp(job.run.started_at)}"
             yield Row(job, "running", "", f"{where}, {protection}, {cost}.")
 
 
@@ -119,9 +126,16 @@ def budgets_named(word: str, latest: Latest) -> set[str]:
     return {name for top in latest.budgets if top.casefold() == word for name in latest.subtree(top)}
 
 
+def hosts_in(word: str) -> set[str]:
+    """The names that a host range stands for. Empty for any other word."""
+    with suppress(ValueError):
+        return set(expand_hosts(word)) if is_range(word) else set()
+    return set()
+
+
 def _meaning(word: str, latest: Latest, everything: list[Row]) -> Callable[[Row], bool]:
     """A word is taken in the narrowest sense that finds anything, so that a name is not found inside other text."""
-    budgets = budgets_named(word, latest)
+    budgets, hosts = budgets_named(word, latest), hosts_in(word) or {word}
 
     def is_name(row: Row) -> bool:
         return row.job.budget in budgets or word in (row.state, row.reason, (row.job.user or "").casefold())
@@ -130,7 +144,7 @@ def _meaning(word: str, latest: Latest, everything: list[Row]) -> Callable[[Row]
         return any(word in name.casefold() for name in (row.job.id, row.job.user, row.job.budget) if name)
 
     def is_node(row: Row) -> bool:
-        return row.job.run is not None and any(word == node.casefold() for node in row.job.run.nodes)
+        return row.job.run is not None and any(node.casefold() in hosts for node in row.job.run.nodes)
 
     if budgets or word in _STATES:
         return is_name
@@ -151,9 +165,9 @@ def _starts(start: Start, now: datetime, warned: Mapping[str, datetime], resized
         others = " and others" * (len(start.after) > _NAMED)
         text += f" once {', '.join(start.after[:_NAMED])}{others} {one if len(start.after) == 1 else several}"
     if notices := [warned[job] for job in start.after if job in warned]:
-        text += f", after notice that ends at {when(max(notices))}"
+        text += f", after notice that ends at {stamp(max(notices))}"
     return f"{text}, {_protection(start.protected_until, now)}."
 
 
 def _protection(until: datetime, now: datetime) -> str:
-    return f"protected until {when(until)}" if until > now else "unprotected"
+    return f"protected until {stamp(until)}" if until > now else "unprotected"

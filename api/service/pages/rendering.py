@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from http import HTTPStatus
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 from urllib.parse import urlencode
 
 import jinja2
-from fastapi import Request
+from fastapi import Query, Request
 from fastapi.responses import HTMLResponse
+from jinja2.runtime import Context
 
+from gpuplan.api.service import zones
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.store.tables import moment
-from gpuplan.models.reading import format_duration
+from gpuplan.models.reading import InputError, InputFault, format_duration
+from gpuplan.models.reading.errors import show
+from gpuplan.models.schema.times import parse_time
 from gpuplan.models.words import counted, rights_in_words
 
 T = TypeVar("T")
+Number = Annotated[int, Query(alias="page", ge=1, le=10**6)]
+_ZONE = "zone"
+_A_YEAR = 365 * 86_400
 
 
 @dataclass(frozen=True)
@@ -45,10 +53,27 @@ def amount(number: float) -> str:
     return f"{round(number, digits) + 0:,.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
-def when(time: datetime | int) -> str:
-    """A time in UTC, or a stored one, to the minute."""
-    time = moment(time) if isinstance(time, int) else time
-    return f"{time.day} {time:%b %Y, %H:%M}"
+def viewers_zone(request: Request) -> str | None:
+    """The one that they are choosing with this request, or else the one that their browser remembers."""
+    if (chosen := request.query_params.get(_ZONE)) is None:
+        return remembered if (remembered := request.cookies.get(_ZONE)) in zones.zone_names() else None
+    try:
+        return zones.read_zone(chosen) if chosen else None
+    except ValueError as error:
+        raise InputError([InputFault(str(error), (_ZONE,), show(chosen))]) from None
+
+
+@jinja2.pass_context
+def _when(context: Context, time: datetime | int | str) -> str:
+    """A form's text that is no time is shown as it is."""
+    with suppress(ValueError):
+        return zones.when(moment(time) if isinstance(time, int) else parse_time(time), context["zone"])
+    return str(time)
+
+
+@jinja2.pass_context
+def _local(context: Context, message: str, said_at: datetime | int) -> str:
+    return zones.localised(message, moment(said_at) if isinstance(said_at, int) else said_at, context["zone"])
 
 
 def _span(seconds: float) -> str:
@@ -70,13 +95,20 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(amount=amount, when=when, span=_span, counted=counted, served=rights_in_words)
-_TEMPLATES.globals.update(query=_query)
+_TEMPLATES.filters.update(amount=amount, when=_when, local=_local, span=_span, counted=counted, served=rights_in_words)
+_TEMPLATES.globals.update(query=_query, when_in=zones.when)
 
 
 def page(request: Request, template: str, **values: object) -> HTMLResponse:
     """A template of this name, rendered."""
-    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(request=request, **values))
+    caller = getattr(request.state, "caller", None)
+    response = HTMLResponse(
+        _TEMPLATES.get_template(f"{template}.html").render(request=request, caller=caller, **values)
+    )
+    if _ZONE in request.query_params and "zone" in values:
+        chosen = viewers_zone(request)
+        response.set_cookie(_ZONE, chosen or "", max_age=_A_YEAR if chosen else 0, httponly=True)
+    return response
 
 
 def refusal(request: Request, refused: Refusal) -> HTMLResponse:

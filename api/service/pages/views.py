@@ -1,4 +1,4 @@
-"""The pages' routes."""
+"""The routes of the pages that only show."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi import Path as PathParameter
@@ -13,45 +14,44 @@ from fastapi.responses import FileResponse
 from starlette.concurrency import run_in_threadpool
 
 from gpuplan.api.service.access import Right
+from gpuplan.api.service.clusters import settings
 from gpuplan.api.service.clusters.bodies import EpochSummary
 from gpuplan.api.service.clusters.events import named_in
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.service.http.requests import Name, Text, TheService, needs
 from gpuplan.api.service.pages import ask, budgets, calendar, history, nodes, plans, queue, reference, shapes
+from gpuplan.api.service.pages.job_form import JobForm
 from gpuplan.api.service.pages.latest import Latest
-from gpuplan.api.service.pages.rendering import Slice, page
-from gpuplan.api.service.pages.visit import Visit, forecast_if, visiting
-from gpuplan.api.service.workers.forecaster import Made
+from gpuplan.api.service.pages.rendering import Number, Slice, page, viewers_zone
+from gpuplan.api.service.pages.visit import Foresight, Visit, forecast_if, visiting
 from gpuplan.api.store import clusters, epochs
 from gpuplan.api.store.database import Absent
-from gpuplan.models.reading import InputError
+from gpuplan.models.reading import InputError, compress_hosts
 from gpuplan.scenarios.reports import charts
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter()
 _READ = [needs(Right.READ)]
 _STATIC = Path(__file__).parent / "static"
 _ROWS = 100
 _NODES_A_PAGE = 6000
-_PATIENCE = 15.0
-"""Seconds that a page waits for the forecast that it is about. The queue, which has more to show, waits less."""
+_WINDOWS_OF_A_BUDGET = 20
 
-Number = Annotated[int, Query(alias="page", ge=1, le=10**6)]
 Days = Annotated[int, Query(ge=1, le=90)]
 
 
-async def _budget_forecast(request: Request, name: Name, id: Text) -> Made | None:
+async def _budget_forecast(request: Request, name: Name, id: Text) -> Foresight:
     def spent(latest: Latest) -> bool:
         return any(not latest.reports[one].solvent for one in latest.subtree(id) if one in latest.reports)
 
-    return await forecast_if(request, name, spent, _PATIENCE)
+    return await forecast_if(request, name, spent)
 
 
-async def _job_forecast(request: Request, name: Name, id: Text) -> Made | None:
-    return await forecast_if(request, name, lambda latest: any(one.job == id for one in latest.plan.wait), _PATIENCE)
+async def _job_forecast(request: Request, name: Name, id: Text) -> Foresight:
+    return await forecast_if(request, name, lambda latest: any(one.job == id for one in latest.plan.wait))
 
 
-async def _queue_forecast(request: Request, name: Name, running: bool = False, ended: bool = False) -> Made | None:
-    return None if running or ended else await forecast_if(request, name, lambda latest: bool(latest.plan.wait), 3.0)
+async def _queue_forecast(request: Request, name: Name, running: bool = False, ended: bool = False) -> Foresight:
+    return await forecast_if(request, name, lambda latest: bool(latest.plan.wait) and not (running or ended))
 
 
 @router.get("/static/{file}")
@@ -73,7 +73,8 @@ def home_page(request: Request, service: TheService) -> Response:
     with suppress(Absent), service.database.reading() as connection:
         for cluster in clusters.every(connection):
             last = [EpochSummary(**summary) for summary in epochs.summaries(connection, cluster, limit=1)]
-            listed.append((cluster, last[0] if last else None))
+            zone = ZoneInfo(viewers_zone(request) or settings.current(connection, cluster).zone)
+            listed.append((cluster, last[0] if last else None, zone))
     return page(request, "home", clusters=listed)
 
 
@@ -93,7 +94,7 @@ def budget_page(
     request: Request,
     name: Name,
     id: Text,
-    made: Annotated[Made | None, Depends(_budget_forecast)],
+    foresight: Annotated[Foresight, Depends(_budget_forecast)],
     number: Number = 1,
     days: Days = 7,
 ) -> Response:
@@ -110,6 +111,7 @@ def budget_page(
         below = [rows[child.id] for child in visit.latest.children.get(id, [])][:_ROWS]
         budgets.add_history(visit, [row, *below] if row else [], days)
         account = budgets.account(visit, id)
+        items, other_items = calendar.of_budget(visit, id, _WINDOWS_OF_A_BUDGET)
         return visit.page(
             "budget",
             id=id,
@@ -118,8 +120,10 @@ def budget_page(
             heir=visit.settings.heir(present),
             account=account,
             shown=Slice.of(account.outlays, number, _ROWS),
-            items=calendar.items(visit, id),
-            made=made,
+            items=items,
+            other_items=other_items,
+            paying=sum(visit.latest.jobs[job].budget == id for job in visit.latest.plan.charged),
+            **foresight._asdict(),
             days=days,
         )
 
@@ -127,28 +131,38 @@ def budget_page(
 @router.get("/clusters/{name}/calendar", dependencies=_READ)
 def calendar_page(request: Request, name: Name, number: Number = 1) -> Response:
     """Bookings, boosts and maintenance, and the limits and prices that hold now."""
-    with visiting(request, name) as visit:
+    with visiting(request, name, needs_an_epoch=False) as visit:
         return visit.page("calendar", shown=Slice.of(calendar.items(visit), number, _ROWS))
 
 
 @router.get("/clusters/{name}/nodes", dependencies=_READ)
 def nodes_page(
-    request: Request, name: Name, number: Number = 1, q: Text = "", team: Text | None = None, node: Text = ""
+    request: Request,
+    name: Name,
+    number: Number = 1,
+    q: Text = "",
+    team: Text | None = None,
+    node: Text = "",
+    window: Text = "",
 ) -> Response:
     """The map of the nodes."""
     with visiting(request, name) as visit:
-        tiles = nodes.tiles(visit.latest, q, team)
+        item = calendar.find(visit, window) if window else None
+        tiles = nodes.tiles(visit, q, team, item.nodes if item else None)
         racks = [rack for rack in nodes.racks(tiles) if any(tile.matches for tile in rack.tiles)]
         shown = Slice.of(racks, number, _NODES_A_PAGE // max((len(rack.tiles) for rack in racks), default=1))
-        found = sum(tile.matches for tile in tiles.values())
-        return visit.page("nodes", shown=shown, found=found, q=q, team=team, chosen=tiles.get(node))
+        found = [tile for tile in tiles.values() if tile.matches]
+        hosts = compress_hosts(tile.node.id for tile in found)
+        return visit.page(
+            "nodes", shown=shown, found=found, hosts=hosts, q=q, team=team, item=item, chosen=tiles.get(node)
+        )
 
 
 @router.get("/clusters/{name}/queue", dependencies=_READ)
 def queue_page(
     request: Request,
     name: Name,
-    made: Annotated[Made | None, Depends(_queue_forecast)],
+    foresight: Annotated[Foresight, Depends(_queue_forecast)],
     number: Number = 1,
     q: Text = "",
     running: bool | None = None,
@@ -169,11 +183,16 @@ def queue_page(
         gone = history.last_runs(visit, [q.strip()])
         past = history.ended_runs(visit, q) if tab in ("all", "ended") else []
         values = {"tab": tab, "counts": {key: len(rows) for key, rows in by_tab.items()}, "gone": gone, "past": past}
-        return visit.page("queue", shown=Slice.of(exact + by_tab[tab], number, _ROWS), q=q, made=made, **values)
+        shown = Slice.of(exact + by_tab[tab], number, _ROWS)
+        return visit.page(
+            "queue", shown=shown, stops=history.last_stops(visit, shown.rows), q=q, **foresight._asdict(), **values
+        )
 
 
 @router.get("/clusters/{name}/job", dependencies=_READ)
-def job_page(request: Request, name: Name, id: Text, made: Annotated[Made | None, Depends(_job_forecast)]) -> Response:
+def job_page(
+    request: Request, name: Name, id: Text, foresight: Annotated[Foresight, Depends(_job_forecast)]
+) -> Response:
     """One job: where it stands, and all that has happened to it."""
     with visiting(request, name) as visit:
         row, past = queue.row_of(visit.latest, id), history.of_job(visit, id)
@@ -189,7 +208,7 @@ def job_page(request: Request, name: Name, id: Text, made: Annotated[Made | None
             past=past,
             shape=shapes.parts(job, visit.latest.snapshot.nodes) if job else [],
             warnings=[warning for warning in visit.latest.plan.warnings if named_in(warning, {id})],
-            made=made,
+            **foresight._asdict(),
         )
 
 
@@ -224,14 +243,13 @@ def epoch_page(
             shown=Slice.of(plans.actions(then), number, _ROWS),
             waits=plans.waits_by_reason(then),
             replay=plans.replay(then, summary, snapshot_url, bool(service.options.tokens)),
-            kept=epochs.numbers(visit.connection, visit.cluster),
         )
 
 
 @router.get("/clusters/{name}/ask", dependencies=_READ)
 async def ask_page(request: Request, service: TheService, name: Name) -> Response:
     """A dry run of one more job."""
-    form = {key: request.query_params.get(key, "").strip() for key in ask.FIELDS}
+    form = JobForm.of(request.query_params)
     answer, faults = None, []
 
     def last_epoch() -> EpochSummary:
@@ -239,7 +257,7 @@ async def ask_page(request: Request, service: TheService, name: Name) -> Respons
             return _summary(visit, visit.cluster.last_epoch)
 
     last = await run_in_threadpool(last_epoch)
-    if any(form.values()):
+    if form:
         try:
             answer = await ask.answer(service, name, form, last)
         except InputError as error:
@@ -252,7 +270,7 @@ async def ask_page(request: Request, service: TheService, name: Name) -> Respons
                 form=form,
                 answer=answer,
                 faults=faults,
-                gang=ask.as_a_gang(answer.row.job, visit.latest) if answer else None,
+                gang=ask.as_a_gang(answer.row.job, visit.latest) if answer and not answer.row.job.roles else None,
                 levels=ask.levels(visit.latest),
                 last=last,
                 age=(datetime.now(UTC) - last.now).total_seconds(),

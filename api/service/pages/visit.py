@@ -6,20 +6,27 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from fastapi import Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from gpuplan.api.service.access import Caller, Right
 from gpuplan.api.service.clusters import settings
-from gpuplan.api.service.clusters.bodies import Settings
-from gpuplan.api.service.core import Service
+from gpuplan.api.service.clusters.versions import Settings
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.service.pages.latest import Latest
-from gpuplan.api.service.pages.rendering import page
-from gpuplan.api.service.workers.forecaster import Made
+from gpuplan.api.service.pages.rendering import page, viewers_zone
+from gpuplan.api.service.workers.forecaster import Forecaster, Made
 from gpuplan.api.store import epochs
 from gpuplan.api.store.clusters import Cluster
+from gpuplan.planner.carry.merging import Merger
+
+_SOON_FORECAST = 1000
+"""With at most so many nodes and jobs, a forecast is worth waiting for. Otherwise the page opens without it."""
+_PATIENCE = 10.0
 
 
 @dataclass(frozen=True)
@@ -36,29 +43,64 @@ class Visit:
         """The present ones, which may be newer than the last epoch."""
         return settings.current(self.connection, self.cluster)
 
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        """The viewer's own, or else the cluster's."""
+        return ZoneInfo(viewers_zone(self.request) or self.settings.zone)
+
+    @cached_property
+    def ahead(self) -> Merger:
+        """The nodes and bookings as the next epoch will have them, so that whoever has just booked sees it."""
+        return settings.ahead(self.connection, self.cluster, self.latest.snapshot, self.settings)
+
+    @cached_property
+    def managed(self) -> set[str]:
+        """The budgets that the viewer may change."""
+        caller: Caller = self.request.state.caller
+        present = {budget.id for budget in self.settings.budgets}
+        if caller.right is Right.ADMIN:
+            return present
+        if caller.budget not in present or not caller.edits(self.cluster.name):
+            return set()
+        return (self.settings.family(caller.budget) & present) - {caller.budget}
+
     def page(self, template: str, **values: object) -> Response:
         """Render a template that extends `cluster.html`."""
-        return page(self.request, template, cluster=self.cluster, latest=self.latest, **values)
+        kept = epochs.numbers(self.connection, self.cluster)
+        shared = {"cluster": self.cluster, "latest": self.latest, "settings": self.settings, "zone": self.zone}
+        is_admin = self.request.state.caller.right is Right.ADMIN
+        return page(self.request, template, **shared, kept=kept, managed=self.managed, is_admin=is_admin, **values)
 
 
 @contextmanager
-def visiting(request: Request, name: str) -> Iterator[Visit]:
-    """Refuses a cluster that has no epoch to show."""
+def visiting(request: Request, name: str, needs_an_epoch: bool = True) -> Iterator[Visit]:
+    """Refuses a cluster that has no epoch, or else shows it as empty."""
     with request.app.state.service.database.reading() as connection:
         cluster = settings.existing(connection, name)
         last = epochs.parsed(connection, cluster, cluster.last_epoch)
-        if last is None:
+        if last is None and needs_an_epoch:
             raise Refusal(404, f"{name} has no epoch yet. Its pages appear once /v1/clusters/{name}/plan is called.")
-        yield Visit(request, connection, cluster, Latest(*last))
+        yield Visit(request, connection, cluster, Latest(*last) if last else Latest.empty())
 
 
-async def forecast_if(request: Request, name: str, needed: Callable[[Latest], bool], patience: float) -> Made | None:
-    """The newest forecast, if the page needs one. It is waited for with no thread and no connection in hand."""
+class Foresight(NamedTuple):
+    """The newest forecast that is ready, and whether a newer one is being made."""
 
-    def look() -> Cluster | None:
+    made: Made | None = None
+    coming: bool = False
+
+
+async def forecast_if(request: Request, name: str, needed: Callable[[Latest], bool]) -> Foresight:
+    """If the page needs one. It is waited for with no thread and no connection in hand."""
+
+    def look() -> tuple[Cluster | None, int]:
         with visiting(request, name) as visit:
-            return visit.cluster if needed(visit.latest) else None
+            snapshot = visit.latest.snapshot
+            return visit.cluster if needed(visit.latest) else None, len(snapshot.nodes) + len(snapshot.jobs)
 
-    service: Service = request.app.state.service
-    cluster = await run_in_threadpool(look)
-    return await service.forecaster.newest(cluster, patience) if cluster else None
+    forecaster: Forecaster = request.app.state.service.forecaster
+    cluster, records = await run_in_threadpool(look)
+    if cluster is None:
+        return Foresight()
+    made = await forecaster.newest(cluster, _PATIENCE if records <= _SOON_FORECAST else 0.0)
+    return Foresight(made, forecaster.is_coming(cluster))

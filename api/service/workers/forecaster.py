@@ -6,7 +6,7 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -85,10 +85,12 @@ class Forecaster:
             raise Refusal(422, answer.message, answer.faults)
         return answer
 
-    async def of_trial(self, name: str, snapshot: bytes, plan: bytes) -> Forecast | None:
+    async def of_trial(
+        self, name: str, snapshot: bytes, plan: bytes, new_ids: Mapping[str, str] | None = None
+    ) -> Forecast | None:
         """The forecast of a dry run, helped by the cluster's history. None if it cannot be had just now."""
         with suppress(Refusal):
-            if answer := await self._call(forecast_process.of_cluster, self._address, name, (snapshot, plan)):
+            if answer := await self._call(forecast_process.of_cluster, self._address, name, (snapshot, plan), new_ids):
                 return await asyncio.to_thread(Forecast.model_validate_json, answer.document)
         return None
 
@@ -110,6 +112,10 @@ class Forecaster:
         elif time.monotonic() > made.finished + _REST * made.seconds:
             self._begin(cluster)
         return self._newest.get(cluster.id)
+
+    def is_coming(self, cluster: Cluster) -> bool:
+        """Whether a forecast of the cluster is being made."""
+        return cluster.id in self._under_way
 
     def _begin(self, cluster: Cluster) -> asyncio.Task[Made | Refusal]:
         """Callers who ask at the same time share one forecast."""
