@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 from gpuplan.models.schema import Job
@@ -28,3 +29,9 @@ class PriceList:
             cost += len(types) * self.of_resources(part.resources_per_instance)
             first += size
         return cost * job.usage_factor
+
+
+def part_of_a_gpu(gpu_type: str) -> float:
+    """A MIG slice's type names its sevenths of a GPU, as in `3g.40gb`. Any other type is a whole one."""
+    found = re.search(r"(?<![a-z\d])([1-7])g\.\d+gb", gpu_type)
+    return int(found[1]) / 7 if found else 1.0

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from gpuplan.api.cli._table import percent, shown, table
 from gpuplan.scenarios.bench.suite import TIME_LIMITS, Results, kind_of
-from gpuplan.scenarios.bench.targets import judge, speedup
-from gpuplan.scenarios.bench.trials import Deadline, Foresight, Growth, Race, Rivalry, Solve, Solvers
+from gpuplan.scenarios.bench.trials import Deadline, Foresight, Growth, Race, Solve, Solvers
 from gpuplan.scenarios.reports.tables import to_markdown
 
 Row = Sequence[object]
@@ -23,7 +22,6 @@ _RACE = "snapshot|variables>|status|seconds>|baseline's variables>|baseline's se
 _GROWTH = "small|seconds>|large|seconds>|ratio>|peak MiB>"
 _DEADLINE = "|".join(["snapshot|engine|greedy alone>", *(f"{limit:g} s>" for limit in TIME_LIMITS)])
 _FORESIGHT = "snapshot|GPUs>|seconds>|a plan's seconds>|in plans>|in greedy's plans>"
-_RIVALRY = "snapshot|seconds>|the other's seconds>|faster>|GPUs at work>|the other's>"
 
 
 class _Section(NamedTuple):
@@ -33,8 +31,8 @@ class _Section(NamedTuple):
 
 
 def to_json(results: Results) -> str:
-    """Every measurement, and the verdicts."""
-    return json.dumps(asdict(results) | {"targets": [asdict(verdict) for verdict in judge(results)]}, indent=1)
+    """Every measurement."""
+    return json.dumps(asdict(results), indent=1)
 
 
 def lines(results: Results) -> Iterator[str]:
@@ -45,7 +43,7 @@ def lines(results: Results) -> Iterator[str]:
 
 
 def markdown(results: Results) -> Iterator[str]:
-    """The last section of docs/benchmarks.md."""
+    """Under a heading of their own."""
     yield from ("## Results", "", f"One run on {results.machine}.")
     for title, heads, rows in _sections(results):
         cells = [heads.replace(">", "").split("|"), *([*map(shown, row)] for row in rows)]
@@ -55,16 +53,13 @@ def markdown(results: Results) -> Iterator[str]:
 def _sections(results: Results) -> list[_Section]:
     """Those that have rows."""
     limits = groupby(results.limits, lambda run: (run.snapshot, run.engine))
-    verdicts: list[Row] = [["met" if v.met else "MISSED", v.target, v.measured] for v in judge(results)]
     sections = [
         _Section("Plans, each figure the worst of the seeds", _SOLVE, [*map(_solves, _by_kind(results.solves))]),
         _Section("HiGHS beside CP-SAT", _SOLVERS, [*map(_solvers, results.milp)]),
         _Section("Beside the job x node baseline", _RACE, [*map(_race, results.baseline)]),
         _Section("Greedy at ten times the size", _GROWTH, [*map(_growth, results.growth)]),
-        _Section("Seconds under each limit (! is an overrun)", _DEADLINE, [_limits([*runs]) for _, runs in limits]),
+        _Section("Seconds under each limit", _DEADLINE, [_limits([*runs]) for _, runs in limits]),
         _Section("Forecast", _FORESIGHT, [*map(_foresight, results.forecast)]),
-        _Section("Greedy beside another install's", _RIVALRY, [*map(_rivalry, results.against)]),
-        _Section("Targets", "verdict|target|measured", verdicts),
     ]
     return [section for section in sections if section.rows]
 
@@ -103,7 +98,9 @@ def _solvers(run: Solvers) -> Row:
 
 def _race(race: Race) -> Row:
     rival = [race.baseline_variables, f"{race.baseline_seconds:.1f}", percent(race.baseline_gap)]
-    sooner = speedup(race) if race.status == "optimal" else None
+    # A baseline that was stopped gives only a lower limit.
+    ratio = f"{'' if race.baseline_proved else '> '}{race.baseline_seconds / race.seconds:,.0f}x"
+    sooner = ratio if race.status == "optimal" else None
     return [race.snapshot, race.variables, race.status, f"{race.seconds:.3f}", *rival, sooner]
 
 
@@ -113,15 +110,10 @@ def _growth(pair: Growth) -> Row:
 
 
 def _limits(runs: list[Deadline]) -> Row:
-    taken = [f"{'' if run.kept else '!'}{run.seconds:.3f}" for run in runs]
+    taken = [f"{run.seconds:.3f}" for run in runs]
     return [runs[0].snapshot, runs[0].engine, f"{runs[0].greedy_seconds:.3f}", *taken]
 
 
 def _foresight(run: Foresight) -> Row:
     ratios = [f"{run.plans:.1f}", f"{run.seconds / run.greedy_seconds:.1f}"]
     return [run.snapshot, run.gpus, f"{run.seconds:.3f}", f"{run.plan_seconds:.3f}", *ratios]
-
-
-def _rivalry(run: Rivalry) -> Row:
-    times = [f"{run.seconds:.3f}", f"{run.other_seconds:.3f}", f"{run.speedup:.1f}x"]
-    return [run.snapshot, *times, run.at_work, run.other_at_work]

@@ -6,20 +6,7 @@ import click
 
 from gpuplan.api.cli import _common
 
-_PARTS = (
-    "files",
-    "seeds",
-    "untidy",
-    "rules",
-    "roles",
-    "huge",
-    "milp",
-    "baseline",
-    "growth",
-    "limits",
-    "forecast",
-    "against",
-)
+_PARTS = ("files", "seeds", "untidy", "rules", "roles", "huge", "milp", "baseline", "growth", "limits", "forecast")
 
 
 @click.command("bench")
@@ -29,12 +16,6 @@ _PARTS = (
 @click.option(
     "--baseline-limit", type=_common.Seconds(), default=30.0, show_default=True, help="Stop the baseline here."
 )
-@click.option(
-    "--against",
-    metavar="GPUPLAN",
-    type=click.Path(exists=True, dir_okay=False, executable=True, resolve_path=True),
-    help="Another install's command, to set greedy beside its greedy.",
-)
 @click.option("--markdown", is_flag=True, help="Print the tables as Markdown.")
 @_common.json_option
 def command(
@@ -42,7 +23,6 @@ def command(
     parts: tuple[str, ...],
     seeds: int,
     baseline_limit: float,
-    against: str | None,
     markdown: bool,
     as_json: bool,
 ) -> None:
@@ -60,12 +40,10 @@ def command(
 
     if "files" in parts and not sources:
         raise click.UsageError("--part files needs a file or a folder.")
-    if "against" in parts and not against:
-        raise click.UsageError("--part against needs --against.")
     if markdown and as_json:
         raise click.UsageError("give one form of output")
     with _common.refusing():
-        results = suite.run(library.find_sources(sources), parts or _PARTS, seeds, baseline_limit, note, against)
+        results = suite.run(library.find_sources(sources), parts or _PARTS, seeds, baseline_limit, note)
     if as_json:
         _common.print_data(_figures.to_json(results))
     else:

@@ -13,11 +13,12 @@ from gpuplan.api.service.core import Service
 from gpuplan.api.service.managing import preview, saving
 from gpuplan.api.service.managing.preview import Edited, Outcome
 from gpuplan.api.service.managing.proposals import Edit
+from gpuplan.api.service.workers.forecaster import is_soon_forecast
 from gpuplan.api.service.workers.orders import Order
 from gpuplan.models.schema import Plan
 from gpuplan.models.schema.forecast import Forecast
 
-_FORECAST_PATIENCE = 30.0
+_FORECAST_PATIENCE = 45.0
 
 
 async def save(service: Service, name: str, edit: Edit, caller: Caller) -> Edited:
@@ -28,8 +29,8 @@ async def save(service: Service, name: str, edit: Edit, caller: Caller) -> Edite
     return Edited(**dict(saved))
 
 
-async def try_out(service: Service, name: str, edit: Edit, caller: Caller) -> Edited:
-    """Nothing is stored. Both epochs are planned with the last one's engine and time limit."""
+async def try_out(service: Service, name: str, edit: Edit, caller: Caller, in_haste: bool = False) -> Edited:
+    """Nothing is stored. Both epochs are planned as the last one was. `in_haste` leaves out slow forecasts."""
     with service.pool.place():
         settings, last, drafts = await run_in_threadpool(preview.try_out, service.database, name, edit, caller)
         if last is None or drafts is None:
@@ -44,7 +45,7 @@ async def try_out(service: Service, name: str, edit: Edit, caller: Caller) -> Ed
     forecasts: list[Forecast | None] = [None, None]
     with suppress(TimeoutError):
         async with asyncio.timeout(_FORECAST_PATIENCE):
-            for side in (0, 1):
+            for side in (0, 1) if is_soon_forecast(drafts[0].snapshot) or not in_haste else ():
                 forecasts[side] = await service.forecaster.of_trial(
                     name, drafts[side].document, plans[side], new_ids[side]
                 )

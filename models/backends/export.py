@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
-import textwrap
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from pyomo.environ import ConcreteModel, ConstraintList, Integers, Objective, VarList, maximize, quicksum
 
 from gpuplan.models.programme.linear import Programme
 
@@ -25,37 +28,33 @@ _KEYWORDS = re.compile(
 """Names that a reader would take for a section or a number."""
 
 
-class _Side(NamedTuple):
-    """One side of a row: LP files have no portable way to write a range."""
-
-    name: str
-    terms: dict[int, int]
-    sense: str
-    limit: int
-
-
 def export(programme: Programme, kind: Format) -> str:
-    """The file's text. Its optimum is the programme's, offset included."""
-    sides = list(_sides(programme))
-    names = _safe_names([_OBJECTIVE, _CONSTANT, *programme.names, *(side.name for side in sides)])
-    count = len(programme.names)
-    columns = [*names[2 : 2 + count], _CONSTANT]
-    sides = [side._replace(name=name) for side, name in zip(sides, names[2 + count :], strict=True)]
-    write = _lp if kind == "lp" else _mps
-    return "\n".join(write(programme, columns, sides)) + "\n"
+    """The file's text. Its optimum is the programme's, offset included.
 
+    Pyomo writes it: in HiGHS's LP files, CBC passes over the marks of the integer variables.
+    """
+    model = ConcreteModel(name="gpuplan")
+    model.x, model.rows = VarList(domain=Integers), ConstraintList()
+    variables = [model.x.add() for _ in range(len(programme.names) + 1)]
+    for variable, bounds in zip(variables, [*((0, upper) for upper in programme.upper), (1, 1)], strict=True):
+        variable.bounds = bounds
 
-def _sides(programme: Programme) -> Iterator[_Side]:
-    for row in programme.rows:
-        terms = row.terms or {len(programme.names): 0}
-        if row.lower is not None and row.lower == row.upper:
-            yield _Side(row.name, terms, "=", row.lower)
-            continue
-        ranged = row.lower is not None and row.upper is not None
-        if row.lower is not None:
-            yield _Side(row.name + " at least" * ranged, terms, ">=", row.lower)
-        if row.upper is not None:
-            yield _Side(row.name + " at most" * ranged, terms, "<=", row.upper)
+    def total(terms: Iterable[tuple[int, int]]) -> Any:
+        return quicksum(coefficient * variables[index] for index, coefficient in terms)
+
+    model.worth = Objective(expr=total(enumerate([*programme.objective, programme.offset])), sense=maximize)
+    rows = [row for row in programme.rows if (row.lower, row.upper) != (None, None)]
+    for row in rows:
+        # A row needs a variable, so an empty one gets the constant, and bounds that are 1 higher.
+        shift = int(not any(row.terms.values()))
+        lower, upper = (None if side is None else side + shift for side in (row.lower, row.upper))
+        model.rows.add((lower, variables[-1] if shift else total(row.terms.items()), upper))
+    names = _safe_names([_OBJECTIVE, *programme.names, _CONSTANT, *(row.name for row in rows)])
+    labels = dict(zip(map(id, [model.worth, *variables, *model.rows.values()]), names, strict=True))
+    with TemporaryDirectory() as folder:
+        path = Path(folder, f"programme.{kind}")
+        model.write(str(path), io_options={"labeler": lambda part: labels.get(id(part), part.name)})
+        return path.read_text(encoding="ascii")
 
 
 def _safe_names(names: Iterable[str]) -> list[str]:
@@ -68,43 +67,3 @@ def _safe_names(names: Iterable[str]) -> list[str]:
         seen[stem.lower()] += 1
         safe.append(stem if seen[stem.lower()] == 1 else f"{stem}.{seen[stem.lower()]}")
     return safe
-
-
-def _lp(programme: Programme, columns: list[str], sides: list[_Side]) -> Iterator[str]:
-    def lines(name: str, terms: Iterable[tuple[int, int]], end: str = "") -> list[str]:
-        # A no-break space keeps a coefficient on the line of its variable.
-        text = " ".join([f"{name}:", *(f"{c:+}\xa0{columns[index]}" for index, c in terms), end.replace(" ", "\xa0")])
-        wrapped = textwrap.wrap(text, 120, initial_indent=" ", subsequent_indent="   ", break_on_hyphens=False)
-        return [line.replace("\xa0", " ") for line in wrapped]
-
-    yield "\\ One epoch of gpuplan"
-    yield "Maximize"
-    yield from lines(_OBJECTIVE, enumerate([*programme.objective, programme.offset]))
-    yield "Subject To"
-    for side in sides:
-        yield from lines(side.name, side.terms.items(), f"{side.sense} {side.limit}")
-    yield "Bounds"
-    yield from (f" 0 <= {name} <= {upper}" for name, upper in zip(columns, programme.upper, strict=False))
-    yield f" {_CONSTANT} = 1"
-    yield "General"
-    yield from (f" {name}" for name in columns)
-    yield "End"
-
-
-def _mps(programme: Programme, columns: list[str], sides: list[_Side]) -> Iterator[str]:
-    entries = [[(_OBJECTIVE, worth)] for worth in (*programme.objective, programme.offset)]
-    for side in sides:
-        for index, coefficient in side.terms.items():
-            entries[index].append((side.name, coefficient))
-    letters = {"=": "E", ">=": "G", "<=": "L"}
-    yield "* A maximisation. CBC and GLPK do not honour OBJSENSE: give them the LP format."
-    yield from ("NAME gpuplan", "OBJSENSE", "    MAX", "ROWS", f" N {_OBJECTIVE}")
-    yield from (f" {letters[side.sense]} {side.name}" for side in sides)
-    yield from ("COLUMNS", "    MARKER 'MARKER' 'INTORG'")
-    for name, column in zip(columns, entries, strict=True):
-        yield from (f"    {name} {row} {coefficient}" for row, coefficient in column)
-    yield from ("    MARKER 'MARKER' 'INTEND'", "RHS")
-    yield from (f"    RHS {side.name} {side.limit}" for side in sides if side.limit)
-    yield "BOUNDS"
-    yield from (f" UP BOUND {name} {upper}" for name, upper in zip(columns, programme.upper, strict=False))
-    yield from (f" FX BOUND {_CONSTANT} 1", "ENDATA")

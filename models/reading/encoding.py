@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bz2
-import codecs
 import gzip
 import io
 import json
@@ -14,6 +13,8 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+from turbohtml.detect import detect
 
 from gpuplan.models.reading.errors import InputError, InputFault
 from gpuplan.models.schema import limits
@@ -30,14 +31,6 @@ _NOT_TEXT = {
 }
 
 
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("gpuplan.cp1252", _as_windows)
-
-
 @dataclass(frozen=True)
 class Kind:
     """How a kind of file is read."""
@@ -45,15 +38,20 @@ class Kind:
     most_bytes: int
     if_too_large: str
     if_not_text: str
-    errors: str = "strict"
-    """The codec's handler for bytes that are not Unicode."""
+    encoding_of: Callable[[bytes], str]
 
 
-DOCUMENT = Kind(limits.BYTES, "leave out jobs from the queue's end", "give JSON or YAML, plain or gzipped")
-TABLE = Kind(
-    2**30, "export fewer months or fewer columns", "save the sheet as CSV, or unpack the file", errors="gpuplan.cp1252"
+DOCUMENT = Kind(
+    limits.BYTES, "leave out jobs from the queue's end", "give JSON or YAML, plain or gzipped", json.detect_encoding
 )
-"""Spreadsheets save tables as Windows-1252, and a scheduler's log holds whatever bytes its users typed."""
+"""JSON and YAML are Unicode by their standards."""
+TABLE = Kind(
+    2**30,
+    "export fewer months or fewer columns",
+    "save the sheet as CSV, or unpack the file",
+    lambda data: detect(data).codec or "utf-8",
+)
+"""A spreadsheet or a scheduler's export, in whatever code page its machine has."""
 
 
 def read_bytes(path: str | Path, kind: Kind = DOCUMENT) -> bytes:
@@ -71,7 +69,7 @@ def decode(data: bytes, kind: Kind = DOCUMENT) -> str:
     """The text of bytes that may be packed, with `\\n` at the end of each line."""
     data = _unpacked(data, kind)
     try:
-        text = data.decode(json.detect_encoding(data), kind.errors)
+        text = data.decode(kind.encoding_of(data))
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         message = f"byte 0x{error.object[error.start]:02x} is not {error.encoding.upper()}; save the file as UTF-8"

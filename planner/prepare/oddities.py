@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from gpuplan.models.problem.jobs import Job
 from gpuplan.models.problem.loads import Loads
 from gpuplan.models.schema.durations import format_duration
 from gpuplan.models.words import clock, listed
+
+_MOST_COMPARISONS = 2000
 
 
 def examine(snapshot: schema.Snapshot, problem: Problem, special: Sequence[Job]) -> None:
@@ -56,16 +59,30 @@ def _unknown_names(snapshot: schema.Snapshot, problem: Problem, jobs: Sequence[J
         for name in job.spec.limits:
             if name not in limits:
                 unlimited.setdefault(name, []).append(job.id)
-    for budget, ids in sorted(strays.items()):
-        yield (
-            f"Budget {budget} is not a leaf of the budget tree, so it counts as none for {listed(ids)}. "
-            "Name a budget that has no children."
-        )
+    for budget, remedy in _remedies(strays, snapshot.budgets):
+        names = listed(strays[budget])
+        yield f"Budget {budget} is not a leaf of the budget tree, so it counts as none for {names}. {remedy}"
     for name, ids in sorted(unlimited.items()):
         yield f"Limit {name} is not among the snapshot's limits, so it does not hold {listed(ids)}."
     for booking in sorted(snapshot.bookings, key=lambda booking: booking.id):
         if booking.end > snapshot.now and (missing := sorted(set(booking.nodes) - problem.topology.index.keys())):
             yield f"Booking {booking.id} names nodes that are not listed: {listed(missing)}."
+
+
+def _remedies(strays: Collection[str], budgets: Sequence[schema.Budget]) -> Iterator[tuple[str, str]]:
+    """For each name that is no leaf's, what to name in its place."""
+    if not strays:
+        return
+    divisions = {budget.parent for budget in budgets}
+    leaves = {name.casefold().strip(): name for name in sorted({budget.id for budget in budgets} - divisions)}
+    affordable = len(strays) * len(leaves) <= _MOST_COMPARISONS
+    for name in sorted(strays):
+        typed = name.casefold().strip()
+        near = [typed] if typed in leaves else get_close_matches(typed, leaves, n=1) if affordable else []
+        if name in divisions:
+            yield name, "Name a budget that has no children."
+        else:
+            yield name, f"Did you mean {leaves[near[0]]}?" if near else "Name one that is in the tree, or add it."
 
 
 def _cuts(problem: Problem, jobs: Sequence[Job]) -> Iterator[str]:

@@ -52,7 +52,6 @@ class Results:
     roles: list[trials.Solve] = field(default_factory=list)
     milp: list[trials.Solvers] = field(default_factory=list)
     forecast: list[trials.Foresight] = field(default_factory=list)
-    against: list[trials.Rivalry] = field(default_factory=list)
 
     @property
     def solves(self) -> list[trials.Solve]:
@@ -65,20 +64,14 @@ def kind_of(snapshot: str) -> str:
     return re.sub(r"-s\d+", "", snapshot) if generator.is_generated(snapshot) else snapshot
 
 
-def is_untidy(snapshot: str) -> bool:
-    """Whether it is one of the generated untidy kinds."""
-    return generator.is_generated(snapshot) and snapshot.partition("-")[0] in untidy.KINDS
-
-
 def run(
     sources: Sequence[str],
     parts: Collection[str],
     seeds: int,
     baseline_seconds: float,
     note: Callable[[str], None],
-    against: str | None = None,
 ) -> Results:
-    """One measurement at a time. `note` is told of each before it begins. `against` is another install's command."""
+    """One measurement at a time. `note` is told of each before it begins."""
 
     def apart(trial: Callable[..., T], *arguments: Any) -> T:
         note(" ".join([trial.__name__, *(argument for argument in arguments if isinstance(argument, str))]))
@@ -124,9 +117,6 @@ def run(
         names = ["lab-1024", *(f"hgx-128-s{seed}{end}" for end in ("", "-rules") for seed in range(1, seeds + 1))]
         results.forecast = [apart(trials.foresight, name, FILE_SECONDS) for name in names]
         results.forecast += [apart(trials.foresight, f"{HUGE}-s1", FILE_SECONDS, 1)] if "huge" in parts else []
-    if "against" in parts and against:
-        names = [*sources, *_first_seed(KINDS), *_untidy(20_000)]
-        results.against = [apart(trials.rivalry, name, against) for name in names]
     return results
 
 

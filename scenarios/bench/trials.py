@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import re
 import resource
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from gpuplan.models.objective import relative_gap
-from gpuplan.models.reading import InputError
 from gpuplan.models.schema import Plan, Snapshot
 from gpuplan.planner import epoch
 from gpuplan.planner.forecast import forecast
@@ -43,11 +38,6 @@ class Solve:
     greedy_gap: float | None
     legal: bool
     peak_mib: int
-
-    @property
-    def proved(self) -> bool:
-        """Whether the plan is legal and `optimal`, and came within its limit."""
-        return self.legal and self.status == "optimal" and self.seconds <= self.time_limit
 
 
 @dataclass(frozen=True)
@@ -112,21 +102,6 @@ class Foresight:
 
 
 @dataclass(frozen=True)
-class Rivalry:
-    """Greedy beside that of another install. `at_work` counts the GPUs that are held after the plan."""
-
-    snapshot: str
-    seconds: float
-    at_work: int
-    other_seconds: float
-    other_at_work: int
-
-    @property
-    def speedup(self) -> float:
-        return self.other_seconds / self.seconds
-
-
-@dataclass(frozen=True)
 class Deadline:
     """One plan under a time limit, beside what greedy needs with none."""
 
@@ -136,16 +111,6 @@ class Deadline:
     status: str
     seconds: float
     greedy_seconds: float
-
-    @property
-    def overrun(self) -> float:
-        """Seconds beyond the limit, or beyond greedy's time where that is longer."""
-        return self.seconds - max(self.time_limit, self.greedy_seconds)
-
-    @property
-    def kept(self) -> bool:
-        """Whether the overrun is within what the docs allow."""
-        return self.overrun <= max(0.1, 0.2 * self.time_limit)
 
 
 def solve(source: str, time_limit: float) -> Solve:
@@ -224,25 +189,6 @@ def foresight(source: str, time_limit: float, repeats: int = _SLOW_REPEATS) -> F
     )
 
 
-def rivalry(source: str, other: str, repeats: int = _SLOW_REPEATS) -> Rivalry:
-    """`other` is the path of another install's `gpuplan`. The two take turns, and each plan tells its own time."""
-    ours = [sys.executable, "-P", "-c", "from gpuplan.api.cli import main; main()"]
-    document = library.open_source(source)
-    snapshot = document.validate(Snapshot)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "snapshot")
-        path.write_text(document.text or json.dumps(document.value), encoding="utf-8")
-        rounds = [(_greedy_by(ours, path), _greedy_by([other], path)) for _ in range(repeats)]
-    own_plans, other_plans = zip(*rounds, strict=True)
-    return Rivalry(
-        snapshot=library.stem(source),
-        seconds=statistics.median(plan["solver"]["seconds"] for plan in own_plans),
-        at_work=_at_work(snapshot, own_plans[0]),
-        other_seconds=statistics.median(plan["solver"]["seconds"] for plan in other_plans),
-        other_at_work=_at_work(snapshot, other_plans[0]),
-    )
-
-
 def deadlines(source: str, engine: str, time_limits: tuple[float, ...]) -> list[Deadline]:
     """One plan under each limit."""
     snapshot = _read(source)
@@ -278,22 +224,6 @@ def _median_seconds(work: Callable[[], object], repeats: int) -> float:
         work()
         taken.append(time.perf_counter() - began)
     return statistics.median(taken)
-
-
-def _greedy_by(command: list[str], snapshot: Path) -> Any:
-    """The plan as plain data, since another release's may have other fields."""
-    ended = subprocess.run(
-        [*command, "solve", snapshot, "--engine", "greedy", "--json"], capture_output=True, text=True
-    )
-    if ended.returncode or not ended.stdout.startswith("{"):
-        raise InputError(f"gave no plan: {ended.stderr.strip()[-300:] or 'it printed none'}", command[0])
-    return json.loads(ended.stdout)
-
-
-def _at_work(snapshot: Snapshot, plan: Mapping[str, Any]) -> int:
-    started, stopped = ({action["job"] for action in plan[kind]} for kind in ("start", "preempt"))
-    staying = {job.id for job in snapshot.jobs if job.run and not job.exiting(snapshot.now)} - stopped
-    return sum(job.gpus for job in snapshot.jobs if job.id in started or job.id in staying)
 
 
 def _peak_mib() -> int:

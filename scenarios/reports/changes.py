@@ -23,6 +23,7 @@ class _Measure:
 # A job waits up to an epoch for the next plan, so a few minutes say nothing about a policy.
 _TIME = _Measure(more_is_better=False, least=300, part=0.05)
 MEASURES = {
+    "unfinished": _Measure(more_is_better=False, least=0),
     "wait_mean_seconds": _TIME,
     "wait_max_seconds": _TIME,
     "completion_mean_seconds": _TIME,
@@ -41,48 +42,66 @@ class Change:
 
 
 @dataclass(frozen=True)
+class TeamChanges:
+    """One team's `MEASURES`. The team is None for the jobs that have none."""
+
+    team: str | None
+    jobs: int
+    cells: dict[str, Change]
+
+
+@dataclass(frozen=True)
 class Changes:
     """One policy's `MEASURES`, for the whole cluster and for each team that had a job."""
 
     overall: dict[str, Change]
-    teams: dict[str, dict[str, Change]]
-    not_run: int
-    """Jobs that really ran, and that this policy refused or never started."""
+    teams: list[TeamChanges]
+    refused: int
 
     @property
     def summary(self) -> str:
         """The comparison in a few sentences."""
         wait, stops = self.overall["wait_mean_seconds"], self.overall["preemptions"]
-        verdicts = [team["wait_mean_seconds"].verdict for team in self.teams.values()]
+        verdicts = [one.cells["wait_mean_seconds"].verdict for one in self.teams if one.team is not None]
         sentences = [f"The mean wait would have been {wait.would_be}, and really was {wait.was}."]
         if len(verdicts) > 1:
             less, more = verdicts.count("better"), verdicts.count("worse")
             sentences.append(f"Of {len(verdicts):,} teams, {less:,} would have waited less and {more:,} longer.")
         if stops.verdict != "same":
             sentences.append(f"Preemptions would have gone from {stops.was} to {stops.would_be}.")
-        if self.not_run:
+        if (left := self.overall["unfinished"]).verdict == "worse":
+            refused = f", with {whole(self.refused)} refused" if self.refused else ""
             sentences.append(
-                f"Another {whole(self.not_run)} of the jobs would have been refused, or not have started by the end."
+                f"Jobs that were not finished would have gone from {left.was} to {left.would_be}{refused}."
             )
         return " ".join(sentences)
+
+    @property
+    def jobs(self) -> int:
+        """Those that arrived after the warm-up."""
+        return sum(one.jobs for one in self.teams)
 
 
 def changes(history: Figures, policy: Figures) -> Changes:
     """The teams that used the most GPU hours come first."""
-    busy = [team for team, own in history.teams.items() if own.jobs]
-    busy.sort(key=lambda team: -history.teams[team].delivered_gpu_hours - history.teams[team].spare_gpu_hours)
-    return Changes(
-        overall=_compared(history, policy),
-        teams={team: _compared(history.teams[team], policy.teams[team]) for team in busy},
-        not_run=max(0, policy.refused + policy.unstarted - history.refused - history.unstarted),
-    )
+    pairs: list[tuple[str | None, TeamFigures, TeamFigures]]
+    pairs = [(team, own, policy.teams[team]) for team, own in history.teams.items() if own.jobs]
+    pairs.sort(key=lambda pair: -pair[1].delivered_gpu_hours - pair[1].spare_gpu_hours)
+    if history.no_team and policy.no_team:
+        pairs.append((None, history.no_team, policy.no_team))
+    teams = [TeamChanges(team, before.jobs or 0, _compared(before, after)) for team, before, after in pairs]
+    return Changes(_compared(history, policy), teams, policy.refused)
 
 
 def _compared(before: Figures | TeamFigures, after: Figures | TeamFigures) -> dict[str, Change]:
+    """Nothing is better for whoever gets fewer jobs done: what became of those is only known to be at least so bad."""
+    gets_less_done = (after.unfinished or 0) > (before.unfinished or 0) or bool(after.refused)
     found = {}
     for name, measure in MEASURES.items():
         was, would_be = getattr(before, name), getattr(after, name)
-        found[name] = Change(LABELS[name].show(was), LABELS[name].show(would_be), _verdict(was, would_be, measure))
+        verdict = _verdict(was, would_be, measure)
+        verdict = "same" if verdict == "better" and gets_less_done else verdict
+        found[name] = Change(LABELS[name].show(was), LABELS[name].show(would_be), verdict)
     return found
 
 

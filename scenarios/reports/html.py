@@ -20,6 +20,8 @@ from gpuplan.scenarios.simulator.settings import HISTORY
 from gpuplan.scenarios.simulator.workload import DAY
 
 MOST_TEAM_CHARTS = 40
+_TEAMS_SHOWN = 8
+"""Further teams are folded away, or the page would be too long for a phone."""
 _HEADLINES = ("useful_hours", "owed_delivered_daily", "worst_team_delivered_daily", "occupancy")
 _MADE_UP = "made up"
 
@@ -61,6 +63,7 @@ def render(comparison: Comparison) -> str:
         kinds=kinds,
         longest_waits={kind: _longest_wait(figures, kind) for kind in kinds},
         teams=teams,
+        teams_shown=_TEAMS_SHOWN,
         team_charts={team: _team_charts(results, team) for team in teams[:MOST_TEAM_CHARTS]},
         table=labels.side_by_side(figures),
         words=words,

@@ -65,6 +65,7 @@ LABELS = {
     "killed": Label("Killed", whole),
     "refused": Label("Refused", whole),
     "unstarted": Label("Never started", whole),
+    "unfinished": Label("Not finished", whole),
     "preemptions": Label("Preemptions", whole),
     "notices": Label("Notices given", whole),
     "failed_runs": Label("Runs lost to failures", whole),
@@ -96,7 +97,8 @@ def side_by_side(results: Mapping[str, Figures]) -> list[list[str]]:
 def team_by_team(results: Mapping[str, Figures]) -> list[list[str]]:
     """A header, and a row for each team under each policy, the largest team first."""
     shares = ("useful_hours", "owed_delivered", "owed_delivered_daily")
-    names = (*shares, "jobs", "wait_mean_seconds", "wait_max_seconds", "first_in_line_max_seconds", "preemptions")
+    waits = ("wait_mean_seconds", "wait_max_seconds", "first_in_line_max_seconds")
+    names = (*shares, "jobs", "refused", "unfinished", *waits, "preemptions")
     teams = next(iter(results.values())).teams
     rows = [["Team", "Policy", *(LABELS[name].title for name in names)]]
     for team in sorted(teams, key=lambda team: -teams[team].fraction):

@@ -25,6 +25,10 @@ TERMS = {
     "Goodput": "Occupancy, less work that was lost to a stop and GPUs held by gangs that had only half started.",
     "Wait": "From when a job could first have started to when it did. p90 is the wait that 9 jobs in 10 stay under.",
     "Completion time": "From when a job could first have started to its end.",
+    "Not finished": (
+        "Refused, killed, or still there when the run stopped. Such a job counts as waiting until then if it never "
+        "started, and as completed once the rest of its work could have been done. Jobs of the warm-up are left out."
+    ),
     "First in line": "The waiting job that a team would start next.",
     "Spare work": "Jobs that ask for no protection. They are not charged, and are stopped first.",
     "Debug jobs": "Jobs of up to 8 GPUs that ask for at most 15 minutes of protection.",

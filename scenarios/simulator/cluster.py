@@ -197,7 +197,7 @@ class Cluster:
             self._exit(task)
         else:
             if task.ends_at < task.finishes_at:
-                self.meter.count("timed_out", self.now)
+                self.meter.count_job("timed_out", task)
             self._leave(task, finished=True)
         for listener in self.on_end:
             listener()

@@ -36,6 +36,8 @@ class TeamFigures(BaseModel):
     owed_delivered: float | None
     owed_delivered_daily: float | None = None
     jobs: int | None = None
+    refused: int | None = None
+    unfinished: int | None = None
     wait_mean_seconds: float | None = None
     wait_p90_seconds: float | None = None
     wait_max_seconds: float | None = None
@@ -46,7 +48,7 @@ class TeamFigures(BaseModel):
 
 
 class Figures(BaseModel):
-    """Shares run from 0 to 1. A figure that nothing was measured for is null, as in a run kept by an older release."""
+    """Shares run from 0 to 1. A figure that nothing was measured for is null."""
 
     useful_hours: float | None = None
     jobs: int
@@ -55,6 +57,7 @@ class Figures(BaseModel):
     killed: int
     refused: int
     unstarted: int
+    unfinished: int | None = None
     nodes: int
     days: float
     capacity_gpu_hours: float
@@ -99,6 +102,7 @@ class Figures(BaseModel):
     statuses: dict[str, int]
     waits: dict[str, Waits]
     teams: dict[str, TeamFigures]
+    no_team: TeamFigures | None = None
 
 
 class History(BaseModel):
@@ -132,9 +136,9 @@ def _waits(seconds: Iterable[float]) -> Waits | None:
     )
 
 
-def _team(meter: Meter, team: str, useful_seconds: float) -> TeamFigures:
+def _team(meter: Meter, team: str | None, useful_seconds: float) -> TeamFigures:
     shares, log = meter.shares, meter.logs[team]
-    column = shares.columns[team]
+    column = -1 if team is None else shares.columns[team]
     hours = shares.seconds[:, column] / HOUR
     waits, completion = _waits(log.waits), _waits(log.completions)
     return TeamFigures(
@@ -146,10 +150,12 @@ def _team(meter: Meter, team: str, useful_seconds: float) -> TeamFigures:
         owed_delivered=_ratio(min(hours[DELIVERED], hours[OWED]), hours[OWED]),
         owed_delivered_daily=_ratio(shares.delivered_daily[column] / HOUR, hours[OWED]),
         jobs=len(log.waits),
+        refused=log.refused,
+        unfinished=log.unfinished,
         wait_mean_seconds=waits.mean_seconds if waits else None,
         wait_p90_seconds=waits.p90_seconds if waits else None,
         wait_max_seconds=waits.max_seconds if waits else None,
-        first_in_line_max_seconds=meter.lines[team].longest_wait,
+        first_in_line_max_seconds=None if team is None else meter.lines[team].longest_wait,
         completion_mean_seconds=completion.mean_seconds if completion else None,
         preemptions=log.preemptions,
         gpu_hours_by_user={user: seconds / HOUR for user, seconds in sorted(log.seconds_by_user.items())},
@@ -182,6 +188,7 @@ def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds
         killed=counts["killed"],
         refused=counts["refused"],
         unstarted=counts["unstarted"],
+        unfinished=sum(log.unfinished for log in meter.logs.values()),
         nodes=nodes,
         days=totals["seconds"] / DAY,
         capacity_gpu_hours=totals["capacity"] / HOUR,
@@ -226,6 +233,7 @@ def figures(meter: Meter, nodes: int, jobs: int, seconds: float, planner_seconds
         statuses=dict(sorted(meter.statuses.items())),
         waits=waits,
         teams=teams,
+        no_team=_team(meter, None, useful[-1]) if meter.logs[None].waits else None,
     )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import heapq
+import itertools
 from array import array
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -45,11 +47,16 @@ class TeamLog:
     waits: array[float] = field(default_factory=lambda: array("d"))
     completions: array[float] = field(default_factory=lambda: array("d"))
     preemptions: int = 0
+    refused: int = 0
+    unfinished: int = 0
     seconds_by_user: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # priced
 
 
 class Meter:
-    """Time is added up from `begin` to `end`. Jobs and actions count from `begin` until the run stops.
+    """Time is added up from `begin` to `end`. Actions count from `begin` until the run stops.
+
+    A job counts if it arrives from `begin` on, so that every policy is judged by the same jobs. One that does not get
+    done counts as if it were still there when the run stops, so that dropping it improves nothing.
 
     A job costs 24 bytes here, for the percentiles. The samples thin out as a run grows.
     """
@@ -70,6 +77,9 @@ class Meter:
         self._hardware = hardware
         self._step = HOUR
         self._midnight = begin + DAY
+        self._refusals = itertools.count()
+        self._dropped: list[Task] = []
+        self._owed_until: list[tuple[float, int, Task]] = []  # a heap of refused jobs, by when each could have ended
 
     @property
     def idle(self) -> int:
@@ -81,7 +91,9 @@ class Meter:
         start, stop = max(start, self.begin), min(stop, self.end)
         while start < stop:
             next_sample = self.samples[-1].at + self._step
-            until = min(stop, next_sample, self._midnight)
+            while self._owed_until and self._owed_until[0][0] <= start:
+                self.shares.ask(heapq.heappop(self._owed_until)[2], -1)
+            until = min(stop, next_sample, self._midnight, self._owed_until[0][0] if self._owed_until else stop)
             self._add(until - start)
             if until == next_sample:
                 self._sample(until)
@@ -94,6 +106,21 @@ class Meter:
         """Count an event, unless it is in the warm-up."""
         if now >= self.begin:
             self.counts[name] += 1
+
+    def count_job(self, name: str, task: Task) -> None:
+        """Count what happens to a job, unless it arrived in the warm-up."""
+        if self._counts(task):
+            self.counts[name] += 1
+
+    def refused(self, spec: JobSpec) -> None:
+        """A job is turned away. Its team is owed it for as long as it would have run."""
+        task = Task(spec, spec, next(self._refusals), spec.duration, spec.submit)
+        task.demand = self._hardware.least_price(spec)
+        self.shares.ask(task, 1)
+        heapq.heappush(self._owed_until, (spec.submit + spec.duration, task.number, task))
+        self.count_job("refused", task)
+        self.logs[spec.team].refused += self._counts(task)
+        self._dropped.append(task)
 
     def planned(self, now: float, packing: Packing | None, status: str | None) -> None:
         """A policy has acted. One that puts jobs on no node in particular has no packing."""
@@ -133,7 +160,7 @@ class Meter:
         if not task.restarts:
             self._waited(task, now)
             if task.spec.debug and task.plans_seen + 1 == self.plans:
-                self.count("debug_first_epoch", now)
+                self.count_job("debug_first_epoch", task)
 
     def changed(self, task: Task, spec: JobSpec, price: float, now: float) -> None:
         """A running job has other nodes, and perhaps another size or price."""
@@ -146,8 +173,8 @@ class Meter:
 
     def interrupted(self, task: Task, now: float, lost: float, failure: bool) -> None:
         """A run is cut short, and its last `lost` seconds were in vain."""
-        self.count("failed_runs" if failure else "preemptions", now)
-        self.logs[task.spec.team].preemptions += not failure and now >= self.begin
+        self.count_job("failed_runs" if failure else "preemptions", task)
+        self.logs[task.spec.team].preemptions += not failure and self._counts(task)
         self.lose(task, now - lost, now)
 
     def lose(self, task: Task, start: float, stop: float, sign: int = 1) -> None:
@@ -170,8 +197,11 @@ class Meter:
         """A job whose run has ended is gone for good."""
         self._exit(task, now)
         self._rate_resizes(task, task.ran, now)
-        self.count("finished" if finished else "killed", now)
-        if finished and now >= self.begin:
+        self.count_job("finished" if finished else "killed", task)
+        if not finished:
+            task.remaining = task.spec.duration
+            self._dropped.append(task)
+        elif self._counts(task):
             self.logs[task.spec.team].completions.append(now - task.spec.submit)
 
     def close(self, pending: list[Task], running: list[Task], now: float) -> None:
@@ -179,8 +209,15 @@ class Meter:
         for task in pending:
             self._line(task, now)
             if not task.restarts:
-                self.count("unstarted", now)
+                self.count_job("unstarted", task)
                 self._waited(task, now)
+        for task in self._dropped:
+            if task.first_started_at > now:
+                self._waited(task, now)
+        for task in filter(self._counts, (*pending, *running, *self._dropped)):
+            log = self.logs[task.spec.team]
+            log.unfinished += 1
+            log.completions.append(now + task.work_left(now) - task.spec.submit)
         for task in running:
             self._hold(task, -1, now)
         for task in (*pending, *running):
@@ -213,6 +250,9 @@ class Meter:
             totals["queued_capacity"] += self.capacity * seconds
             totals["queued_held"] += held * seconds
             totals["queued_sif"] += packing.sif * seconds
+
+    def _counts(self, task: Task) -> bool:
+        return task.spec.submit >= self.begin
 
     def _measured(self, start: float, stop: float) -> float:
         return max(0.0, min(stop, self.end) - max(start, self.begin))
@@ -255,7 +295,7 @@ class Meter:
 
     def _waited(self, task: Task, now: float) -> None:
         """A job's first wait has ended, or the run has."""
-        if now < self.begin:
+        if not self._counts(task):
             return
         spec = task.asked
         kind = "debug" if spec.debug else next(name for name, largest in SIZES.items() if spec.gpus <= largest)

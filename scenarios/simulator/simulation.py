@@ -166,7 +166,7 @@ class Simulation:
         if self.is_history or (self._can_ever_run(spec.least) and self.scheduler.admits(spec.least)):
             self.cluster.submit(spec)
         else:
-            self.meter.count("refused", self.cluster.now)
+            self.meter.refused(spec)
             self._gone.append(spec)
 
     def _can_ever_run(self, spec: JobSpec) -> bool:

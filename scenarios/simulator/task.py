@@ -67,6 +67,10 @@ class Task:
         """Seconds of work in this run."""
         return max(0.0, now - self.working_since)
 
+    def work_left(self, now: float) -> float:
+        """Seconds, if nothing stops it."""
+        return self.remaining - self.work_done(now) if self.running else self.remaining
+
     def saved_at(self, now: float) -> float | None:
         """The last checkpoint of this run, if it has made one."""
         every = self.spec.checkpoint_every

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, tzinfo
+from itertools import pairwise, product
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,6 +12,8 @@ from gpuplan.models.reading import InputError
 from gpuplan.models.reading.errors import show
 
 _HOUR = 3600
+_SLACK = 60
+"""The seconds by which two records may disagree about one moment."""
 # One zone for each set of rules on summer time. Zones that share a set change their clocks at the same local time.
 _RULES = (
     "Europe/Berlin",
@@ -36,7 +39,7 @@ class Span(NamedTuple):
     def odd(self) -> bool:
         """Whether it could be true only if the clock was changed."""
         shown = self.last - self.first
-        return -_HOUR <= shown < 0 or (self.seconds is not None and abs(shown - self.seconds) == _HOUR)
+        return -_HOUR <= shown < 0 or (self.seconds is not None and abs(abs(shown - self.seconds) - _HOUR) <= _SLACK)
 
 
 class WallClock:
@@ -69,18 +72,9 @@ class WallClock:
         before = min(span.first for span in explained[zone])
         return cls(zone, before - cls(zone)._meanings(before)[0])
 
-    def in_order(self, readings: Sequence[float | None]) -> list[float | None]:
-        """The moments of one job's life. A reading that the clock showed twice is the first that keeps the order."""
-        moments: list[float | None] = []
-        latest = 0.0
-        for reading in readings:
-            if reading is None:
-                moments.append(None)
-                continue
-            first, second = self._meanings(reading)
-            latest = first if first >= latest else second
-            moments.append(latest)
-        return moments
+    def choices(self, readings: Sequence[float | None]) -> Iterator[tuple[float | None, ...]]:
+        """All that some readings together may mean, the earliest first."""
+        return product(*([None] if one is None else dict.fromkeys(self._meanings(one)) for one in readings))
 
     def _meanings(self, reading: float) -> tuple[float, float]:
         """The moments at which the clock first and last showed this. They differ in the hour that comes twice."""
@@ -90,7 +84,7 @@ class WallClock:
 
     def _explains(self, span: Span) -> bool:
         lengths = {last - first for first in self._meanings(span.first) for last in self._meanings(span.last)}
-        return max(lengths) >= 0 if span.seconds is None else span.seconds in lengths
+        return max(lengths) >= 0 if span.seconds is None else any(abs(span.seconds - one) <= _SLACK for one in lengths)
 
 
 def clock_for(lives: Iterable[Life], zone: str | None, notes: list[str]) -> WallClock:
@@ -121,12 +115,18 @@ class Life(NamedTuple):
         if self.start is not None and self.end is not None:
             yield Span(self.start, self.end, None if self.elapsed is None else self.elapsed + self.suspended)
 
-    def by(self, clock: WallClock) -> Life:
-        """The same life, with its readings of the clock as true moments."""
+    def by(self, clock: WallClock, not_before: float = 0.0) -> Life:
+        """With true moments. In the hour that comes twice, the earliest that fit its other times and its length."""
         if clock.is_even:
             return self
-        submit, eligible, start, end = clock.in_order([self.submit, self.eligible, self.start, self.end])
-        return Life(submit, eligible, start, end, self.elapsed, self.suspended)
+        lives = (Life._make((*moments, self.elapsed, self.suspended)) for moments in clock.choices(self[:4]))
+        return min(lives, key=lambda life: life._misfits(not_before))
+
+    def _misfits(self, not_before: float) -> tuple[bool, int, int]:
+        moments = [moment for moment in self[:4] if moment is not None]
+        wrong_length = any(span.odd for span in self.spans() if span.seconds is not None)
+        backwards = sum(later < earlier for earlier, later in pairwise(moments))
+        return wrong_length, backwards, sum(moment < not_before - _SLACK for moment in moments)
 
     @property
     def ready(self) -> float | None:

@@ -23,6 +23,7 @@ _STOPS = "RCE"
 _OF_JOBS = _QUEUED + _STARTS + _SUSPENDED + _RESUMED + _RESIZED + _STOPS
 _OWN_TIME = {"S": "start", "R": "end", "E": "end"}
 """The field that gives a line's own time in Unix seconds. That at its head is the local clock's."""
+_GPUS = re.compile(r"(?:n|num_?)?gpus?(?:_physical)?")
 _NO_PROJECT = "_pbs_project_default"
 _SETUP_SECONDS = 120
 """A run's walltime leaves out setting up and cleaning up. If it leaves out more than this, the job was suspended."""
@@ -106,16 +107,21 @@ def read_pbs(text: str) -> Trace:
     """One day's log, or many days' one after another, in any order."""
     trace = Trace("pbs")
     events = sorted(_events(text, trace), key=lambda event: event.at)
-    histories: dict[str, _History] = {}
+    histories: dict[tuple[str, float | None], _History] = {}
+    created: dict[str, float | None] = {}
     for event in events:
+        # An id comes round again, and only the time of its creation tells the new job from the old.
+        if (time := event.time("ctime")) and (event.job, None) in histories:
+            histories[event.job, time] = histories.pop((event.job, None))
+        created[event.job] = time or created.get(event.job)
         try:
-            history = histories.get(event.job) or _History(event.where)
+            history = histories.get(key := (event.job, created[event.job])) or _History(event.where)
             history.follow(event)
-            histories[event.job] = history
+            histories[key] = history
         except ValueError:
             trace.skip(event.where, Unusable("an unreadable field"))
     running = 0
-    for name, history in histories.items():
+    for (name, _), history in histories.items():
         still_runs = history.since is not None
         history.stop(events[-1].at)
         try:
@@ -169,7 +175,6 @@ def _size(event: _Event) -> TraceJob:
     types = {
         named[key].lower() for _, named in [(1, asked), *chunks] for key in ("gpu_type", "gpu_model") if key in named
     }
-    given_gpus = sum(map(int, re.findall(r"\bngpus=(\d+)", fields.get("exec_vnode", ""))))
     return TraceJob(
         id=event.job,
         team=next((owner for owner in owners if owner), NO_TEAM),
@@ -177,12 +182,24 @@ def _size(event: _Event) -> TraceJob:
         # `etime` is when nothing held it back any more: no dependency, hold or start time.
         submit=event.time("etime") or event.time("qtime") or event.time("ctime") or event.time("start") or event.at,
         duration=0.0,
-        gpus=_total(asked, chunks, "ngpus") or _total(asked, chunks, "gpus") or given_gpus,
+        gpus=_gpus(fields, asked, chunks),
         nodes=int(asked.get("nodect", 0)) or sum(count for count, _ in chunks) or None,
         cpus=_total(asked, chunks, "ncpus") or None,
         memory_gib=gibibytes(asked.get("mem", ""), plain="b"),
         time_limit=parse_duration(asked.get("walltime") or 0) or None,
         gpu_types=tuple(sorted(types)),
+    )
+
+
+def _gpus(fields: dict[str, str], asked: dict[str, str], chunks: list[tuple[int, dict[str, str]]]) -> int:
+    """Each site names the resource. Failing all the usual names, they are those that the job was given."""
+    names = sorted({name for _, named in [(1, asked), *chunks] for name in named if _GPUS.fullmatch(name)})
+    generic = re.search(r"\bgpus?(?::[a-z]\w*)?[:=](\d+)", asked.get("gres", ""))
+    return (
+        max((_total(asked, chunks, name) for name in names), default=0)
+        or int(generic[1] if generic else 0)
+        or sum(map(int, re.findall(rf"\b{_GPUS.pattern}=(\d+)", fields.get("exec_vnode", ""))))
+        or fields.get("exec_gpus", "").count("/")
     )
 
 
@@ -197,4 +214,10 @@ def _chunks(select: str) -> list[tuple[int, dict[str, str]]]:
 
 def _total(asked: dict[str, str], chunks: list[tuple[int, dict[str, str]]], resource: str) -> int:
     """PBS adds the chunks up itself for a resource that the site has marked as consumable."""
-    return int(asked.get(resource, 0)) or sum(count * int(named.get(resource, 0)) for count, named in chunks)
+    return _amount(asked, resource) or sum(count * _amount(named, resource) for count, named in chunks)
+
+
+def _amount(named: dict[str, str], resource: str) -> int:
+    """Some sites' `gpu` is a flag or a type, and no amount."""
+    text = named.get(resource, "0")
+    return 0 if resource == "gpu" and not text.isdecimal() else int(text)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from gpuplan.models.costs import part_of_a_gpu
 from gpuplan.models.reading import InputError
 from gpuplan.models.schema import Job, Snapshot, limits
 
@@ -122,6 +123,8 @@ class Trace:
         """Takes a job, or raises Unusable."""
         if job.gpus <= 0:
             raise Unusable("no GPUs")
+        if (types := [job.ran_on] if job.ran_on else job.gpu_types) and all(part_of_a_gpu(one) < 1 for one in types):
+            raise Unusable("a MIG slice, which is a fraction of a GPU", types[0])
         if job.duration <= 0:
             raise Unusable("ran for no time")
         times = (job.submit, job.start or 0, job.end or 0)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from gpuplan.scenarios.traces.clocks import Life
+from gpuplan.scenarios.traces.clocks import Life, WallClock
 from gpuplan.scenarios.traces.records import Trace, TraceJob, Unusable, stretches_of
+
+_LONGEST_REQUEUE = 3600
+"""A requeued job counts as submitted again, within so many seconds of its run's end."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,18 @@ class Run:
     running: bool = False
 
 
+def runs_by(clock: WallClock, runs: Iterable[Run]) -> list[Run]:
+    """With true moments for the clock's readings. A job's next run cannot begin before its last has ended."""
+    ended: dict[str, float] = {}
+    timed = []
+    for run in sorted(runs, key=lambda run: not run.goes_on):
+        life = run.life.by(clock, ended.get(run.job.id, 0.0))
+        if run.goes_on and life.end is not None:
+            ended[run.job.id] = life.end
+        timed.append(replace(run, life=life))
+    return timed
+
+
 def add_runs(runs: Sequence[Run], trace: Trace) -> Trace:
     """Adds to the trace the jobs that these runs make up."""
     exported_at = max((_last_seen(run.life) for run in runs), default=0.0)
@@ -34,9 +49,9 @@ def add_runs(runs: Sequence[Run], trace: Trace) -> Trace:
             trace.skip(run.where, Unusable("no GPUs"))
         elif not run.started:
             trace.skip(run.where, Unusable("never started"))
-        elif earlier and (earlier[-1].life[:3], earlier[-1].job.gpus) == (run.life[:3], run.job.gpus):
+        elif earlier and _identity(earlier[-1]) == _identity(run):
             trace.skip(run.where, Unusable("a repeated row"))
-        elif earlier and earlier[-1].goes_on:
+        elif earlier and _goes_on(earlier[-1], run):
             earlier.append(run)
             trace.skip(run.where, Unusable("a further run of a job, added to its first"))
         else:
@@ -80,6 +95,17 @@ def note_resized(trace: Trace) -> None:
             f"One size is made up for jobs that were resized ({resized:,}): "
             "that at which each did most work, for as long as gives the same GPU hours."
         )
+
+
+def _identity(run: Run) -> tuple[object, ...]:
+    """The same in two exports of one record, though the run may have ended between them."""
+    return *run.life[:3], run.job.team, run.job.gpus
+
+
+def _goes_on(earlier: Run, later: Run) -> bool:
+    """A job that fails or is preempted is not always requeued, and its id comes round again."""
+    soon_enough = (later.life.submit or 0.0) <= _last_seen(earlier.life) + _LONGEST_REQUEUE
+    return earlier.goes_on and soon_enough and earlier.job.user == later.job.user
 
 
 def _last_seen(life: Life) -> float:

@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from gpuplan.models.costs import part_of_a_gpu
 from gpuplan.models.reading import parse_duration
 from gpuplan.scenarios.traces.clocks import Life, clock_for
 from gpuplan.scenarios.traces.records import NO_TEAM, Trace, TraceJob, Unusable
-from gpuplan.scenarios.traces.runs import Run, add_runs
+from gpuplan.scenarios.traces.runs import Run, add_runs, runs_by
 from gpuplan.scenarios.traces.sacct_text import sacct_rows
 from gpuplan.scenarios.traces.values import Dates, gibibytes, has_offset
 
@@ -41,7 +42,7 @@ def read_sacct_text(text: str, columns: str | None, order: str | None, zone: str
             trace.skip(f"line {line}", Unusable("an unreadable field", f"one {error}"))
     if not any(has_offset(row["submit"]) for _, row in rows):
         clock = clock_for((run.life for run in runs), zone, trace.notes)
-        runs = [replace(run, life=run.life.by(clock)) for run in runs]
+        runs = runs_by(clock, runs)
     if rows and "eligible" not in rows[0][1]:
         trace.notes.append("There is no column Eligible, so a job that waited for another counts as waiting for GPUs.")
     return add_runs(runs, trace)
@@ -61,20 +62,24 @@ def read_sacct_json(records: list[Any]) -> Trace:
 def _job(name: str, account: str | None, user: str | None, requested: Tres, allocated: Tres) -> TraceJob:
     """A job with all but its times."""
     tres = allocated or requested
-    got = _types(allocated)
+    slices = [name for name in _types(tres) if part_of_a_gpu(name) < 1]
+    # Beside whole GPUs, slices are left out. A job with nothing else keeps them, and is skipped for that.
+    whole_gpus = _gpus(tres) - sum(int(tres.get(f"gres/gpu:{name}", 0)) for name in slices)
+    left_out = slices if whole_gpus > 0 else []
+    got, asked = ([name for name in _types(part) if name not in left_out] for part in (allocated, requested))
     return TraceJob(
         id=name,
         team=account or user or NO_TEAM,
         user=user or None,
         submit=0.0,
         duration=0.0,
-        gpus=_gpus(tres) or _gpus(requested),
+        gpus=whole_gpus if left_out else _gpus(tres) or _gpus(requested),
         nodes=_count(tres, "node"),
         cpus=_count(tres, "cpu"),
         memory_gib=gibibytes(tres.get("mem", ""), plain="m"),
         billing=_count(tres, "billing"),
-        gpu_types=_types(requested),
-        ran_on=got[0] if len(got) == 1 else None,
+        gpu_types=tuple(asked),
+        ran_on=got[0] if len(got) == 1 or (got and not whole_gpus) else None,
     )
 
 

@@ -20,20 +20,21 @@ T = TypeVar("T")
 # Each field, and the column names that give it, best first.
 _COLUMNS = {
     "id": "id jobid job name jobname",
-    "team": "team budget vc account project group cluster user",
+    "team": "team budget vc account project group organization organisation org cluster user",
     "user": "user username owner",
     "submit": "submit submittime submitted submittedat submittedtime submissiontime arrival arrivaltime timestamp "
     "creationtime",
     "eligible": "eligible eligibletime eligibleat",
     "suspended": "suspended suspendedtime",
+    "wait": "wait waittime waitingtime queuetime queuewait queueingdelay queuedelay",
     "duration": "duration runtime elapsed",
     "start": "start starttime startedat scheduledtime",
     "end": "end endtime endedat deletiontime",
     "gpus": "gpus gpunum numgpus numgpu gpucount ngpus gpu",
-    "instances": "instances nodes nodenum numnodes",
-    "gpus_per_instance": "gpusperinstance gpuspernode",
+    "instances": "instances nodes nodenum numnodes workers workernum numworkers replicas",
+    "gpus_per_instance": "gpusperinstance gpuspernode gpusperworker gpusperreplica gpurequest",
     "min_runtime": "minruntime",
-    "time_limit": "timelimit",
+    "time_limit": "timelimit requestedtime walltime",
     "notice": "notice",
     "restart_cost": "restartcost",
     "checkpoint_every": "checkpointevery",
@@ -42,16 +43,26 @@ _COLUMNS = {
     "priority": "priority",
     "resumable": "resumable",
     "migratable": "migratable",
-    "gpu_types": "gputypes gputype gpuspec",
+    "gpu_types": "gputypes gputype gpuspec gpumodel",
     "gpu_milli": "gpumilli",
     "cpus": "cpus cpunum numcpus ncpus cpucount",
+    "cpus_per_instance": "cpusperinstance cpuspernode cpusperworker cpusperreplica cpurequest",
     "cpu_milli": "cpumilli",
     "memory_gib": "memorygib memorygb memgib memgb",
     "memory_mib": "memorymib memorymb memmib memmb",
 }
 _TIMES = ("submit", "eligible", "start", "end")
-_DURATIONS = ("duration", "suspended", "min_runtime", "time_limit", "notice", "restart_cost", "checkpoint_every")
-_AMOUNTS = ("gpus", "instances", "gpus_per_instance", "cpus", "memory_gib", *_DURATIONS, *_TIMES)
+_DURATIONS = (
+    "duration",
+    "wait",
+    "suspended",
+    "min_runtime",
+    "time_limit",
+    "notice",
+    "restart_cost",
+    "checkpoint_every",
+)
+_AMOUNTS = ("gpus", "instances", "gpus_per_instance", "cpus", "cpus_per_instance", "memory_gib", *_DURATIONS, *_TIMES)
 _UNITS = {
     name: seconds
     for seconds, names in {
@@ -83,7 +94,7 @@ def _missing(header: list[str]) -> list[str]:
     found = _locate(header).keys()
     needs = {
         "submit": "submit" in found,
-        "duration (or start and end)": "duration" in found or {"start", "end"} <= found,
+        "duration (or start and end)": "duration" in found or ("end" in found and bool({"start", "wait"} & found)),
         "gpus (or gpus_per_instance)": bool({"gpus", "gpus_per_instance"} & found),
     }
     return [name for name, met in needs.items() if not met]
@@ -172,6 +183,12 @@ class _Sheet:
             raise Unusable("a fraction of a GPU")
         segment = self._get("segment", lambda cell: None if cell.lower() == "auto" else self._count(cell))
         life = self._life().by(clock)
+        if (
+            life.start is None
+            and life.submit is not None
+            and (wait := self._try("wait", self._span("wait"))) is not None
+        ):
+            life = life._replace(start=life.submit + wait)
         if life.duration is None:
             has_ends = {"start", "end"} <= self._columns.keys()
             raise Unusable("no duration" if not has_ends else "no end" if life.end is None else "no start")
@@ -184,7 +201,9 @@ class _Sheet:
             duration=life.duration,
             stretches=stretches_of(life.start, life.end, life.duration, gpus),
             gpus=gpus,
-            cpus=self._amount("cpus") or self._amount("cpu_milli", 1 / 1000),
+            cpus=self._amount("cpus")
+            or self._amount("cpu_milli", 1 / 1000)
+            or self._amount("cpus_per_instance", instances or 1),
             memory_gib=self._amount("memory_gib") or self._amount("memory_mib", 1 / 1024),
             nodes=instances,
             time_limit=self._seconds("time_limit"),

@@ -32,7 +32,7 @@ def test_names_stay_apart_whatever_they_hold(kind, tmp_path):
     for worth, name in enumerate(AWKWARD_NAMES * 2):
         programme.require(name, [(programme.variable(name, 5, worth), 1)], upper=1)
     highs, count = read_back(programme, kind, tmp_path), 2 * len(AWKWARD_NAMES)
-    assert (highs.getNumCol(), highs.getNumRow()) == (count + 1, count)
+    assert (highs.getNumCol(), highs.getNumRow()) == (count, count)
     assert highs.getObjectiveValue() == sum(range(count))
 
 
@@ -41,8 +41,8 @@ def test_names_are_readable(kind, tmp_path):
     start = programme.variable("start[vision/résnet]", 3, 10)
     programme.require("capacity[n01]", [(start, 4)], lower=1, upper=8)
     model = read_back(programme, kind, tmp_path).getLp()
-    assert model.col_names_ == ["start_vision_resnet", "constant"]
-    assert model.row_names_ == ["capacity_n01_at_least", "capacity_n01_at_most"]
+    assert model.col_names_ == ["start_vision_resnet"]
+    assert model.row_names_ == ["r_l_capacity_n01_", "r_u_capacity_n01_"]
 
 
 def test_lines_are_short_enough_for_any_reader(kind):

@@ -1,8 +1,6 @@
-import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -20,8 +18,7 @@ from gpuplan.scenarios import library
 from gpuplan.scenarios.bench import baseline, suite, trials
 from gpuplan.scenarios.bench.generator import by_name, is_generated
 from gpuplan.scenarios.bench.suite import TIME_LIMITS, Results
-from gpuplan.scenarios.bench.targets import judge
-from gpuplan.scenarios.bench.trials import Deadline, Foresight, Growth, Race, Rivalry, Solve, Solvers
+from gpuplan.scenarios.bench.trials import Deadline, Foresight, Growth, Race, Solve, Solvers
 from tests.backends.programmes import keeps
 from tests.cli.running import run_json
 
@@ -91,7 +88,6 @@ PLAIN, ROLES = replace(SOLVE, snapshot="nvl-5004-s1", seconds=0.4), replace(SOLV
 HUGE = replace(SOLVE, time_limit=20.0, seconds=19.0, peak_mib=5000)
 SOLVERS = Solvers("s", 30.0, "optimal", 3.0, 0.0, "optimal", 1.0, True)
 FORESIGHT = Foresight("s", 1024, 1.9, 0.1, 0.01)
-RIVALRY = Rivalry("pods-20000-s1", 1.0, 996, 5.1, 1000)
 GOOD = Results(
     "here",
     files=[SOLVE],
@@ -104,47 +100,7 @@ GOOD = Results(
     roles=[PLAIN, ROLES],
     milp=[SOLVERS],
     forecast=[FORESIGHT],
-    against=[RIVALRY, replace(RIVALRY, snapshot="users-20000-s1", other_seconds=2.1), Rivalry("s", 1.0, 9, 1.1, 9)],
 )
-
-
-@pytest.mark.parametrize(
-    ("change", "missed"),
-    [
-        ({}, []),
-        ({"files": [replace(SOLVE, seconds=2.1)]}, ["given snapshots"]),
-        ({"seeds": [replace(SOLVE, status="feasible")]}, ["fresh seeds"]),
-        ({"files": [replace(SOLVE, greedy_gap=0.04)]}, ["greedy within 3%"]),
-        ({"files": [SOLVE, SOLVE, replace(SOLVE, greedy_gap=0.06)]}, ["greedy within 3%"]),
-        ({"files": [replace(SOLVE, greedy_seconds=0.6)]}, ["greedy within 0.5 s"]),
-        ({"files": [replace(SOLVE, peak_mib=1024)]}, ["peak memory"]),
-        ({"baseline": [RACE, replace(RACE, seconds=0.31)]}, ["proof 100 times"]),
-        ({"baseline": [RACE, replace(RACE, status="feasible")]}, ["proof 100 times"]),
-        ({"growth": [Growth("a", "b", 0.1, 1.6, 9)]}, ["ten times"]),
-        ({"growth": [replace(GROWTH, large_seconds=1.3)]}, ["ten times the size costs greedy at most 12"]),
-        ({"growth": [replace(GROWTH, peak_mib=512)]}, ["greedy on untidy kinds under"]),
-        ({"untidy": [replace(SOLVE, gpus=6_212, status="fallback")]}, ["untidy kinds at 6,212"]),
-        ({"untidy": [replace(SOLVE, peak_mib=1024)]}, ["peak memory"]),
-        ({"rules": [replace(SOLVE, time_limit=1.0, seconds=1.1)]}, ["nvl-5004 with every rule"]),
-        ({"roles": [PLAIN, replace(ROLES, seconds=1.3)]}, ["spines-5004 optimal"]),
-        ({"roles": [PLAIN, replace(ROLES, status="feasible", peak_mib=512)]}, ["spines-5004 opt", "spines-5004 under"]),
-        ({"huge": [replace(HUGE, status="feasible")]}, ["20,016 GPUs optimal"]),
-        ({"huge": [replace(SOLVE, gap=None)]}, ["a legal plan"]),
-        ({"milp": [replace(SOLVERS, agree=False)]}, ["milp"]),
-        ({"milp": [replace(SOLVERS, status="feasible")]}, ["milp"]),
-        ({"forecast": [replace(FORESIGHT, seconds=2.1)]}, ["a day's forecast"]),
-        ({"against": [replace(RIVALRY, other_seconds=4.9)]}, ["beside the other install, greedy is 5"]),
-        ({"against": [replace(RIVALRY, at_work=994)]}, ["beside the other install, greedy puts"]),
-        ({"against": [Rivalry("s", 1.0, 9, 0.9, 9)]}, ["beside the other install, greedy is no slower"]),
-        ({"huge": [replace(SOLVE, legal=False)]}, ["a legal plan"]),
-        ({"limits": [replace(LIMIT, seconds=1.25)]}, ["no limit overrun"]),
-        ({"limits": [replace(LIMIT, time_limit=0.01, seconds=0.35)]}, []),
-    ],
-)
-def test_a_target_is_missed_exactly_when_its_figure_is(change, missed):
-    found = [verdict.target for verdict in judge(replace(GOOD, **change)) if not verdict.met]
-    assert len(found) == len(missed)
-    assert all(map(str.startswith, found, missed))
 
 
 def test_the_command_measures_in_child_processes():
@@ -155,7 +111,7 @@ def test_the_command_measures_in_child_processes():
     assert report["seeds"] == []
 
 
-def test_a_whole_run_asks_for_snapshots_that_exist_and_judges_every_target(monkeypatch):
+def test_a_whole_run_asks_for_snapshots_that_exist(monkeypatch):
     def pretend(result):
         def trial(name, *_):
             assert is_generated(name) or name in library.examples()
@@ -166,19 +122,19 @@ def test_a_whole_run_asks_for_snapshots_that_exist_and_judges_every_target(monke
     monkeypatch.setattr(suite, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor(1))
     monkeypatch.setattr(trials, "growth", lambda small, large: replace(GROWTH, small=small, large=large))
     monkeypatch.setattr(trials, "solve", lambda name, limit: replace(pretend(SOLVE)(name), time_limit=limit))
-    others = {"race": RACE, "deadlines": LIMIT, "solvers": SOLVERS, "foresight": FORESIGHT, "rivalry": RIVALRY}
+    others = {"race": RACE, "deadlines": LIMIT, "solvers": SOLVERS, "foresight": FORESIGHT}
     for name, result in others.items():
         monkeypatch.setattr(trials, name, pretend(result))
     parts = bench.command.params[1].type.choices
-    results = suite.run(["starter"], parts, 2, 1.0, lambda step: None, against="other")
+    results = suite.run(["starter"], parts, 2, 1.0, lambda step: None)
     assert all(getattr(results, part) for part in parts)
-    assert (len(results.untidy), len(results.baseline), len(judge(results))) == (5 * 3 * 2, 1 + 5, 22)
+    assert (len(results.untidy), len(results.baseline)) == (5 * 3 * 2, 1 + 5)
 
 
-def test_the_tables_mark_what_is_missed():
+def test_the_tables_show_each_figure():
     late = [replace(LIMIT, time_limit=limit) for limit in TIME_LIMITS]
     printed = "\n".join(_figures.lines(replace(GOOD, limits=late)))
-    assert all(said in printed for said in ("20,016", "> 150x", "14.0x", "!1.150", "MISSED   no limit overrun"))
+    assert all(said in printed for said in ("20,016", "> 150x", "14.0x", "1.150"))
     written = list(_figures.markdown(replace(GOOD, limits=late)))
     assert written[0] == "## Results" and "| s | 1,024 | 1.900 | 0.100 | 19.0 | 190.0 |" in written
 
@@ -189,12 +145,10 @@ def test_a_row_shows_the_worst_of_its_seeds():
     assert row == "| pods-9 | 20,016 | 9 | 2 | 1/2 | 1.000 | 50.00% | 0.400 | 2.00% | 500 |"
 
 
-def test_the_solvers_the_forecast_and_another_install_are_measured_on_real_plans():
+def test_the_solvers_and_the_forecast_are_measured_on_real_plans():
     solvers = trials.solvers("starter", 60)
     assert (solvers.status, solvers.cpsat_status, solvers.agree) == ("optimal", "optimal", True)
     assert trials.foresight("starter", 60, 1).plans > 0
-    rivalry = trials.rivalry("users-64", str(Path(sys.executable).with_name("gpuplan")), repeats=1)
-    assert 56 < rivalry.at_work == rivalry.other_at_work <= 64
 
 
 def test_limits_and_growth_are_timed_on_real_plans():

@@ -167,7 +167,9 @@ def test_a_stale_form_says_what_changed_and_then_leaves_that_alone(browser, divi
     assert (divided.tree()["a"], divided.tree()["b"]) == (("north", 3), ("north", 7))
 
 
-def test_the_preview_shows_who_would_start_and_stop(browser, divided):
+@pytest.mark.parametrize("nodes_with_no_gpu", [0, 1000])
+def test_the_preview_shows_who_would_start_and_stop(browser, divided, nodes_with_no_gpu):
+    divided.nodes = [*divided.nodes, *({"id": f"cpu{n}", "gpus": 0} for n in range(nodes_with_no_gpu))]
     ok(divided.put(budgets=[one | {"share": 0} if one["id"] == "south" else one for one in DIVISIONS]))
     divided.epoch(0, job("old", since=-9, on=["n1", "n2"]), job("new", "c", instances=2))
     with signed_in(browser, divided, "Ada", "/edit/budgets/shares") as page:
@@ -176,6 +178,8 @@ def test_the_preview_shows_who_would_start_and_stop(browser, divided):
         first, second = (page.locator("#effects tbody tr").nth(row).locator("td") for row in (0, 1))
         expect(first).to_have_text(["a", "1,344 → 336", "144", "yes", "none", "none → old"])
         expect(second).to_have_text(["c", "0 → 2,016", "0", "no → yes", "none → new", "none"])
+        if nodes_with_no_gpu:
+            press(page, "Work them out")
         expect(page.locator("#moved td").last).to_have_text("9 Oct 2026, 12:00 UTC")
         press(page, "Back")
         expect(page.get_by_label("Share of south")).to_have_value("3")

@@ -109,7 +109,24 @@ def test_a_job_larger_than_the_cluster_blocks_nobody(policy):
 
 def test_the_warm_up_and_the_emptying_at_the_end_are_not_averaged():
     figures = run("a,t,0,1d,1 b,t,1d,2d,8 c,t,3d,30d,1", nodes=1, policy="fifo", warmup_days=1)
-    assert (figures.days, figures.occupancy, figures.finished) == (2, 1, 3)
+    assert (figures.days, figures.occupancy, figures.finished) == (2, 1, 2)
+
+
+def test_with_a_warm_up_every_policy_is_judged_by_the_same_jobs():
+    # The early job really waited until after the warm-up, and FIFO starts it inside.
+    rows, header = "early,t,0,30h,31h,8 late,t,26h,32h,33h,8 last,t,3d,3d,73h,8", "id,team,submit,start,end,gpus"
+    real, replayed = (run(rows, header=header, nodes=1, policy=one, warmup_days=1) for one in ("history", "fifo"))
+    assert (real.teams["t"].jobs, replayed.teams["t"].jobs) == (2, 2)
+    assert (real.wait_mean_seconds, replayed.wait_mean_seconds) == (3 * 3600, 0)
+
+
+def test_a_job_that_is_refused_or_cut_off_is_counted_and_improves_nothing():
+    rows = "huge,t,0,10h,64 small,t,0,2h,1 long,u,0,48h,1"
+    teams = run(rows, nodes=1, policy="fifo", days=1, shares={"t": 1, "u": 1}).teams
+    assert [(team.jobs, team.refused, team.unfinished) for team in teams.values()] == [(2, 1, 1), (1, 0, 1)]
+    assert (teams["t"].wait_max_seconds, teams["u"].completion_mean_seconds) == (24 * 3600, 48 * 3600)
+    # For the 10 hours that the job would have run, its team is owed its half of the node.
+    assert (teams["t"].owed_gpu_hours, teams["t"].delivered_gpu_hours) == (40, 2)
 
 
 def test_history_stays_bounded_and_adds_up():

@@ -33,10 +33,11 @@ def report(tmp_path_factory):
     return report_of(tmp_path_factory.mktemp("report"), JOBS, "--policy", "fifo,fairtree")
 
 
-def test_the_report_holds_no_script_no_link_and_no_tooltip(report):
+def test_the_report_holds_no_script_no_outside_link_and_no_tooltip(report):
     page = report.read_text()
     assert "&lt;script&gt;" in page and "fairtree" in page
-    assert not any(mark in page for mark in ("<script", "src=", "href=", "url(", 'title="'))
+    assert not any(mark in page for mark in ("<script", "src=", "url(", 'title="'))
+    assert set(re.findall('href="(.*?)"', page)) == {f"#{name}" for name in re.findall(' id="(.*?)"', page)}
 
 
 def test_it_opens_with_what_would_have_changed_and_what_was_made_up(report):
@@ -44,10 +45,22 @@ def test_it_opens_with_what_would_have_changed_and_what_was_made_up(report):
     assert re.findall("<h2>(.*)</h2>", page)[:2] == ["What would have changed", "What was made up"]
     text = text_of(page)
     assert "would have been 2.5 h, and really was 2.0 h. Of 2 teams, 1 would have waited less and 1 longer." in text
-    assert f"{TEAM} 1 4.0 h → 0 s" in text and " b 1 0 s → 5.0 h" in text
+    assert f"{TEAM} 1 0 → 0 4.0 h → 0 s" in text and " b 1 0 → 0 0 s → 5.0 h" in text
     assert '<span class="better">0 s</span>' in page and '<span class="worse">5.0 h</span>' in page
     assert "Shares are made up" in text.partition("What was run")[0]
     assert "less room" not in text
+
+
+def test_nothing_is_green_for_a_team_whose_large_job_was_refused_and_the_teams_add_up(tmp_path):
+    jobs = "team,submit,start,end,gpus\nbig,0,90h,91h,16\nbig,0,9h,10h,1\nsmall,0,5h,6h,1\nstray,0,0,1h,1\n"
+    cluster = "now: 2026-01-01\nnodes: [{id: n, gpus: 8}]\nbudgets: [{id: big, share: 1}, {id: small, share: 1}]"
+    (tmp_path / "cluster.yaml").write_text(cluster)
+    (trace := tmp_path / "jobs.csv").write_text(jobs)
+    gpuplan("simulate", trace, "--cluster", tmp_path / "cluster.yaml", "--policy", "fifo", "--report", tmp_path / "r")
+    rows = re.findall(r'<th>([\w ]+)</th><td data-head="Jobs">(\d+)(.*?)</tr>', (tmp_path / "r").read_text(), re.DOTALL)
+    found = [(name, int(count), "better" in cells, "worse" in cells) for name, count, cells in rows]
+    assert found[:3] == [("All teams", 4, False, True), ("big", 2, False, True), ("small", 1, True, False)]
+    assert found[3][:2] == ("Jobs with no team", 1)
 
 
 def test_it_says_when_the_history_had_a_larger_cluster(tmp_path):
@@ -87,6 +100,8 @@ def test_it_shows_in_a_browser_at_a_phones_width(report):
         page.goto(report.as_uri())
         assert (page.title(), requests) == ("gpuplan: jobs.csv", [report.as_uri()])
         assert page.locator("table.changes th", has_text=TEAM).first.is_visible()
+        page.get_by_role("link", name="GPUs over time").click()
+        page.locator("#charts ~ details summary").last.click()
         assert page.locator("svg.chart:visible").count() == 2 + 2 * 3
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert page.locator(".stacked").evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth)")

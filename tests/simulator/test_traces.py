@@ -60,7 +60,7 @@ def skipped(trace):
         PLAIN.encode("cp1252"),
         PLAIN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         PLAIN.encode("utf-16-le"),
-        PLAIN.encode().replace(b"id,", b"Caf\xe9 \x81\nid,"),
+        ("Café\n" + PLAIN).encode("cp1252"),
         ("```csv\n" + PLAIN.replace("équipe", "\x1b[32méquipe\x1b[0m\0") + "```\n").encode(),
         gzip.compress(PLAIN.encode()),
         lzma.compress(PLAIN.encode()),
@@ -223,3 +223,82 @@ def test_real_machine_lists_and_quotas():
     alibaba = read_cluster(str(traces / "alibaba-gpu-v2023/openb_node_list_gpu_node.csv.gz")).nodes
     assert (len(alibaba), len({node.gpu_type for node in alibaba})) == (1213, 7)
     assert read_quotas(str(traces / "helios-venus-sept/cluster_gpu_number.csv.gz"))["vcEwI"] == 72
+
+
+@pytest.mark.parametrize(
+    ("team", "code_page"),
+    [("Зрение", "cp1251"), ("Łódź", "cp1250"), ("Muñoz", "cp1252"), ("Όραση", "cp1253"), ("言語チーム", "cp932")],
+)
+@pytest.mark.parametrize("plain_rows", [0, 3000])
+def test_a_name_in_any_windows_code_page_is_read_as_it_was_typed(tmp_path, team, code_page, plain_rows):
+    text = "team,submit,duration,gpus\n" + "vision,0,60,1\n" * plain_rows + f"{team},9,60,1\n"
+    (path := tmp_path / "jobs.csv").write_bytes(text.encode(code_page))
+    assert read_trace(path).jobs[-1].team == team
+
+
+def sacct(*rows):
+    """Each row has an id, an account, a state, the times of 2 November 2025, its minutes and its GPUs."""
+    lines = ["JobID|Account|State|Submit|Start|End|ElapsedRaw|AllocTRES"]
+    for name, account, state, *times, minutes, gpus in map(str.split, rows):
+        moments = [time if "T" in time else f"2025-11-02T{time}:00" for time in times]
+        lines.append("|".join([name, account, state, *moments, str(60 * int(minutes)), f"node=1,{gpus}"]))
+    return parse_trace("\n".join(lines), timezone="America/New_York")
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_the_runs_of_a_job_keep_their_order_and_length_in_the_hour_that_comes_twice(backwards):
+    rows = [
+        "1 a REQUEUED 01:40 01:40 01:10 30 gres/gpu=1",
+        "1 a COMPLETED 01:10 01:12 01:52 40 gres/gpu=1",
+        "2 a COMPLETED 00:00 01:30 02:30 60 gres/gpu=1",
+        "3 a COMPLETED 00:01 01:10 01:20 70 gres/gpu=1",
+    ]
+    jobs = sacct(*(rows[::-1] if backwards else rows)).jobs
+    minutes = [[((run.start - job.submit) / 60, (run.end - job.submit) / 60) for run in job.stretches] for job in jobs]
+    assert minutes == [[(150, 210)], [(69, 139)], [(0, 30), (32, 72)]]
+
+
+@pytest.mark.parametrize("state", ["NODE_FAIL", "PREEMPTED", "REQUEUED", "COMPLETED"])
+@pytest.mark.parametrize("account", ["a", "b"])
+def test_an_id_that_comes_round_again_is_another_job(state, account):
+    later = "2025-12-01T09:00:00 2025-12-01T09:00:00 2025-12-01T10:00:00"
+    trace = sacct(f"1 a {state} 08:00 08:00 09:00 60 gres/gpu=1", f"1 {account} COMPLETED {later} 60 gres/gpu=1")
+    assert [(job.team, job.duration) for job in trace.jobs] == [("a", 3600), (account, 3600)]
+
+
+def pbs_end(created, asked):
+    return f"03/14/2026 09:30:00;E;1.s;ctime={created} start={created} end={created + 60} {asked}\n"
+
+
+def test_so_is_one_of_pbs():
+    trace = parse_trace(pbs_end(T0, "Resource_List.ngpus=1") + pbs_end(T0 + 10**6, "Resource_List.ngpus=2"))
+    assert [(job.gpus, job.duration) for job in trace.jobs] == [(1, 60), (2, 60)]
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        "Resource_List.gpu=2",
+        "Resource_List.ngpu=2",
+        "Resource_List.select=2:gpu=1",
+        "Resource_List.gpu=true Resource_List.num_gpus=2",
+        "Resource_List.gres=gpu:a100:2",
+        "exec_gpus=n1-gpu/0+n1-gpu/1",
+    ],
+)
+def test_each_sites_name_for_gpus_in_pbs(asked):
+    assert parse_trace(pbs_end(T0, asked)).jobs[0].gpus == 2
+
+
+def test_a_mig_slice_is_never_replayed_as_a_gpu():
+    kinds = ["gres/gpu=1,gres/gpu:h100_1g.10gb=1", "gres/gpu=3,gres/gpu:1g.5gb=2,gres/gpu:a=1", "gres/gpu:7g.80gb=1"]
+    trace = sacct(*(f"{number} a COMPLETED 08:00 08:00 09:00 60 {kind}" for number, kind in enumerate(kinds)))
+    sheet = parse_trace("submit,duration,gpus,gpu_type\n0,9,1,A100-3g.20gb\n0,9,1,A100")
+    assert [job.gpus for job in trace.jobs] == [1, 1]
+    assert skipped(trace) == skipped(sheet) == {"a MIG slice, which is a fraction of a GPU": 1}
+
+
+def test_a_table_of_workers_and_waits():
+    header = "organization,cpu_request,gpu_request,worker_num,submit_time,Wait (min),run_time,wall_time"
+    (job,) = parse_trace(f"{header}\n57,15,2,16,100,5,7200,10800").jobs
+    assert (job.team, job.gpus, job.nodes, job.cpus, job.start, job.time_limit) == ("57", 32, 16, 240, 400, 10800)

@@ -20,6 +20,7 @@ from gpuplan.api.adapters.slurm.read.commands import Slurm
 from gpuplan.api.adapters.slurm.read.state import State
 from gpuplan.api.adapters.slurm.translate.prices import Prices
 from gpuplan.api.client import Client
+from gpuplan.models.costs import part_of_a_gpu
 from gpuplan.models.schema import Budget, Policy
 
 LABEL = "sacct"
@@ -113,7 +114,7 @@ def past_usage(
 
     def price_on(name: str, run: PastRun) -> float:
         if (node := records.get(name)) is None:
-            return min(map(tres.part_of_a_gpu, tres.gpus_by_type(run.allocated)))
+            return min(map(part_of_a_gpu, tres.gpus_by_type(run.allocated)))
         return by_type.get(pricing.gpu_type(node), 1.0) * pricing.against_the_mean(node, tres.entries(run.allocated))
 
     usage = PastUsage()

@@ -79,7 +79,10 @@ async def send_form(
     try:
         if step != "back":
             edit = await run_in_threadpool(forms.as_an_edit, action, filled, _zone_of(filled))
-            edited = await (editing.save if step == "save" else editing.try_out)(service, name, edit, caller)
+            if step == "save":
+                edited = await editing.save(service, name, edit, caller)
+            else:
+                edited = await editing.try_out(service, name, edit, caller, in_haste=step != "forecast")
             if edited.change is None:
                 setback = _Setback(messages=["This would change nothing."])
             elif step == "save":

@@ -19,13 +19,11 @@ from gpuplan.api.service.clusters.versions import Settings
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.rendering import page, viewers_zone
-from gpuplan.api.service.workers.forecaster import Forecaster, Made
+from gpuplan.api.service.workers.forecaster import Forecaster, Made, is_soon_forecast
 from gpuplan.api.store import epochs
 from gpuplan.api.store.clusters import Cluster
 from gpuplan.planner.carry.merging import Merger
 
-_SOON_FORECAST = 1000
-"""With at most so many nodes and jobs, a forecast is worth waiting for. Otherwise the page opens without it."""
 _PATIENCE = 10.0
 
 
@@ -93,14 +91,13 @@ class Foresight(NamedTuple):
 async def forecast_if(request: Request, name: str, needed: Callable[[Latest], bool]) -> Foresight:
     """If the page needs one. It is waited for with no thread and no connection in hand."""
 
-    def look() -> tuple[Cluster | None, int]:
+    def look() -> tuple[Cluster | None, bool]:
         with visiting(request, name) as visit:
-            snapshot = visit.latest.snapshot
-            return visit.cluster if needed(visit.latest) else None, len(snapshot.nodes) + len(snapshot.jobs)
+            return visit.cluster if needed(visit.latest) else None, is_soon_forecast(visit.latest.snapshot)
 
     forecaster: Forecaster = request.app.state.service.forecaster
-    cluster, records = await run_in_threadpool(look)
+    cluster, soon = await run_in_threadpool(look)
     if cluster is None:
         return Foresight()
-    made = await forecaster.newest(cluster, _PATIENCE if records <= _SOON_FORECAST else 0.0)
+    made = await forecaster.newest(cluster, _PATIENCE if soon else 0.0)
     return Foresight(made, forecaster.is_coming(cluster))

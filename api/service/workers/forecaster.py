@@ -17,6 +17,7 @@ from gpuplan.api.service.errors import Error, Refusal, unavailable
 from gpuplan.api.service.workers import forecast_process
 from gpuplan.api.service.workers.processes import Lost, Process
 from gpuplan.api.store.clusters import Cluster
+from gpuplan.models.schema import Snapshot
 from gpuplan.models.schema.forecast import BudgetForecast, Forecast, JobForecast
 
 T = TypeVar("T")
@@ -25,6 +26,12 @@ _NICER_BY = 10
 """On a core that a plan wants too, the forecast then gets a tenth: little, but enough to finish."""
 _REST = 4
 """Unless somebody waits for it, a cluster's next forecast begins after this many times what the last one took."""
+_FEW_RECORDS = 1000
+
+
+def is_soon_forecast(snapshot: Snapshot) -> bool:
+    """Whether it is so small that a page can wait for its forecast."""
+    return len(snapshot.nodes) + len(snapshot.jobs) <= _FEW_RECORDS
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ import msgspec
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from gpuplan.api.adapters.slurm.read import sinfo
-from gpuplan.api.adapters.slurm.read import text as plain
 from gpuplan.api.adapters.slurm.read.notes import with_notes
 from gpuplan.api.adapters.slurm.read.records import REQUEST_BEGINS, JobRecord, NodeRecord, ReservationRecord, Time
 from gpuplan.models.reading import parse_document
@@ -47,7 +46,7 @@ def parse_jobs(data: bytes) -> Listing[JobRecord]:
         queue = msgspec.json.decode(data, type=_Queue)
         document: Any = msgspec.structs.asdict(queue)
     except (ValueError, msgspec.MsgspecError, RecursionError):
-        text = plain.decode(data)
+        text = str(data, errors="replace")
         if not _is_document(text, "jobs"):
             raise ValueError(
                 f"is not Slurm's JSON, and its text forms leave out what a job asks for; {remedy}"

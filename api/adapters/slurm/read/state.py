@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import gzip
-import sys
-import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
-from gpuplan.api.adapters.slurm.read import text as plain
 from gpuplan.api.adapters.slurm.read.accounts import Accounts, parse_accounts
 from gpuplan.api.adapters.slurm.read.documents import Listing, parse_jobs, parse_nodes, parse_reservations
 from gpuplan.api.adapters.slurm.read.limits import Qos, Spent, parse_licences, parse_qos
 from gpuplan.api.adapters.slurm.read.partitions import JobDefaults, Partition, parse_partitions
 from gpuplan.api.adapters.slurm.read.records import JobRecord, NodeRecord, ReservationRecord
 from gpuplan.api.adapters.slurm.read.topology import Topology, parse_topology
+from gpuplan.models.reading.encoding import TABLE, decode, read_bytes
 
 Parsed = TypeVar("Parsed")
+_SAVED = replace(TABLE, if_too_large="save fewer partitions", if_not_text="unpack the file")
 
 _UNKNOWN_PARTITION = Partition()
 _UNKNOWN_QOS = Qos()
@@ -92,7 +90,7 @@ def saved_state(files: Mapping[str, Path | None]) -> State:
         return parse_file(path, parse) if path else absent
 
     nodes = read("nodes", parse_nodes, Listing[NodeRecord]([], 0))
-    jobs: Listing[JobRecord] = _parse_bytes(path, parse_jobs) if (path := files.get("jobs")) else Listing([], 0)
+    jobs: Listing[JobRecord] = read("jobs", lambda text: parse_jobs(text.encode()), Listing([], 0))
     events = (max(job.submit_time, job.start_time if job.holds_nodes else 0) for job in jobs.records)
     latest = max(nodes.changed_at, jobs.changed_at, *events)
     site = Site(
@@ -112,13 +110,8 @@ def saved_state(files: Mapping[str, Path | None]) -> State:
 
 
 def parse_file(path: Path, parse: Callable[[str], Parsed]) -> Parsed:
-    """Read a file, maybe gzipped, or standard input for `-`. A fault is a `ValueError` that names the file."""
-    return _parse_bytes(path, lambda data: parse(plain.decode(data)))
-
-
-def _parse_bytes(path: Path, parse: Callable[[bytes], Parsed]) -> Parsed:
+    """Read a file, maybe packed, or standard input for `-`. A fault is a `ValueError` that names the file."""
     try:
-        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        return parse(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
-    except (ValueError, OSError, EOFError, zlib.error) as error:
+        return parse(decode(read_bytes(path, _SAVED), _SAVED))
+    except ValueError as error:
         raise ValueError(f"{path}: {error}") from None

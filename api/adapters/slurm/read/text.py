@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 
 from gpuplan.models.reading import expand_hosts, parse_duration
@@ -43,12 +42,6 @@ def seconds(text: str) -> float | None:
         return parse_duration(text) if text[:1].isdecimal() else None
     except ValueError as error:
         raise ValueError(f"{text[:60]!r} {error}") from None
-
-
-def decode(data: bytes) -> str:
-    """Users' job names need not be valid text, and no field that matters here is outside ASCII."""
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def hosts(text: str) -> list[str]:

@@ -101,9 +101,3 @@ def shared_gpus(gres_used: str, name: str, per_gpu: int, by_jobs: int) -> list[S
     total = max(amount_of(name, gres_used), by_jobs)
     size = per_gpu or total or 1
     return [Shares(min(left, size), size) for left in islice(range(total, 0, -size), NODE_GPUS)]
-
-
-def part_of_a_gpu(kind: str) -> float:
-    """A MIG slice's type names its sevenths of a GPU, as in `3g.40gb`. Any other type is a whole one."""
-    found = re.search(r"(?<![a-z\d])([1-7])g\.\d+gb", kind)
-    return int(found[1]) / 7 if found else 1.0

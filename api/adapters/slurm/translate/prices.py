@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from gpuplan.api.adapters.slurm.read import tres
 from gpuplan.api.adapters.slurm.read.records import NodeRecord
 from gpuplan.api.adapters.slurm.read.state import Site, State
+from gpuplan.models.costs import part_of_a_gpu
 
 
 def billing(amounts: Mapping[str, float], weights: Mapping[str, float], site: Site) -> float:
@@ -70,14 +71,14 @@ class Prices:
         types = tres.gpus_by_type(node.gres)
         names = {"gres/gpu", *(f"gres/gpu:{kind}" for kind in types)} if types else set()
         weighing = [name for name in node.partitions if not names.isdisjoint(self._site.partition(name).weights)]
-        for name in weighing or [""] * any(tres.part_of_a_gpu(kind) < 1 for kind in types):
+        for name in weighing or [""] * any(part_of_a_gpu(kind) < 1 for kind in types):
             yield self._mean(types, name), name
 
     def _mean(self, types: Mapping[str, int], partition: str) -> float:
         """A MIG slice that has no weight of its own costs its part of a GPU."""
         weights, total = self._site.partition(partition).weights or {"gres/gpu": 1.0}, 0.0
         for kind, count in types.items():
-            part = 1.0 if f"gres/gpu:{kind}" in weights else tres.part_of_a_gpu(kind)
+            part = 1.0 if f"gres/gpu:{kind}" in weights else part_of_a_gpu(kind)
             total += count * part * billing({"gres/gpu": 1, f"gres/gpu:{kind}": 1}, weights, self._site)
         return max(total / sum(types.values()), 0)
 
