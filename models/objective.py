@@ -10,10 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.budgets import Budget, Curve
+from gpuplan.models.problem.budgets import Curve, PlannedBudget
 from gpuplan.models.problem.checkpoints import LONGEST_WAIT
 from gpuplan.models.problem.elastic import Pieces
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.topology import Nodes
 from gpuplan.models.schema import Weights
 
@@ -48,7 +48,7 @@ def scale(weights: Weights, solvent: bool) -> int:
     return weights.over_budget * (weights.funded if solvent else 1)
 
 
-def value_curve(weights: Weights, leaf: Budget, target_gpus: int, solvent: bool, held_gpus: int = 0) -> Curve:
+def value_curve(weights: Weights, leaf: PlannedBudget, target_gpus: int, solvent: bool, held_gpus: int = 0) -> Curve:
     """A leaf's GPUs are worth less the more it holds, and more the further it lags. `held_gpus` are left off."""
     factor, half = scale(weights, solvent), (target_gpus + 1) // 2
     steps = ((half, weights.first_half), (target_gpus, weights.second_half), (_ENDLESS, weights.beyond))
@@ -66,13 +66,13 @@ class Pricing:
     def __init__(self, problem: Problem) -> None:
         self._policy, self._weights, self._now = problem.policy, problem.policy.weights, problem.now
         self._gpus = problem.topology.gpus_in(problem.topology.up.mask)
-        self._curves: dict[tuple[Budget, bool], Curve] = {}
-        self._running: Counter[Budget | None] = Counter()
+        self._curves: dict[tuple[PlannedBudget, bool], Curve] = {}
+        self._running: Counter[PlannedBudget | None] = Counter()
         for job in problem.running:
             if job.tier and not job.must_leave:
                 self._running[job.budget] += job.gpus
 
-    def price(self, job: Job) -> None:
+    def price(self, job: PlannedJob) -> None:
         weights, leaf, weight = self._weights, job.budget, job.shape.weight
         if job.tier is Tier.SPARE:
             job.worth = round(weights.spare * weight) or 1
@@ -101,7 +101,7 @@ class Pricing:
         if job.extra or job.pieces:
             self._price_pieces(job, factor)
 
-    def _price_pieces(self, job: Job, factor: int) -> None:
+    def _price_pieces(self, job: PlannedJob, factor: int) -> None:
         """A resize that cannot be avoided costs nothing. Any change is dearer for a run that has had many."""
         weights, is_spare = self._weights, job.tier is Tier.SPARE
         a_gpu = weights.spare if is_spare else weights.beyond * factor
@@ -116,7 +116,7 @@ class Pricing:
             job.pieces.shrink_cost = round(a_stopped_gpu * gpus * min(1.0, seconds / _DEAREST_RESTART) / 2) + restless
             job.stop_cost += restless
 
-    def _unrest(self, job: Job) -> float:
+    def _unrest(self, job: PlannedJob) -> float:
         """From 0 for a run that has never been resized to 1 for a restless one, by the square of its rate."""
         run = job.spec.run
         if run is None or not run.resizes:
@@ -127,18 +127,18 @@ class Pricing:
         """How often its time limit halves a week, and a quarter of how often its size halves the cluster."""
         return max(0, round(math.log2(_WEEK / time_limit) + math.log2(max(1, self._gpus) / gpus) / 4))
 
-    def _curve(self, leaf: Budget, solvent: bool) -> Curve:
+    def _curve(self, leaf: PlannedBudget, solvent: bool) -> Curve:
         if (leaf, solvent) not in self._curves:
             elsewhere = self._running[leaf] if leaf.at_the_line and not solvent else 0
             self._curves[leaf, solvent] = value_curve(self._weights, leaf, leaf.target_gpus, solvent, elsewhere)
         return self._curves[leaf, solvent]
 
-    def _early(self, job: Job, solvent: bool) -> bool:
+    def _early(self, job: PlannedJob, solvent: bool) -> bool:
         if solvent or job.tier is Tier.FUNDED or job.spec.run is None:
             return False
         return self._now < job.spec.run.started_at.timestamp() + job.min_runtime
 
-    def _price_unsaved_work(self, job: Job, factor: int) -> None:
+    def _price_unsaved_work(self, job: PlannedJob, factor: int) -> None:
         """Where waiting would save it. Shortly before a checkpoint, it is as dear over budget as funded."""
         saves = job.saves
         if not (saves and saves.every and saves.every <= self._policy.max_min_runtime):
@@ -149,7 +149,7 @@ class Pricing:
             hours = min(1.0, unsaved / LONGEST_WAIT)
             job.untimely_cost = round(self._weights.untimely * hours * factor * _weight_of_run(job))
 
-    def _stop_cost(self, job: Job, points: int, factor: int) -> int:
+    def _stop_cost(self, job: PlannedJob, points: int, factor: int) -> int:
         """A job that must leave and cannot move costs nothing to stop."""
         if job.must_leave and not job.movable:
             return 0
@@ -160,14 +160,14 @@ class Pricing:
         return round((points + lost) * factor * _weight_of_run(job)) + job.untimely_cost
 
 
-def _weight_of_run(job: Job) -> float:
+def _weight_of_run(job: PlannedJob) -> float:
     """With its extras, whose work a stop or a restart costs too."""
     return (
         job.shape.weight + sum([extra.shape.weight for extra in job.pieces.extras]) if job.pieces else job.shape.weight
     )
 
 
-def move_cost(weights: Weights, job: Job) -> int:
+def move_cost(weights: Weights, job: PlannedJob) -> int:
     return weights.move * max(1, job.gpus)
 
 
@@ -179,10 +179,10 @@ class Tally:
         self.total = -sum([job.stop_cost for job in problem.running])
         self.held: defaultdict[Curve, int] = defaultdict(int)
         """The GPUs on each curve."""
-        self._pieces: defaultdict[Job, list[int]] = defaultdict(lambda: [0, 0, 0])
+        self._pieces: defaultdict[PlannedJob, list[int]] = defaultdict(lambda: [0, 0, 0])
         """For each run that a resize would cost: whether it holds room, and how many old and new extras do."""
 
-    def count(self, job: Job, sign: int, moved: bool) -> None:
+    def count(self, job: PlannedJob, sign: int, moved: bool) -> None:
         """Count a job in (1) or out (-1)."""
         self.total += self.gain(job) if sign > 0 else -self.loss(job)
         if moved:
@@ -192,18 +192,18 @@ class Tally:
         if job.extra or job.pieces:
             self._count_piece(job, sign)
 
-    def _count_piece(self, job: Job, sign: int) -> None:
+    def _count_piece(self, job: PlannedJob, sign: int) -> None:
         core = job.core or job
         if core.pieces and (core.pieces.grow_cost or core.pieces.shrink_cost):
             self.total += self._resize_cost(core, core.pieces)
             self._pieces[core][job.extra + (not job.running)] += sign
             self.total -= self._resize_cost(core, core.pieces)
 
-    def _resize_cost(self, core: Job, pieces: Pieces) -> int:
+    def _resize_cost(self, core: PlannedJob, pieces: Pieces) -> int:
         holds, old, new = self._pieces[core]
         return holds * (pieces.grow_cost * bool(new) + pieces.shrink_cost * (old < len(pieces.extras)))
 
-    def count_at_home(self, jobs: Iterable[Job]) -> None:
+    def count_at_home(self, jobs: Iterable[PlannedJob]) -> None:
         """Count in many running jobs, before any other."""
         for job in jobs:
             self.total += job.worth + job.stop_cost
@@ -213,23 +213,23 @@ class Tally:
                 self._count_piece(job, 1)
         self.total += sum([curve.worth(gpus) for curve, gpus in self.held.items()])
 
-    def gain(self, job: Job) -> int:
+    def gain(self, job: PlannedJob) -> int:
         """What a job that holds nothing would add, leaving moves and resizes aside."""
         curve = job.curve
         return job.worth + job.stop_cost + (curve.worth(job.gpus, self.held[curve]) if curve else 0)
 
-    def loss(self, job: Job) -> int:
+    def loss(self, job: PlannedJob) -> int:
         """What taking out a job would cost, leaving moves and resizes aside."""
         curve = job.curve
         return job.worth + job.stop_cost + (curve.worth(job.gpus, self.held[curve] - job.gpus) if curve else 0)
 
-    def loss_with_resize(self, job: Job) -> float:
+    def loss_with_resize(self, job: PlannedJob) -> float:
         """The same with a running extra's part of what a shrink costs, were half of its job's extras to go."""
         pieces = job.core.pieces if job.core and job.running else None
         return self.loss(job) + (pieces.shrink_cost / max(1, len(pieces.extras) / 2) if pieces else 0)
 
 
-def score(problem: Problem, placed: Mapping[Job, Nodes]) -> int:
+def score(problem: Problem, placed: Mapping[PlannedJob, Nodes]) -> int:
     """The worth of a plan in which these jobs hold these nodes."""
     tally = Tally(problem)
     for job, nodes in placed.items():

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Curve
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import GPUS
 
 _Lots = Counter[int]
@@ -37,7 +37,7 @@ def rough_bound(problem: Problem) -> int:
     return total
 
 
-def _could_hold(problem: Problem) -> Iterator[tuple[Job, int]]:
+def _could_hold(problem: Problem) -> Iterator[tuple[PlannedJob, int]]:
     """Each with how many of it there may be."""
     waiting = [problem.twins[job][0] if job in problem.twins else job for job in problem.startable]
     for job in (

@@ -7,13 +7,13 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.precedence import turn_takes
 from gpuplan.models.problem.shares import Floor, fill
 from gpuplan.models.problem.topology import Nodes
 
 
-class Rights(NamedTuple):
+class RightsServed(NamedTuple):
     """More of an earlier field outweighs any amount of a later one, so these compare as tuples do."""
 
     booked_gpus: int
@@ -24,17 +24,19 @@ class Rights(NamedTuple):
 
 
 class Score(NamedTuple):
-    rights: Rights
+    rights: RightsServed
     worth: int
 
 
-def rights_served(problem: Problem, placed: Mapping[Job, Nodes], victims: Collection[Job]) -> Rights:
+def rights_served(
+    problem: Problem, placed: Mapping[PlannedJob, Nodes], victims: Collection[PlannedJob]
+) -> RightsServed:
     """By a plan in which these jobs hold these nodes, and those are reclaimed."""
     starts = [job for job in placed if not job.running]
     served = dict.fromkeys([*starts, *(job for job in problem.promised if job.awaits_checkpoint)])
     started = {job.index for job in served}
     on_bookings = (job for job in placed if job.booked and (not job.running or placed[job] is job.home))
-    return Rights(
+    return RightsServed(
         booked_gpus=sum(max(1, job.gpus) for job in on_bookings) if problem.calendar.claims else 0,
         turns=tuple(
             job.index in started and all(turn_takes(job, victim) for victim in victims) for job in funded_turns(problem)
@@ -45,12 +47,12 @@ def rights_served(problem: Problem, placed: Mapping[Job, Nodes], victims: Collec
     )
 
 
-def funded_turns(problem: Problem) -> list[Job]:
+def funded_turns(problem: Problem) -> list[PlannedJob]:
     """The turns that count, in their order. An over-budget turn comes after all funded work, so it is only a rule."""
     return [job for job in problem.turns if job.tier is Tier.FUNDED]
 
 
-def _floors_held(problem: Problem, placed: Mapping[Job, Nodes]) -> int:
+def _floors_held(problem: Problem, placed: Mapping[PlannedJob, Nodes]) -> int:
     held: Counter[Floor] = Counter()
     for job in placed:
         for floor in job.floors:

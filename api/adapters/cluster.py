@@ -117,7 +117,7 @@ def _for_good(job: Job) -> Job:
     return job.model_copy(update={"run": job.run and job.run.model_copy(update={"protected_until": FAR_OFF})})
 
 
-class Cluster(Protocol):
+class LiveCluster(Protocol):
     """Every step may be repeated, and may raise `ClusterError`. A step acts on the job as last read."""
 
     def read(self) -> Observation:

@@ -11,7 +11,7 @@ from datetime import datetime
 
 from gpuplan.api.adapters.alarm import Alarm
 from gpuplan.api.adapters.arrivals import Arrivals
-from gpuplan.api.adapters.cluster import Cluster, ClusterError, Observation
+from gpuplan.api.adapters.cluster import ClusterError, LiveCluster, Observation
 from gpuplan.api.adapters.execution import carry_out
 from gpuplan.api.adapters.explanations import Explainer, Explanations, explanations, promises_changed
 from gpuplan.api.adapters.intents import intents
@@ -42,7 +42,9 @@ class _Epoch:
 class Loop:
     """Holds nothing that a restart would miss: progress is in the cluster, and usage at the service."""
 
-    def __init__(self, cluster: Cluster, client: Client, settings: Settings, planner: Planner | None = None) -> None:
+    def __init__(
+        self, cluster: LiveCluster, client: Client, settings: Settings, planner: Planner | None = None
+    ) -> None:
         """`planner` makes the plans while the service is away. With none, the adapter waits for it."""
         self._cluster = cluster
         self._settings = settings

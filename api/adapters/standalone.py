@@ -9,7 +9,7 @@ from gpuplan.api.adapters.cluster import Observation
 from gpuplan.api.adapters.settings import Settings, StoredSettings
 from gpuplan.models.schema import Budget, Plan, Policy, Snapshot
 from gpuplan.planner.carry.merging import Merger, with_new_names
-from gpuplan.planner.carry.window import Window
+from gpuplan.planner.carry.window import SlidingWindow
 
 Planner = Callable[[Snapshot, str, float], Plan]
 """Takes a snapshot, an engine and a time limit, as `gpuplan.plan` does."""
@@ -23,7 +23,7 @@ class Standalone:
         self._settings = settings
         self._last: tuple[Plan, Observation] | None = None
         self._charged_until = 0.0
-        self._window: Window | None = None
+        self._window: SlidingWindow | None = None
         self._budgets: list[str] = []
 
     def follow(self, plan: Plan, seen: Observation) -> None:
@@ -74,11 +74,11 @@ class Standalone:
         return self._window.budgets_at(known.budgets, until)
 
 
-def _window_of(plan: Plan, known: StoredSettings) -> Window:
+def _window_of(plan: Plan, known: StoredSettings) -> SlidingWindow:
     """A plan gives only the sums, so they are taken as evenly spread over the lookback."""
     used = {report.id: report.used_gpu_hours for report in plan.budgets}
     by_user = {report.id: report.used_by_user for report in plan.budgets}
-    own, window = dict(used), Window(known.budgets, known.policy.lookback)
+    own, window = dict(used), SlidingWindow(known.budgets, known.policy.lookback)
     for budget in known.budgets:
         if budget.parent in own:
             own[budget.parent] -= used.get(budget.id, 0)

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
-from gpuplan.api.adapters.cluster import Cluster, ClusterBusy, ClusterError, Observation, Resizes
+from gpuplan.api.adapters.cluster import ClusterBusy, ClusterError, LiveCluster, Observation, Resizes
 from gpuplan.api.adapters.endings import Endings
 from gpuplan.api.adapters.marks import FIRST_PAUSE_AT_A_LIMIT, RUNS_SHORT, Mark, clock
 from gpuplan.api.adapters.metrics import Metrics
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class Steps:
     """The cluster, as the parts of an epoch act on it."""
 
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+    def __init__(self, cluster: LiveCluster, settings: Settings) -> None:
         self.cluster, self.settings = cluster, settings
         self.endings, self.metrics = Endings(), Metrics()
         self._marks: dict[str, Mark] = {}

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from gpuplan.api.adapters.cluster import Cluster, Observation
+    from gpuplan.api.adapters.cluster import LiveCluster, Observation
     from gpuplan.api.client import Client
     from gpuplan.models.schema import Plan, Snapshot
 
@@ -134,7 +134,13 @@ def _address(context: click.Context, parameter: click.Parameter, text: str | Non
 
 
 def run_loop(
-    cluster: Cluster, *, once: bool, service: str, config: Path | None, metrics: tuple[str, int] | None, **options: Any
+    cluster: LiveCluster,
+    *,
+    once: bool,
+    service: str,
+    config: Path | None,
+    metrics: tuple[str, int] | None,
+    **options: Any,
 ) -> None:
     """Run until SIGTERM or SIGINT. Either lets the steps in hand finish."""
     from prometheus_client import start_http_server

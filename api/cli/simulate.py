@@ -47,7 +47,7 @@ def command(
     from gpuplan.scenarios.reports import html, labels, tables
     from gpuplan.scenarios.reports.comparison import compare_policies
     from gpuplan.scenarios.reports.progress import progress_bars
-    from gpuplan.scenarios.simulator.settings import settings_from
+    from gpuplan.scenarios.simulator.workload.settings import settings_from
 
     with shared.reported():
         runs = [settings_from(shared.given(options) | {"policy": policy}) for policy in policies or ["greedy"]]

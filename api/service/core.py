@@ -18,7 +18,7 @@ from gpuplan.api.service.metrics import Metrics
 from gpuplan.api.service.workers.forecaster import Forecaster
 from gpuplan.api.service.workers.orders import Order, Planned
 from gpuplan.api.service.workers.pool import Pool
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.database import Absent, Database
 from gpuplan.api.store.tables import moment
 
@@ -54,7 +54,7 @@ class Service:
         self.forecaster = Forecaster(database.address, options.queue)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    def cluster(self, name: str) -> Cluster:
+    def cluster(self, name: str) -> StoredCluster:
         """The cluster of this name as it is now, or a refusal."""
         with self.database.reading() as connection:
             return settings.existing(connection, name)

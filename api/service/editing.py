@@ -11,7 +11,7 @@ from gpuplan.api.service import logs
 from gpuplan.api.service.access import Caller
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.managing import preview, saving
-from gpuplan.api.service.managing.preview import Edited, Outcome
+from gpuplan.api.service.managing.preview import Edited, Side
 from gpuplan.api.service.managing.proposals import Edit
 from gpuplan.api.service.workers.forecaster import is_soon_forecast
 from gpuplan.api.service.workers.orders import Order
@@ -52,7 +52,7 @@ async def try_out(service: Service, name: str, edit: Edit, caller: Caller, in_ha
 
     def compare() -> Edited:
         before, after = (
-            Outcome(drafts[side].snapshot, Plan.model_validate_json(plans[side]), forecasts[side]) for side in (0, 1)
+            Side(drafts[side].snapshot, Plan.model_validate_json(plans[side]), forecasts[side]) for side in (0, 1)
         )
         return Edited(**dict(settings), preview=preview.compared(last.number, before, after, change))
 

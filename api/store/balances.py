@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from gpuplan.api.store import tables
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.tables import DAY
 from gpuplan.api.store.usage import Spread
 from gpuplan.models.schema import BudgetReport
@@ -34,7 +34,7 @@ class Balance(NamedTuple):
         return self.entitled_gpu_hours - self.used_gpu_hours
 
 
-def sample(connection: sa.Connection, cluster: Cluster, now: int, budgets: Sequence[BudgetReport]) -> None:
+def sample(connection: sa.Connection, cluster: StoredCluster, now: int, budgets: Sequence[BudgetReport]) -> None:
     """Keep a plan's balances, and drop those that no chart shows any more."""
     samples = [Balance(now, report.id, report.entitled_gpu_hours, report.used_gpu_hours) for report in budgets]
     if samples:
@@ -43,7 +43,7 @@ def sample(connection: sa.Connection, cluster: Cluster, now: int, budgets: Seque
 
 
 def since(
-    connection: sa.Connection, cluster: Cluster, budgets: Sequence[str], start: int, end: int, points: int
+    connection: sa.Connection, cluster: StoredCluster, budgets: Sequence[str], start: int, end: int, points: int
 ) -> list[Balance]:
     """The budgets' balances at up to `points` times. Budgets that were merged by renaming are added up."""
     mine = _BALANCES.cluster_id == cluster.id
@@ -59,7 +59,9 @@ def since(
     return [Balance(*row) for row in connection.execute(query.group_by(*keys).order_by(_BALANCES.at))]
 
 
-def restate(connection: sa.Connection, cluster: Cluster, late: Mapping[str, Sequence[Spread]], lookback: int) -> None:
+def restate(
+    connection: sa.Connection, cluster: StoredCluster, late: Mapping[str, Sequence[Spread]], lookback: int
+) -> None:
     """Correct the samples that were taken before these hours were known. Hours that are taken back are negative."""
     every = [spread for spreads in late.values() for spread in spreads]
     if not every:

@@ -18,7 +18,7 @@ _CLUSTERS, _SETTINGS = tables.clusters.c, tables.settings.c
 
 
 @dataclass(frozen=True)
-class Cluster:
+class StoredCluster:
     """A row of `clusters`."""
 
     id: int
@@ -41,19 +41,19 @@ class Cluster:
         return Memory.model_validate_json(self.memory) if self.memory else Memory()
 
 
-def every(connection: sa.Connection) -> list[Cluster]:
+def every(connection: sa.Connection) -> list[StoredCluster]:
     """All clusters, by name."""
-    return [Cluster(*row) for row in connection.execute(sa.select(tables.clusters).order_by(_CLUSTERS.name))]
+    return [StoredCluster(*row) for row in connection.execute(sa.select(tables.clusters).order_by(_CLUSTERS.name))]
 
 
-def find(connection: sa.Connection, name: str, lock: bool = False) -> Cluster | None:
+def find(connection: sa.Connection, name: str, lock: bool = False) -> StoredCluster | None:
     """With `lock`, nobody else changes the cluster until the transaction ends."""
     query = sa.select(tables.clusters).where(_CLUSTERS.name == name)
     row = connection.execute(query.with_for_update() if lock else query).first()
-    return None if row is None else Cluster(*row)
+    return None if row is None else StoredCluster(*row)
 
 
-def create_and_lock(connection: sa.Connection, name: str) -> Cluster:
+def create_and_lock(connection: sa.Connection, name: str) -> StoredCluster:
     """The cluster of this name, made now if there is none."""
     insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(tables.clusters)
     while (cluster := find(connection, name, lock=True)) is None:
@@ -63,7 +63,7 @@ def create_and_lock(connection: sa.Connection, name: str) -> Cluster:
     return cluster
 
 
-def delete(connection: sa.Connection, cluster: Cluster) -> None:
+def delete(connection: sa.Connection, cluster: StoredCluster) -> None:
     """The rows of every other table go with it."""
     connection.execute(sa.delete(tables.clusters).where(_CLUSTERS.id == cluster.id))
 
@@ -74,7 +74,7 @@ def try_a_write(connection: sa.Connection) -> None:
     connection.execute(sa.delete(tables.clusters).where(_CLUSTERS.id == 0))
 
 
-def revise(connection: sa.Connection, cluster: Cluster, last_digest: str | None = None, **values: object) -> bool:
+def revise(connection: sa.Connection, cluster: StoredCluster, last_digest: str | None = None, **values: object) -> bool:
     """Change the cluster's row, unless someone else has since it was read.
 
     A change that is not an epoch clears the digest, so that the last request, sent again, is planned afresh.
@@ -85,7 +85,7 @@ def revise(connection: sa.Connection, cluster: Cluster, last_digest: str | None 
 
 
 def history(
-    connection: sa.Connection, cluster: Cluster, limit: int, before: int | None = None
+    connection: sa.Connection, cluster: StoredCluster, limit: int, before: int | None = None
 ) -> list[tuple[int, int, str]]:
     """Each version's number, time and settings as JSON, newest first."""
     query = sa.select(tables.settings).where(_SETTINGS.cluster_id == cluster.id)
@@ -95,7 +95,7 @@ def history(
     return [(row.version, row.changed_at, row.document) for row in rows]
 
 
-def add_version(connection: sa.Connection, cluster: Cluster, document: Document, memory: Memory) -> None:
+def add_version(connection: sa.Connection, cluster: StoredCluster, document: Document, memory: Memory) -> None:
     """Store new settings for a locked cluster."""
     version, now = cluster.settings_version + 1, tables.micros(datetime.now(UTC))
     row = {"cluster_id": cluster.id, "version": version, "changed_at": now, "document": json.dumps(document)}
@@ -103,7 +103,7 @@ def add_version(connection: sa.Connection, cluster: Cluster, document: Document,
     revise(connection, cluster, settings_version=version, memory=memory.model_dump_json())
 
 
-def amend_version(connection: sa.Connection, cluster: Cluster, document: Document) -> None:
+def amend_version(connection: sa.Connection, cluster: StoredCluster, document: Document) -> None:
     """Rewrite the present settings, for a difference that no plan depends on."""
     present = _SETTINGS.cluster_id == cluster.id, _SETTINGS.version == cluster.settings_version
     connection.execute(sa.update(tables.settings).where(*present).values(document=json.dumps(document)))

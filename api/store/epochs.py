@@ -10,7 +10,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from gpuplan.api.store import tables
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.models.schema import Plan, Snapshot
 
 _EPOCHS = tables.epochs.c
@@ -22,7 +22,7 @@ def packed(document: bytes) -> bytes:
 
 
 def append(
-    connection: sa.Connection, cluster: Cluster, at: int, summary: str, snapshot: bytes, plan: bytes, keep: int
+    connection: sa.Connection, cluster: StoredCluster, at: int, summary: str, snapshot: bytes, plan: bytes, keep: int
 ) -> None:
     """Add the next epoch, from packed documents, and drop all but the newest `keep`."""
     number = cluster.last_epoch + 1
@@ -37,7 +37,7 @@ def append(
 
 
 def document(
-    connection: sa.Connection, cluster: Cluster, number: int, part: Literal["snapshot", "plan"]
+    connection: sa.Connection, cluster: StoredCluster, number: int, part: Literal["snapshot", "plan"]
 ) -> bytes | None:
     """An epoch's snapshot or plan as JSON, or None if that epoch is not kept."""
     stored = connection.scalar(
@@ -46,7 +46,7 @@ def document(
     return None if stored is None else gzip.decompress(stored)
 
 
-def parsed(connection: sa.Connection, cluster: Cluster, number: int) -> tuple[Snapshot, Plan] | None:
+def parsed(connection: sa.Connection, cluster: StoredCluster, number: int) -> tuple[Snapshot, Plan] | None:
     """An epoch's snapshot and plan, or None if that epoch is not kept."""
     query = sa.select(_EPOCHS.snapshot, _EPOCHS.plan).where(_EPOCHS.cluster_id == cluster.id, _EPOCHS.number == number)
     row = connection.execute(query).first()
@@ -58,14 +58,14 @@ def _parse(snapshot: bytes, plan: bytes) -> tuple[Snapshot, Plan]:
     return Snapshot.model_validate_json(gzip.decompress(snapshot)), Plan.model_validate_json(gzip.decompress(plan))
 
 
-def why_missing(cluster: Cluster, number: int) -> str:
+def why_missing(cluster: StoredCluster, number: int) -> str:
     """The message for an epoch that is not kept."""
     why = "was pruned" if 0 < number <= cluster.last_epoch else "has not been taken yet"
     return f"Epoch {max(number, 1)} of {cluster.name} {why}."
 
 
 def summaries(
-    connection: sa.Connection, cluster: Cluster, limit: int, before: int | None = None
+    connection: sa.Connection, cluster: StoredCluster, limit: int, before: int | None = None
 ) -> list[dict[str, Any]]:
     """Newest first."""
     query = sa.select(_EPOCHS.summary).where(_EPOCHS.cluster_id == cluster.id)
@@ -74,7 +74,7 @@ def summaries(
     return [json.loads(summary) for summary in connection.scalars(query.order_by(_EPOCHS.number.desc()).limit(limit))]
 
 
-def numbers(connection: sa.Connection, cluster: Cluster) -> range:
+def numbers(connection: sa.Connection, cluster: StoredCluster) -> range:
     """Those of the epochs that are kept, newest first."""
     oldest = connection.scalar(sa.select(sa.func.min(_EPOCHS.number)).where(_EPOCHS.cluster_id == cluster.id))
     return range(cluster.last_epoch, (oldest or 1) - 1, -1)

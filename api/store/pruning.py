@@ -14,7 +14,7 @@ from itertools import pairwise
 import sqlalchemy as sa
 
 from gpuplan.api.store import runs, tables, usage
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.ledger import Stretch
 from gpuplan.api.store.tables import DAY
 from gpuplan.api.store.usage import Spread
@@ -29,7 +29,7 @@ _MOST_FLICKERS = 8
 _STRETCHES, _EVENTS = tables.stretches.c, tables.events.c
 
 
-def prune(connection: sa.Connection, cluster: Cluster, keep: int, window_start: int) -> None:
+def prune(connection: sa.Connection, cluster: StoredCluster, keep: int, window_start: int) -> None:
     """Keep the newest `keep` closed stretches and events, and all that lie inside the lookback window."""
     if (cut := _cut(connection, cluster, _STRETCHES.until, keep, window_start)) is not None:
         old = sa.and_(_STRETCHES.cluster_id == cluster.id, _STRETCHES.until <= cut)
@@ -39,7 +39,7 @@ def prune(connection: sa.Connection, cluster: Cluster, keep: int, window_start: 
         connection.execute(sa.delete(tables.events).where(_EVENTS.cluster_id == cluster.id, _EVENTS.at <= cut))
 
 
-def join_flickers(connection: sa.Connection, cluster: Cluster, start: int, end: int) -> None:
+def join_flickers(connection: sa.Connection, cluster: StoredCluster, start: int, end: int) -> None:
     """Put two stretches, a charged and a free one, in place of the many that a run has between two times."""
     inside = (_STRETCHES.until > start, _STRETCHES.until <= end, _STRETCHES.since >= start)
     unmarked = _STRETCHES.outcome.is_(None), _STRETCHES.merges.is_(None)
@@ -69,7 +69,9 @@ def _joined(stretches: list[Stretch]) -> list[Stretch]:
     return [*(replace(other, since=stretches[0].since, until=turn) for other in others[:1]), replace(last, since=turn)]
 
 
-def _cut(connection: sa.Connection, cluster: Cluster, time: sa.Column[int], keep: int, window_start: int) -> int | None:
+def _cut(
+    connection: sa.Connection, cluster: StoredCluster, time: sa.Column[int], keep: int, window_start: int
+) -> int | None:
     """The time up to which a table's rows go now, or None if all stay."""
     times = sa.select(time).where(time.table.c.cluster_id == cluster.id, time.is_not(None)).limit(1)
     newest_spare = connection.scalar(times.order_by(time.desc()).offset(keep))
@@ -79,7 +81,7 @@ def _cut(connection: sa.Connection, cluster: Cluster, time: sa.Column[int], keep
     return min(newest_spare - 1, window_start - 1, newest_spare if batch_end is None else batch_end)
 
 
-def _add_to_totals(connection: sa.Connection, cluster: Cluster, stretches: list[Stretch]) -> None:
+def _add_to_totals(connection: sa.Connection, cluster: StoredCluster, stretches: list[Stretch]) -> None:
     parts = [part for stretch in stretches for part in _by_day(stretch)]
     if not parts:
         return

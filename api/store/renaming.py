@@ -6,11 +6,15 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 
 
 def rename(
-    connection: sa.Connection, cluster: Cluster, table: sa.Table, renamed: Mapping[str, str], marks: Mapping[str, str]
+    connection: sa.Connection,
+    cluster: StoredCluster,
+    table: sa.Table,
+    renamed: Mapping[str, str],
+    marks: Mapping[str, str],
 ) -> None:
     """The rows of the old ids in `marks` join others, and get that mark to tell them apart."""
     if not renamed:
@@ -25,7 +29,11 @@ def rename(
 
 
 def part(
-    connection: sa.Connection, cluster: Cluster, table: sa.Table, merged: Mapping[str, str], marks: Mapping[str, str]
+    connection: sa.Connection,
+    cluster: StoredCluster,
+    table: sa.Table,
+    merged: Mapping[str, str],
+    marks: Mapping[str, str],
 ) -> None:
     """Give each old id the rows that bear its mark, and that are still where the merge put them."""
     if not merged:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from gpuplan.api.store import tables
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.ledger import Entry, Stretch
 from gpuplan.api.store.memory import Event
 
@@ -28,7 +28,7 @@ class Word(NamedTuple):
     budgets: Collection[str]
 
 
-def open_stretches(connection: sa.Connection, cluster: Cluster, last: Entry | None = None) -> dict[str, Stretch]:
+def open_stretches(connection: sa.Connection, cluster: StoredCluster, last: Entry | None = None) -> dict[str, Stretch]:
     """Those of the jobs that ran at the last epoch. With that epoch's entry, only the rows that it added are read."""
     is_open = _STRETCHES.until.is_(None)
     if last is None:
@@ -39,7 +39,11 @@ def open_stretches(connection: sa.Connection, cluster: Cluster, last: Entry | No
 
 
 def timelines(
-    connection: sa.Connection, cluster: Cluster, running: Mapping[str, Stretch], jobs: Collection[str], reaching: int
+    connection: sa.Connection,
+    cluster: StoredCluster,
+    running: Mapping[str, Stretch],
+    jobs: Collection[str],
+    reaching: int,
 ) -> dict[str, list[Stretch]]:
     """The open stretches, after the closed ones of `jobs` that reach a time, in order for each job."""
     closed = defaultdict(list)
@@ -50,14 +54,16 @@ def timelines(
 
 
 def _of_jobs(
-    connection: sa.Connection, cluster: Cluster, jobs: list[str], condition: sa.ColumnElement[bool]
+    connection: sa.Connection, cluster: StoredCluster, jobs: list[str], condition: sa.ColumnElement[bool]
 ) -> Iterator[Stretch]:
     for offset in range(0, len(jobs), _IDS_A_QUERY):
         theirs = tables.of_jobs(tables.stretches, cluster.id, jobs[offset : offset + _IDS_A_QUERY])
         yield from (Stretch(*row) for row in connection.execute(STRETCH.where(theirs, condition)))
 
 
-def record(connection: sa.Connection, cluster: Cluster, changed: Collection[Stretch], events: Iterable[Event]) -> None:
+def record(
+    connection: sa.Connection, cluster: StoredCluster, changed: Collection[Stretch], events: Iterable[Event]
+) -> None:
     """Store the stretches that an epoch has closed or added, and its events."""
     closed = [
         {"row": stretch.id, "until": stretch.until, "outcome": stretch.outcome}
@@ -71,19 +77,19 @@ def record(connection: sa.Connection, cluster: Cluster, changed: Collection[Stre
         connection.execute(sa.insert(tables.events).values(cluster_id=cluster.id), rows)
 
 
-def add(connection: sa.Connection, cluster: Cluster, stretches: Iterable[Stretch]) -> None:
+def add(connection: sa.Connection, cluster: StoredCluster, stretches: Iterable[Stretch]) -> None:
     """Store stretches as new rows."""
     if rows := [{name: value for name, value in vars(stretch).items() if name != "id"} for stretch in stretches]:
         connection.execute(sa.insert(tables.stretches).values(cluster_id=cluster.id), rows)
 
 
-def stretches_of(connection: sa.Connection, cluster: Cluster, job: str, most: int) -> list[Stretch]:
+def stretches_of(connection: sa.Connection, cluster: StoredCluster, job: str, most: int) -> list[Stretch]:
     """A job's newest stretches, in order."""
     query = STRETCH.where(tables.of_jobs(tables.stretches, cluster.id, [job])).order_by(_STRETCHES.since.desc())
     return sorted((Stretch(*row) for row in connection.execute(query.limit(most))), key=_order)
 
 
-def events_of(connection: sa.Connection, cluster: Cluster, job: str, most: int) -> list[Event]:
+def events_of(connection: sa.Connection, cluster: StoredCluster, job: str, most: int) -> list[Event]:
     """A job's newest events, newest first."""
     query = sa.select(*(_EVENTS[name] for name in Event._fields)).where(
         tables.of_jobs(tables.events, cluster.id, [job])
@@ -91,7 +97,7 @@ def events_of(connection: sa.Connection, cluster: Cluster, job: str, most: int) 
     return [Event(*row) for row in connection.execute(query.order_by(_EVENTS.id.desc()).limit(most))]
 
 
-def last_events(connection: sa.Connection, cluster: Cluster, jobs: Sequence[str], kind: str) -> dict[str, Event]:
+def last_events(connection: sa.Connection, cluster: StoredCluster, jobs: Sequence[str], kind: str) -> dict[str, Event]:
     """Each job's newest of this kind."""
     newest = sa.select(sa.func.max(_EVENTS.id)).where(
         tables.of_jobs(tables.events, cluster.id, jobs), _EVENTS.kind == kind
@@ -101,7 +107,7 @@ def last_events(connection: sa.Connection, cluster: Cluster, jobs: Sequence[str]
 
 
 def last_closed(
-    connection: sa.Connection, cluster: Cluster, after: int, most: int, words: Iterable[Word] = ()
+    connection: sa.Connection, cluster: StoredCluster, after: int, most: int, words: Iterable[Word] = ()
 ) -> list[Stretch]:
     """The stretches that closed last and match every word, newest first."""
     query = STRETCH.where(_STRETCHES.cluster_id == cluster.id, _STRETCHES.until > after)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from gpuplan.api.store import runs, tables
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.ledger import Stretch
 from gpuplan.api.store.tables import HOUR
 
@@ -44,7 +44,9 @@ class Spending(NamedTuple):
     name: str = ""
 
 
-def by_payer(connection: sa.Connection, cluster: Cluster, start: int, now: int, with_open: bool) -> list[Spending]:
+def by_payer(
+    connection: sa.Connection, cluster: StoredCluster, start: int, now: int, with_open: bool
+) -> list[Spending]:
     """The hours of runs, for each budget and user."""
     keys = (_STRETCHES.budget, _STRETCHES.user)
     parts = _reaching(cluster, start)[: 2 if with_open else 1]
@@ -53,7 +55,7 @@ def by_payer(connection: sa.Connection, cluster: Cluster, start: int, now: int, 
 
 
 def by_job(
-    connection: sa.Connection, cluster: Cluster, budgets: Collection[str], start: int, now: int, most: int
+    connection: sa.Connection, cluster: StoredCluster, budgets: Collection[str], start: int, now: int, most: int
 ) -> list[Spending]:
     """The hours of the jobs that used most under some budgets."""
     charged, free = _ran(start, now)
@@ -64,7 +66,7 @@ def by_job(
     return [Spending(*row) for row in connection.execute(ranked.limit(most))]
 
 
-def by_label(connection: sa.Connection, cluster: Cluster, start: int, now: int) -> list[Spending]:
+def by_label(connection: sa.Connection, cluster: StoredCluster, start: int, now: int) -> list[Spending]:
     """The hours of imports and daily totals, for each budget, user and label."""
     inside = _overlap(_IMPORTS.since, _IMPORTS.until, start, now) / sa.cast(_IMPORTS.until - _IMPORTS.since, sa.Double)
     sums = _charged_and_free(_IMPORTS.charged, _IMPORTS.gpu_hours * inside)
@@ -76,20 +78,20 @@ def by_label(connection: sa.Connection, cluster: Cluster, start: int, now: int) 
     ]
 
 
-def stretches(connection: sa.Connection, cluster: Cluster, start: int) -> Iterator[Stretch]:
+def stretches(connection: sa.Connection, cluster: StoredCluster, start: int) -> Iterator[Stretch]:
     """Every stretch that reaches past a time, in the order in which they were stored."""
     query = runs.STRETCH.where(sa.or_(*_reaching(cluster, start))).order_by(_STRETCHES.id)
     return (Stretch(*row) for row in connection.execute(query.execution_options(yield_per=5000)))
 
 
-def spreads(connection: sa.Connection, cluster: Cluster, start: int) -> Iterator[Spread]:
+def spreads(connection: sa.Connection, cluster: StoredCluster, start: int) -> Iterator[Spread]:
     """Every record of an import, and every daily total, that reaches past a time."""
     query = sa.select(*(_IMPORTS[name] for name in Spread._fields))
     mine = query.where(_IMPORTS.cluster_id == cluster.id, _IMPORTS.until > start)
     return (Spread(*row) for row in connection.execute(mine.order_by(_IMPORTS.id)))
 
 
-def labelled(connection: sa.Connection, cluster: Cluster, label: str) -> list[Spread]:
+def labelled(connection: sa.Connection, cluster: StoredCluster, label: str) -> list[Spread]:
     """The records of one import."""
     query = sa.select(*(_IMPORTS[name] for name in Spread._fields))
     mine = query.where(_IMPORTS.cluster_id == cluster.id, _IMPORTS.label == label)
@@ -97,7 +99,7 @@ def labelled(connection: sa.Connection, cluster: Cluster, label: str) -> list[Sp
 
 
 def replace_spreads(
-    connection: sa.Connection, cluster: Cluster, label: str, records: Iterable[Spread], after: int | None = None
+    connection: sa.Connection, cluster: StoredCluster, label: str, records: Iterable[Spread], after: int | None = None
 ) -> None:
     """Put records in place of all with this label, or of those that reach past `after`."""
     old = sa.delete(tables.imports).where(_IMPORTS.cluster_id == cluster.id, _IMPORTS.label == label)
@@ -106,7 +108,7 @@ def replace_spreads(
         connection.execute(sa.insert(tables.imports).values(cluster_id=cluster.id), rows)
 
 
-def _reaching(cluster: Cluster, start: int) -> list[sa.ColumnElement[bool]]:
+def _reaching(cluster: StoredCluster, start: int) -> list[sa.ColumnElement[bool]]:
     """The closed stretches that reach past a time, and the open ones. Each is one range of the index."""
     mine = _STRETCHES.cluster_id == cluster.id
     return [sa.and_(mine, _STRETCHES.until > start), sa.and_(mine, _STRETCHES.until.is_(None))]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Role, Shape
+from gpuplan.models.problem.jobs import PlannedRole, Shape
 from gpuplan.models.problem.resources import Floats, Mask, Vector, fits, minus
 from gpuplan.models.problem.segments import openings
 from gpuplan.models.problem.topology import DOMAIN, Nodes, Topology
@@ -53,7 +53,7 @@ class Backtracking:
             self._left[node] = before
         return False
 
-    def _next_nodes(self, role: Role, chosen: list[int], candidates: list[int]) -> Iterator[int]:
+    def _next_nodes(self, role: PlannedRole, chosen: list[int], candidates: list[int]) -> Iterator[int]:
         """Instances go in the order of the nodes, and of nodes that are alike only the first is tried."""
         in_segment = len(chosen) % role.segment
         least = chosen[-1] if in_segment else chosen[-role.segment] if chosen else 0
@@ -69,7 +69,7 @@ class Backtracking:
                     seen.add(likeness)
                     yield node
 
-    def _joins(self, role: Role, chosen: list[int], node: int) -> bool:
+    def _joins(self, role: PlannedRole, chosen: list[int], node: int) -> bool:
         if not chosen:
             return True
         value = self._topology.value
@@ -86,5 +86,5 @@ class Backtracking:
         return self._left[node], *values, *[role.nodes.flags[node] for role in self._shape.roles]
 
 
-def _levels_of(role: Role) -> tuple[str, ...]:
+def _levels_of(role: PlannedRole) -> tuple[str, ...]:
     return (*role.levels, DOMAIN) if role.in_segments else role.levels

@@ -43,7 +43,7 @@ class Curve:
 
 
 @dataclass(slots=True, eq=False)
-class Budget:
+class PlannedBudget:
     """A budget with its standing. Hours are priced hours."""
 
     id: str
@@ -51,8 +51,8 @@ class Budget:
     max_gpus: int | None
     fraction: float = 1.0
     entitled_gpu_hours: float = 0.0
-    parent: Budget | None = field(default=None, repr=False)
-    children: list[Budget] = field(default_factory=list, repr=False)
+    parent: PlannedBudget | None = field(default=None, repr=False)
+    children: list[PlannedBudget] = field(default_factory=list, repr=False)
     caps: tuple[Cap, ...] = ()
     """The `max_gpus` on its path."""
     solvent: bool = False
@@ -73,9 +73,9 @@ class Budget:
         return self.entitled_gpu_hours - self.used_gpu_hours
 
     @property
-    def path(self) -> Iterator[Budget]:
+    def path(self) -> Iterator[PlannedBudget]:
         """It, and every budget above it."""
-        budget: Budget | None = self
+        budget: PlannedBudget | None = self
         while budget:
             yield budget
             budget = budget.parent
@@ -89,6 +89,6 @@ class Share(NamedTuple):
     total: int
     """How much of it those nodes have."""
 
-    def assured(self, leaf: Budget) -> float:
+    def assured(self, leaf: PlannedBudget) -> float:
         """With a hair to spare, so that a third of 24 is 8."""
         return leaf.assurance * leaf.fraction * self.total + 1e-9

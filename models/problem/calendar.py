@@ -12,15 +12,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.budgets import PlannedBudget
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.topology import Nodes, NodeSet, Topology
 
 GRACE = 300.0
 """A start may follow its plan by so long, as its victims exit and it is launched, and make no later date void."""
 
 
-class Reservation(NamedTuple):
+class PromisedDate(NamedTuple):
     """A date and nodes promised to a waiting job. With a date of now, they are only kept for its turn as they empty."""
 
     start_by: float
@@ -35,7 +35,7 @@ class Stay(NamedTuple):
     ends: float
     """By its time limit."""
     resumable: bool
-    budget: Budget | None
+    budget: PlannedBudget | None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -49,7 +49,7 @@ class Claim:
     by_limit: bool
     """Nobody will be stopped for it, so only a time limit shows that a job will be gone."""
     name: str = ""
-    holder: Budget | None = None
+    holder: PlannedBudget | None = None
 
     def bars(self, stay: Stay) -> bool:
         if self.holder and stay.budget and self.holder in stay.budget.path:
@@ -59,14 +59,14 @@ class Claim:
         return stay.protected_until > self.start
 
 
-def out_of_the_way_at(other: Job, holder: Job) -> float:
+def out_of_the_way_at(other: PlannedJob, holder: PlannedJob) -> float:
     """The first date that could be promised to a job on the room of another."""
     if not holder.preempts:
         return other.ends
     return min(other.until, other.ends)
 
 
-def gone_by(job: Job, stoppable: bool, delay: float | None = None) -> float:
+def gone_by(job: PlannedJob, stoppable: bool, delay: float | None = None) -> float:
     """When a job that starts or moves in this plan is sure to be out of the way, with its notice and its `delay`."""
     gone = min(job.ends, max(job.until, job.stoppable_at)) if stoppable else job.ends
     if delay is None:
@@ -74,7 +74,7 @@ def gone_by(job: Job, stoppable: bool, delay: float | None = None) -> float:
     return round(gone + delay, 6) if delay and (job.running or job.tier is Tier.FUNDED) else gone
 
 
-def outlasts(job: Job, holder: Job, start_by: float) -> bool:
+def outlasts(job: PlannedJob, holder: PlannedJob, start_by: float) -> bool:
     """Whether a job that arrives now on reserved nodes could still be in the way at their date.
 
     What is kept for a turn that is over budget is open to funded work.
@@ -89,7 +89,7 @@ class Calendar:
         self._now, self._topology = now, topology
         self.claims = sorted(claims, key=lambda claim: claim.start)
         self._open: dict[Hashable, NodeSet] = {}
-        self._booked: dict[Budget, NodeSet] = {}
+        self._booked: dict[PlannedBudget, NodeSet] = {}
         self._bookings = [claim for claim in self.claims if claim.holder]
         self.next_window, self._next_by_limit = np.full((2, len(topology.nodes)), math.inf)
         for claim in reversed(self.claims):
@@ -97,14 +97,14 @@ class Calendar:
                 self.next_window[list(claim.nodes)] = claim.start
                 self._next_by_limit[list(claim.nodes) if claim.by_limit else []] = claim.start
 
-    def stay(self, job: Job, start: float | None = None) -> Stay:
+    def stay(self, job: PlannedJob, start: float | None = None) -> Stay:
         """For a job that arrives now or, funded, at a later `start`."""
         delay = 0.0 if start is None else start - self._now
         until = job.until if start is None or start <= self._now < job.until else start + job.min_runtime
         protected_until = until if until > self._now else -float("inf")
         return Stay(protected_until, job.ends + delay, job.spec.resumable, job.budget if self._bookings else None)
 
-    def open_to(self, job: Job, start: float | None = None) -> NodeSet:
+    def open_to(self, job: PlannedJob, start: float | None = None) -> NodeSet:
         """The `up` nodes on which no window or booking keeps the job from starting now, or at `start`."""
         if not self.claims:
             return self._topology.up
@@ -116,11 +116,11 @@ class Calendar:
             self._open[stay] = self._topology.subset(mask)
         return self._open[stay]
 
-    def bookings_of(self, leaf: Budget | None) -> list[Claim]:
+    def bookings_of(self, leaf: PlannedBudget | None) -> list[Claim]:
         """The bookings of a leaf and of the budgets above it, earliest first."""
         return [claim for claim in self._bookings if claim.holder and claim.holder in leaf.path] if leaf else []
 
-    def booked_for(self, budget: Budget) -> NodeSet:
+    def booked_for(self, budget: PlannedBudget) -> NodeSet:
         """The nodes that are booked now for exactly this budget."""
         if budget not in self._booked:
             begun = (claim for claim in self._bookings if claim.holder is budget and claim.start <= self._now)

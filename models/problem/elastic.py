@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuplan.models.problem.jobs import Job, Shape
+from gpuplan.models.problem.jobs import PlannedJob, Shape
 from gpuplan.models.problem.resources import Mask
 from gpuplan.models.problem.topology import DOMAIN, Nodes, Topology
 
@@ -26,7 +26,7 @@ class Segment(NamedTuple):
     """One of a run's, and the piece that it is in. One that is lost whole and not replaced is in none."""
 
     nodes: Nodes
-    holder: Job | None
+    holder: PlannedJob | None
 
 
 @dataclass(slots=True, eq=False)
@@ -37,11 +37,11 @@ class Pieces:
     """Role by role, in the run's order."""
     down: Nodes
     """The down nodes that the run names."""
-    extras: list[Job] = field(default_factory=list)
+    extras: list[PlannedJob] = field(default_factory=list)
     """Those that may stay."""
-    leaving: list[Job] = field(default_factory=list)
+    leaving: list[PlannedJob] = field(default_factory=list)
     """Those on draining nodes, and what is left of segments that have lost an instance."""
-    replacement: Job | None = None
+    replacement: PlannedJob | None = None
     slots: list[Slot] = field(default_factory=list)
     """For each of the replacement's instances, the role and the segment that it goes into."""
     grow_cost: int = 0
@@ -57,13 +57,13 @@ class Growth:
     """The segments that one role could gain. A job may ask for thousands, so each is made when it is first placed."""
 
     most: int
-    made: list[Job]
+    made: list[PlannedJob]
 
     @property
-    def sample(self) -> Job:
+    def sample(self) -> PlannedJob:
         return self.made[0]
 
-    def unplaced(self, placed: Container[Job]) -> Iterator[Job]:
+    def unplaced(self, placed: Container[PlannedJob]) -> Iterator[PlannedJob]:
         for number in range(self.most):
             if number == len(self.made):
                 self.made.append(replace(self.sample, index=self.sample.index + number))

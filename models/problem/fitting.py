@@ -13,13 +13,13 @@ import numpy as np
 
 from gpuplan.models import tuning
 from gpuplan.models.problem.backtracking import Backtracking
-from gpuplan.models.problem.jobs import Role, Shape
+from gpuplan.models.problem.jobs import PlannedRole, Shape
 from gpuplan.models.problem.resources import GPUS, Floats, Mask, fits_on
 from gpuplan.models.problem.segments import cheapest, most_instances, openings, segments_by
 from gpuplan.models.problem.topology import Nodes, Topology
 
 
-def role_fits(topology: Topology, role: Role, left: Floats, usable: Mask) -> bool:
+def role_fits(topology: Topology, role: PlannedRole, left: Floats, usable: Mask) -> bool:
     """Whether one role would fit if it were the whole job."""
     if role.instances == 1:
         return bool((usable & role.nodes.mask & fits_on(role.need, left)).any())
@@ -74,7 +74,7 @@ def scopes(topology: Topology, shape: Shape, left: Floats, usable: Mask) -> Iter
         yield usable & (values == value)
 
 
-def choosiest_first(roles: Sequence[Role]) -> list[int]:
+def choosiest_first(roles: Sequence[PlannedRole]) -> list[int]:
     """The roles' positions, those with the least choice first: on few nodes, in segments, or with large instances."""
 
     def choice(position: int) -> tuple[bool, int, bool, int, int]:

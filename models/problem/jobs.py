@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from gpuplan.models import schema
-from gpuplan.models.problem.budgets import Budget, Cap, Curve, Share
+from gpuplan.models.problem.budgets import Cap, Curve, PlannedBudget, Share
 from gpuplan.models.problem.checkpoints import Saves
 from gpuplan.models.problem.resources import Vector, plus
 from gpuplan.models.problem.shares import Floor, Part
@@ -44,7 +44,7 @@ class Right(IntEnum):
 
 
 @dataclass(slots=True, eq=False)
-class Role:
+class PlannedRole:
     """Like instances. Equal roles are one object."""
 
     instances: int
@@ -82,7 +82,7 @@ class Role:
 class Shape:
     """What a job asks of the nodes. Equal shapes are one object."""
 
-    roles: tuple[Role, ...]
+    roles: tuple[PlannedRole, ...]
     within: str | None
     """The level at which all roles must agree. A job that names no roles has it on its one role."""
     prefer_within: tuple[str, ...]
@@ -105,14 +105,14 @@ class Shape:
         """Whether it, or any role, has a `prefer_within`."""
         return bool(self.prefer_within) or any(role.prefer_within for role in self.roles)
 
-    def by_role(self, nodes: Sequence[int]) -> Iterator[tuple[Role, Sequence[int]]]:
+    def by_role(self, nodes: Sequence[int]) -> Iterator[tuple[PlannedRole, Sequence[int]]]:
         """Each role with its part of a job's nodes."""
         first = 0
         for role in self.roles:
             yield role, nodes[first : first + role.instances]
             first += role.instances
 
-    def role_at(self, entry: int) -> Role:
+    def role_at(self, entry: int) -> PlannedRole:
         """The role of an entry in a job's list of nodes."""
         for role in self.roles:
             if entry < role.instances:
@@ -143,14 +143,14 @@ class Shape:
 
 
 @dataclass(slots=True, eq=False)
-class Job:
+class PlannedJob:
     """A job, waiting or running. An elastic one stands here for its minimum, and `elastic` says what else it has."""
 
     index: int
     """Its place by age."""
     spec: schema.Job = field(repr=False)
     id: str
-    budget: Budget | None = field(repr=False)
+    budget: PlannedBudget | None = field(repr=False)
     shape: Shape = field(repr=False)
     gpus: int
     priority: int
@@ -220,7 +220,7 @@ class Job:
     """The part of that which waiting for its checkpoint would save."""
     about_to_save: bool = False
     """It has a budget and unsaved work, and saves that within the hour."""
-    core: Job | None = field(default=None, repr=False)
+    core: PlannedJob | None = field(default=None, repr=False)
     """Set if it is only a piece of that job: a segment beyond its minimum, or the replacement of what it has lost."""
     extra: bool = False
     """It is such a segment, of the role at `position`."""
@@ -247,7 +247,7 @@ class Job:
         """All that decides how long it could be in the way of a window, a booking or a date."""
         return self.until, self.ends, self.stoppable_at, self.delay
 
-    def ahead_of(self, other: Job) -> bool:
+    def ahead_of(self, other: PlannedJob) -> bool:
         """The order within a leaf."""
         return (self.standing, -self.priority, self.index) < (other.standing, -other.priority, other.index)
 

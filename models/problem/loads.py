@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import Floats, Vector
 from gpuplan.models.problem.topology import Nodes, Topology
 
@@ -15,7 +15,7 @@ from gpuplan.models.problem.topology import Nodes, Topology
 class Loads:
     """An entry for each instance of these jobs, which lie on these nodes."""
 
-    def __init__(self, topology: Topology, jobs: Sequence[Job], places: Sequence[Nodes]) -> None:
+    def __init__(self, topology: Topology, jobs: Sequence[PlannedJob], places: Sequence[Nodes]) -> None:
         self._resources, self._node_count = topology.has.shape
         sizes = list(map(len, places))
         self._nodes = np.fromiter(chain.from_iterable(places), np.int64, sum(sizes))
@@ -36,6 +36,6 @@ class Loads:
         return np.array([np.bincount(self._nodes, row, self._node_count) for row in needs], dtype=float)
 
 
-def room_beside(topology: Topology, jobs: Sequence[Job]) -> Floats:
+def room_beside(topology: Topology, jobs: Sequence[PlannedJob]) -> Floats:
     """What is left of each node if only these running jobs stay."""
     return topology.has - Loads(topology, jobs, [job.home for job in jobs]).total()

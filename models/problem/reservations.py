@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.budgets import Budget, Cap
-from gpuplan.models.problem.calendar import Reservation, gone_by
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.budgets import Cap, PlannedBudget
+from gpuplan.models.problem.calendar import PromisedDate, gone_by
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.resources import Mask
 
 
@@ -31,8 +31,8 @@ class Reservations:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self.of: dict[Job, Reservation] = {}
-        self.by_leaf: dict[Budget | None, list[Job]] = {}
+        self.of: dict[PlannedJob, PromisedDate] = {}
+        self.by_leaf: dict[PlannedBudget | None, list[PlannedJob]] = {}
         self.capped: Counter[Cap] = Counter()
         """How much is promised under each cap."""
         count = len(problem.topology.nodes)
@@ -46,23 +46,23 @@ class Reservations:
         self._drops = 0
         self._access: dict[Hashable, Access] = {}
 
-    def __iter__(self) -> Iterator[Job]:
+    def __iter__(self) -> Iterator[PlannedJob]:
         return iter(self.of)
 
-    def make(self, job: Job, reservation: Reservation) -> None:
+    def make(self, job: PlannedJob, reservation: PromisedDate) -> None:
         if job in self.of:
             self.drop(job)
         self.of[job] = reservation
         self.by_leaf.setdefault(job.budget, []).append(job)
         self._mark(job, reservation.start_by, 1)
 
-    def drop(self, job: Job) -> None:
+    def drop(self, job: PlannedJob) -> None:
         self._mark(job, math.inf, -1)
         self.by_leaf[job.budget].remove(job)
         del self.of[job]
         self._drops += 1
 
-    def _mark(self, job: Job, date: float, sign: int) -> None:
+    def _mark(self, job: PlannedJob, date: float, sign: int) -> None:
         nodes = list(self.of[job].nodes)
         (self._protected_by if job.preempts else self._ended_by)[nodes] = date
         self.reserved[nodes] = sign > 0
@@ -71,12 +71,12 @@ class Reservations:
             self.capped[cap] += sign * amount
         self._access.clear()
 
-    def date_of(self, job: Job) -> Reservation | None:
+    def date_of(self, job: PlannedJob) -> PromisedDate | None:
         """None too if its nodes are only kept for its turn."""
         reservation = self.of.get(job)
         return reservation if reservation and reservation.start_by > self._problem.now else None
 
-    def access(self, job: Job) -> Access:
+    def access(self, job: PlannedJob) -> Access:
         """Where the calendar and the other jobs' reservations let a job arrive now."""
         windows = self._problem.calendar.open_to(job)
         if job.only_on:
@@ -98,7 +98,7 @@ class Reservations:
             self._access[key] = Access(key, windows.mask & in_time)
         return self._access[key]
 
-    def access_at(self, job: Job, date: float, closed: Mask | None = None) -> Access:
+    def access_at(self, job: PlannedJob, date: float, closed: Mask | None = None) -> Access:
         """The nodes that could be reserved for a job to start on at that date, but for the `closed` ones."""
         windows = self._problem.calendar.open_to(job, date)
         if closed is not None:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 
 from gpuplan.models.problem.budgets import Cap
-from gpuplan.models.problem.jobs import Job, Shape
+from gpuplan.models.problem.jobs import PlannedJob, Shape
 from gpuplan.models.problem.resources import Floats, as_array, fits, minus, plus
 from gpuplan.models.problem.topology import DOMAIN, Topology
 
@@ -14,7 +14,7 @@ from gpuplan.models.problem.topology import DOMAIN, Topology
 class Room:
     """It begins with the given jobs on the given nodes."""
 
-    def __init__(self, topology: Topology, placed: Iterable[tuple[Job, Sequence[int]]] = ()) -> None:
+    def __init__(self, topology: Topology, placed: Iterable[tuple[PlannedJob, Sequence[int]]] = ()) -> None:
         self.topology = topology
         self.left = [node.has for node in topology.nodes]
         self.capped: Counter[Cap] = Counter()
@@ -22,7 +22,7 @@ class Room:
         for job, nodes in placed:
             self.charge(job, nodes)
 
-    def charge(self, job: Job, nodes: Sequence[int], sign: int = 1) -> None:
+    def charge(self, job: PlannedJob, nodes: Sequence[int], sign: int = 1) -> None:
         """Count a job in (1) or out (-1)."""
         left, change = self.left, minus if sign > 0 else plus
         for node, load in job.shape.loads(nodes).items():
@@ -33,7 +33,7 @@ class Room:
     def as_array(self) -> Floats:
         return as_array(self.left, len(self.topology.has))
 
-    def cap_in_the_way(self, job: Job, among: Container[Cap] | None = None) -> Cap | None:
+    def cap_in_the_way(self, job: PlannedJob, among: Container[Cap] | None = None) -> Cap | None:
         """The first cap that a job which holds nothing would break."""
         for cap, amount in job.caps:
             if self.capped[cap] + amount > cap.most and (among is None or cap in among):
@@ -44,7 +44,7 @@ class Room:
         return all(fits(load, self.left[node]) for node, load in shape.loads(nodes).items())
 
 
-def under_caps(jobs: Iterable[Job]) -> Counter[Cap]:
+def under_caps(jobs: Iterable[PlannedJob]) -> Counter[Cap]:
     """How much these jobs count against each cap."""
     held: Counter[Cap] = Counter()
     for job in jobs:
@@ -53,7 +53,7 @@ def under_caps(jobs: Iterable[Job]) -> Counter[Cap]:
     return held
 
 
-def members_of(cap: Cap, jobs: Iterable[Job]) -> dict[Job, int]:
+def members_of(cap: Cap, jobs: Iterable[PlannedJob]) -> dict[PlannedJob, int]:
     """Those that count against it, each with how much."""
     return {job: amount for job in jobs for each, amount in job.caps if each is cap}
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuplan.models.problem.jobs import Role
+from gpuplan.models.problem.jobs import PlannedRole
 from gpuplan.models.problem.resources import Floats, Ints, Mask, instances_on
 from gpuplan.models.problem.topology import DOMAIN, Topology
 
@@ -21,14 +21,14 @@ class Openings(NamedTuple):
     counts: Ints
 
 
-def openings(role: Role, left: Floats, usable: Mask) -> Openings:
+def openings(role: PlannedRole, left: Floats, usable: Mask) -> Openings:
     """Where a role has room among the usable nodes."""
     nodes = (usable & role.nodes.mask & (left[0] >= role.gpus)).nonzero()[0]
     counts = instances_on(role.need, left[:, nodes], role.most_on_a_node)
     return Openings(nodes[counts > 0], counts[counts > 0])
 
 
-def segments_by(topology: Topology, role: Role, room: Openings, levels: tuple[str, ...]) -> Ints:
+def segments_by(topology: Topology, role: PlannedRole, room: Openings, levels: tuple[str, ...]) -> Ints:
     """How many whole segments there is room for under each number of `topology.level(*levels)`."""
     groups = topology.level(*levels)[room.nodes]
     if not role.in_segments:
@@ -42,12 +42,12 @@ def segments_by(topology: Topology, role: Role, room: Openings, levels: tuple[st
     return np.bincount(group_of, segments).astype(np.int64)
 
 
-def most_instances(topology: Topology, role: Role, room: Openings) -> int:
+def most_instances(topology: Topology, role: PlannedRole, room: Openings) -> int:
     """The most instances, in whole segments, that any one group has room for."""
     return int(segments_by(topology, role, room, role.levels).max(initial=0)) * role.segment
 
 
-def cheapest(topology: Topology, role: Role, room: Openings, costs: Floats, wanted: int) -> Ints | None:
+def cheapest(topology: Topology, role: PlannedRole, room: Openings, costs: Floats, wanted: int) -> Ints | None:
     """The cheapest `wanted` segments of any one group: a row of positions in `room` for each, cheapest first.
 
     `costs` has an entry for each instance that the room would take, node by node.

@@ -28,7 +28,7 @@ class Pool(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class PlannedNode:
     """Nodes of one `make` have the same GPU type and resources."""
 
     id: str
@@ -59,7 +59,7 @@ class NodeSet:
 class Topology:
     """The listed nodes, in an order that their names do not decide, and then those that only a run names."""
 
-    def __init__(self, nodes: Sequence[Node], resources: int) -> None:
+    def __init__(self, nodes: Sequence[PlannedNode], resources: int) -> None:
         self.nodes = nodes
         self.index = {node.id: number for number, node in enumerate(nodes)}
         self.has = as_array([node.has for node in nodes], resources)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.calendar import outlasts
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.reservations import Reservations
 from gpuplan.models.problem.topology import NodeSet
 
@@ -14,7 +14,7 @@ from gpuplan.models.problem.topology import NodeSet
 class Access:
     """A job that starts before its date frees its reserved nodes, so those are closed only by a row."""
 
-    def __init__(self, problem: Problem, arriving: Sequence[Job]) -> None:
+    def __init__(self, problem: Problem, arriving: Sequence[PlannedJob]) -> None:
         self._problem = problem
         self.holders = [job for job in arriving if job in problem.promised] if problem.promised else []
         """The jobs that may start before their dates."""
@@ -25,17 +25,17 @@ class Access:
             if job not in self.holders:
                 self._firm.make(job, reservation)
         self._sets: dict[Hashable, NodeSet] = {}
-        self._outlasted: dict[Hashable, tuple[Job, ...]] = {}
+        self._outlasted: dict[Hashable, tuple[PlannedJob, ...]] = {}
 
-    def strict(self, job: Job) -> NodeSet:
+    def strict(self, job: PlannedJob) -> NodeSet:
         """Those that are open to it in every plan."""
         return self._open(self._all, job)
 
-    def loose(self, job: Job) -> NodeSet:
+    def loose(self, job: PlannedJob) -> NodeSet:
         """Those that are open to it in some plan."""
         return self._open(self._firm, job)
 
-    def outlasted(self, job: Job) -> tuple[Job, ...]:
+    def outlasted(self, job: PlannedJob) -> tuple[PlannedJob, ...]:
         """The `holders` whose nodes it may take only if they start."""
         dates = self._problem.promised
         key = job.tier, job.times, job if job in dates else None
@@ -44,7 +44,7 @@ class Access:
             self._outlasted[key] = tuple([other for other in others if outlasts(job, other, dates[other][0])])
         return self._outlasted[key]
 
-    def _open(self, reservations: Reservations, job: Job) -> NodeSet:
+    def _open(self, reservations: Reservations, job: PlannedJob) -> NodeSet:
         if not (reservations.of or job.only_on or self._problem.first_claims):
             return self._problem.calendar.open_to(job)
         key, mask = reservations.access(job)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.topology import Nodes
 from gpuplan.models.programme.constraints import RULES
 from gpuplan.models.programme.grain import Grain
@@ -15,7 +15,7 @@ from gpuplan.models.programme.worth import worth
 
 
 def build(
-    problem: Problem, hint: Mapping[Job, Nodes], grain: Grain = Grain.EXACT, deadline: float | None = None
+    problem: Problem, hint: Mapping[PlannedJob, Nodes], grain: Grain = Grain.EXACT, deadline: float | None = None
 ) -> tuple[Model, list[Goal]]:
     """The programme, whose objective is the worth, and the goals that come before that.
 

@@ -14,7 +14,7 @@ import numpy as np
 from gpuplan.models import tuning
 from gpuplan.models.problem import Problem, fitting
 from gpuplan.models.problem.elastic import Growth
-from gpuplan.models.problem.jobs import Job, Right, Role, Shape, Tier
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole, Right, Shape, Tier
 from gpuplan.models.problem.loads import room_beside
 from gpuplan.models.problem.resources import GPUS, Mask, Vector
 from gpuplan.models.problem.topology import DOMAIN, NodeSet
@@ -34,9 +34,9 @@ class Form:
     distinct_nodes: bool
     distinct_domains: bool
     """With either of these, the form is one role's of one job."""
-    outlasted: tuple[Job, ...]
+    outlasted: tuple[PlannedJob, ...]
     """The jobs whose reserved nodes it may take only if they start."""
-    owner: Job | None
+    owner: PlannedJob | None
     """By owner, the first job of the one class that takes it."""
     most: int = 0
     """The segments that all its jobs would ask for."""
@@ -80,7 +80,7 @@ class Family:
 class JobClass:
     """Like waiting jobs, the most deserving first, or one running job that may move."""
 
-    jobs: list[Job]
+    jobs: list[PlannedJob]
     rank: int | None
     """Where priorities differ in its queue: higher for a higher one, and 0 for all that are not told apart."""
     variable: int = -1
@@ -94,16 +94,16 @@ class JobClass:
         return sum(growth.most for growth in self.growth) or len(self.jobs)
 
     @property
-    def members(self) -> list[Job]:
+    def members(self) -> list[PlannedJob]:
         """All that a plan could have placed."""
         return [job for growth in self.growth for job in growth.made] or self.jobs
 
     @property
-    def job(self) -> Job:
+    def job(self) -> PlannedJob:
         return self.jobs[0]
 
 
-def arriving_jobs(problem: Problem) -> list[Job]:
+def arriving_jobs(problem: Problem) -> list[PlannedJob]:
     """Those that may start or move. A gang that has no room whoever leaves would only loosen the relaxation."""
     topology, waiting = problem.topology, [*problem.startable, *chain(*problem.twins.values())]
     fixed = [job for job in problem.running if not (job.must_leave or job.movable or job.reclaimable)]
@@ -114,7 +114,7 @@ def arriving_jobs(problem: Problem) -> list[Job]:
     return [*hopeful, *problem.replacements, *gaining, *(job for job in problem.running if job.movable)]
 
 
-def may_be_stopped(problem: Problem, arriving: Sequence[Job]) -> set[Job]:
+def may_be_stopped(problem: Problem, arriving: Sequence[PlannedJob]) -> set[PlannedJob]:
     """The unprotected jobs that some job could displace. Any could have to make way for a job that moves."""
     takers: dict[Tier, defaultdict[Hashable, float]] = {tier: defaultdict(lambda: -np.inf) for tier in Tier}
     for job in arriving:
@@ -124,7 +124,7 @@ def may_be_stopped(problem: Problem, arriving: Sequence[Job]) -> set[Job]:
             by_right = job.turn is not None or job.right >= Right.DEBUG
             takers[job.tier][job.budget] = max(takers[job.tier][job.budget], np.inf if by_right else job.priority)
 
-    def has_a_taker(job: Job) -> bool:
+    def has_a_taker(job: PlannedJob) -> bool:
         equals = takers[job.tier]
         if any(takers[tier] for tier in Tier if tier > job.tier) or len(equals) > (job.budget in equals):
             return True
@@ -133,7 +133,7 @@ def may_be_stopped(problem: Problem, arriving: Sequence[Job]) -> set[Job]:
     return {job for job in problem.running if job.reclaimable and has_a_taker(job)}
 
 
-def _stands_alone(problem: Problem, job: Job) -> bool:
+def _stands_alone(problem: Problem, job: PlannedJob) -> bool:
     """Whether a job is a class of its own."""
     has_a_date = job.right is Right.DATE or job in problem.promised
     return job.running or job.extra or job.turn is not None or has_a_date or job.booked or job in problem.twins
@@ -142,9 +142,9 @@ def _stands_alone(problem: Problem, job: Job) -> bool:
 class _Terms(NamedTuple):
     """What the forms of one family have in common."""
 
-    outlasted: tuple[Job, ...]
-    owner: Job | None
-    sole: Job | None
+    outlasted: tuple[PlannedJob, ...]
+    owner: PlannedJob | None
+    sole: PlannedJob | None
     """Set where a role keeps its instances apart, so that no other job's may stand in for them."""
 
 
@@ -154,9 +154,9 @@ class Classifier:
         self._families: dict[Hashable, Family] = {}
         self._of_shape: dict[Hashable, Family] = {}
         self._forms: dict[Hashable, Form] = {}
-        self._owners: dict[Hashable, Job] = {}
+        self._owners: dict[Hashable, PlannedJob] = {}
 
-    def families(self, jobs: Sequence[Job]) -> list[Family]:
+    def families(self, jobs: Sequence[PlannedJob]) -> list[Family]:
         """Each with its classes. Jobs that could go nowhere are left out."""
         problem, ranks = self._problem, ranks_of(jobs)
         classes: dict[Hashable, JobClass] = {}
@@ -176,7 +176,7 @@ class Classifier:
         families = [family for family in self._families.values() if family.scopes]
         return families + [extras for family in families for extras in _extras_of(family)]
 
-    def _owner(self, job: Job) -> Job | None:
+    def _owner(self, job: PlannedJob) -> PlannedJob | None:
         """The first job that the rules cannot tell from this one, if the grain is by owner."""
         if not self._rounding.by_owner:
             return None
@@ -185,7 +185,7 @@ class Classifier:
         asks = job.shape, job.times, job.caps, job.preempts, job.spec.resumable, not job.spec.restarts
         return self._owners.setdefault((asks, job.budget, job.tier, job.user, job.priority, job.right), job)
 
-    def _family(self, job: Job, owner: Job | None, alone: Hashable) -> Family:
+    def _family(self, job: PlannedJob, owner: PlannedJob | None, alone: Hashable) -> Family:
         """A class of elastic jobs is a family `alone`, so that its forms say where its extras may go."""
         shape, access = job.shape, self._access
         usable, outlasted = self._rounding.usable(access.loose(job)), access.outlasted(job) if access.holders else ()
@@ -204,12 +204,12 @@ class Classifier:
             self._families[likeness] = Family(shape, list(self._scopes(shape, usable, _Terms(outlasted, owner, None))))
         return self._of_shape.setdefault(key, self._families[likeness])
 
-    def _has_fewer_sizes_than_domains(self, job: Job) -> bool:
+    def _has_fewer_sizes_than_domains(self, job: PlannedJob) -> bool:
         """For an elastic job in one domain, a form for each size is then the smaller programme."""
         in_one_domain = job.shape.simple and job.shape.roles[0].within == DOMAIN and not job.running
         return in_one_domain and job.growth[0].most <= self._topology.level(DOMAIN).max()
 
-    def _by_size(self, job: Job, usable: NodeSet, terms: _Terms) -> Family:
+    def _by_size(self, job: PlannedJob, usable: NodeSet, terms: _Terms) -> Family:
         role = job.shape.roles[0]
         sizes = (role.instances + extras * role.segment for extras in range(job.growth[0].most + 1))
         as_segments = [replace(role, instances=size, segment=size, within=None) for size in sizes]
@@ -223,7 +223,7 @@ class Classifier:
             if all(forms):
                 yield Scope(self._topology.subset(mask), forms)
 
-    def _forms_of(self, role: Role, position: int, scope: Mask, terms: _Terms) -> Iterator[Form]:
+    def _forms_of(self, role: PlannedRole, position: int, scope: Mask, terms: _Terms) -> Iterator[Form]:
         need, apart = self._rounding.need(role), (role.distinct_nodes and self._rounding.exact, role.distinct_domains)
         for mask in self._split(scope & role.nodes.mask, role.levels, role.gpus * role.instances):
             nodes = self._topology.subset(mask)
@@ -245,7 +245,7 @@ def _gain(growth: Growth) -> Hashable:
     return growth.sample.shape, growth.most, growth.sample.caps, growth.sample.curve
 
 
-def _growth_of(job: Job) -> list[Growth]:
+def _growth_of(job: PlannedJob) -> list[Growth]:
     """That of which it is the sample, if any."""
     return [growth for growth in job.core.growth if growth.sample is job] if job.core else []
 
@@ -260,7 +260,7 @@ def _extras_of(family: Family) -> Iterator[Family]:
         yield Family(first.sample.shape, scopes, [each])
 
 
-def ranks_of(jobs: Sequence[Job]) -> dict[Hashable, int]:
+def ranks_of(jobs: Sequence[PlannedJob]) -> dict[Hashable, int]:
     """By budget, class, user and priority, where a budget has several priorities."""
     queues: defaultdict[tuple[Hashable, ...], set[int]] = defaultdict(set)
     for job in jobs:

@@ -7,20 +7,20 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import GPUS, minus, times
 from gpuplan.models.problem.topology import Nodes
 from gpuplan.models.programme.classes import Family, Form, JobClass
 from gpuplan.models.programme.linear import total
 from gpuplan.models.programme.model import Model, Opening
-from gpuplan.models.programme.places import Cell, Footprint, Kind
+from gpuplan.models.programme.places import Cell, Footprint, NodeKind
 from gpuplan.models.programme.routes import Stock
 
 _Placed = tuple[JobClass, list[Nodes]]
 
 
 class Decoded(NamedTuple):
-    leaving: list[Job]
+    leaving: list[PlannedJob]
     """The running jobs that leave their nodes, to move or to stop."""
     arriving: list[_Placed]
     """Each class with the nodes of as many of its jobs as arrive. At a coarse grain these may not hold them."""
@@ -44,7 +44,7 @@ def decode(model: Model, values: Sequence[int]) -> Decoded:
     return Decoded([job for job, leaves in model.leaves.items() if values[leaves]], arriving, growing)
 
 
-def _cut(job: Job, layouts: list[Nodes]) -> tuple[list[Nodes], list[Nodes]]:
+def _cut(job: PlannedJob, layouts: list[Nodes]) -> tuple[list[Nodes], list[Nodes]]:
     """The nodes of some elastic jobs like this one, as their minimums and their further segments."""
     least, step = job.shape.instances, job.shape.roles[0].segment
     extras = [nodes[first : first + step] for nodes in layouts for first in range(least, len(nodes), step)]
@@ -123,9 +123,9 @@ class _Naming:
             if not opening.cell:
                 self._open(opening, opening.kind)
 
-    def take(self, place: Kind | Cell, footprint: Footprint | None, count: int) -> list[int]:
+    def take(self, place: NodeKind | Cell, footprint: Footprint | None, count: int) -> list[int]:
         """Nodes for so many pieces, or so many whole nodes. A kind gives from the cells that have the fewest."""
-        kind, cells = (place, list(place.cells.values())) if isinstance(place, Kind) else (place.kind, [place])
+        kind, cells = (place, list(place.cells.values())) if isinstance(place, NodeKind) else (place.kind, [place])
         whole = footprint is None or kind.is_whole(footprint)
         nodes: list[int] = []
         for free in sorted(
@@ -135,7 +135,7 @@ class _Naming:
                 nodes.append(free.pop())
         return nodes
 
-    def _open(self, opening: Opening, place: Kind | Cell) -> None:
+    def _open(self, opening: Opening, place: NodeKind | Cell) -> None:
         values, packing, cell_of = self._values, opening.packing, self._model.routes.cell_of
         nodes = self.take(place, None, total(opening.nodes(), values))
         if packing.patterns is None or not packing.exact:

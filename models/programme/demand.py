@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.topology import Nodes
 from gpuplan.models.programme.access import Access
 from gpuplan.models.programme.classes import Choice, Classifier, Family, Form, JobClass, arriving_jobs, may_be_stopped
@@ -28,7 +28,7 @@ class Split(NamedTuple):
 
 
 class Demand:
-    def __init__(self, problem: Problem, hint: Mapping[Job, Nodes], grain: Grain, programme: Hinted) -> None:
+    def __init__(self, problem: Problem, hint: Mapping[PlannedJob, Nodes], grain: Grain, programme: Hinted) -> None:
         self._placed, self._programme = hint, programme
         arriving = arriving_jobs(problem)
         self.access = Access(problem, arriving)
@@ -81,7 +81,7 @@ class Demand:
         if family.scopes:
             self._share_out(family, most, hinted)
 
-    def _with_extras(self, job: Job) -> Nodes:
+    def _with_extras(self, job: PlannedJob) -> Nodes:
         return tuple([node for piece in (job, *job.growth[0].made) for node in self._placed.get(piece, ())])
 
     def _share_out(self, family: Family, most: int, hinted: list[Nodes]) -> None:

@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from gpuplan.models import tuning
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.jobs import Job, Role
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole
 from gpuplan.models.problem.resources import Vector
 from gpuplan.models.problem.topology import NodeSet
 
@@ -24,7 +24,9 @@ class Grain(IntEnum):
 class Rounding:
     """What a grain makes of some jobs' needs and nodes."""
 
-    def __init__(self, problem: Problem, jobs: Sequence[Job], grain: Grain, open_to: Callable[[Job], NodeSet]) -> None:
+    def __init__(
+        self, problem: Problem, jobs: Sequence[PlannedJob], grain: Grain, open_to: Callable[[PlannedJob], NodeSet]
+    ) -> None:
         self.exact, self.by_owner = grain >= Grain.EXACT, grain is Grain.BY_OWNER
         self._nodes = {} if self.exact else _round_up(problem, jobs, open_to)
         self._least: dict[int, Vector] = {}
@@ -39,12 +41,14 @@ class Rounding:
         """For a job that may lie on these."""
         return self._nodes.get(nodes, nodes)
 
-    def need(self, role: Role) -> Vector:
+    def need(self, role: PlannedRole) -> Vector:
         """Instances with no GPU are nothing but their other needs, so they keep them."""
         return role.need if self.exact or not role.gpus else self._least[role.gpus]
 
 
-def _round_up(problem: Problem, jobs: Sequence[Job], open_to: Callable[[Job], NodeSet]) -> dict[NodeSet, NodeSet]:
+def _round_up(
+    problem: Problem, jobs: Sequence[PlannedJob], open_to: Callable[[PlannedJob], NodeSet]
+) -> dict[NodeSet, NodeSet]:
     """Rolling windows leave each job other nodes. It gets the least of a few sets that has them all."""
     sets = sorted(dict.fromkeys(open_to(job) for job in jobs if not job.only_on), key=lambda nodes: nodes.count)
     if len(sets) <= tuning.NODE_SETS:

@@ -11,7 +11,7 @@ from functools import cached_property
 from gpuplan.models import tuning
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Cap
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import GPUS
 from gpuplan.models.problem.topology import Nodes
 from gpuplan.models.programme.classes import JobClass
@@ -19,7 +19,7 @@ from gpuplan.models.programme.demand import Demand
 from gpuplan.models.programme.grain import Grain
 from gpuplan.models.programme.linear import Hinted, Sum, times
 from gpuplan.models.programme.patterns import Packing, choose_packing
-from gpuplan.models.programme.places import Cell, Footprint, Kind, Occupancy, node_kinds
+from gpuplan.models.programme.places import Cell, Footprint, NodeKind, Occupancy, node_kinds
 from gpuplan.models.programme.routes import Routes
 
 
@@ -38,7 +38,7 @@ class Opening:
     """Whole nodes that are opened for smaller pieces: of a cell, or of a kind in any domain."""
 
     name: str
-    kind: Kind
+    kind: NodeKind
     cell: Cell | None
     packing: Packing
     placed: dict[Footprint, int]
@@ -54,7 +54,9 @@ class Opening:
 class Model:
     """Raises TimeoutError once the deadline has passed."""
 
-    def __init__(self, problem: Problem, hint: Mapping[Job, Nodes], grain: Grain, deadline: float | None) -> None:
+    def __init__(
+        self, problem: Problem, hint: Mapping[PlannedJob, Nodes], grain: Grain, deadline: float | None
+    ) -> None:
         self.problem, self._deadline = problem, deadline
         self.check_clock()
         self.programme = Hinted()
@@ -74,7 +76,7 @@ class Model:
         if self._deadline is not None and time.monotonic() > self._deadline:
             raise TimeoutError
 
-    def stopped(self, job: Job) -> Sum:
+    def stopped(self, job: PlannedJob) -> Sum:
         """Whether a job that may leave its nodes does, and does not move."""
         return [(self.leaves[job], 1), *times(-1, self.demand.started[job.index])]
 
@@ -88,9 +90,9 @@ class Model:
         return [(gate, 1)]
 
     @cached_property
-    def at_home(self) -> defaultdict[int, list[Job]]:
+    def at_home(self) -> defaultdict[int, list[PlannedJob]]:
         """The running jobs on each node."""
-        jobs: defaultdict[int, list[Job]] = defaultdict(list)
+        jobs: defaultdict[int, list[PlannedJob]] = defaultdict(list)
         for job in self.problem.running:
             for node in job.home:
                 jobs[node].append(job)
@@ -104,7 +106,7 @@ class Model:
             held.update(dict(job.caps))
         return {cap for cap, amount in held.items() if amount > cap.most}
 
-    def _place_pieces(self, kind: Kind) -> None:
+    def _place_pieces(self, kind: NodeKind) -> None:
         """Whole nodes are only counted. So are pieces with no GPU, unless the grain is exact."""
         parts: Counter[Footprint] = Counter()
         for form, footprint in kind.footprints.items():
@@ -116,7 +118,7 @@ class Model:
             for node in cell.shared:
                 self._share(cell, node, parts)
 
-    def _open(self, kind: Kind, parts: Counter[Footprint]) -> None:
+    def _open(self, kind: NodeKind, parts: Counter[Footprint]) -> None:
         cells = list(kind.cells.values())
         plain = sum(len(cell.plain) for cell in cells)
         if not (parts and plain):
@@ -138,7 +140,13 @@ class Model:
             self._opening(kind.name, kind, None, packing, parts, [node for cell in cells for node in cell.plain])
 
     def _opening(
-        self, name: str, kind: Kind, cell: Cell | None, packing: Packing, parts: Counter[Footprint], nodes: list[int]
+        self,
+        name: str,
+        kind: NodeKind,
+        cell: Cell | None,
+        packing: Packing,
+        parts: Counter[Footprint],
+        nodes: list[int],
     ) -> None:
         self.check_clock()
         size, add, hinted_on = kind.node.gpus, self.programme.add, self.routes.hinted_on

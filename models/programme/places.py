@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import GPUS, Vector, fits, instances_in, minus, times
-from gpuplan.models.problem.topology import Node, Pool
+from gpuplan.models.problem.topology import PlannedNode, Pool
 from gpuplan.models.programme.classes import Form
 from gpuplan.models.programme.demand import Demand
 
@@ -23,7 +23,7 @@ class Footprint(NamedTuple):
     need: Vector
     sole: Form | None = None
     """Set if a node may have only one piece of this form."""
-    owner: Job | None = None
+    owner: PlannedJob | None = None
 
     def most_in(self, room: Vector) -> int:
         count = instances_in(self.need, room)
@@ -31,11 +31,11 @@ class Footprint(NamedTuple):
 
 
 @dataclass(eq=False)
-class Kind:
+class NodeKind:
     """`up` nodes of one make that are open to the same forms."""
 
     name: str
-    node: Node
+    node: PlannedNode
     alone: bool
     """Whether each of its nodes is a domain alone."""
     footprints: dict[Form, Footprint] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Kind:
     by_node: bool = False
     """Whether even its empty nodes have variables of their own."""
     cells: dict[str | None, Cell] = field(default_factory=dict)
-    holder: Job | None = None
+    holder: PlannedJob | None = None
     """The job that its nodes are reserved for, if that may start before its date."""
 
     @property
@@ -63,7 +63,7 @@ class Kind:
 class Cell:
     """The nodes of one kind in one domain, or in all if domains matter to no form."""
 
-    kind: Kind
+    kind: NodeKind
     domain: str | None
     plain: list[int] = field(default_factory=list)
     """Empty, or wholly one job's that may leave. They are only counted."""
@@ -79,10 +79,10 @@ class Cell:
 class Occupancy:
     """The jobs that are on each node unless they leave, and what they leave of it."""
 
-    def __init__(self, problem: Problem, may_leave: Container[Job]) -> None:
+    def __init__(self, problem: Problem, may_leave: Container[PlannedJob]) -> None:
         nodes = problem.topology.nodes
         self.settled = {job: job.home for job in problem.running if not job.must_leave}
-        self.leavers: list[dict[Job, Vector]] = [{} for _ in nodes]
+        self.leavers: list[dict[PlannedJob, Vector]] = [{} for _ in nodes]
         """What each job that may leave takes of each node."""
         self.left = [node.has for node in nodes]
         self.most = list(self.left)
@@ -96,9 +96,9 @@ class Occupancy:
                     self.most[node] = minus(self.most[node], load)
 
 
-def node_kinds(problem: Problem, demand: Demand, occupancy: Occupancy) -> list[Kind]:
+def node_kinds(problem: Problem, demand: Demand, occupancy: Occupancy) -> list[NodeKind]:
     """A form has no variable where it may not go, which is the rules `eligibility` and `reservation` for nodes."""
-    topology, kinds = problem.topology, dict[Hashable, Kind]()
+    topology, kinds = problem.topology, dict[Hashable, NodeKind]()
     forms, exact, holder_of = demand.forms, demand.rounding.exact, demand.access.holder_of
     sets = list({form.nodes: None for form in forms})
     memberships = np.packbits([nodes.mask for nodes in sets] or [topology.up.mask], axis=0).T.copy()
@@ -128,8 +128,8 @@ def node_kinds(problem: Problem, demand: Demand, occupancy: Occupancy) -> list[K
     return list(kinds.values())
 
 
-def _kind(name: str, number: int, node: Node, alone: bool, forms: Sequence[Form], by_node: bool) -> Kind:
-    kind = Kind(name, node, alone, by_node=by_node)
+def _kind(name: str, number: int, node: PlannedNode, alone: bool, forms: Sequence[Form], by_node: bool) -> NodeKind:
+    kind = NodeKind(name, node, alone, by_node=by_node)
     for form in forms:
         if form.nodes.flags[number]:
             instances = form.segment if alone else 1

@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.precedence import turn_takes
 from gpuplan.models.problem.shares import Floor, Headroom, Part, fill
 from gpuplan.models.programme.linear import Hinted, Sum, times, total
 from gpuplan.models.programme.model import Model
-from gpuplan.models.score import Rights, funded_turns
+from gpuplan.models.score import RightsServed, funded_turns
 
 
 class Goal(NamedTuple):
@@ -38,7 +38,7 @@ def goals(model: Model) -> list[Goal]:
     return [booked_gpus(model), *turns(model), debug_jobs(model), floor_gpus(model), share_gpus(model)]
 
 
-def levels(rights: Rights) -> tuple[int, ...]:
+def levels(rights: RightsServed) -> tuple[int, ...]:
     """How well a plan serves each of the goals."""
     chunks = (
         rights.turns[first : first + tuning.TURNS_AT_ONCE]
@@ -86,7 +86,7 @@ def turns(model: Model) -> Iterator[Goal]:
         yield _goal(model, "turn", [(turn, 1 << place) for place, turn in chunk if turn is not None])
 
 
-def _served(model: Model, job: Job) -> Sum:
+def _served(model: Model, job: PlannedJob) -> Sum:
     """Whether it starts. A job that waits for a checkpoint is served by its date."""
     if job.awaits_checkpoint:
         return [(model.programme.add(f"dated[{job.id}]", 1, 1), 1)]

@@ -7,11 +7,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.programme.classes import Form
 from gpuplan.models.programme.demand import Demand
 from gpuplan.models.programme.linear import Hinted, Sum, times
-from gpuplan.models.programme.places import Cell, Footprint, Kind
+from gpuplan.models.programme.places import Cell, Footprint, NodeKind
 
 
 class Site(NamedTuple):
@@ -34,15 +34,15 @@ class Stock:
 
 
 class Routes:
-    def __init__(self, demand: Demand, kinds: Sequence[Kind], programme: Hinted) -> None:
+    def __init__(self, demand: Demand, kinds: Sequence[NodeKind], programme: Hinted) -> None:
         self._programme = programme
-        self.of: dict[Form, dict[Kind | Stock, int]] = {form: {} for form in demand.forms}
+        self.of: dict[Form, dict[NodeKind | Stock, int]] = {form: {} for form in demand.forms}
         """The variable that counts a form's segments from each source."""
-        self.pieces: defaultdict[Kind | Cell, defaultdict[Footprint, Sum]] = defaultdict(lambda: defaultdict(list))
+        self.pieces: defaultdict[NodeKind | Cell, defaultdict[Footprint, Sum]] = defaultdict(lambda: defaultdict(list))
         """The pieces that each kind must hold somewhere, and each cell in its domain."""
         self.instances: defaultdict[Hashable, defaultdict[int, Sum]] = defaultdict(lambda: defaultdict(list))
         """The instances of each size that come to each pool."""
-        self.outlasting: defaultdict[tuple[Job, bool], Sum] = defaultdict(list)
+        self.outlasting: defaultdict[tuple[PlannedJob, bool], Sum] = defaultdict(list)
         """What arrives on each job's reserved nodes and outlasts its date: GPUs, and apart, instances with none."""
         self.stocks: dict[Hashable, Stock] = {}
         self.cell_of = {
@@ -51,12 +51,12 @@ class Routes:
         self.hinted_on: defaultdict[int, Counter[Footprint]] = defaultdict(Counter)
         """The pieces that each node gets in the hinted plan."""
         self._hints: Counter[Hashable] = Counter()
-        self._in_domain: defaultdict[str | None, list[Kind]] = defaultdict(list)
+        self._in_domain: defaultdict[str | None, list[NodeKind]] = defaultdict(list)
         for kind in kinds:
             for domain in () if kind.alone else kind.cells:
                 self._in_domain[domain].append(kind)
         self._read_hints(demand)
-        alike: defaultdict[tuple[Kind, ...], list[str | None]] = defaultdict(list)
+        alike: defaultdict[tuple[NodeKind, ...], list[str | None]] = defaultdict(list)
         for domain, here in self._in_domain.items():
             alike[tuple(here)].append(domain)
         for kind in kinds:
@@ -80,7 +80,7 @@ class Routes:
                 self._hints[stock, self.cell_of[node]] += 1
                 self.hinted_on[node][footprint] += 1
 
-    def _route_to(self, kind: Kind) -> None:
+    def _route_to(self, kind: NodeKind) -> None:
         for form, footprint in kind.footprints.items():
             if not kind.gathers(form):
                 variable = self.of[form][kind] = self._programme.add(
@@ -89,7 +89,7 @@ class Routes:
                 self.pieces[kind][footprint].append((variable, 1))
                 self._arrive(form, kind, [(variable, form.segment)])
 
-    def _route_through(self, form: Form, kinds: tuple[Kind, ...], domains: list[str | None]) -> None:
+    def _route_through(self, form: Form, kinds: tuple[NodeKind, ...], domains: list[str | None]) -> None:
         if not kinds:
             return
         key = _stock_key(form, kinds)
@@ -126,13 +126,13 @@ class Routes:
             self.pieces[cell][stock.footprint] += terms
             self._arrive(form, cell.kind, terms)
 
-    def _arrive(self, form: Form, kind: Kind, instances: Sum) -> None:
+    def _arrive(self, form: Form, kind: NodeKind, instances: Sum) -> None:
         self.instances[kind.pool][form.gpus] += instances
         if kind.holder and kind.holder in form.outlasted:
             self.outlasting[kind.holder, form.gpus > 0] += times(form.gpus or 1, instances)
 
 
-def _stock_key(form: Form, kinds: tuple[Kind, ...]) -> Hashable:
+def _stock_key(form: Form, kinds: tuple[NodeKind, ...]) -> Hashable:
     outlasted = tuple([kind.holder in form.outlasted for kind in kinds])
     sole = form if form.distinct_nodes or form.distinct_domains else None
     return form.need, form.segment, sole, form.owner, kinds, outlasted

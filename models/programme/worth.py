@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from gpuplan.models.objective import move_cost
 from gpuplan.models.problem.budgets import Curve
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.programme.linear import Hinted, Sum, times
 from gpuplan.models.programme.model import Model
 
@@ -15,7 +15,7 @@ def worth(model: Model) -> None:
     programme, weights = model.programme, model.problem.policy.weights
     held: Counter[Curve | None] = Counter()
     changes: defaultdict[Curve | None, Sum] = defaultdict(list)
-    owners: dict[Curve | None, Job] = {}
+    owners: dict[Curve | None, PlannedJob] = {}
     programme.offset -= sum(job.stop_cost for job in model.problem.running)
     for job in model.occupancy.settled:
         programme.offset += job.worth + job.stop_cost

@@ -32,7 +32,7 @@ _NOT_TEXT = {
 
 
 @dataclass(frozen=True)
-class Kind:
+class FileKind:
     """How a kind of file is read."""
 
     most_bytes: int
@@ -41,11 +41,11 @@ class Kind:
     encoding_of: Callable[[bytes], str]
 
 
-DOCUMENT = Kind(
+DOCUMENT = FileKind(
     limits.BYTES, "leave out jobs from the queue's end", "give JSON or YAML, plain or gzipped", json.detect_encoding
 )
 """JSON and YAML are Unicode by their standards."""
-TABLE = Kind(
+TABLE = FileKind(
     2**30,
     "export fewer months or fewer columns",
     "save the sheet as CSV, or unpack the file",
@@ -54,7 +54,7 @@ TABLE = Kind(
 """A spreadsheet or a scheduler's export, in whatever code page its machine has."""
 
 
-def read_bytes(path: str | Path, kind: Kind = DOCUMENT) -> bytes:
+def read_bytes(path: str | Path, kind: FileKind = DOCUMENT) -> bytes:
     """A file, or standard input for `-`. Reads no more than it takes to know that the limit is passed."""
     try:
         if str(path) == "-":
@@ -65,7 +65,7 @@ def read_bytes(path: str | Path, kind: Kind = DOCUMENT) -> bytes:
         raise InputError(f"cannot be read: {(error.strerror or str(error)).lower()}") from None
 
 
-def decode(data: bytes, kind: Kind = DOCUMENT) -> str:
+def decode(data: bytes, kind: FileKind = DOCUMENT) -> str:
     """The text of bytes that may be packed, with `\\n` at the end of each line."""
     data = _unpacked(data, kind)
     try:
@@ -78,7 +78,7 @@ def decode(data: bytes, kind: Kind = DOCUMENT) -> str:
     return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _unpacked(data: bytes, kind: Kind) -> bytes:
+def _unpacked(data: bytes, kind: FileKind) -> bytes:
     too_large = f"the input is larger than {kind.most_bytes >> 20:,} MiB"
     if len(data) > kind.most_bytes:
         raise InputError(f"{too_large}; {kind.if_too_large}")

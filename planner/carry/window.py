@@ -19,7 +19,7 @@ _DIGITS = 8
 """Prices such as 0.1 leave a little behind in a sum, which must not count as use."""
 
 
-class Window:
+class SlidingWindow:
     """The accounts of some budgets, and of their users. Times are seconds on any clock, and rates are hours an hour."""
 
     def __init__(self, budgets: Sequence[Budget], lookback: float) -> None:

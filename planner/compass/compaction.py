@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import GPUS, fits
 from gpuplan.models.problem.topology import Pool
 from gpuplan.planner.compass.rebuild import rebuild
@@ -31,7 +31,7 @@ def compact(state: Placement) -> bool:
 class _Pool:
     """Every step that is kept leaves at least one partial node fewer."""
 
-    def __init__(self, state: Placement, pool: Pool, may_shift: Callable[[Job], bool]) -> None:
+    def __init__(self, state: Placement, pool: Pool, may_shift: Callable[[PlannedJob], bool]) -> None:
         self._state, self._size, self._pool, self._may_shift = state, pool.size, pool, may_shift
         self._by_free: defaultdict[int, dict[int, None]] = defaultdict(dict)
         self._givers: defaultdict[int, dict[int, None]] = defaultdict(dict)

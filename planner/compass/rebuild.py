@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 
 from gpuplan.models.inherent import slot_width
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import GPUS
 from gpuplan.models.problem.topology import Pool
 from gpuplan.planner.compass.slots import Instance, instances_on, read_slots
@@ -29,7 +29,7 @@ def rebuild(state: Placement, pool: Pool) -> bool:
     return False
 
 
-def _is_loose(state: Placement, job: Job) -> bool:
+def _is_loose(state: Placement, job: PlannedJob) -> bool:
     role = job.shape.roles[0]
     return state.shiftable(job) and job.shape.simple and not (role.in_segments or role.within or role.prefer_within)
 
@@ -91,7 +91,7 @@ def _carry_out(state: Placement, loose: _Loose, layout: dict[int, Counter[int]])
     for node, sizes in layout.items():
         for gpus in sizes.elements():
             openings[gpus].append(node)
-    moved: dict[Job, list[int]] = {}
+    moved: dict[PlannedJob, list[int]] = {}
     for each, node in leaving:
         nodes = moved.setdefault(each.job, list(state.where[each.job]))
         nodes[nodes.index(node)] = openings[each.gpus].pop()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuplan.models.inherent import slot_width
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import GPUS, Floats
 from gpuplan.planner.state.placement import Placement
 
@@ -29,7 +29,7 @@ class Fit(IntEnum):
 class Instance(NamedTuple):
     """One instance on a node."""
 
-    job: Job
+    job: PlannedJob
     gpus: int
     first: int
     """Where its role's entries begin in the job's list of nodes."""

@@ -8,9 +8,9 @@ from itertools import filterfalse
 
 from gpuplan.models.collector import remembered
 from gpuplan.models.problem import Problem, fitting
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.calendar import Reservation, outlasts
-from gpuplan.models.problem.jobs import Job, Right, Tier
+from gpuplan.models.problem.budgets import PlannedBudget
+from gpuplan.models.problem.calendar import PromisedDate, outlasts
+from gpuplan.models.problem.jobs import PlannedJob, Right, Tier
 from gpuplan.models.problem.loads import room_beside
 from gpuplan.models.problem.precedence import displaces_by_priority, outranks
 from gpuplan.models.problem.reservations import Reservations
@@ -41,7 +41,7 @@ class Early:
         self.could_wait = self._could_wait()
         """Those that a turn or a share may start now, at the cost of work that a checkpoint would save."""
 
-    def _could_wait(self) -> list[Job]:
+    def _could_wait(self) -> list[PlannedJob]:
         if not any(job.untimely_cost and job.reclaimable for job in self._problem.running):
             return []
         dated = [job for job in self._problem.promised if job.turn is not None and not job.awaits_checkpoint]
@@ -53,7 +53,7 @@ class Early:
         staying = [job for job in running if not (preempts and job.reclaimable)]
         return room_beside(self._topology, staying)
 
-    def _fits(self, job: Job, closed: NodeSet | None = None) -> bool:
+    def _fits(self, job: PlannedJob, closed: NodeSet | None = None) -> bool:
         access = self._reservations.access(job)
         key = job.shape, job.preempts, access.key, closed
         if key not in self._fitting:
@@ -61,11 +61,11 @@ class Early:
             self._fitting[key] = fitting.might_fit(self._topology, job.shape, self._room(job.preempts), usable)
         return self._fitting[key]
 
-    def _overtaken(self) -> dict[Job, list[Job]]:
-        first: dict[Budget | None, Job] = {
+    def _overtaken(self) -> dict[PlannedJob, list[PlannedJob]]:
+        first: dict[PlannedBudget | None, PlannedJob] = {
             job.budget: job for job in self._waiting if job.turn_at is not None and job.budget and job.budget.ranked
         }
-        lower: dict[Job, list[Job]] = {}
+        lower: dict[PlannedJob, list[PlannedJob]] = {}
         for job in self._waiting if first else ():
             if job.budget in first and outranks(first[job.budget], job):
                 lower.setdefault(first[job.budget], []).append(job)
@@ -74,7 +74,7 @@ class Early:
         return {job: waiting for job, waiting in lower.items() if job in behind}
 
     def leaves_room_for_rights(
-        self, holder: Job, date: Reservation, weakest: Right, dated: Iterable[Reservation]
+        self, holder: PlannedJob, date: PromisedDate, weakest: Right, dated: Iterable[PromisedDate]
     ) -> bool:
         """Whether each job with so strong a right that could start now still could, off the nodes of the new dates."""
         closed = self._topology.subset(self._topology.mask_of(node for each in (date, *dated) for node in each.nodes))
@@ -86,7 +86,7 @@ class Early:
         )
 
     @cached_property
-    def _claimants(self) -> list[Job]:
+    def _claimants(self) -> list[PlannedJob]:
         twins = (twin for each in self._problem.twins.values() for twin in each)
         jobs = (job for job in (*self._problem.startable, *twins) if job.right and job not in self._problem.promised)
         alike = {
@@ -95,5 +95,5 @@ class Early:
         return [job for job in alike.values() if self._fits(job)]
 
 
-def _is_a_later_turn(job: Job, holder: Job) -> bool:
+def _is_a_later_turn(job: PlannedJob, holder: PlannedJob) -> bool:
     return job.right is Right.TURN and holder.right is Right.TURN and (job.turn or 0) > (holder.turn or 0)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from gpuplan.models import tuning
 from gpuplan.models.objective import scale
-from gpuplan.models.problem.calendar import GRACE, Reservation, gone_by, out_of_the_way_at
+from gpuplan.models.problem.calendar import GRACE, PromisedDate, gone_by, out_of_the_way_at
 from gpuplan.models.problem.checkpoints import LONGEST_WAIT
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.reservations import Access
 from gpuplan.models.problem.resources import Mask
 from gpuplan.planner.dates.idling import idling_least
@@ -25,20 +25,20 @@ from gpuplan.planner.state.placement import Placement
 class Offer(NamedTuple):
     """A date that could be promised."""
 
-    reservation: Reservation
-    displaced: list[Job]
+    reservation: PromisedDate
+    displaced: list[PlannedJob]
     pays: bool
     """Whether the job is worth more than those."""
 
 
-def later_terms(context: Context, job: Job, basis: Basis, gives_way: Callable[[Job], bool]) -> Terms:
+def later_terms(context: Context, job: PlannedJob, basis: Basis, gives_way: Callable[[PlannedJob], bool]) -> Terms:
     """A job that stops nobody waits for time limits, whoever has them."""
     if not job.preempts:
         return Terms(context.bases.ending, context.bases.ending.rate, waste=0, frees_caps=False)
     return narrowed(basis, gives_way, frees_caps=False)
 
 
-def find_date(context: Context, job: Job, terms: Terms, closed: Mask | None) -> Offer | None:
+def find_date(context: Context, job: PlannedJob, terms: Terms, closed: Mask | None) -> Offer | None:
     """The soonest on the cheapest room, or up to an hour later if the victims then lose less."""
     soonest = _offer(context, job, terms, closed)
     if soonest is None or soonest.reservation.start_by <= context.problem.now:
@@ -49,13 +49,13 @@ def find_date(context: Context, job: Job, terms: Terms, closed: Mask | None) -> 
     return _on_a_checkpoint(context, job, terms, closed, soonest, latest) or soonest
 
 
-def find_checkpoint(context: Context, job: Job, terms: Terms, closed: Mask | None) -> Offer | None:
+def find_checkpoint(context: Context, job: PlannedJob, terms: Terms, closed: Mask | None) -> Offer | None:
     """For a job that could start now: a date within the hour that is worth waiting for."""
     at_once = _offer(context, job, terms, closed)
     return at_once and _on_a_checkpoint(context, job, terms, closed, at_once, context.problem.now + LONGEST_WAIT)
 
 
-def _offer(context: Context, job: Job, terms: Terms, closed: Mask | None, date: float = 0.0) -> Offer | None:
+def _offer(context: Context, job: PlannedJob, terms: Terms, closed: Mask | None, date: float = 0.0) -> Offer | None:
     """From `date` on. A later one may run into a window or a booking, so the search is made again for the nodes that
     are open then."""
     state, calendar, now = context.state, context.problem.calendar, context.problem.now
@@ -78,13 +78,13 @@ def _offer(context: Context, job: Job, terms: Terms, closed: Mask | None, date: 
         if offered > max(latest, earliest):
             return None
         if calendar.open_to(job, offered).holds(nodes):
-            return Offer(Reservation(offered, nodes), displaced, pays)
+            return Offer(PromisedDate(offered, nodes), displaced, pays)
         date = max(date, offered)
     return None
 
 
 def _on_a_checkpoint(
-    context: Context, job: Job, terms: Terms, closed: Mask | None, soonest: Offer, latest: float
+    context: Context, job: PlannedJob, terms: Terms, closed: Mask | None, soonest: Offer, latest: float
 ) -> Offer | None:
     """The date, nodes and victims that lose the least, if they beat `soonest`.
 
@@ -115,12 +115,12 @@ def _on_a_checkpoint(
     return None if best is soonest else best._replace(pays=soonest.pays)
 
 
-def _terms_at(context: Context, job: Job, terms: Terms, date: float) -> Terms:
+def _terms_at(context: Context, job: PlannedJob, terms: Terms, date: float) -> Terms:
     """The same jobs give way as far as they can by then, and are dearer by the work that they would lose then."""
     problem, rate = context.problem, terms.rate
     a_second = problem.policy.weights.untimely * scale(problem.policy.weights, True) / LONGEST_WAIT
 
-    def rate_then(other: Job) -> float | None:
+    def rate_then(other: PlannedJob) -> float | None:
         in_time = max(out_of_the_way_at(other, job), problem.now + other.notice_left) <= date
         price = rate(other) if rate and in_time else None
         return price + a_second * other.saves.unsaved(date) if price is not None and other.saves else price
@@ -128,12 +128,12 @@ def _terms_at(context: Context, job: Job, terms: Terms, date: float) -> Terms:
     return terms._replace(basis=Basis(rate_then, terms.basis.closes), rate=rate_then)
 
 
-def _is_sheltered(state: Placement, displaced: Job) -> bool:
+def _is_sheltered(state: Placement, displaced: PlannedJob) -> bool:
     """Whether it starts within its share, or its leaf is below a floor without it."""
     return displaced.part is not None or state.is_missed(displaced)
 
 
-def _room_elsewhere_at(context: Context, job: Job, nodes: Sequence[int], sheltered: list[Job]) -> float:
+def _room_elsewhere_at(context: Context, job: PlannedJob, nodes: Sequence[int], sheltered: list[PlannedJob]) -> float:
     """No date but a turn's takes another leaf below its floor, unless its jobs would fit elsewhere.
 
     Returns when they would: once the work outside any share that they would displace there is unprotected.
@@ -150,7 +150,7 @@ def _room_elsewhere_at(context: Context, job: Job, nodes: Sequence[int], shelter
     return date if would else math.inf
 
 
-def _date_for(state: Placement, job: Job, nodes: Sequence[int], displaced: Iterable[Job]) -> float:
+def _date_for(state: Placement, job: PlannedJob, nodes: Sequence[int], displaced: Iterable[PlannedJob]) -> float:
     """When the last job in the way can be gone, with its notice. Nothing that arrives on the nodes may outlast it."""
     now, displaced = state.problem.now, list(displaced)
     arrivals = [other for node in set(nodes) for other in state.on[node] if other in state.arrivals]

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from itertools import islice
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Job, Shape
+from gpuplan.models.problem.jobs import PlannedJob, Shape
 from gpuplan.models.problem.topology import Nodes
 from gpuplan.models.programme.classes import JobClass
 from gpuplan.models.programme.decode import Decoded
@@ -30,7 +30,7 @@ def realise(greedy: Context, decoded: Decoded, rounding: Rounding) -> Context | 
     for each, _ in decoded.arriving:
         if each.job in state.reservations.of:
             state.reservations.drop(each.job)
-    before, unsure, loose = greedy.state.where, list[tuple[Job, JobClass]](), list[tuple[Job, JobClass]]()
+    before, unsure, loose = greedy.state.where, list[tuple[PlannedJob, JobClass]](), list[tuple[PlannedJob, JobClass]]()
     for job, nodes, each in _chosen(context, decoded, before):
         if not ((rounding.exact or _fills_its_nodes(state, job, nodes, rounding)) and _put(state, job, nodes)):
             unsure.append((job, each))
@@ -56,7 +56,7 @@ def realise(greedy: Context, decoded: Decoded, rounding: Rounding) -> Context | 
     return context
 
 
-def _put(state: Placement, job: Job, nodes: Nodes) -> bool:
+def _put(state: Placement, job: PlannedJob, nodes: Nodes) -> bool:
     if accepted := bool(nodes) and state.accepts(job, nodes):
         state.put(job, nodes)
     return accepted
@@ -74,9 +74,11 @@ def _share_out(state: Placement, each: JobClass, layouts: list[Nodes], rounding:
                 segments += [(segment, taker[1]) for segment in islice(taker[1], 1)]
 
 
-def _chosen(context: Context, decoded: Decoded, before: Container[Job]) -> Iterator[tuple[Job, Nodes, JobClass]]:
+def _chosen(
+    context: Context, decoded: Decoded, before: Container[PlannedJob]
+) -> Iterator[tuple[PlannedJob, Nodes, JobClass]]:
     """A class's jobs are alike to the programme. Those start that did `before`, and then the first in the queue."""
-    places: dict[Job, tuple[JobClass, list[Nodes]]] = {}
+    places: dict[PlannedJob, tuple[JobClass, list[Nodes]]] = {}
     for each, layouts in decoded.arriving:
         known = each.jobs if len(layouts) == len(each.jobs) else [job for job in each.jobs if job in before]
         if len(known) > len(layouts):
@@ -90,7 +92,7 @@ def _chosen(context: Context, decoded: Decoded, before: Container[Job]) -> Itera
         yield job, layouts.pop(), each
 
 
-def _fills_its_nodes(state: Placement, job: Job, nodes: Nodes, rounding: Rounding) -> bool:
+def _fills_its_nodes(state: Placement, job: PlannedJob, nodes: Nodes, rounding: Rounding) -> bool:
     """Whether CPUs and memory cannot have been overlooked, or domains make the answer's nodes worth keeping."""
     roles = job.shape.roles
     return bool(nodes) and (
@@ -100,7 +102,7 @@ def _fills_its_nodes(state: Placement, job: Job, nodes: Nodes, rounding: Roundin
     )
 
 
-def _hardest_first(state: Placement, job: Job) -> tuple[object, ...]:
+def _hardest_first(state: Placement, job: PlannedJob) -> tuple[object, ...]:
     """The widest instances, then those with the fewest nodes open to them, then those that need most beside GPUs."""
     role = job.shape.roles[0]
     open_nodes = state.problem.calendar.open_to(job).count
@@ -115,7 +117,7 @@ def _hardest_first(state: Placement, job: Job) -> tuple[object, ...]:
     )
 
 
-def _stand_in(context: Context, job: Job, each: JobClass) -> bool:
+def _stand_in(context: Context, job: PlannedJob, each: JobClass) -> bool:
     """Another job of its class, which needs less beside its GPUs, is worth as much."""
     refused = {job.shape}
     for other in islice(
@@ -127,7 +129,7 @@ def _stand_in(context: Context, job: Job, each: JobClass) -> bool:
     return False
 
 
-def _takes_like_nodes(state: Placement, job: Job) -> bool:
+def _takes_like_nodes(state: Placement, job: PlannedJob) -> bool:
     """Whether it fills whole nodes where no rack, window or price sets one before another."""
     topology, problem = state.topology, state.problem
     are_alike = len(topology.pools) == 1 and not (topology.has_racks or problem.calendar.claims or problem.promised)

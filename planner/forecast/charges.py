@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 from gpuplan.models.schema import Snapshot
 from gpuplan.models.schema.forecast import Charge
-from gpuplan.planner.carry.window import Window
+from gpuplan.planner.carry.window import SlidingWindow
 from gpuplan.planner.forecast.clock import HOUR, Clock
 
 
-def window_of(snapshot: Snapshot, charges: Iterable[Charge]) -> Window:
+def window_of(snapshot: Snapshot, charges: Iterable[Charge]) -> SlidingWindow:
     """The snapshot says how much was used, and the charges say when. The rest lies evenly over the window."""
     lookback, clock = snapshot.policy.lookback, Clock(snapshot.now)
     rates: defaultdict[str, defaultdict[tuple[float, float], float]] = defaultdict(lambda: defaultdict(float))
@@ -20,7 +20,7 @@ def window_of(snapshot: Snapshot, charges: Iterable[Charge]) -> Window:
         first, last = max(start, -lookback), min(end, 0.0)
         if first < last:
             rates[charge.budget][first, last] += charge.gpu_hours * HOUR / (end - start)
-    window = Window(snapshot.budgets, lookback)
+    window = SlidingWindow(snapshot.budgets, lookback)
     for budget in snapshot.budgets:
         dated = sum(rate * (last - first) / HOUR for (first, last), rate in rates[budget.id].items())
         scale = budget.used_gpu_hours / dated if dated > budget.used_gpu_hours else 1.0

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from gpuplan.models.costs import PriceList
 from gpuplan.models.schema import Budget, Job, Plan, Snapshot
-from gpuplan.planner.carry.window import Hours, Window
+from gpuplan.planner.carry.window import Hours, SlidingWindow
 from gpuplan.planner.forecast.clock import NEVER, Clock
 
 _STEPS_A_LOOKBACK = 1008
@@ -54,7 +54,7 @@ class Solvency:
         self._edges = set(sorted(edge for edge in edges if edge > 0)[:_BOOST_EDGES])
         self._prices, self._types = PriceList(self._policy.prices), {node.id: node.gpu_type for node in snapshot.nodes}
 
-    def recoveries(self, opening: Callable[[], Window], stays: Iterable[Stay]) -> dict[str, float]:
+    def recoveries(self, opening: Callable[[], SlidingWindow], stays: Iterable[Stay]) -> dict[str, float]:
         """When each spent budget recovers, given these runs. `opening` makes the snapshot's window."""
         if not self._spent.any():
             return {}
@@ -81,7 +81,7 @@ class Solvency:
         budgets = zip(self._snapshot.budgets, found.tolist(), self._spent, strict=True)
         return {budget.id: at for budget, at, spent in budgets if spent and at < NEVER}
 
-    def _charge(self, window: Window, stays: Iterable[Stay]) -> tuple[list[tuple[float, int, float]], float]:
+    def _charge(self, window: SlidingWindow, stays: Iterable[Stay]) -> tuple[list[tuple[float, int, float]], float]:
         """Enter the hours that are charged whatever happens, and give the time at which the last of them ends.
 
         The others are charged while their leaf is solvent. They are returned as changes in its rate, the soonest last.

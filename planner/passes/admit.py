@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.precedence import may_stop
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.passes.priority import Priorities
@@ -17,7 +17,7 @@ from gpuplan.planner.passes.refusals import Refusals
 from gpuplan.planner.search.terms import Terms, narrowed
 
 
-def admit(context: Context, wanted: Callable[[Job], bool] | None = None) -> bool:
+def admit(context: Context, wanted: Callable[[PlannedJob], bool] | None = None) -> bool:
     """Says whether any job lost its place that another pass may find a new one for."""
     return _Admission(context).run(wanted)
 
@@ -29,10 +29,10 @@ class _Admission:
         self._failures: Counter[Hashable] = Counter()
         self._displaced = False
 
-    def run(self, wanted: Callable[[Job], bool] | None) -> bool:
+    def run(self, wanted: Callable[[PlannedJob], bool] | None) -> bool:
         context = self._context
         priorities = Priorities(context, by_custom=True)
-        passed_over: dict[int, list[Job]] = {}
+        passed_over: dict[int, list[PlannedJob]] = {}
         context.try_moves_again()
         for job in context.queue(wanted):
             if context.start_in_free_room(job):
@@ -47,7 +47,7 @@ class _Admission:
                 passed_over.setdefault(job.gpus, []).append(job)
         return self._displaced
 
-    def _refill(self, passed_over: dict[int, list[Job]], free_before: int) -> None:
+    def _refill(self, passed_over: dict[int, list[PlannedJob]], free_before: int) -> None:
         """Room that a handover leaves over goes to the jobs that were tried before it came free, the best first."""
         state = self._state
         for _ in range(tuning.QUICK_TRIES):
@@ -58,7 +58,7 @@ class _Admission:
             if not state.holds[job.index]:
                 self._context.start(job)
 
-    def _once(self, way: Callable[[Job], bool], job: Job, patience: int = tuning.PATIENCE) -> bool:
+    def _once(self, way: Callable[[PlannedJob], bool], job: PlannedJob, patience: int = tuning.PATIENCE) -> bool:
         """Later jobs are worth less, so a way that failed for one is not tried for its like or anything larger."""
         state = self._state
         if job in state.reservations.of:
@@ -81,10 +81,10 @@ class _Admission:
         self._failures[effort] += 1
         return False
 
-    def _terms(self, job: Job) -> Terms:
+    def _terms(self, job: PlannedJob) -> Terms:
         bases = self._context.bases
 
-        def gives_way(other: Job) -> bool:
+        def gives_way(other: PlannedJob) -> bool:
             if other.tier < job.tier:
                 return job.preempts or not other.running
             if other.tier > job.tier or (other.budget is job.budget and not other.extra):
@@ -96,7 +96,7 @@ class _Admission:
         basis = bases.starts if not job.preempts else bases.reclaimable if job.tier is Tier.FUNDED else bases.unfunded
         return narrowed(basis, gives_way)
 
-    def _reclaim(self, job: Job) -> bool:
+    def _reclaim(self, job: PlannedJob) -> bool:
         """Take the victims that are cheapest by the GPU. If that strands room, see whether smaller ones cost less."""
         state, terms = self._state, self._terms(job)
         price = self._placer.least_price(job, terms.basis)
@@ -125,7 +125,7 @@ class _Admission:
         lines = [line for line in self._context.lines if line[0].tier and line[0].gpus and not line[0].running]
         return sorted(lines, key=lambda line: (-gain(line[0]) / line[0].gpus, -line[0].priority, -line[0].gpus))
 
-    def _fill(self, victims: list[Job], enough: Callable[[], bool]) -> None:
+    def _fill(self, victims: list[PlannedJob], enough: Callable[[], bool]) -> None:
         """Count on other jobs to use the room that the victims leave over, but not on their own budgets'."""
         state, losers = self._state, {victim.budget for victim in victims}
         fitting = (
@@ -138,7 +138,7 @@ class _Admission:
                 if not state.holds[job.index] and not self._placer.place(job):
                     break
 
-    def _shift_others(self, job: Job) -> bool:
+    def _shift_others(self, job: PlannedJob) -> bool:
         """Where nodes differ, a job that could lie anywhere may be on the only ones that this job can use."""
         up = self._state.topology.up
         choosy = (
@@ -148,7 +148,7 @@ class _Admission:
         )
         return choosy and self._once(self._move_and_reclaim, job, tuning.LITTLE_PATIENCE)
 
-    def _move_and_reclaim(self, job: Job) -> bool:
+    def _move_and_reclaim(self, job: PlannedJob) -> bool:
         state, basis = self._state, self._context.bases.unfunded
         mark, worth = state.mark(), state.worth
         if self._placer.place_by_moving(job, Terms(basis, basis.rate)) and state.worth > worth:

@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.resources import Floats, as_array
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.state.placement import Placement
@@ -23,7 +23,7 @@ def balance(context: Context) -> bool:
         return False
     room, mark = context.placer.tables[context.bases.unfunded].most.copy(), state.mark()
     stranded = (packing.stranded(room) >= tuning.LEAST_SWAP_GAIN).nonzero()[0].tolist()
-    by_size: defaultdict[int, list[Job]] = defaultdict(list)
+    by_size: defaultdict[int, list[PlannedJob]] = defaultdict(list)
     for job in state.arrivals if stranded else ():
         if job.shape.instances == 1 and job.gpus and job.rigid and not job.running and job.tier is Tier.FUNDED:
             by_size[job.gpus].append(job)
@@ -38,20 +38,20 @@ def balance(context: Context) -> bool:
     return state.mark() > mark
 
 
-def _greed(job: Job) -> tuple[float, ...]:
+def _greed(job: PlannedJob) -> tuple[float, ...]:
     return *(amount / job.gpus for amount in job.shape.roles[0].need[1:]), job.index
 
 
 class _OfOneSize:
     """The starts of one instance of some GPUs."""
 
-    def __init__(self, context: Context, jobs: list[Job], room: Floats) -> None:
+    def __init__(self, context: Context, jobs: list[PlannedJob], room: Floats) -> None:
         self._state, self._packing, self._jobs, self._room = context.state, context.placer.tables.packing, jobs, room
         self.place = {job: place for place, job in enumerate(jobs)}
         self._needs = as_array([job.shape.roles[0].need for job in jobs], len(room))
         self._nodes = np.array([context.state.where[job][0] for job in jobs])
 
-    def swap(self, job: Job, node: int) -> bool:
+    def swap(self, job: PlannedJob, node: int) -> bool:
         """With the start that leaves the fewest GPUs stranded on the two nodes."""
         room, stranded, place = self._room, self._packing.stranded, self.place[job]
         eased = self._needs[:, [place]] - self._needs
@@ -70,7 +70,7 @@ class _OfOneSize:
         return False
 
 
-def _change_places(state: Placement, one: Job, other: Job) -> bool:
+def _change_places(state: Placement, one: PlannedJob, other: PlannedJob) -> bool:
     mark, swapped = state.mark(), {one: state.where[other], other: state.where[one]}
     for job in swapped:
         state.lift(job)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.reservations import Access
 from gpuplan.models.score import funded_turns
 from gpuplan.planner.passes.queue import Line, Queue, lines_of
@@ -26,10 +26,10 @@ class Context:
         self._no_moves = Refusals()
         self._failed_moves: Counter[Hashable] = Counter()
 
-    def queue(self, wanted: Callable[[Job], bool] | None = None) -> Queue:
+    def queue(self, wanted: Callable[[PlannedJob], bool] | None = None) -> Queue:
         return Queue(self.state, self.lines, wanted)
 
-    def start(self, job: Job, terms: Terms = FREE, access: Access | None = None) -> bool:
+    def start(self, job: PlannedJob, terms: Terms = FREE, access: Access | None = None) -> bool:
         """Place a job, whatever that costs."""
         mark = self.state.mark()
         if not self.placer.place(job, terms, access):
@@ -38,7 +38,7 @@ class Context:
             self.placer.save_victims(mark)
         return True
 
-    def start_in_free_room(self, job: Job) -> bool:
+    def start_in_free_room(self, job: PlannedJob) -> bool:
         """As it is, or after moving others. Moves seldom work, so after a few failures they are given up."""
         state = self.state
         if state.pools.free_gpus < job.gpus:

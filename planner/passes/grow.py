@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gpuplan.models.problem.elastic import Growth
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.precedence import may_stop
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.search.terms import FREE, Terms, narrowed
@@ -16,7 +16,7 @@ def grow(context: Context, reclaim: bool = False) -> None:
     state = context.state
     jobs = {core: None for growth in context.problem.growth if (core := growth.sample.core) in state.where and core}
 
-    def merit(job: Job) -> tuple[float, int, int]:
+    def merit(job: PlannedJob) -> tuple[float, int, int]:
         sample = job.growth[0].sample
         return -state.tally.gain(sample) / sample.shape.weight, -job.priority, job.index
 
@@ -28,7 +28,7 @@ def grow(context: Context, reclaim: bool = False) -> None:
             state.undo(mark)
 
 
-def _add_segments(context: Context, job: Job, growth: Growth, reclaim: bool) -> None:
+def _add_segments(context: Context, job: PlannedJob, growth: Growth, reclaim: bool) -> None:
     state = context.state
     terms = _terms(context, growth.sample) if reclaim and growth.sample.tier else None
     for segment in growth.unplaced(state.where):
@@ -36,7 +36,7 @@ def _add_segments(context: Context, job: Job, growth: Growth, reclaim: bool) -> 
             return
 
 
-def _in_free_room(context: Context, job: Job, segment: Job) -> bool:
+def _in_free_room(context: Context, job: PlannedJob, segment: PlannedJob) -> bool:
     """Beside the job's other instances if it can, at as many of the levels that it prefers as it can."""
     state, placer = context.state, context.placer
     preferred = segment.shape.roles[0].prefer_within
@@ -48,7 +48,7 @@ def _in_free_room(context: Context, job: Job, segment: Job) -> bool:
     return placer.place(segment)
 
 
-def _for_a_gain(context: Context, job: Job, segment: Job, terms: Terms) -> bool:
+def _for_a_gain(context: Context, job: PlannedJob, segment: PlannedJob, terms: Terms) -> bool:
     """The cost of the resize is left to the caller, as several segments may share it."""
     state = context.state
     price = context.placer.least_price(segment, terms.basis)
@@ -62,11 +62,11 @@ def _for_a_gain(context: Context, job: Job, segment: Job, terms: Terms) -> bool:
     return False
 
 
-def _terms(context: Context, segment: Job) -> Terms:
+def _terms(context: Context, segment: PlannedJob) -> Terms:
     """Lower classes give way, and other budgets' work that has no right."""
     state = context.state
 
-    def gives_way(other: Job) -> bool:
+    def gives_way(other: PlannedJob) -> bool:
         if other.tier > segment.tier or (other.tier == segment.tier and other.budget is segment.budget):
             return False
         if not other.running:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from gpuplan.models.problem.jobs import Job, Right
+from gpuplan.models.problem.jobs import PlannedJob, Right
 from gpuplan.models.problem.precedence import displaces_by_priority, is_of_a_lower_class, outranks, shares_a_cap
 from gpuplan.models.problem.resources import fits
 from gpuplan.planner.passes.context import Context
@@ -31,10 +31,10 @@ class Priorities:
         self._by_custom = by_custom
         self._users = by_custom and context.problem.policy.fair_between_users
 
-    def may_apply(self, job: Job) -> bool:
+    def may_apply(self, job: PlannedJob) -> bool:
         return not job.running and (job.budget is None or job.budget.ranked or self._users)
 
-    def take_over(self, job: Job) -> bool:
+    def take_over(self, job: PlannedJob) -> bool:
         """Start a job in the room of its own budget's and of lower classes: of starts before runs, the lowest first."""
         state, spec = self._state, job.spec
         how = job.budget, job.tier, job.user, job.caps, job.times, job.preempts, spec.resumable, spec.restarts
@@ -62,17 +62,17 @@ class Priorities:
             return start_by_share(self._context, job) or self._context.start(job, terms)
         return job in state.where
 
-    def _goes_before(self, job: Job) -> Callable[[Job], bool]:
+    def _goes_before(self, job: PlannedJob) -> Callable[[PlannedJob], bool]:
         """Another user's start gives way if that user stood higher even without it."""
         state, horizon = self._state, self._state.problem.policy.weights.horizon_hours
         standings: dict[str | None, float] = {}
 
-        def standing(other: Job) -> float:
+        def standing(other: PlannedJob) -> float:
             if other.user not in standings:
                 standings[other.user] = user_standing(state, other)
             return standings[other.user]
 
-        def goes_before(other: Job) -> bool:
+        def goes_before(other: PlannedJob) -> bool:
             if other.priority < job.priority and displaces_by_priority(job, other):
                 return state.yields(other)
             if not self._by_custom or other.running or other.right >= Right.DEBUG or other.turn is not None:
@@ -83,17 +83,17 @@ class Priorities:
 
         return goes_before
 
-    def _terms(self, job: Job, own: Sequence[Job], most: tuple[bool, int]) -> Terms:
+    def _terms(self, job: PlannedJob, own: Sequence[PlannedJob], most: tuple[bool, int]) -> Terms:
         state, bases = self._state, self._context.bases
         going = {other: None for other in own if _dearness(other) <= most}
 
-        def rate(other: Job) -> float | None:
+        def rate(other: PlannedJob) -> float | None:
             gives_way = other in going or (other.tier < job.tier and is_of_a_lower_class(other, job))
             return state.tally.loss(other) / other.shape.weight if gives_way and state.yields(other) else None
 
         return Terms(bases.unfunded, rate, list(going), waste=1)
 
-    def _gains_room(self, job: Job, own: Sequence[Job]) -> bool:
+    def _gains_room(self, job: PlannedJob, own: Sequence[PlannedJob]) -> bool:
         """Whether the budget's jobs are under a cap in its way, or on any node that could then take an instance."""
         state, rate = self._state, self._terms(job, own, max(map(_dearness, own))).rate
         if job.caps and state.cap_in_the_way(job):
@@ -106,7 +106,7 @@ class Priorities:
         )
 
 
-def _dearness(job: Job) -> tuple[bool, int]:
+def _dearness(job: PlannedJob) -> tuple[bool, int]:
     return job.running, job.priority
 
 
@@ -119,7 +119,7 @@ def serve_priorities(context: Context, by_custom: bool = False) -> None:
 def stop_the_lower_first(state: Placement) -> None:
     """A victim changes places with a like job of its budget that has a lower priority, if its successors can follow."""
     victims = [job for job in state.victims if job.budget and job.budget.ranked and job.tier and job.rigid]
-    staying: defaultdict[Hashable, list[Job]] = defaultdict(list)
+    staying: defaultdict[Hashable, list[PlannedJob]] = defaultdict(list)
     for leaf in {job.budget for job in victims}:
         for job in state.of_leaf[leaf]:
             if job.reclaimable and job not in state.arrivals and job.rigid:
@@ -131,7 +131,7 @@ def stop_the_lower_first(state: Placement) -> None:
                 break
 
 
-def is_spared_for(victim: Job, other: Job) -> bool:
+def is_spared_for(victim: PlannedJob, other: PlannedJob) -> bool:
     return (
         outranks(victim, other)
         and (victim.caps, victim.floors, victim.booked) == (other.caps, other.floors, other.booked)
@@ -139,7 +139,7 @@ def is_spared_for(victim: Job, other: Job) -> bool:
     )
 
 
-def _change_places(state: Placement, victim: Job, other: Job) -> bool:
+def _change_places(state: Placement, victim: PlannedJob, other: PlannedJob) -> bool:
     instead = dict(zip(victim.home, other.home, strict=True))
     takers = {job: state.where[job] for node in instead for job in state.on[node] if job in state.arrivals}
     if not all(job.rigid for job in takers):

@@ -11,11 +11,11 @@ from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from heapq import heapify, heappop, heapreplace
 
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.budgets import PlannedBudget
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.planner.state.placement import Placement
 
-Line = list[Job]
+Line = list[PlannedJob]
 """Waiting jobs that differ only in age, oldest first."""
 _Place = tuple[int, float, int, int]
 """A job's class, merit, size and age, each signed so that the lower goes first."""
@@ -43,13 +43,13 @@ def lines_of(state: Placement) -> list[Line]:
     return sorted((*lines.values(), *movers), key=lambda line: -line[0].priority)
 
 
-def user_standing(state: Placement, job: Job) -> float:
+def user_standing(state: Placement, job: PlannedJob) -> float:
     """The hours of a job's user, with those that the plan's starts would add."""
     started = sum(other.gpus for other in state.of_leaf[job.budget] if not other.running and other.user == job.user)
     return job.standing[0] + state.problem.policy.weights.horizon_hours * started
 
 
-def spare_load(leaf: Budget | None, gpus: float) -> float:
+def spare_load(leaf: PlannedBudget | None, gpus: float) -> float:
     """Spare work for a budget's fraction. Of two that hold none the larger is lower; with no fraction it is last."""
     if leaf is None:
         return math.inf
@@ -75,10 +75,10 @@ _Owner = dict[str | None, _UserQueue]
 class Queue:
     """One pass. A job that the caller leaves with no room and no date takes the rest of its line out with it."""
 
-    def __init__(self, state: Placement, lines: list[Line], wanted: Callable[[Job], bool] | None = None) -> None:
+    def __init__(self, state: Placement, lines: list[Line], wanted: Callable[[PlannedJob], bool] | None = None) -> None:
         self._state, self._horizon = state, state.problem.policy.weights.horizon_hours
         self._owners: dict[Hashable, _Owner] = {}
-        self._spare: dict[Budget | None, float] = {}
+        self._spare: dict[PlannedBudget | None, float] = {}
         started: Counter[Hashable] = Counter()
         if state.problem.policy.fair_between_users:
             for job in state.arrivals:
@@ -95,7 +95,7 @@ class Queue:
                     users[job.user] = _UserQueue(job.standing[0] + hours)
                 users[job.user].later.append(waiting)
 
-    def __iter__(self) -> Iterator[Job]:
+    def __iter__(self) -> Iterator[PlannedJob]:
         """A place is reckoned again only if the placement has changed since."""
         state, holds, dated = self._state, self._state.holds, self._state.reservations.of
         heads = ((self._head(users), users) for users in self._owners.values())
@@ -119,7 +119,7 @@ class Queue:
             else:
                 heappop(heap)
 
-    def in_order(self, wanted: Callable[[Job], bool]) -> Iterator[Job]:
+    def in_order(self, wanted: Callable[[PlannedJob], bool]) -> Iterator[PlannedJob]:
         """The jobs that are wanted when their turn comes, in the order of a pass that starts each of them."""
         heads = ((self._head(users), users) for users in self._owners.values())
         heap = [(head[0], head[1], users) for head, users in heads if head]
@@ -139,7 +139,7 @@ class Queue:
             else:
                 heappop(heap)
 
-    def _count(self, job: Job, user: _UserQueue) -> None:
+    def _count(self, job: PlannedJob, user: _UserQueue) -> None:
         user.standing += self._horizon * job.gpus
         if job.tier is Tier.SPARE:
             self._spare[job.budget] += job.shape.weight
@@ -171,10 +171,10 @@ class Queue:
         place, line = lines[0]
         return place if line[-1].tier else self._among_spare_work(line[-1])
 
-    def _place(self, job: Job) -> _Place:
+    def _place(self, job: PlannedJob) -> _Place:
         return -job.tier, -self._state.tally.gain(job) / job.shape.weight, -job.gpus, job.index
 
-    def _among_spare_work(self, job: Job) -> _Place:
+    def _among_spare_work(self, job: PlannedJob) -> _Place:
         """A job that has lost its place goes before those that never had one."""
         if job.budget not in self._spare:
             holders = self._state.of_leaf[job.budget]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import Vector, fits
 
 
@@ -15,16 +15,16 @@ class Refusals:
     def __init__(self) -> None:
         self._sizes: defaultdict[Hashable, list[Vector]] = defaultdict(list)
 
-    def add(self, how: Hashable, job: Job) -> None:
+    def add(self, how: Hashable, job: PlannedJob) -> None:
         kind, size = _measured(job)
         self._sizes[how, kind].append(size)
 
-    def cover(self, how: Hashable, job: Job) -> bool:
+    def cover(self, how: Hashable, job: PlannedJob) -> bool:
         kind, size = _measured(job)
         return any(fits(refused, size) for refused in self._sizes.get((how, kind), ()))
 
 
-def _measured(job: Job) -> tuple[Hashable, Vector]:
+def _measured(job: PlannedJob) -> tuple[Hashable, Vector]:
     if not job.shape.simple:
         return job.shape, ()
     role = job.shape.roles[0]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.calendar import Reservation, outlasts
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.calendar import PromisedDate, outlasts
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.precedence import is_of_a_lower_class
 from gpuplan.planner.compass.compaction import compact
 from gpuplan.planner.passes import ties
@@ -53,7 +53,7 @@ def _fill(context: Context) -> None:
     largest = idle + sum(job.gpus for job in yielding)
     for job in context.queue(lambda job: job.gpus <= (largest if job.tier is Tier.FUNDED else idle)):
 
-        def gives_way(other: Job, job: Job = job) -> bool:
+        def gives_way(other: PlannedJob, job: PlannedJob = job) -> bool:
             return is_of_a_lower_class(other, job)
 
         if not context.start(job) and job.tier is Tier.FUNDED and not job.running and yielding:
@@ -65,7 +65,7 @@ def _keep_dates(context: Context) -> None:
     state = context.state
     for job, (date, nodes) in context.problem.promised.items():
         if not state.holds[job.index] and job not in state.reservations.of:
-            state.reservations.make(job, Reservation(date, nodes))
+            state.reservations.make(job, PromisedDate(date, nodes))
             arrivals = {other: None for node in nodes for other in state.on[node] if other in state.arrivals}
             for other in arrivals:
                 if other in state.arrivals and outlasts(other, job, date):
@@ -86,7 +86,7 @@ def _restart_due_jobs(context: Context) -> None:
         start_due(context)
 
 
-def _if_a_start(job: Job) -> float | None:
+def _if_a_start(job: PlannedJob) -> float | None:
     return None if job.running else 0.0
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from gpuplan.models.problem.jobs import Job, Right, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Right, Tier
 from gpuplan.models.problem.precedence import gives_way_to_funded, may_stop, outranks, overrides_floor
 from gpuplan.models.problem.resources import fits, plus
 from gpuplan.models.problem.room import Room
@@ -38,7 +38,7 @@ def restore_victims(context: Context) -> None:
     victims = [victim for victim in state.victims if _could_stay(state, victim)]
     for victim in sorted(victims, key=lambda job: (-job.tier, job.extra, -state.tally.gain(job), job.index)):
 
-        def rate(other: Job, victim: Job = victim) -> float | None:
+        def rate(other: PlannedJob, victim: PlannedJob = victim) -> float | None:
             return state.tally.loss(other) if _gives_way(state, other, victim) else None
 
         mark = state.mark()
@@ -49,7 +49,7 @@ def restore_victims(context: Context) -> None:
                 state.undo(mark)
 
 
-def _could_stay(state: Placement, victim: Job) -> bool:
+def _could_stay(state: Placement, victim: PlannedJob) -> bool:
     """By the room on its nodes alone."""
     for node, load in victim.shape.loads(victim.home).items():
         room = state.left[node]
@@ -61,12 +61,12 @@ def _could_stay(state: Placement, victim: Job) -> bool:
     return True
 
 
-def _only_by_grace(state: Placement, node: int, victim: Job) -> bool:
+def _only_by_grace(state: Placement, node: int, victim: PlannedJob) -> bool:
     """Whether all that arrives on a node would give way, which leaves an overbooked node as it was."""
     return all(_gives_way(state, other, victim) for other in state.on[node] if other in state.arrivals)
 
 
-def _gives_way(state: Placement, other: Job, victim: Job) -> bool:
+def _gives_way(state: Placement, other: PlannedJob, victim: PlannedJob) -> bool:
     if other.running:
         return victim.tier is Tier.FUNDED and state.yields(other) and gives_way_to_funded(other, victim)
     if not other.preempts and other.tier and _has_a_taker(state, victim):
@@ -78,20 +78,20 @@ def _gives_way(state: Placement, other: Job, victim: Job) -> bool:
     return not may_stop(other, victim) or (state.is_missed(victim) and not _floor_is_overridden(state, victim))
 
 
-def _has_a_ground_of_its_own(state: Placement, start: Job, victim: Job) -> bool:
+def _has_a_ground_of_its_own(state: Placement, start: PlannedJob, victim: PlannedJob) -> bool:
     """A turn, or another user's handover, may use what is left over of room that the victim loses to others."""
     return start.turn is not None or (start.user != victim.user and any(outranks(start, own) for own in state.victims))
 
 
-def _has_a_taker(state: Placement, victim: Job) -> bool:
+def _has_a_taker(state: Placement, victim: PlannedJob) -> bool:
     return any(may_stop(start, victim) for start in _starts_near(state, victim))
 
 
-def _floor_is_overridden(state: Placement, victim: Job) -> bool:
+def _floor_is_overridden(state: Placement, victim: PlannedJob) -> bool:
     return any(may_stop(start, victim) and overrides_floor(start, victim) for start in _starts_near(state, victim))
 
 
-def _starts_near(state: Placement, victim: Job) -> list[Job]:
+def _starts_near(state: Placement, victim: PlannedJob) -> list[PlannedJob]:
     """Those on its nodes, or under its caps."""
     near = [other for node in victim.home for other in state.on[node]]
     if caps := dict(victim.caps).keys():
@@ -99,7 +99,7 @@ def _starts_near(state: Placement, victim: Job) -> list[Job]:
     return [other for other in near if not other.running]
 
 
-def _took_free_room(state: Placement, start: Job, gone: Container[Job]) -> bool:
+def _took_free_room(state: Placement, start: PlannedJob, gone: Container[PlannedJob]) -> bool:
     """Whether it would fit where it lies if every other running job stayed."""
     running = [(job, job.home) for job in state.problem.running if not (job.must_leave or job in gone)]
     return Room(state.topology, running).has_room(start.shape, state.where[start])

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Right, Tier
+from gpuplan.models.problem.budgets import PlannedBudget
+from gpuplan.models.problem.jobs import PlannedJob, Right, Tier
 from gpuplan.models.problem.precedence import (
     displaces_by_priority,
     is_ahead_of_turn,
@@ -65,11 +65,11 @@ def _serve_bookings(context: Context) -> None:
                 break
 
 
-def _start_on_booking(context: Context, job: Job, holder: Budget) -> bool:
+def _start_on_booking(context: Context, job: PlannedJob, holder: PlannedBudget) -> bool:
     """For a twin, or for a job that its date funds anywhere."""
     nodes, bases = context.problem.calendar.booked_for(holder), context.bases
 
-    def of_another(other: Job) -> bool:
+    def of_another(other: PlannedJob) -> bool:
         return other.budget is None or holder not in other.budget.path
 
     ways = FREE, narrowed(bases.anything if job.preempts else bases.starts, of_another)
@@ -81,7 +81,7 @@ def serve_turns(context: Context, tier: Tier) -> None:
     basis = context.bases.anything if tier is Tier.FUNDED else context.bases.unfunded
     for job in context.problem.turns:
 
-        def gives_way(other: Job, job: Job = job) -> bool:
+        def gives_way(other: PlannedJob, job: PlannedJob = job) -> bool:
             is_earlier = other.tier >= job.tier and other.turn is not None and other.turn < (job.turn or 0)
             is_shielded = tier is Tier.FUNDED and _serves_a_stronger_right(context, other, job.turn)
             return turn_takes(job, other) and not (is_earlier or is_shielded)
@@ -90,7 +90,7 @@ def serve_turns(context: Context, tier: Tier) -> None:
             _displace(context, job, basis, gives_way)
 
 
-def _is_served(context: Context, turn: Job) -> bool:
+def _is_served(context: Context, turn: PlannedJob) -> bool:
     return turn.awaits_checkpoint or bool(context.state.holds[turn.index])
 
 
@@ -101,7 +101,7 @@ def _serve_debug_jobs(context: Context) -> None:
         if not job.head_start or state.holds[job.index] or context.start_in_free_room(job):
             continue
 
-        def gives_way(other: Job, job: Job = job) -> bool:
+        def gives_way(other: PlannedJob, job: PlannedJob = job) -> bool:
             if not other.running:
                 return other.right < Right.DEBUG
             spares_floors = state.is_surplus(other) or overrides_floor(job, other)
@@ -124,7 +124,7 @@ def _serve_shares(context: Context) -> None:
             hopeless.add(None, job)
 
 
-def start_by_share(context: Context, job: Job) -> bool:
+def start_by_share(context: Context, job: PlannedJob) -> bool:
     """In place of work that other leaves hold beyond their shares."""
     gives_way = partial(_gives_way_to_share, context, job)
     return context.start(
@@ -132,26 +132,26 @@ def start_by_share(context: Context, job: Job) -> bool:
     )
 
 
-def _gives_way_to_share(context: Context, job: Job, other: Job) -> bool:
+def _gives_way_to_share(context: Context, job: PlannedJob, other: PlannedJob) -> bool:
     if not other.running:
         is_weaker = not other.right and (job.part is not None or not other.floors)
         return is_weaker and (other.budget is not job.budget or other.tier < job.tier)
     return may_stop(job, other) and not _serves_a_stronger_right(context, other)
 
 
-def _serves_a_stronger_right(context: Context, job: Job, before_turn: int | None = None) -> bool:
+def _serves_a_stronger_right(context: Context, job: PlannedJob, before_turn: int | None = None) -> bool:
     """Whether a job runs on its booking, or is ahead of a turn that starts. Stopping it would undo that right."""
     turn = context.turn_of.get(job.budget)
     counts = turn and _is_served(context, turn) and (before_turn is None or (turn.turn or 0) < before_turn)
     return job.running and (job.booked or bool(turn and counts and is_ahead_of_turn(job, turn)))
 
 
-def _beyond_shares(context: Context, gives_way: Callable[[Job], bool]) -> Terms:
+def _beyond_shares(context: Context, gives_way: Callable[[PlannedJob], bool]) -> Terms:
     is_beyond = context.state.is_beyond_its_share
     return narrowed(context.bases.outside_shares, lambda other: is_beyond(other) and gives_way(other))
 
 
-def _with_own_jobs(context: Context, job: Job, gives_way: Callable[[Job], bool]) -> bool:
+def _with_own_jobs(context: Context, job: PlannedJob, gives_way: Callable[[PlannedJob], bool]) -> bool:
     """Its leaf's lower priorities give way too, though they are within its share."""
     state, others, anything = context.state, _beyond_shares(context, gives_way).rate, context.bases.anything.rate
     candidates = state.of_leaf[job.budget] if job.budget and job.budget.ranked else ()
@@ -162,7 +162,7 @@ def _with_own_jobs(context: Context, job: Job, gives_way: Callable[[Job], bool])
     return context.start(job, terms)
 
 
-def _above_floors(context: Context, job: Job, gives_way: Callable[[Job], bool]) -> bool:
+def _above_floors(context: Context, job: PlannedJob, gives_way: Callable[[PlannedJob], bool]) -> bool:
     """Any jobs will do, as long as they take no leaf below its floor between them."""
     state, mark = context.state, context.state.mark()
     if not _displace(context, job, context.bases.anything, lambda other: state.is_surplus(other) and gives_way(other)):
@@ -172,14 +172,14 @@ def _above_floors(context: Context, job: Job, gives_way: Callable[[Job], bool]) 
     return job in state.where
 
 
-def _has_a_rival_under_a_cap(state: Placement, victim: Job) -> bool:
+def _has_a_rival_under_a_cap(state: Placement, victim: PlannedJob) -> bool:
     """A start of its own leaf cannot hold the floor in its stead, if that start would have to give it its room back."""
     starts = (job for job in state.of_leaf[victim.budget] if not job.running) if victim.running and victim.caps else ()
     return shares_a_cap(victim, (job for job in starts if not may_stop(job, victim)))
 
 
 def _displace(
-    context: Context, job: Job, basis: Basis, gives_way: Callable[[Job], bool], waste: float = FREE.waste
+    context: Context, job: PlannedJob, basis: Basis, gives_way: Callable[[PlannedJob], bool], waste: float = FREE.waste
 ) -> bool:
     """A job that stops nobody takes only the room of other starts."""
     return context.start(

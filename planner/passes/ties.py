@@ -10,7 +10,7 @@ from itertools import chain, islice, takewhile
 import numpy as np
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Job, Right
+from gpuplan.models.problem.jobs import PlannedJob, Right
 from gpuplan.planner.passes.context import Context
 from gpuplan.planner.search.layout import Layout
 from gpuplan.planner.search.placer import widest_first
@@ -22,7 +22,7 @@ def oldest_first(context: Context) -> None:
     """Among a budget's jobs of one size and priority, hand the room of the youngest start to the oldest that waits."""
     state = context.state
 
-    def likeness(job: Job) -> Hashable:
+    def likeness(job: PlannedJob) -> Hashable:
         return (
             job.budget,
             job.gpus,
@@ -36,7 +36,7 @@ def oldest_first(context: Context) -> None:
             job.floors,
         )
 
-    started: defaultdict[Hashable, list[Job]] = defaultdict(list)
+    started: defaultdict[Hashable, list[PlannedJob]] = defaultdict(list)
     for job in sorted(state.arrivals, key=lambda job: -job.index):
         has_a_right = job.right > Right.SHARE or job.turn is not None or job in state.reservations.of
         if not (job.running or job.core or has_a_right or state.extras.get(job)):
@@ -55,7 +55,7 @@ def oldest_first(context: Context) -> None:
                 break
 
 
-def _exchange(state: Placement, start: Job, job: Job) -> bool:
+def _exchange(state: Placement, start: PlannedJob, job: PlannedJob) -> bool:
     """Put a waiting job in the place of a start."""
     mark, nodes = state.mark(), state.where[start]
     state.lift(start)
@@ -96,7 +96,7 @@ def gather_arrivals(context: Context) -> None:
             state.undo(mark)
 
 
-def _lay_again(context: Context, job: Job) -> bool:
+def _lay_again(context: Context, job: PlannedJob) -> bool:
     """An elastic start is laid out as one rigid job of its size."""
     state = context.state
     extras, sizes = list(state.extras.get(job, ())), list(map(len, state.by_role(job)))
@@ -118,7 +118,7 @@ def _lay_again(context: Context, job: Job) -> bool:
     return True
 
 
-def _spread(state: Placement, job: Job) -> list[int]:
+def _spread(state: Placement, job: PlannedJob) -> list[int]:
     held, span = state.by_role(job), state.topology.span
     spans = [span(list(chain(*held)), key) for key in job.shape.prefer_within]
     return spans + [

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.jobs import Job, Right, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Right, Tier
 from gpuplan.models.problem.topology import NodeSet
 from gpuplan.planner.prepare.jobs import fund
 
@@ -31,7 +31,7 @@ def make_twins(problem: Problem) -> None:
             problem.twins.setdefault(job, []).append(twin)
 
 
-def _under_bookings(problem: Problem, jobs: list[Job]) -> Iterator[tuple[Job, NodeSet]]:
+def _under_bookings(problem: Problem, jobs: list[PlannedJob]) -> Iterator[tuple[PlannedJob, NodeSet]]:
     """Each job with the nodes that are booked now for each budget above it."""
     calendar = problem.calendar
     booked = {claim.holder for claim in calendar.claims if claim.holder and claim.start <= problem.now}

@@ -8,12 +8,12 @@ from datetime import datetime
 
 from gpuplan.models import schema
 from gpuplan.models.costs import PriceList
-from gpuplan.models.problem.budgets import Budget, Cap
+from gpuplan.models.problem.budgets import Cap, PlannedBudget
 
 _SOLVENT_ABOVE_GPU_HOURS = 1e-6
 
 
-def read_budgets(snapshot: schema.Snapshot) -> list[Budget]:
+def read_budgets(snapshot: schema.Snapshot) -> list[PlannedBudget]:
     """Parents before children, and otherwise by id."""
     under: defaultdict[str | None, list[schema.Budget]] = defaultdict(list)
     for given in sorted(snapshot.budgets, key=lambda given: given.id):
@@ -42,14 +42,14 @@ def _hourly_capacity(snapshot: schema.Snapshot) -> float:
 
 
 def _siblings(
-    given: Sequence[schema.Budget], parent: Budget | None, snapshot: schema.Snapshot, capacity: float
-) -> list[Budget]:
+    given: Sequence[schema.Budget], parent: PlannedBudget | None, snapshot: schema.Snapshot, capacity: float
+) -> list[PlannedBudget]:
     """Siblings whose shares are all 0 split their parent's fraction evenly."""
     shares = [_share_at(each, snapshot.now) for each in given]
     total, siblings = sum(shares), []
     for each, share in zip(given, shares, strict=True):
         fraction = (parent.fraction if parent else 1.0) * (share / total if total else 1 / len(given))
-        budget = Budget(each.id, each.used_gpu_hours, each.max_gpus, fraction, fraction * capacity, parent)
+        budget = PlannedBudget(each.id, each.used_gpu_hours, each.max_gpus, fraction, fraction * capacity, parent)
         budget.caps = parent.caps if parent else ()
         if each.max_gpus is not None:
             budget.caps = (Cap(each.id, each.max_gpus), *budget.caps)
@@ -67,14 +67,14 @@ def _share_at(budget: schema.Budget, now: datetime) -> float:
     return budget.share
 
 
-def _set_standing(budgets: Sequence[Budget], policy: schema.Policy) -> None:
+def _set_standing(budgets: Sequence[PlannedBudget], policy: schema.Policy) -> None:
     """A budget in credit lends to those under it, unless it is the whole cluster's.
 
     A leaf is also at the line when the lender that its solvency hangs on is.
     """
-    lenders: set[Budget | None] = set()
-    overdrawn: set[Budget | None] = set()
-    best_credit: dict[Budget | None, float] = {None: -float("inf")}
+    lenders: set[PlannedBudget | None] = set()
+    overdrawn: set[PlannedBudget | None] = set()
+    best_credit: dict[PlannedBudget | None, float] = {None: -float("inf")}
     """For each budget, the most credit that it or any lender above it has, as a part of that one's entitlement."""
     margin = policy.margin
     for budget in budgets:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from gpuplan.models.problem import Problem, fitting
 from gpuplan.models.problem.calendar import out_of_the_way_at
 from gpuplan.models.problem.elastic import FirstClaim
-from gpuplan.models.problem.jobs import Job, Shape, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Shape, Tier
 from gpuplan.models.problem.loads import Loads
 from gpuplan.models.problem.topology import Nodes
 from gpuplan.planner.prepare.dates import work_to_lose
@@ -42,7 +42,7 @@ class _Finder:
         self._loads = Loads(self._topology, self._staying, [job.home for job in self._staying])
         self._costs = work_to_lose(problem)
 
-    def soonest(self, job: Job, shape: Shape) -> tuple[float, Nodes] | None:
+    def soonest(self, job: PlannedJob, shape: Shape) -> tuple[float, Nodes] | None:
         """On its own nodes first, and on none that another job has a call on."""
         problem, now = self._problem, self._problem.now
         called = [date.nodes for date in (*problem.due.values(), *problem.promised.values())]

@@ -11,10 +11,10 @@ from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from gpuplan.models import schema
-from gpuplan.models.problem.budgets import Budget
+from gpuplan.models.problem.budgets import PlannedBudget
 from gpuplan.models.problem.calendar import Calendar, Claim
 from gpuplan.models.problem.resources import Resources, Vector
-from gpuplan.models.problem.topology import Node, Topology
+from gpuplan.models.problem.topology import PlannedNode, Topology
 from gpuplan.models.schema.windows import Maintenance
 
 _HARDWARE = itemgetter("gpus", "cpus", "memory_gib", "gpu_type")
@@ -72,11 +72,11 @@ def read_topology(snapshot: schema.Snapshot, jobs: Sequence[schema.Job], resourc
         has, gpus, gpu_type, number = make_of(*_HARDWARE(stated), *named.items())
         if windows and state != "down" and any(window.covers(snapshot.now) for window in windows):
             state = "draining"
-        nodes.append(Node(name, has, gpus, gpu_type, domain or None, labels, state, number))
+        nodes.append(PlannedNode(name, has, gpus, gpu_type, domain or None, labels, state, number))
     in_runs = set(chain.from_iterable([run.nodes for job in jobs if (run := job.run)]))
     nothing = resources.of_node(0, None, None, {})
     for name in sorted(in_runs.difference([node.id for node in nodes])):
-        nodes.append(Node(name, nothing, 0, "", None, {}, "cordoned", len(numbers)))
+        nodes.append(PlannedNode(name, nothing, 0, "", None, {}, "cordoned", len(numbers)))
     return Topology(nodes, len(nothing))
 
 
@@ -113,7 +113,7 @@ def _likeness(stated: dict[str, Any], held: dict[str, list[int]]) -> tuple[objec
     )
 
 
-def read_calendar(snapshot: schema.Snapshot, topology: Topology, budgets: Sequence[Budget]) -> Calendar:
+def read_calendar(snapshot: schema.Snapshot, topology: Topology, budgets: Sequence[PlannedBudget]) -> Calendar:
     """The windows and bookings that have not ended. With no reclaiming, only time limits clear booked nodes."""
     windows: defaultdict[tuple[float, float, bool], list[int]] = defaultdict(list)
     for node in filter(attrgetter("maintenance"), snapshot.nodes):

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.elastic import LOST, Pieces, Segment
-from gpuplan.models.problem.jobs import Job, Role, Shape, Tier
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole, Shape, Tier
 from gpuplan.models.problem.topology import DOMAIN, Nodes, Topology
 from gpuplan.planner.prepare.jobs import JobReader
 from gpuplan.planner.prepare.shapes import ShapeReader
@@ -25,7 +25,7 @@ def living(nodes: Sequence[int]) -> Nodes:
 class HeldRole:
     """What a run has of one role."""
 
-    role: Role
+    role: PlannedRole
     segments: list[Nodes]
     minimum: list[int] = field(default_factory=list)
     """The numbers of the segments that the job itself is to hold."""
@@ -49,7 +49,7 @@ class HeldRole:
         self.minimum = sorted(sorted(range(len(self.segments)), key=lambda n: order(self.segments[n]))[: self.needed])
 
 
-def _segments(topology: Topology, role: Role, listed: Sequence[int]) -> list[Nodes]:
+def _segments(topology: Topology, role: PlannedRole, listed: Sequence[int]) -> list[Nodes]:
     """A list that is short of part of a segment, or of the minimum, shows its segments only by their domains."""
     size = role.segment
     marked = [LOST if topology.nodes[node].state == "down" else node for node in listed]
@@ -63,11 +63,11 @@ def _segments(topology: Topology, role: Role, listed: Sequence[int]) -> list[Nod
     return [(*chunk, *[LOST] * (size - len(chunk))) for chunk in chunks]
 
 
-def piece_of(job: Job, index: int, shape: Shape, position: int | None = None) -> Job:
+def piece_of(job: PlannedJob, index: int, shape: Shape, position: int | None = None) -> PlannedJob:
     """It has the job's budget and times, the class that the budget gives, and no right. An extra has a `position`."""
     leaf = job.budget
     tier = (Tier.FUNDED if leaf.solvent else Tier.OVER_BUDGET) if leaf and job.min_runtime else Tier.SPARE
-    piece = Job(index, job.spec, job.id, leaf, shape, shape.gpus, job.priority, job.min_runtime, tier, job.until)
+    piece = PlannedJob(index, job.spec, job.id, leaf, shape, shape.gpus, job.priority, job.min_runtime, tier, job.until)
     piece.ends, piece.stoppable_at, piece.only_on = job.ends, job.stoppable_at, job.only_on
     piece.user, piece.standing, piece.preempts = job.user, job.standing, job.preempts
     piece.core, piece.extra, piece.position = job, position is not None, position or 0
@@ -92,7 +92,7 @@ class Cutter:
         self._domain: list[int] = self._topology.level(DOMAIN).tolist()
         self._protected = Counter(self._domain[node] for job in problem.running if job.protected for node in job.home)
 
-    def read(self, job: Job) -> list[HeldRole]:
+    def read(self, job: PlannedJob) -> list[HeldRole]:
         """Until it is cut, a run counts as rigid at the size that it lists, and as broken below its minimum."""
         assert job.spec.run
         job.whole = whole = job.shape
@@ -104,7 +104,7 @@ class Cutter:
         self._reader.settle(job, listed, job.home, broken=any(own.is_short for own in held))
         return held
 
-    def cut_unless_leaving(self, job: Job, held: list[HeldRole]) -> None:
+    def cut_unless_leaving(self, job: PlannedJob, held: list[HeldRole]) -> None:
         """For a run that is not broken. If its minimum must leave a draining node, it leaves whole."""
         for own in held:
             own.keep(self._use_to_others(job))
@@ -113,7 +113,7 @@ class Cutter:
         else:
             self.cut(job, held)
 
-    def cut(self, job: Job, held: list[HeldRole]) -> Pieces:
+    def cut(self, job: PlannedJob, held: list[HeldRole]) -> Pieces:
         """Once each role's `minimum` is chosen."""
         assert job.whole
         down = tuple(node for node in dict.fromkeys(job.home) if self._topology.nodes[node].state == "down")
@@ -130,7 +130,7 @@ class Cutter:
         job.pieces, job.movable = pieces, False
         return pieces
 
-    def _extra(self, job: Job, whole: Shape, position: int, nodes: Nodes) -> Job | None:
+    def _extra(self, job: PlannedJob, whole: Shape, position: int, nodes: Nodes) -> PlannedJob | None:
         """None if nothing is left of the segment."""
         problem, home = self._problem, living(nodes)
         if not home:
@@ -147,7 +147,7 @@ class Cutter:
     def _is_draining(self, nodes: Sequence[int]) -> bool:
         return any(self._topology.nodes[node].state == "draining" for node in nodes)
 
-    def _use_to_others(self, job: Job) -> Callable[[Nodes], tuple[object, ...]]:
+    def _use_to_others(self, job: PlannedJob) -> Callable[[Nodes], tuple[object, ...]]:
         """The order of a run's segments, from the one that others have the least use for."""
         needed_at = self._needed_at
         for claim in self._problem.calendar.claims:

@@ -10,8 +10,8 @@ import numpy as np
 
 from gpuplan.models import schema
 from gpuplan.models.problem import Problem, fitting
-from gpuplan.models.problem.calendar import GRACE, Reservation, out_of_the_way_at
-from gpuplan.models.problem.jobs import Job, Right, Tier
+from gpuplan.models.problem.calendar import GRACE, PromisedDate, out_of_the_way_at
+from gpuplan.models.problem.jobs import PlannedJob, Right, Tier
 from gpuplan.models.problem.resources import Floats
 from gpuplan.models.problem.room import Room, keeps_its_shape
 from gpuplan.models.words import clock, listed
@@ -22,7 +22,7 @@ _SLOWEST_EXIT = 25 * 60
 """With the `GRACE`, how far a claim that is renewed in each epoch may have drifted into the next date."""
 
 
-def examine_reservations(problem: Problem, special: Iterable[Job], bookings: Sequence[schema.Booking]) -> None:
+def examine_reservations(problem: Problem, special: Iterable[PlannedJob], bookings: Sequence[schema.Booking]) -> None:
     """Keep those that are not void, and fund their jobs: future ones first, then due ones, each by date and id.
 
     Last come those that have lost a node, which get other nodes if any can keep the date.
@@ -63,7 +63,7 @@ def work_to_lose(problem: Problem) -> Floats:
     return costs
 
 
-def _was_planned_on(booking: schema.Booking, job: Job, given: schema.Reservation, problem: Problem) -> bool:
+def _was_planned_on(booking: schema.Booking, job: PlannedJob, given: schema.Reservation, problem: Problem) -> bool:
     """Whether it is the claim of a job that only its budget's booking funds."""
     is_its_own = job.budget is not None and any(budget.id == booking.budget for budget in job.budget.path)
     began, over = max(booking.start, given.start_by).timestamp(), booking.end.timestamp() + problem.policy.max_notice
@@ -73,17 +73,17 @@ def _was_planned_on(booking: schema.Booking, job: Job, given: schema.Reservation
 class _Examiner:
     """Takes the reservations one by one, each beside those that it has kept."""
 
-    def __init__(self, problem: Problem, asked: Sequence[tuple[Job, schema.Reservation]]) -> None:
+    def __init__(self, problem: Problem, asked: Sequence[tuple[PlannedJob, schema.Reservation]]) -> None:
         self._problem, self._topology, self._asked = problem, problem.topology, asked
         self._tight = tight_caps(problem, (job for job, _ in asked))
-        self._holders: dict[int, Job] = {}
+        self._holders: dict[int, PlannedJob] = {}
         """The job that each node is reserved for, by a date that lies ahead."""
         self._staying = [job for job in problem.running if not job.must_leave]
         self._no_dates = not problem.policy.reclaim and not any(job.spec.time_limit for job in problem.jobs)
         self._due = Room(self._topology)
         """What is left beside the reservations whose date has come."""
 
-    def allow_for_lateness(self, job: Job, given: schema.Reservation) -> None:
+    def allow_for_lateness(self, job: PlannedJob, given: schema.Reservation) -> None:
         """A due job that is a little late has its protection cut, where that would now outlast what it had to clear.
 
         That is a window or a booking on its nodes, or a date under a cap that has no room for both.
@@ -98,13 +98,13 @@ class _Examiner:
         most_late = problem.policy.max_notice + GRACE
         job.until = min([job.until, *(edge for edge in edges + rivals if now < edge >= job.until - most_late)])
 
-    def lost_nodes(self, job: Job, given: schema.Reservation) -> list[str]:
+    def lost_nodes(self, job: PlannedJob, given: schema.Reservation) -> list[str]:
         """The listed nodes that are no longer `up`, or that a window or a booking now takes."""
         usable = self._problem.calendar.open_to(job, max(self._problem.now, given.start_by.timestamp()))
         index = self._topology.index
         return [name for name in dict.fromkeys(given.nodes) if name in index and not usable.flags[index[name]]]
 
-    def keep(self, job: Job, given: schema.Reservation, lost: list[str]) -> str | None:
+    def keep(self, job: PlannedJob, given: schema.Reservation, lost: list[str]) -> str | None:
         """Record the reservation, or say why it is void."""
         problem, index, date = self._problem, self._topology.index, given.start_by.timestamp()
         if job.tier is Tier.SPARE:
@@ -124,14 +124,14 @@ class _Examiner:
                 return f"it has lost {listed(lost)}, and no other nodes can keep the date"
             nodes = others
         record = self._keep_future if date > problem.now else self._keep_due
-        flaw = record(job, Reservation(date, nodes))
+        flaw = record(job, PromisedDate(date, nodes))
         if lost and not flaw:
             problem.warnings.append(
                 f"The reservation of {job.id} has lost {listed(lost)}, and keeps its date on other nodes."
             )
         return flaw
 
-    def _room(self, job: Job, date: float, nodes: set[int]) -> Room:
+    def _room(self, job: PlannedJob, date: float, nodes: set[int]) -> Room:
         """What these nodes have left beside the jobs that cannot be stopped by the date, and the due ones."""
         room, now = Room(self._topology), self._problem.now
         if date <= now:
@@ -142,15 +142,15 @@ class _Examiner:
         return room
 
     @cached_property
-    def _on(self) -> dict[int, list[Job]]:
+    def _on(self) -> dict[int, list[PlannedJob]]:
         """The running jobs that may stay, by node."""
-        on: defaultdict[int, list[Job]] = defaultdict(list)
+        on: defaultdict[int, list[PlannedJob]] = defaultdict(list)
         for job in self._staying:
             for node in job.home if len(job.home) == 1 else set(job.home):
                 on[node].append(job)
         return on
 
-    def _other_nodes(self, job: Job, date: float, nodes: tuple[int, ...]) -> tuple[int, ...] | None:
+    def _other_nodes(self, job: PlannedJob, date: float, nodes: tuple[int, ...]) -> tuple[int, ...] | None:
         """Its own nodes that are left come first, then those with the least work on them."""
         problem = self._problem
         usable = problem.calendar.open_to(job, max(problem.now, date)).mask & ~self._topology.mask_of(self._holders)
@@ -163,14 +163,14 @@ class _Examiner:
         room = self._room(job, date, set(range(len(usable))))
         return fitting.find(self._topology, job.shape, room.as_array(), usable, costs)
 
-    def _keep_future(self, job: Job, reservation: Reservation) -> str | None:
+    def _keep_future(self, job: PlannedJob, reservation: PromisedDate) -> str | None:
         if not self._holders.keys().isdisjoint(reservation.nodes):
             return "it shares a node with an earlier reservation"
         self._holders.update(dict.fromkeys(reservation.nodes, job))
         self._problem.promised[job] = reservation
         return None
 
-    def _keep_due(self, job: Job, reservation: Reservation) -> str | None:
+    def _keep_due(self, job: PlannedJob, reservation: PromisedDate) -> str | None:
         """If it is only late, and so would run into the next date on its nodes, its protection is cut."""
         now = self._problem.now
         for cap, amount in job.caps:

@@ -6,8 +6,8 @@ from collections import Counter
 
 from gpuplan.models.collector import remembered
 from gpuplan.models.problem import Problem, fitting
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, Job, Right, Role, Tier
+from gpuplan.models.problem.budgets import PlannedBudget
+from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, PlannedJob, PlannedRole, Right, Tier
 from gpuplan.models.problem.loads import room_beside
 from gpuplan.models.problem.resources import Mask, instances_on
 from gpuplan.models.problem.room import Room
@@ -23,7 +23,7 @@ def give_head_starts(problem: Problem) -> None:
     if not waiting:
         return
     room, allowance = _CheapRoom(problem), _allowances(problem)
-    paths: dict[Budget | None, list[Budget]] = {
+    paths: dict[PlannedBudget | None, list[PlannedBudget]] = {
         leaf: [budget for budget in leaf.path if budget in allowance] for leaf in problem.budgets
     }
     for job in waiting:
@@ -34,9 +34,9 @@ def give_head_starts(problem: Problem) -> None:
                 allowance[budget] -= gpus
 
 
-def _allowances(problem: Problem) -> dict[Budget, int]:
+def _allowances(problem: Problem) -> dict[PlannedBudget, int]:
     """Each budget has one for all the leaves under it, except a root that is the whole cluster."""
-    debugging: Counter[Budget | None] = Counter()
+    debugging: Counter[PlannedBudget | None] = Counter()
     for job in problem.running:
         if job.debug and not job.must_leave:
             debugging[job.budget] += job.gpus
@@ -63,7 +63,7 @@ class _CheapRoom:
         self._places = remembered(self._count_places)
         self._unpromised = remembered(self._unpromised_until)
 
-    def _is_cheap(self, job: Job) -> bool:
+    def _is_cheap(self, job: PlannedJob) -> bool:
         if job.protected or not self._problem.policy.reclaim:
             return False
         if job.gpus > DEBUG_JOB_GPUS and any(floor.held - job.shape.amount < floor.amount for floor in job.floors):
@@ -71,7 +71,7 @@ class _CheapRoom:
         dear = job.tier is Tier.FUNDED or (job.tier and job.budget and job.budget.at_the_line)
         return not dear or job.spec.gpus <= self._largest_victim
 
-    def take(self, job: Job) -> bool:
+    def take(self, job: PlannedJob) -> bool:
         """Count a job in, if it fits however badly those before it lie."""
         if self._caps.cap_in_the_way(job):
             return False
@@ -85,7 +85,7 @@ class _CheapRoom:
         self._caps.charge(job, ())
         return True
 
-    def _count_places(self, role: Role, open_nodes: NodeSet, until: float) -> int:
+    def _count_places(self, role: PlannedRole, open_nodes: NodeSet, until: float) -> int:
         """For single instances, or none if the role would not fit whole."""
         usable = open_nodes.mask & self._unpromised(until)
         if role.instances > 1 and not fitting.role_fits(self._problem.topology, role, self._left, usable):

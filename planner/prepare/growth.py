@@ -8,7 +8,7 @@ from itertools import chain
 
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.elastic import Growth, open_to_a_segment
-from gpuplan.models.problem.jobs import Job, Right, Shape
+from gpuplan.models.problem.jobs import PlannedJob, Right, Shape
 from gpuplan.models.problem.precedence import shares_a_cap
 from gpuplan.models.problem.room import lies_soundly
 from gpuplan.planner.prepare.cutting import piece_of
@@ -36,7 +36,7 @@ def allow_growth(problem: Problem, reader: JobReader, shapes: ShapeReader) -> No
         problem.growth += job.growth
 
 
-def _room_to_grow(problem: Problem, job: Job, shapes: ShapeReader) -> Iterator[tuple[int, Shape, int]]:
+def _room_to_grow(problem: Problem, job: PlannedJob, shapes: ShapeReader) -> Iterator[tuple[int, Shape, int]]:
     """For each role that is short: its position, the shape of a segment, and how many are missing."""
     assert job.whole
     topology, whole = problem.topology, job.whole

@@ -7,10 +7,10 @@ from functools import cache
 from operator import attrgetter, itemgetter
 
 from gpuplan.models import schema
-from gpuplan.models.problem.budgets import Budget, Cap
+from gpuplan.models.problem.budgets import Cap, PlannedBudget
 from gpuplan.models.problem.calendar import GRACE
 from gpuplan.models.problem.checkpoints import saves_of
-from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, DEBUG_SECONDS, Job, Shape, Tier
+from gpuplan.models.problem.jobs import DEBUG_JOB_GPUS, DEBUG_SECONDS, PlannedJob, Shape, Tier
 from gpuplan.models.problem.topology import Nodes, Topology
 from gpuplan.planner.prepare.requests import Requests
 from gpuplan.planner.prepare.shapes import ShapeReader
@@ -28,7 +28,7 @@ def by_age(snapshot: schema.Snapshot) -> list[schema.Job]:
     return sorted(sorted(snapshot.jobs, key=attrgetter("id")), key=lambda spec: spec.submitted_at or now)
 
 
-def fund(job: Job, now: float) -> None:
+def fund(job: PlannedJob, now: float) -> None:
     """Make a waiting job funded, so that its start is protected."""
     job.tier, job.until = Tier.FUNDED, _after(now, job.min_runtime)
 
@@ -43,25 +43,25 @@ class JobReader:
     """Turns the snapshot's jobs into the problem's."""
 
     def __init__(
-        self, snapshot: schema.Snapshot, topology: Topology, budgets: Sequence[Budget], shapes: ShapeReader
+        self, snapshot: schema.Snapshot, topology: Topology, budgets: Sequence[PlannedBudget], shapes: ShapeReader
     ) -> None:
         self._snapshot, self._topology, self._shapes = snapshot, topology, shapes
         policy, now = snapshot.policy, snapshot.now.timestamp()
         self._now, self._from_now = now, cache(lambda seconds: _after(now, seconds))
         self._longest, self._reclaim, self._by_user = policy.max_min_runtime, policy.reclaim, policy.fair_between_users
-        self._leaves: dict[str | None, Budget] = {budget.id: budget for budget in budgets if not budget.children}
+        self._leaves: dict[str | None, PlannedBudget] = {budget.id: budget for budget in budgets if not budget.children}
         self._limits = {limit.id: _caps_of(limit) for limit in snapshot.limits}
         self._node_index = topology.index.__getitem__
         self._all_up = topology.up is topology.everywhere
-        self.special: list[Job] = []
+        self.special: list[PlannedJob] = []
         """The jobs that use a rare field, name no leaf, or ask for too long a protection. Later steps look at these."""
 
-    def read_all(self, specs: Sequence[schema.Job], requests: Requests) -> list[Job]:
+    def read_all(self, specs: Sequence[schema.Job], requests: Requests) -> list[PlannedJob]:
         """`requests` are those of `specs`."""
         shapes = [self._shapes.shape(sample) for sample in requests.samples]
         return list(map(self._read, range(len(specs)), specs, map(shapes.__getitem__, requests.numbers)))
 
-    def _read(self, index: int, spec: schema.Job, shape: Shape) -> Job:
+    def _read(self, index: int, spec: schema.Job, shape: Shape) -> PlannedJob:
         stated = vars(spec)
         name, budget, priority, asked, time_limit, preempts, run = _USUAL(stated)
         leaf = self._leaves.get(budget)
@@ -76,7 +76,7 @@ class JobReader:
         else:
             tier = _FUNDED if leaf.solvent else _OVER_BUDGET
 
-        job = Job(index, spec, name, leaf, shape, shape.gpus, priority, min_runtime, tier, self._now)
+        job = PlannedJob(index, spec, name, leaf, shape, shape.gpus, priority, min_runtime, tier, self._now)
         job.preempts = preempts and self._reclaim
         if tier and min_runtime <= DEBUG_SECONDS and shape.gpus <= DEBUG_JOB_GPUS:
             job.debug = not spec.restarts
@@ -96,7 +96,7 @@ class JobReader:
             self.special.append(job)
         return job
 
-    def settle(self, job: Job, shape: Shape, home: Nodes, broken: bool = False) -> None:
+    def settle(self, job: PlannedJob, shape: Shape, home: Nodes, broken: bool = False) -> None:
         """Read a running job, or a piece of one, again as if it had this shape and lay on these nodes."""
         job.shape, job.gpus, job.home, job.broken = shape, shape.gpus, home, broken
         job.reclaimable = job.movable = job.draining = job.warned = False
@@ -104,7 +104,7 @@ class JobReader:
         self._read_state(job)
         self._read_rare_fields(job)
 
-    def caps(self, job: Job) -> tuple[tuple[Cap, int], ...]:
+    def caps(self, job: PlannedJob) -> tuple[tuple[Cap, int], ...]:
         """Those of its budgets and its limits, each with how much the job counts against it."""
         caps = job.budget.caps if job.budget else ()
         if limits := job.spec.limits:
@@ -112,7 +112,7 @@ class JobReader:
         amounts = ((cap, int(not job.extra) if cap.counts_jobs else job.gpus) for cap in caps)
         return tuple([(cap, amount) for cap, amount in amounts if amount])
 
-    def _read_wait(self, job: Job, time_limit: float | None) -> None:
+    def _read_wait(self, job: PlannedJob, time_limit: float | None) -> None:
         job.possible = self._shapes.possible(job.shape)
         for cap, amount in job.caps:
             if amount > cap.most and not cap.counts_jobs:
@@ -122,7 +122,7 @@ class JobReader:
         if job.tier is _FUNDED:
             job.until = self._from_now(job.min_runtime)
 
-    def _read_run(self, job: Job, run: schema.Run, time_limit: float | None) -> None:
+    def _read_run(self, job: PlannedJob, run: schema.Run, time_limit: float | None) -> None:
         started_at, protected_until, stopping, nodes = _RUN(vars(run))
         if protected_until:
             job.until = protected_until.timestamp()
@@ -137,7 +137,7 @@ class JobReader:
         job.broken = len(nodes) < job.shape.instances
         self._read_state(job)
 
-    def _read_state(self, job: Job) -> None:
+    def _read_state(self, job: PlannedJob) -> None:
         if not (self._all_up or self._topology.up.holds(job.home)):
             states = {self._topology.nodes[node].state for node in job.home}
             job.draining = "draining" in states
@@ -149,13 +149,13 @@ class JobReader:
             job.reclaimable = self._reclaim and not job.protected and not job.draining
             job.movable = job.spec.migratable and self._may_move(job)
 
-    def _may_move(self, job: Job) -> bool:
+    def _may_move(self, job: PlannedJob) -> bool:
         """For a migratable job. One whose instances do not divide into its segments could not be placed again."""
         if not job.spec.resumable or (job.protected and not self._snapshot.policy.migrate_protected):
             return False
         return not any(role.instances % role.segment for role in job.shape.roles)
 
-    def _read_rare_fields(self, job: Job) -> None:
+    def _read_rare_fields(self, job: PlannedJob) -> None:
         spec, run, policy, now = job.spec, job.spec.run, self._snapshot.policy, self._now
         if spec.notice:
             # A later plan must warn it, and one with a claim may by then have waited for its victims to exit.

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuplan.models import schema
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.loads import Loads
 from gpuplan.models.schema.durations import format_duration
 from gpuplan.models.words import clock, listed
@@ -17,7 +17,7 @@ from gpuplan.models.words import clock, listed
 _MOST_COMPARISONS = 2000
 
 
-def examine(snapshot: schema.Snapshot, problem: Problem, special: Sequence[Job]) -> None:
+def examine(snapshot: schema.Snapshot, problem: Problem, special: Sequence[PlannedJob]) -> None:
     """Add the warnings to the problem. Only the `special` jobs can name what is unknown, or ask for too much."""
     nodes, listed_nodes = problem.topology.nodes, len(snapshot.nodes)
     overbooked = _overbooked(problem)
@@ -48,7 +48,7 @@ def _pin_gangs_on(problem: Problem, overbooked: set[int]) -> None:
             job.movable = False
 
 
-def _unknown_names(snapshot: schema.Snapshot, problem: Problem, jobs: Sequence[Job]) -> Iterator[str]:
+def _unknown_names(snapshot: schema.Snapshot, problem: Problem, jobs: Sequence[PlannedJob]) -> Iterator[str]:
     """Budgets, limits and booked nodes that the snapshot does not list."""
     strays: dict[str, list[str]] = {}
     unlimited: dict[str, list[str]] = {}
@@ -85,7 +85,7 @@ def _remedies(strays: Collection[str], budgets: Sequence[schema.Budget]) -> Iter
             yield name, f"Did you mean {leaves[near[0]]}?" if near else "Name one that is in the tree, or add it."
 
 
-def _cuts(problem: Problem, jobs: Sequence[Job]) -> Iterator[str]:
+def _cuts(problem: Problem, jobs: Sequence[PlannedJob]) -> Iterator[str]:
     """Protection and notice that are longer than the policy grants."""
     longest, notice = problem.policy.max_min_runtime, problem.policy.max_notice
     if cut := [job.id for job in jobs if job.spec.min_runtime > longest == job.min_runtime]:

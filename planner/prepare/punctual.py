@@ -9,14 +9,14 @@ import numpy as np
 from gpuplan.models.problem import Problem
 from gpuplan.models.problem.budgets import Cap
 from gpuplan.models.problem.calendar import GRACE, out_of_the_way_at, outlasts
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.loads import room_beside
 from gpuplan.models.problem.precedence import shares_a_cap
 from gpuplan.models.problem.resources import Mask
 from gpuplan.models.problem.room import Room, under_caps
 
 
-def round_time_limits(problem: Problem, special: Iterable[Job]) -> None:
+def round_time_limits(problem: Problem, special: Iterable[PlannedJob]) -> None:
     """A run begins a little after its plan. One that so ends just after a date on its nodes is a slow victim of it."""
     dates: dict[str, float] = {}
     for job in special:
@@ -40,7 +40,7 @@ def allow_for_notices(problem: Problem) -> None:
                 job.delay = delay
 
 
-def slow_to_leave(problem: Problem) -> list[Job]:
+def slow_to_leave(problem: Problem) -> list[PlannedJob]:
     """The jobs that a plan might stop or move, and only after a notice."""
     reclaim, slow = problem.policy.reclaim, (job for job in problem.running if job.notice_left and not job.stopping)
     return [job for job in slow if job.spec.migratable or (not job.protected and (reclaim or job.draining))]
@@ -76,11 +76,11 @@ def _unclaimed(problem: Problem) -> Mask:
     return unclaimed
 
 
-def _spare_the_slowest(problem: Problem, slow: Sequence[Job]) -> None:
+def _spare_the_slowest(problem: Problem, slow: Sequence[PlannedJob]) -> None:
     """On a due job's own nodes and under its caps, the longest notices stay as far as it fits beside them."""
     pinned = [(job, job.home) for job in problem.running if job.protected and not job.must_leave]
     room = Room(problem.topology, [*pinned, *((job, date.nodes) for job, date in problem.due.items())])
-    spared, needed = set[Job](), set[Job]()
+    spared, needed = set[PlannedJob](), set[PlannedJob]()
     for job, (_, own) in problem.due.items():
         near = [other for other in slow if not set(own).isdisjoint(other.home) or shares_a_cap(job, [other])]
         spared.update(other for other in near if other.protected)
@@ -98,7 +98,7 @@ def _spare_the_slowest(problem: Problem, slow: Sequence[Job]) -> None:
             job.reclaimable = job.movable = False
 
 
-def tight_caps(problem: Problem, waiting: Iterable[Job]) -> set[Cap]:
+def tight_caps(problem: Problem, waiting: Iterable[PlannedJob]) -> set[Cap]:
     """Those that have no room for these jobs beside all that run."""
     capped = [job for job in waiting if job.caps]
     held = under_caps([*capped, *problem.running]) if capped else {}
@@ -112,7 +112,7 @@ def keep_room_under_caps(problem: Problem) -> None:
     for cap, promised in under_caps(dates).items():
         holders = {job: date for job, date in dates.items() if cap in dict(job.caps)}
 
-        def lasts(job: Job, holders: dict[Job, float] = holders) -> bool:
+        def lasts(job: PlannedJob, holders: dict[PlannedJob, float] = holders) -> bool:
             if job.running:
                 warned_by = min(problem.now + job.notice_left, job.ends)
                 return any(max(out_of_the_way_at(job, holder), warned_by) > date for holder, date in holders.items())

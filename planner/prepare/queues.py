@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.budgets import Budget
+from gpuplan.models.problem.budgets import PlannedBudget
 
 
 def order_queues(problem: Problem) -> None:
     """Note which leaves have several priorities, and each user's standing."""
-    first_priority: dict[Budget, int] = {}
+    first_priority: dict[PlannedBudget, int] = {}
     for job in problem.jobs:
         if job.budget and first_priority.setdefault(job.budget, job.priority) != job.priority:
             job.budget.ranked = True
@@ -20,8 +20,8 @@ def order_queues(problem: Problem) -> None:
 
 def _rank_users(problem: Problem) -> None:
     """A user stands by the hours used, and by those that what they hold would use over the horizon. Age breaks ties."""
-    held: Counter[tuple[Budget | None, str | None]] = Counter()
-    oldest: dict[tuple[Budget | None, str | None], int] = {}
+    held: Counter[tuple[PlannedBudget | None, str | None]] = Counter()
+    oldest: dict[tuple[PlannedBudget | None, str | None], int] = {}
     for job in problem.jobs:
         oldest.setdefault((job.budget, job.user), job.index)
         if job.running and not job.must_leave:

@@ -10,9 +10,9 @@ from itertools import chain
 import numpy as np
 
 from gpuplan.models.problem import Problem, fitting
-from gpuplan.models.problem.calendar import Reservation, gone_by
+from gpuplan.models.problem.calendar import PromisedDate, gone_by
 from gpuplan.models.problem.elastic import LOST, Slot, agreeing, filled, open_to_a_segment
-from gpuplan.models.problem.jobs import Job, Right, Role, Shape, Tier
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole, Right, Shape, Tier
 from gpuplan.models.problem.loads import Loads, room_beside
 from gpuplan.models.problem.precedence import shares_a_cap
 from gpuplan.models.problem.resources import Floats, Mask
@@ -48,16 +48,16 @@ class _Mender:
     def __init__(self, problem: Problem, cutter: Cutter, reader: JobReader, shapes: ShapeReader) -> None:
         self._problem, self._topology = problem, problem.topology
         self._cutter, self._reader, self._shapes = cutter, reader, shapes
-        index, self._dates = problem.topology.index, dict[Job, Reservation]()
+        index, self._dates = problem.topology.index, dict[PlannedJob, PromisedDate]()
         for job in problem.jobs:
             if (given := job.spec.reservation) and not job.running:
                 nodes = tuple(index[name] for name in given.nodes if name in index)
-                self._dates[job] = Reservation(given.start_by.timestamp(), nodes)
+                self._dates[job] = PromisedDate(given.start_by.timestamp(), nodes)
         self._due = [job for job, date in self._dates.items() if date.start_by <= problem.now]
         self._due_nodes = {node for job in self._due for node in self._dates[job].nodes}
         self._costs = work_to_lose(problem)
 
-    def mend_all(self, damaged: dict[Job, list[HeldRole]]) -> None:
+    def mend_all(self, damaged: dict[PlannedJob, list[HeldRole]]) -> None:
         """In their order. Each leaves the others' room alone, until it is known that they cannot be mended."""
         hopeful = [job for job, held in damaged.items() if self._could_stay(job) and self._choose_minimum(held)]
         for place, job in enumerate(hopeful):
@@ -65,7 +65,7 @@ class _Mender:
         for index, piece in enumerate(self._problem.replacements, len(self._problem.jobs)):
             piece.index = index
 
-    def _mend(self, job: Job, held: list[HeldRole], hopeful: list[Job]) -> None:
+    def _mend(self, job: PlannedJob, held: list[HeldRole], hopeful: list[PlannedJob]) -> None:
         assert job.whole
         problem, wanted = self._problem, list(self._wanted(job, job.whole, held))
         shape = self._shapes.made_of(job.whole, [role for role, _ in wanted])
@@ -79,7 +79,7 @@ class _Mender:
             pieces.replacement, pieces.slots = piece, slots
             job.caps = self._reader.caps(replace(job, gpus=job.gpus + piece.gpus))
             job.protected, job.reclaimable = True, False
-            problem.replacements[piece] = Reservation(problem.now, nodes)
+            problem.replacements[piece] = PromisedDate(problem.now, nodes)
 
     def _would_keep_its_shape(self, whole: Shape, held: list[HeldRole], slots: list[Slot], nodes: Nodes) -> bool:
         """A run that others have placed may not."""
@@ -87,14 +87,14 @@ class _Mender:
         sound = [[node for one in own if LOST not in one for node in one] for own in segments]
         return lies_soundly(self._topology, self._shapes.resized(whole, list(map(len, sound))), list(chain(*sound)))
 
-    def _could_stay(self, job: Job) -> bool:
+    def _could_stay(self, job: PlannedJob) -> bool:
         """Not if it is unclear which role is short, or if it is unprotected and its room is needed now."""
         spec, fewest = job.spec, sum(part.fewest for part in job.spec.parts)
         if len(spec.roles) > 1 and len(job.home) < fewest and not (spec.run and spec.run.role_sizes):
             return False
         return job.protected or not (job.draining or self._is_needed_now(job))
 
-    def _is_needed_now(self, job: Job) -> bool:
+    def _is_needed_now(self, job: PlannedJob) -> bool:
         return not self._due_nodes.isdisjoint(job.home) or shares_a_cap(job, self._due)
 
     def _choose_minimum(self, held: list[HeldRole]) -> bool:
@@ -106,7 +106,7 @@ class _Mender:
                 return False
         return any(own.kept for own in held)
 
-    def _wanted(self, job: Job, whole: Shape, held: list[HeldRole]) -> Iterator[tuple[Role, list[Slot]]]:
+    def _wanted(self, job: PlannedJob, whole: Shape, held: list[HeldRole]) -> Iterator[tuple[PlannedRole, list[Slot]]]:
         """A role for what each domain's segments lack, and one for the segments that are gone."""
         topology, domains, kept = self._topology, self._topology.level(DOMAIN), [own.kept for own in held]
         for position, own in enumerate(held):
@@ -124,7 +124,7 @@ class _Mender:
                     role.segment, role.distinct_domains = 1, False
                 yield replace(role, nodes=topology.subset(mask)), empty
 
-    def _of_its_type(self, job: Job, position: int) -> Mask:
+    def _of_its_type(self, job: PlannedJob, position: int) -> Mask:
         """A role that is lost whole keeps the GPU type of the down nodes that the run names for it."""
         assert job.spec.run
         sizes, types = job.spec.sizes(job.spec.run), self._topology.level(GPU_TYPE)
@@ -133,14 +133,14 @@ class _Mender:
         same: Mask = types == types[job.home[sum(sizes[:position])]]
         return same
 
-    def _room(self, piece: Job, hopeful: list[Job]) -> Floats:
+    def _room(self, piece: PlannedJob, hopeful: list[PlannedJob]) -> Floats:
         """Beside the other replacements and the jobs that it may not stop.
 
         Nor does it count on a notice that a due job could then have to wait for.
         """
         problem = self._problem
 
-        def stays(other: Job) -> bool:
+        def stays(other: PlannedJob) -> bool:
             return not (piece.preempts and other.reclaimable) or bool(other.notice_left and self._is_needed_now(other))
 
         staying = [other for other in problem.running if not other.must_leave and stays(other)]
@@ -149,7 +149,7 @@ class _Mender:
         )
         return room_beside(self._topology, [*staying, *hopeful]) - others.total()
 
-    def _usable(self, piece: Job) -> Mask:
+    def _usable(self, piece: PlannedJob) -> Mask:
         """No node that it would hold at another job's date."""
         dates = (date for job, date in self._dates.items() if gone_by(piece, job.preempts) > date.start_by)
         closed = self._topology.mask_of([*self._due_nodes, *(node for date in dates for node in date.nodes)])

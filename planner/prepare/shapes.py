@@ -15,13 +15,13 @@ from gpuplan.models import schema
 from gpuplan.models.collector import remembered
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.budgets import Share
-from gpuplan.models.problem.jobs import GPU_PARTS, Role, Shape
+from gpuplan.models.problem.jobs import GPU_PARTS, PlannedRole, Shape
 from gpuplan.models.problem.resources import GPUS, Mask, Resources, Vector, fits
 from gpuplan.models.problem.topology import DOMAIN, NodeSet, Topology
 from gpuplan.planner.prepare.requests import nodes_asked
 
 _AUTO_SEGMENTS = (16, 8, 4, 2)
-_ALL_OF_A_ROLE = attrgetter(*(field.name for field in fields(Role)))
+_ALL_OF_A_ROLE = attrgetter(*(field.name for field in fields(PlannedRole)))
 
 
 class _Holders(NamedTuple):
@@ -44,7 +44,7 @@ class ShapeReader:
         self._make_of = np.array([node.make for node in topology.nodes], dtype=np.int64)
         self._all_take_gpus = all(part.gpus_per_instance for part in parts)
         self._shapes: dict[Hashable, Shape] = {}
-        self._roles: dict[Hashable, Role] = {}
+        self._roles: dict[Hashable, PlannedRole] = {}
         self._matching: dict[Hashable, NodeSet] = {}
         self._holding: dict[Hashable, _Holders] = {}
         self._shares: dict[Hashable, Share] = {}
@@ -90,7 +90,7 @@ class ShapeReader:
             self._shapes[key] = self.made_of(shape, roles, shape.within)
         return self._shapes[key]
 
-    def made_of(self, shape: Shape, roles: Sequence[Role], within: str | None = None) -> Shape:
+    def made_of(self, shape: Shape, roles: Sequence[PlannedRole], within: str | None = None) -> Shape:
         """A piece of a shape, with the same share."""
         known = tuple([self._roles.setdefault(_ALL_OF_A_ROLE(role), role) for role in roles])
         instances, gpus = sum(role.instances for role in roles), sum(role.instances * role.gpus for role in roles)
@@ -120,7 +120,7 @@ class ShapeReader:
             self._shares[counted, resource] = Share(topology.subset(mask), resource, int(topology.has[resource] @ mask))
         return self._shares[counted, resource]
 
-    def _role(self, job: schema.Job, part: schema.Instances, matching: NodeSet) -> Role:
+    def _role(self, job: schema.Job, part: schema.Instances, matching: NodeSet) -> PlannedRole:
         """What cannot matter is left out, so that more jobs share a role."""
         gpus, instances, within = part.gpus_per_instance, part.instances, part.within
         need, makes = self._need(
@@ -130,7 +130,7 @@ class ShapeReader:
         if self._all_take_gpus and smallest == largest == gpus and job.run is None:
             # An instance that takes a whole node competes for nothing else there.
             need = (gpus, *[0] * (len(need) - 1))
-        role = Role(instances, need, gpus, nodes)
+        role = PlannedRole(instances, need, gpus, nodes)
         if instances == 1:
             return self._roles.setdefault((need, nodes), role)
         role.fewest = part.fewest if part.fewest < instances else 0
@@ -151,7 +151,7 @@ class ShapeReader:
         need = self._resources.of_instance(gpus, cpus, memory_gib, dict(named))
         return need, tuple([node.make for node in self._makes if node.gpus >= gpus and fits(need, node.has)])
 
-    def _segment(self, role: Role, asked: int | str | None, within: str | None) -> int:
+    def _segment(self, role: PlannedRole, asked: int | str | None, within: str | None) -> int:
         """`auto` is the whole role, or else the largest usual size that divides it and fits a domain in one scope.
 
         For an elastic role, it must divide the minimum too.

@@ -9,8 +9,8 @@ from functools import cache
 from itertools import accumulate
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.budgets import Budget, Share
-from gpuplan.models.problem.jobs import Job, Right, Tier
+from gpuplan.models.problem.budgets import PlannedBudget, Share
+from gpuplan.models.problem.jobs import PlannedJob, Right, Tier
 from gpuplan.models.problem.shares import Floor, Headroom, Part
 
 _FINEST_PART = 1 << 20
@@ -41,16 +41,16 @@ def set_shares(problem: Problem) -> None:
         _headroom(leaf, running, [job for job in jobs if not job.running or _may_move_off(job)], lower, overlaps)
 
 
-def _by_leaf(jobs: Sequence[Job]) -> dict[Budget, list[Job]]:
+def _by_leaf(jobs: Sequence[PlannedJob]) -> dict[PlannedBudget, list[PlannedJob]]:
     """Spare work takes no part in shares."""
-    by_leaf: defaultdict[Budget, list[Job]] = defaultdict(list)
+    by_leaf: defaultdict[PlannedBudget, list[PlannedJob]] = defaultdict(list)
     for job in jobs:
         if (leaf := job.budget) and leaf.assurance and job.tier:
             by_leaf[leaf].append(job)
     return by_leaf
 
 
-def _may_move_off(job: Job) -> bool:
+def _may_move_off(job: PlannedJob) -> bool:
     """A job that must leave a draining node, and may move, keeps its part of the share as if it were promised."""
     return job.must_leave and job.spec.migratable and not (job.stopping or job.broken)
 
@@ -66,19 +66,19 @@ def _overlaps(one: Share, other: Share) -> bool:
 class _LowerWork:
     """A leaf's unprotected jobs, as far as its waiting jobs could displace them by priority."""
 
-    def __init__(self, jobs: list[Job]) -> None:
-        self._of_user: defaultdict[str | None, list[Job]] = defaultdict(list)
+    def __init__(self, jobs: list[PlannedJob]) -> None:
+        self._of_user: defaultdict[str | None, list[PlannedJob]] = defaultdict(list)
         for job in sorted(jobs, key=lambda job: job.priority):
             self._of_user[job.user].append(job)
         self._taken: dict[Hashable, list[int]] = {}
 
-    def outranked_by(self, job: Job) -> int:
+    def outranked_by(self, job: PlannedJob) -> int:
         """How many they are."""
         if not (self._of_user and job.preempts and job.tier is Tier.FUNDED):
             return 0
         return bisect_left(self._of_user[job.user], job.priority, key=lambda other: other.priority)
 
-    def below(self, job: Job) -> int:
+    def below(self, job: PlannedJob) -> int:
         """How much of the job's share they take."""
         share = job.shape.share
         if (job.user, share) not in self._taken:
@@ -87,7 +87,7 @@ class _LowerWork:
         return self._taken[job.user, share][self.outranked_by(job)]
 
 
-def _floors(running: list[Job], successors: list[Job], lies_in: _Relation) -> list[Floor]:
+def _floors(running: list[PlannedJob], successors: list[PlannedJob], lies_in: _Relation) -> list[Floor]:
     """One for each share that a job is within. Only a start that outranks running work can take over holding it."""
     floors = {job.shape.share: Floor(0, 0) for job in running if job.within_share}
     held_by: dict[Share, tuple[Floor, ...]] = {}
@@ -102,7 +102,9 @@ def _floors(running: list[Job], successors: list[Job], lies_in: _Relation) -> li
     return list(floors.values())
 
 
-def _headroom(leaf: Budget, running: list[Job], unplaced: list[Job], lower: _LowerWork, overlaps: _Relation) -> None:
+def _headroom(
+    leaf: PlannedBudget, running: list[PlannedJob], unplaced: list[PlannedJob], lower: _LowerWork, overlaps: _Relation
+) -> None:
     """A job that is larger than the headroom fills it, if it could displace the rest from its own leaf."""
     promised = [job for job in unplaced if job.running or job.spec.reservation]
     asking = [job for job in unplaced if job.ready and job.shape.amount and not (job.running or job.spec.reservation)]

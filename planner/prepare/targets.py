@@ -12,7 +12,7 @@ import numpy as np
 from gpuplan.models.collector import remembered
 from gpuplan.models.costs import PriceList
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.budgets import Budget
+from gpuplan.models.problem.budgets import PlannedBudget
 from gpuplan.models.problem.jobs import Shape
 from gpuplan.models.problem.resources import GPUS
 from gpuplan.models.problem.topology import NodeSet, Topology
@@ -34,7 +34,7 @@ def set_targets(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) ->
     Targets follow demand and not what runs, so that carrying out a plan leaves them where they were.
     """
     budgets, demand, supply = problem.budgets, _demand(problem, fits_the_up_nodes), _Supply(problem.topology)
-    wanted: dict[Budget, float] = {}
+    wanted: dict[PlannedBudget, float] = {}
     for budget in reversed(budgets):
         asked: float = supply.could_run(demand[budget])
         if budget.children:
@@ -52,10 +52,10 @@ def set_targets(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) ->
     _set_lags(budgets, problem.policy.weights.behind)
 
 
-def _demand(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) -> defaultdict[Budget | None, _Demand]:
+def _demand(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) -> defaultdict[PlannedBudget | None, _Demand]:
     """The full size of the jobs with a `min_runtime` that run, or that are ready and would fit the `up` nodes."""
     everywhere = problem.topology.everywhere
-    demand: defaultdict[Budget | None, _Demand] = defaultdict(lambda: defaultdict(int))
+    demand: defaultdict[PlannedBudget | None, _Demand] = defaultdict(lambda: defaultdict(int))
     for job in (*problem.running, *problem.startable):
         whole = job.whole or job.shape
         if job.budget and job.tier and whole.gpus and not (job.stopping or job.extra):
@@ -129,11 +129,11 @@ def _mean_price(problem: Problem) -> float:
 class _Levelling:
     """Shares out GPUs so as to level `(used + horizon x gpus) / fraction`, nobody getting more than they want."""
 
-    def __init__(self, wanted: Mapping[Budget, float], hours_a_gpu: float) -> None:
+    def __init__(self, wanted: Mapping[PlannedBudget, float], hours_a_gpu: float) -> None:
         self._wanted, self._hours_a_gpu = wanted, hours_a_gpu
-        self.targets: dict[Budget, float] = {}
+        self.targets: dict[PlannedBudget, float] = {}
 
-    def split(self, siblings: Sequence[Budget], gpus: float) -> None:
+    def split(self, siblings: Sequence[PlannedBudget], gpus: float) -> None:
         """Divide a parent's target among its children."""
         plenty = sum(self._wanted[sibling] for sibling in siblings) <= gpus
         # A sibling too slight to divide by is as good as one with no share.
@@ -143,7 +143,7 @@ class _Levelling:
             levelled = max(0.0, level * sibling.fraction - sibling.used_gpu_hours / self._hours_a_gpu)
             self.targets[sibling] = self._wanted[sibling] if plenty else min(levelled, self._wanted[sibling])
 
-    def _level(self, rising: Sequence[Budget], gpus: float) -> float:
+    def _level(self, rising: Sequence[PlannedBudget], gpus: float) -> float:
         """The level at which so many GPUs are given out. It bends where a budget begins, and where it is content."""
         bends = []
         for budget in rising:
@@ -157,7 +157,7 @@ class _Levelling:
         return level
 
 
-def _set_lags(budgets: Sequence[Budget], most: int) -> None:
+def _set_lags(budgets: Sequence[PlannedBudget], most: int) -> None:
     """From 0 to about `most` for each leaf. One that is further behind gets more, however slight the difference."""
     behind = _behind(budgets)
     standings = sorted(set(behind.values()))
@@ -170,9 +170,9 @@ def _set_lags(budgets: Sequence[Budget], most: int) -> None:
         leaf.lag = lags[standing]
 
 
-def _behind(budgets: Sequence[Budget]) -> dict[Budget, float]:
+def _behind(budgets: Sequence[PlannedBudget]) -> dict[PlannedBudget, float]:
     """For each leaf, from -1 (far ahead) to 1 (far behind), the upper levels counting most."""
-    above: dict[Budget | None, tuple[float, float]] = {None: (0.0, 1.0)}
+    above: dict[PlannedBudget | None, tuple[float, float]] = {None: (0.0, 1.0)}
     behind = {}
     for budget in budgets:
         decided, left = above[budget.parent]

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Right, Shape, Tier
+from gpuplan.models.problem.budgets import PlannedBudget
+from gpuplan.models.problem.jobs import PlannedJob, Right, Shape, Tier
 from gpuplan.models.problem.room import Room
 
 
-def set_turns(problem: Problem, special: Sequence[Job], fits_the_up_nodes: Callable[[Shape], bool]) -> None:
+def set_turns(problem: Problem, special: Sequence[PlannedJob], fits_the_up_nodes: Callable[[Shape], bool]) -> None:
     """Expedited jobs, which are `special`, are served first; the others by `turn_at`, then the leaf furthest behind."""
     now, policy = problem.now, problem.policy
     first_in_line = _first_in_line(problem, fits_the_up_nodes)
@@ -31,10 +31,12 @@ def set_turns(problem: Problem, special: Sequence[Job], fits_the_up_nodes: Calla
             job.right = max(job.right, Right.TURN)
 
 
-def _first_in_line(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]) -> dict[Budget | None, Job]:
+def _first_in_line(
+    problem: Problem, fits_the_up_nodes: Callable[[Shape], bool]
+) -> dict[PlannedBudget | None, PlannedJob]:
     """Among the jobs that are ready, within their caps, and would fit the `up` nodes if these were empty."""
     held = Room(problem.topology, [(job, ()) for job in problem.running if job.caps and not job.must_leave])
-    first: dict[Budget | None, Job] = {}
+    first: dict[PlannedBudget | None, PlannedJob] = {}
     for job in problem.startable:
         leader = first.get(job.budget)
         # The jobs come by age, so one that stands as the leader does passes it only by priority.
@@ -46,9 +48,9 @@ def _first_in_line(problem: Problem, fits_the_up_nodes: Callable[[Shape], bool])
     return first
 
 
-def _last_starts(problem: Problem, first_in_line: dict[Budget | None, Job]) -> dict[Job, datetime]:
+def _last_starts(problem: Problem, first_in_line: dict[PlannedBudget | None, PlannedJob]) -> dict[PlannedJob, datetime]:
     """For a first in line, the last start among the running jobs that are ahead of it."""
-    last: dict[Job, datetime] = {}
+    last: dict[PlannedJob, datetime] = {}
     for job in problem.running:
         first = first_in_line.get(job.budget)
         if first and job.tier and not job.stopping and job.ahead_of(first) and (run := job.spec.run):
@@ -58,19 +60,19 @@ def _last_starts(problem: Problem, first_in_line: dict[Budget | None, Job]) -> d
     return last
 
 
-def _queued_at(job: Job, now: float) -> float:
+def _queued_at(job: PlannedJob, now: float) -> float:
     """A job that has run before, and does not say when it came back, is taken to have just done so."""
     since = job.spec.queued_at or (None if job.spec.restarts else job.spec.submitted_at)
     return since.timestamp() if since else now
 
 
-def _earned_in(job: Job, lookback: float) -> float:
+def _earned_in(job: PlannedJob, lookback: float) -> float:
     """The time in which its leaf's share pays for the job's `min_runtime`."""
     share = job.budget.fraction * job.shape.share.total if job.budget else 0.0
     asked = job.shape.amount * job.min_runtime
     return min(lookback, asked / share) if share else lookback * bool(asked)
 
 
-def _spent(leaf: Budget | None) -> float:
+def _spent(leaf: PlannedBudget | None) -> float:
     """The part of its entitlement that a leaf has used."""
     return leaf.used_gpu_hours / leaf.entitled_gpu_hours if leaf and leaf.entitled_gpu_hours else math.inf

@@ -6,20 +6,20 @@ from bisect import bisect_left
 from collections.abc import Hashable
 
 from gpuplan.models.problem.calendar import Claim, outlasts
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.resources import GPUS
 from gpuplan.models.problem.topology import NodeSet
 from gpuplan.models.schema.durations import format_duration
 from gpuplan.models.words import clock, listed
 from gpuplan.planner.report import phrases
 from gpuplan.planner.report.phrases import Cause
-from gpuplan.planner.report.rooms import Room, Rooms
+from gpuplan.planner.report.rooms import Rooms, SupposedRoom
 from gpuplan.planner.state.placement import Placement
 
 _IN_TIME = "would end in time."
 
 
-def _kept_for(broken: Job) -> str:
+def _kept_for(broken: PlannedJob) -> str:
     return f"the room is kept for {broken.id}, which was protected when its gang broke, and starts again."
 
 
@@ -32,14 +32,14 @@ class Claims:
         self._open: dict[Hashable, NodeSet] = {}
         self._said: dict[Hashable, str] = {}
 
-    def open_to(self, job: Job) -> NodeSet:
+    def open_to(self, job: PlannedJob) -> NodeSet:
         """The nodes on which it could start now, if they had room."""
         access = self._state.reservations.access(job)
         if access.key not in self._open:
             self._open[access.key] = self._topology.subset(access.mask)
         return self._open[access.key]
 
-    def unavailable(self, job: Job) -> Cause:
+    def unavailable(self, job: PlannedJob) -> Cause:
         """For a job that the `up` nodes would not hold even if they were empty."""
         topology, back = self._topology, self._topology.up.mask.copy()
         windows = [each for each in self._calendar.claims if each.reason == "maintenance" and each.start <= self._now]
@@ -61,7 +61,7 @@ class Claims:
                 by_state.setdefault(self._topology.nodes[node].state, []).append(node)
         return listed([f"{phrases.where(self._topology, by_state[state])} ({state})" for state in sorted(by_state)])
 
-    def closing(self, job: Job, room: Room) -> Cause | None:
+    def closing(self, job: PlannedJob, room: SupposedRoom) -> Cause | None:
         """The window, booking or reservations that keep a job off a room whose `up` nodes would hold it."""
         nodes = self.open_to(job)
         if self._rooms.fits(job.shape, room, nodes):
@@ -73,7 +73,7 @@ class Claims:
             self._said[key] = self._reserved(job)
         return Cause("reserved", self._said[key], turn_helps=True)
 
-    def first_claim(self, job: Job) -> str | None:
+    def first_claim(self, job: PlannedJob) -> str | None:
         """The broken gang's claim that alone keeps a funded job from starting now, if there is one."""
         rooms, topology, nodes = self._rooms, self._topology, self.open_to(job)
         room, widened = rooms.unfunded if job.preempts else rooms.free, nodes.mask
@@ -85,7 +85,7 @@ class Claims:
                 return _kept_for(broken)
         return None
 
-    def _reserved(self, job: Job) -> str:
+    def _reserved(self, job: PlannedJob) -> str:
         usable = job.shape.share.nodes
         dates = {
             holder: date
@@ -107,7 +107,7 @@ class Claims:
             return f"the room is kept for {holders[0].id}, whose turn has come."
         return f"the room is promised to {names} from {clock(first, self._now)}, {too_long}"
 
-    def window(self, job: Job, room: Room) -> Cause | None:
+    def window(self, job: PlannedJob, room: SupposedRoom) -> Cause | None:
         """The first window or booking from which on, with those before it, the room no longer holds the job."""
         calendar, topology = self._calendar, self._topology
         if not calendar.claims or self._rooms.fits(job.shape, room, calendar.open_to(job)):
@@ -122,7 +122,7 @@ class Claims:
         first = bisect_left(range(len(barring)), True, key=keeps_it_out)
         return Cause(barring[first].reason, self._claimed(job, barring[first])) if first < len(barring) else None
 
-    def _claimed(self, job: Job, claim: Claim) -> str:
+    def _claimed(self, job: PlannedJob, claim: Claim) -> str:
         if claim not in self._said:
             nodes = phrases.where(self._topology, claim.nodes)
             holder = claim.holder
@@ -134,14 +134,14 @@ class Claims:
         by_limit = claim.by_limit or (claim.reason == "maintenance" and not job.spec.resumable)
         return f"{self._said[claim]}, {self._too_long(job, claim.start, by_limit)}"
 
-    def _too_long(self, job: Job, latest: float, by_limit: bool) -> str:
+    def _too_long(self, job: PlannedJob, latest: float, by_limit: bool) -> str:
         """Why the job could still be in the way at some time, and the length that would not be."""
         if not by_limit:
             return f"and this job's protection would end later. A {self._shorter('min_runtime', latest)} {_IN_TIME}"
         flaw = "this job's time_limit would end later" if job.spec.time_limit else "this job has no time_limit"
         return f"and {flaw}. A {self._shorter('time_limit', latest)} {_IN_TIME}"
 
-    def _too_slow(self, job: Job, latest: float) -> str:
+    def _too_slow(self, job: PlannedJob, latest: float) -> str:
         """The same for its notice, which must leave a later plan the time to give it."""
         slack = job.stoppable_at - self._now - min(job.spec.notice, self._state.problem.policy.max_notice)
         notice = self._shorter("notice", latest - slack)
@@ -153,7 +153,7 @@ class Claims:
     def _shorter(self, field: str, ends: float) -> str:
         return f"{field} of at most {format_duration(max(0, int(ends - self._now)))}"
 
-    def booking_ahead(self, job: Job) -> str:
+    def booking_ahead(self, job: PlannedJob) -> str:
         """A sentence on the next booking of its budget that has a node for it, if there is one."""
         for booking in self._calendar.bookings_of(job.budget):
             usable = job.shape.roles[0].nodes.flags

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from gpuplan.models.problem.budgets import Budget
+from gpuplan.models.problem.budgets import PlannedBudget
 from gpuplan.models.schema import BudgetReport, Fragmentation, PoolReport, Snapshot
 from gpuplan.planner.report.records import record
 from gpuplan.planner.state.placement import Placement
@@ -13,8 +13,8 @@ from gpuplan.planner.state.placement import Placement
 def budget_reports(state: Placement) -> list[BudgetReport]:
     """Each budget is followed by those under it."""
     budgets, up_gpus = state.problem.budgets, state.topology.gpus_in(state.topology.up.mask)
-    held: dict[Budget, int] = {}
-    assured: dict[Budget, float] = {}
+    held: dict[PlannedBudget, int] = {}
+    assured: dict[PlannedBudget, float] = {}
     for budget in reversed(budgets):
         if budget.children:
             held[budget] = sum([held[child] for child in budget.children])
@@ -44,7 +44,7 @@ def budget_reports(state: Placement) -> list[BudgetReport]:
     ]
 
 
-def held_with_runtime(state: Placement) -> Counter[Budget | None]:
+def held_with_runtime(state: Placement) -> Counter[PlannedBudget | None]:
     """The GPUs that count against each leaf's target."""
     return Counter({leaf: sum([job.gpus for job in jobs if job.tier]) for leaf, jobs in state.of_leaf.items()})
 

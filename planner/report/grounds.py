@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 
-from gpuplan.models.problem.jobs import Job, Right, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Right, Tier
 from gpuplan.models.problem.precedence import outranks
 from gpuplan.models.problem.shares import fill
 from gpuplan.planner.state.placement import Placement
 
 
-def grounds_of_starts(state: Placement, after: Mapping[Job, set[Job]]) -> dict[Job, str]:
+def grounds_of_starts(state: Placement, after: Mapping[PlannedJob, set[PlannedJob]]) -> dict[PlannedJob, str]:
     """The strongest ground of each start that has any. `after` has the jobs whose room each takes."""
     starts = sorted((job for job in state.arrivals if not job.running), key=lambda job: (-job.right, job.index))
     counted = fill(Counter(job.part for job in starts if job.part))

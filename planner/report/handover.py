@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from gpuplan.models.problem.budgets import Cap
-from gpuplan.models.problem.jobs import Job, Right
+from gpuplan.models.problem.jobs import PlannedJob, Right
 from gpuplan.models.problem.resources import GPUS, Vector, fits, minus, plus
 from gpuplan.models.problem.room import members_of
 from gpuplan.planner.state.placement import Placement
 
-_Loads = dict[Job, Vector]
+_Loads = dict[PlannedJob, Vector]
 """What some jobs take of one node, or under one cap."""
 
 
-def waits_for(state: Placement) -> dict[Job, set[Job]]:
+def waits_for(state: Placement) -> dict[PlannedJob, set[PlannedJob]]:
     """For each job that starts or moves, the jobs whose room it takes."""
     leavers: defaultdict[int, _Loads] = defaultdict(dict)
     where = state.where
@@ -24,7 +24,7 @@ def waits_for(state: Placement) -> dict[Job, set[Job]]:
         for node, load in job.shape.loads(job.home).items():
             if any(load):
                 leavers[node][job] = load
-    after: dict[Job, set[Job]] = {job: set() for job in state.arrivals}
+    after: dict[PlannedJob, set[PlannedJob]] = {job: set() for job in state.arrivals}
     seen: set[Hashable] = set()
     for node, going in leavers.items():
         coming = {job: load for job, load in state.on[node].items() if job in after}
@@ -49,7 +49,7 @@ def waits_for(state: Placement) -> dict[Job, set[Job]]:
     return after
 
 
-def _under(cap: Cap, jobs: list[Job]) -> _Loads:
+def _under(cap: Cap, jobs: list[PlannedJob]) -> _Loads:
     """Room under a cap is handed over as room on a node is."""
     return {job: (amount,) for job, amount in members_of(cap, jobs).items()}
 
@@ -65,7 +65,7 @@ def _net_of_movers(coming: _Loads, going: _Loads) -> None:
             going[job] = tuple([max(0, -amount) for amount in change])
 
 
-def _hand_over(left: Vector, coming: _Loads, going: _Loads, after: dict[Job, set[Job]]) -> None:
+def _hand_over(left: Vector, coming: _Loads, going: _Loads, after: dict[PlannedJob, set[PlannedJob]]) -> None:
     """Arrivals take the free room in turn, then wait for the leavers one by one. `left` is the room at the end."""
     for load in coming.values():
         left = plus(left, load)
@@ -73,7 +73,7 @@ def _hand_over(left: Vector, coming: _Loads, going: _Loads, after: dict[Job, set
         left = minus(left, load)
     # Those that are gone soonest are waited for first, and stand last.
     order = sorted(going, key=lambda job: (-job.notice_left, job.stopping, going[job][GPUS], job.index))
-    gone: list[Job] = []
+    gone: list[PlannedJob] = []
     # A job with a date has the room that is there first.
     for job in sorted(coming, key=lambda job: (job.right is not Right.DATE, -job.tier, job.index)):
         left = minus(left, coming[job])

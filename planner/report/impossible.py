@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from gpuplan.models import schema
-from gpuplan.models.problem.jobs import Job, Role
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole
 from gpuplan.models.problem.topology import DOMAIN, Topology
 from gpuplan.models.words import counted, listed
 from gpuplan.planner.report import phrases
 from gpuplan.planner.report.obstacles import Obstacles
 
 
-def why_never(snapshot: schema.Snapshot, topology: Topology, job: Job, obstacles: Obstacles) -> str:
+def why_never(snapshot: schema.Snapshot, topology: Topology, job: PlannedJob, obstacles: Obstacles) -> str:
     """A cap that it alone exceeds, what no node offers one of its roles, or how the empty cluster falls short."""
     for cap, amount in job.caps:
         if amount > cap.most and not cap.counts_jobs:
@@ -22,7 +22,7 @@ def why_never(snapshot: schema.Snapshot, topology: Topology, job: Job, obstacles
     return f"it needs {phrases.need(job)}, and the cluster, with every node up and empty, {holds}"
 
 
-def _flaw(snapshot: schema.Snapshot, job: Job, part: schema.Instances, role: Role) -> str | None:
+def _flaw(snapshot: schema.Snapshot, job: PlannedJob, part: schema.Instances, role: PlannedRole) -> str | None:
     """What no node offers a role."""
     if role.instances % role.segment:
         return f"its {role.instances} instances do not divide into segments of {role.segment}"

@@ -11,7 +11,7 @@ import numpy as np
 from gpuplan.models import tuning
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.calendar import Claim, out_of_the_way_at
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import GPUS, Vector, fits, plus
 from gpuplan.models.problem.room import members_of
 from gpuplan.models.words import clock, listed
@@ -23,7 +23,7 @@ class Leaving(NamedTuple):
     """A job that runs on for now."""
 
     at: float
-    job: Job
+    job: PlannedJob
     cause: str
 
 
@@ -95,7 +95,9 @@ def _for_dates(state: Placement) -> Iterator[Leaving]:
             yield from (Leaving(date, job, cause) for job in (*leaving, *_under_its_caps(state, holder, leaving, date)))
 
 
-def _under_its_caps(state: Placement, holder: Job, leaving: Collection[Job], date: float) -> Iterator[Job]:
+def _under_its_caps(
+    state: Placement, holder: PlannedJob, leaving: Collection[PlannedJob], date: float
+) -> Iterator[PlannedJob]:
     """Those that must leave too, for each cap to have room for all that is promised under it."""
     for cap, _ in holder.caps:
         over = state.capped[cap] + state.reservations.capped[cap] - cap.most
@@ -117,7 +119,7 @@ def _for_bookings(state: Placement) -> Iterator[Leaving]:
                 yield Leaving(booking.start, job, cause)
 
 
-def _displaced_by(state: Placement, booking: Claim) -> Iterator[Job]:
+def _displaced_by(state: Placement, booking: Claim) -> Iterator[PlannedJob]:
     """Lay the budget's waiting jobs, in order, on the booked nodes that have the least work to lose."""
     topology = state.topology
     owners = {job for job in state.problem.jobs if job.budget and booking.holder and booking.holder in job.budget.path}
@@ -137,15 +139,15 @@ def _displaced_by(state: Placement, booking: Claim) -> Iterator[Job]:
             yield from _in_the_way(state, job, node, taken[node], booking.start, owners)
 
 
-def _could_start(job: Job, moment: float) -> bool:
+def _could_start(job: PlannedJob, moment: float) -> bool:
     """Whether it waits, and could displace others at that moment."""
     ready = job.spec.not_before is None or job.spec.not_before.timestamp() <= moment
     return not job.running and job.preempts and job.possible and ready
 
 
 def _in_the_way(
-    state: Placement, taker: Job, node: int, load: Vector, date: float, staying: Container[Job] = ()
-) -> list[Job]:
+    state: Placement, taker: PlannedJob, node: int, load: Vector, date: float, staying: Container[PlannedJob] = ()
+) -> list[PlannedJob]:
     """The cheapest jobs to stop at the date."""
     left = state.left[node]
     givers = givers_on(state, node, lambda other: None if other in staying else _rate(state, taker, date, other))
@@ -154,7 +156,7 @@ def _in_the_way(
     return [giver.job for giver in cheapest_clearing(left, load, givers, taker.shape.weight, tuning.SOME_WASTE)[1]]
 
 
-def _rate(state: Placement, taker: Job, date: float, other: Job) -> float | None:
+def _rate(state: Placement, taker: PlannedJob, date: float, other: PlannedJob) -> float | None:
     """Those that are already warned or will have ended go first, and last those whose notice would make it late."""
     if out_of_the_way_at(other, taker) > date:
         return None

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.budgets import PlannedBudget
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.words import counted
 from gpuplan.planner.report.claims import Claims
 from gpuplan.planner.report.phrases import Cause
-from gpuplan.planner.report.rooms import Room, Rooms
+from gpuplan.planner.report.rooms import Rooms, SupposedRoom
 from gpuplan.planner.report.shortage import Shortages
 from gpuplan.planner.state.placement import Placement
 
@@ -27,14 +27,14 @@ _AT_THE_LINE = (
 class Obstacles:
     """`held` is the GPUs that count against each leaf's target."""
 
-    def __init__(self, state: Placement, held: Counter[Budget | None]) -> None:
+    def __init__(self, state: Placement, held: Counter[PlannedBudget | None]) -> None:
         self._state, self._held = state, held
         self._up, self._all_up = state.topology.up, state.topology.up is state.topology.everywhere
         self.rooms = Rooms(state)
         self.shortages = Shortages(state.problem, self.rooms)
         self.claims = Claims(state, self.rooms)
 
-    def first(self, job: Job) -> Cause:
+    def first(self, job: PlannedJob) -> Cause:
         """From what no job could change to what its class decides. The same for like jobs of any budget.
 
         The reasons `protected` and `fair_share` still lack what `for_its_budget` adds.
@@ -60,7 +60,7 @@ class Obstacles:
             return self._protected(job)
         return claims.closing(job, rooms.unprotected) or Cause("fair_share", "", turn_helps=True)
 
-    def for_its_budget(self, job: Job, cause: Cause) -> str:
+    def for_its_budget(self, job: PlannedJob, cause: Cause) -> str:
         """The text of a cause, with what depends on the job's own leaf."""
         if cause.reason == "fair_share":
             return self._holder(job)
@@ -68,13 +68,13 @@ class Obstacles:
             return cause.text + self._why_no_date(job)
         return cause.text
 
-    def _fits(self, job: Job, room: Room) -> bool:
+    def _fits(self, job: PlannedJob, room: SupposedRoom) -> bool:
         return self.rooms.fits(job.shape, room, self._up)
 
-    def _free(self, job: Job) -> str:
+    def _free(self, job: PlannedJob) -> str:
         return f"the free room {self.shortages.of(job, self.rooms.free, self._up)}"
 
-    def _over_budget(self, job: Job) -> Cause:
+    def _over_budget(self, job: PlannedJob) -> Cause:
         if not job.preempts:
             rest = "and nothing is preempted for it"
         elif self._fits(job, self.rooms.unfunded):
@@ -84,20 +84,20 @@ class Obstacles:
         unfunded = "It is over budget until its budget's use falls below the entitlement"
         return Cause("over_budget", f"{self._free(job)}. {unfunded}, {rest}.", turn_helps=True)
 
-    def _stops_nobody(self, job: Job) -> Cause:
+    def _stops_nobody(self, job: PlannedJob) -> Cause:
         who = "The policy preempts nothing" if job.spec.preempts else "With preempts: false it stops nothing"
         dated = self._fits(job, self.rooms.limited)
         no_date = "" if dated else " It gets no date, as jobs in its way have no time_limit."
         return Cause("no_room", f"{self._free(job)}. {who}, so it waits for jobs to end.{no_date}", turn_helps=dated)
 
-    def _protected(self, job: Job) -> Cause:
+    def _protected(self, job: PlannedJob) -> Cause:
         shortage = self.shortages.of(job, self.rooms.unprotected, self._up)
         text = f"protected jobs are in its way, and the free or reclaimable room {shortage}."
         if self._fits(job, self.rooms.in_time):
             return Cause("protected", text, turn_helps=True)
         return Cause("protected", f"{text} Their protection lasts too long for a date, so they must end first.")
 
-    def _why_no_date(self, job: Job) -> str:
+    def _why_no_date(self, job: PlannedJob) -> str:
         leaf, reservations = job.budget, self._state.reservations
         if leaf is None or job.turn is not None:
             return ""
@@ -109,7 +109,7 @@ class Obstacles:
             return f" It can get a date once fewer than {tuning.OPEN_DATES} are open."
         return " No nodes could be promised to it beside others' dates and shares."
 
-    def _holder(self, job: Job) -> str:
+    def _holder(self, job: PlannedJob) -> str:
         """Whose unprotected work keeps out a funded job."""
         rooms, nodes = self.rooms, self.claims.open_to(job)
         if job.budget and job.budget.at_the_line and rooms.fits(job.shape, rooms.unfunded, nodes):

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpuplan.models import schema
-from gpuplan.models.problem.budgets import Budget, Cap
-from gpuplan.models.problem.jobs import Job, Role
+from gpuplan.models.problem.budgets import Cap, PlannedBudget
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole
 from gpuplan.models.problem.topology import Topology
 from gpuplan.models.schema.hosts import compress_hosts
 from gpuplan.models.words import counted, listed
@@ -25,7 +25,7 @@ class Cause(NamedTuple):
     """Whether its turn could end the wait, so that the message should name it."""
 
 
-def need(job: Job) -> str:
+def need(job: PlannedJob) -> str:
     """What a whole job asks for."""
     spec = job.spec
     if not spec.roles:
@@ -36,7 +36,7 @@ def need(job: Job) -> str:
     return f"room for {listed(roles)}" + (f" within one {spec.within}" if spec.within else "")
 
 
-def role_need(job: Job, part: schema.Instances, role: Role) -> str:
+def role_need(job: PlannedJob, part: schema.Instances, role: PlannedRole) -> str:
     """Such as `16 instances of 4 GPUs in one domain`."""
     each = instance_need(job, part)
     selector = part.node_selector or job.spec.node_selector
@@ -53,7 +53,7 @@ def role_need(job: Job, part: schema.Instances, role: Role) -> str:
     return text + (f" within one {role.within}" if role.within else "")
 
 
-def instance_need(job: Job, part: schema.Instances) -> str:
+def instance_need(job: PlannedJob, part: schema.Instances) -> str:
     """Such as `8 H100 GPUs with 96 CPUs and 2 nic`."""
     gpus, cpus, memory_gib = part.gpus_per_instance, part.cpus_per_instance, part.memory_gib_per_instance
     beside = []
@@ -99,7 +99,7 @@ def where(topology: Topology, nodes: Sequence[int]) -> str:
     return counted(len(distinct), "node") + (f" in {listed(domains)}" if domains else "")
 
 
-def standing(leaf: Budget, held_gpus: int) -> str:
+def standing(leaf: PlannedBudget, held_gpus: int) -> str:
     """A sentence on where a leaf stands."""
     return (
         f"Budget {leaf.id} holds {counted(held_gpus, 'GPU')} against a target of {leaf.target_gpus:,}, "

@@ -10,7 +10,7 @@ from operator import attrgetter
 from gpuplan.models import schema
 from gpuplan.models.collector import remembered
 from gpuplan.models.costs import PriceList
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.schema.plan import JobClass
 from gpuplan.models.words import clock, moment
 from gpuplan.planner.report import figures
@@ -70,7 +70,7 @@ class PlanWriter:
             warnings=list(problem.warnings),
         )
 
-    def _named(self, job: Job, nodes: Sequence[int]) -> list[str]:
+    def _named(self, job: PlannedJob, nodes: Sequence[int]) -> list[str]:
         """In the order of their names, as far as roles and segments allow."""
         if len(nodes) == 1:
             return [self._nodes[nodes[0]].id]
@@ -84,7 +84,7 @@ class PlanWriter:
         """Never before now."""
         return moment(seconds) if seconds > self._problem.now else self._snapshot.now
 
-    def _start(self, job: Job) -> schema.Start:
+    def _start(self, job: PlannedJob) -> schema.Start:
         nodes, extras = self._named(job, self._state.where[job]), list(self._state.extras.get(job, ()))
         sizes: dict[str, int] = {}
         if job.whole:
@@ -115,18 +115,20 @@ class PlanWriter:
             role_sizes=sizes,
         )
 
-    def _with(self, job: Job, by_role: list[list[str]], extras: list[Job]) -> tuple[list[str], dict[str, int]]:
+    def _with(
+        self, job: PlannedJob, by_role: list[list[str]], extras: list[PlannedJob]
+    ) -> tuple[list[str], dict[str, int]]:
         """A job's nodes with those of new extras, and the sizes of the roles that are then short."""
         for names, position in sorted((self._named(each, self._state.where[each]), each.position) for each in extras):
             by_role[position] += names
         roles = zip(job.spec.roles, by_role, strict=False)
         return list(chain(*by_role)), {role.name: len(own) for role, own in roles if len(own) < role.instances}
 
-    def _waits_for(self, *pieces: Job) -> list[str]:
+    def _waits_for(self, *pieces: PlannedJob) -> list[str]:
         """The other jobs that must exit or shrink before these pieces of one job arrive."""
         return sorted({other.id for piece in pieces for other in self._after[piece] if other.id != piece.id})
 
-    def _migrate(self, job: Job) -> schema.Migrate:
+    def _migrate(self, job: PlannedJob) -> schema.Migrate:
         return record(
             schema.Migrate,
             job=job.id,
@@ -135,7 +137,7 @@ class PlanWriter:
             stop_at=self._at(self._problem.now + job.notice_left),
         )
 
-    def _preempt(self, job: Job) -> schema.Preempt:
+    def _preempt(self, job: PlannedJob) -> schema.Preempt:
         claim = self._problem.first_claims.get(job)
         reservation = None
         if claim and claim.start_by is not None:
@@ -164,7 +166,7 @@ class PlanWriter:
             for at, job, cause in notices(self._state)
         ]
 
-    def _wait(self, job: Job) -> schema.Wait:
+    def _wait(self, job: PlannedJob) -> schema.Wait:
         reason, message = self._waits.explain(job) if self._waits else (plain_reason(self._state, job) or "", "")
         reservation, kept_nodes = None, []
         if held := self._state.reservations.of.get(job):
@@ -184,7 +186,7 @@ class PlanWriter:
             turn_at=None if job.turn_at is None else moment(job.turn_at),
         )
 
-    def _costs(self, charged: Sequence[Job]) -> dict[str, float]:
+    def _costs(self, charged: Sequence[PlannedJob]) -> dict[str, float]:
         """The priced hours that each job costs an hour, on the nodes that the plan gives it."""
         prices = PriceList(self._problem.policy.prices) if self._problem.policy.prices else None
         return {
@@ -192,7 +194,7 @@ class PlanWriter:
             for job in charged
         }
 
-    def _cost(self, job: Job, prices: PriceList | None) -> float:
+    def _cost(self, job: PlannedJob, prices: PriceList | None) -> float:
         mended = job.pieces and job.pieces.replacement and Change(self._state, job, job.pieces)
         by_role = mended.kept() if mended else self._state.by_role(job)
         types = [self._nodes[node].gpu_type for part in by_role for node in part]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpuplan.models.problem.elastic import Pieces, filled
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.schema.plan import ResizeReason
 from gpuplan.models.words import counted, listed
 from gpuplan.planner.report import phrases
@@ -15,7 +15,7 @@ from gpuplan.planner.state.placement import Placement
 class Change:
     """What a plan does to the size of one run that stays."""
 
-    def __init__(self, state: Placement, job: Job, pieces: Pieces) -> None:
+    def __init__(self, state: Placement, job: PlannedJob, pieces: Pieces) -> None:
         self._state, self.job, self._pieces = state, job, pieces
         self._reclaimed = [extra for extra in pieces.extras if extra not in state.where]
         self.given_up = [*self._reclaimed, *pieces.leaving]
@@ -57,7 +57,7 @@ class Change:
     def _steps(self) -> Iterator[str]:
         state = self._state
 
-        def where(pieces: list[Job]) -> str:
+        def where(pieces: list[PlannedJob]) -> str:
             nodes = [node for piece in pieces for node in state.where.get(piece, piece.home)]
             return phrases.where(state.topology, nodes)
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuplan.models.problem import fitting
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Role, Shape, Tier
+from gpuplan.models.problem.budgets import PlannedBudget
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole, Shape, Tier
 from gpuplan.models.problem.loads import Loads
 from gpuplan.models.problem.resources import GPUS, Floats, Vector, as_array, fits, plus
 from gpuplan.models.problem.segments import most_instances, openings
@@ -21,7 +21,7 @@ from gpuplan.planner.state.placement import Placement
 
 
 @dataclass(slots=True, eq=False)
-class Room:
+class SupposedRoom:
     """What each node has left on some supposition."""
 
     left: Floats
@@ -44,43 +44,43 @@ class Rooms:
         self._fits: dict[Hashable, bool] = {}
         self._outlines: dict[Hashable, Outline] = {}
         self._spare: dict[Hashable, int] = {}
-        self._own: dict[tuple[Budget, Room], dict[int, Vector]] = {}
-        self.empty = Room(state.topology.has)
+        self._own: dict[tuple[PlannedBudget, SupposedRoom], dict[int, Vector]] = {}
+        self.empty = SupposedRoom(state.topology.has)
 
     @cached_property
-    def free(self) -> Room:
+    def free(self) -> SupposedRoom:
         """As the plan leaves it."""
-        return Room(self._topology.has - self._loads.total())
+        return SupposedRoom(self._topology.has - self._loads.total())
 
     @cached_property
-    def unfunded(self) -> Room:
+    def unfunded(self) -> SupposedRoom:
         """Without the work that gives way to any funded job, unless both budgets are at the line."""
         funded, yields = Tier.FUNDED, self._state.yields
         return self._without([job.tier is not funded and yields(job) for job in self._jobs])
 
     @cached_property
-    def outside_shares(self) -> Room:
+    def outside_shares(self) -> SupposedRoom:
         """Without the unprotected work that is not within its share."""
         return self._without([job.until <= self._now and not job.within_share for job in self._jobs])
 
     @cached_property
-    def unprotected(self) -> Room:
+    def unprotected(self) -> SupposedRoom:
         """Without any unprotected work."""
         return self._without([job.until <= self._now for job in self._jobs])
 
     @cached_property
-    def before_starts(self) -> Room:
+    def before_starts(self) -> SupposedRoom:
         """Without the jobs that the plan starts."""
         return self._without([not job.running for job in self._jobs])
 
     @cached_property
-    def in_time(self) -> Room:
+    def in_time(self) -> SupposedRoom:
         """Without the work whose protection ends soon enough for a date."""
         latest = self._now + self._state.problem.policy.max_min_runtime + 1
         return self._without([job.until <= latest or job.ends <= latest for job in self._jobs])
 
     @cached_property
-    def limited(self) -> Room:
+    def limited(self) -> SupposedRoom:
         """Without the work that has a time limit."""
         return self._without([job.ends < math.inf for job in self._jobs])
 
@@ -88,17 +88,17 @@ class Rooms:
     def _loads(self) -> Loads:
         return Loads(self._topology, self._jobs, list(self._state.where.values()))
 
-    def _without(self, gone: list[bool]) -> Room:
-        return Room(self.free.left + self._loads.total(gone))
+    def _without(self, gone: list[bool]) -> SupposedRoom:
+        return SupposedRoom(self.free.left + self._loads.total(gone))
 
-    def fits(self, shape: Shape, room: Room, nodes: NodeSet) -> bool:
+    def fits(self, shape: Shape, room: SupposedRoom, nodes: NodeSet) -> bool:
         """Whether these nodes of a room would hold a job."""
         key = shape, room, nodes
         if (answer := self._fits.get(key)) is None:
             answer = self._fits[key] = self._judge(shape, room, nodes)
         return answer
 
-    def _judge(self, shape: Shape, room: Room, nodes: NodeSet) -> bool:
+    def _judge(self, shape: Shape, room: SupposedRoom, nodes: NodeSet) -> bool:
         for role in shape.roles:
             gpus, best_node = self.outline(room, nodes, role.nodes)
             if role.gpus > best_node[GPUS] or role.gpus * role.instances > gpus:
@@ -107,7 +107,7 @@ class Rooms:
                 return True
         return fitting.might_fit(self._topology, shape, room.left, nodes.mask)
 
-    def outline(self, room: Room, nodes: NodeSet, usable: NodeSet) -> Outline:
+    def outline(self, room: SupposedRoom, nodes: NodeSet, usable: NodeSet) -> Outline:
         """Of the nodes that lie in both sets. With none, the best has -1 GPUs."""
         key = room, nodes, usable
         if key not in self._outlines:
@@ -115,7 +115,7 @@ class Rooms:
             self._outlines[key] = _outline(left) if left.size else Outline(0, (-1,))
         return self._outlines[key]
 
-    def fits_beside_its_own(self, job: Job, room: Room, nodes: NodeSet) -> bool:
+    def fits_beside_its_own(self, job: PlannedJob, room: SupposedRoom, nodes: NodeSet) -> bool:
         """Whether `unprotected` or `outside_shares`, which holds a job, would do so if its own leaf's work stayed."""
         if job.budget is None or not (own := self._own_load(job.budget, room)):
             return True
@@ -125,7 +125,7 @@ class Rooms:
         left[:, list(own)] -= as_array(list(own.values()), len(left))
         return fitting.might_fit(self._topology, job.shape, left, nodes.mask)
 
-    def _nodes_to_spare(self, role: Role, room: Room, nodes: NodeSet) -> int:
+    def _nodes_to_spare(self, role: PlannedRole, room: SupposedRoom, nodes: NodeSet) -> int:
         """How many nodes, whichever they are, a room could lose and still hold a role."""
         key = role, room, nodes
         if key not in self._spare:
@@ -135,7 +135,7 @@ class Rooms:
             self._spare[key] = surplus // (segments_a_node * role.segment)
         return self._spare[key]
 
-    def _own_load(self, leaf: Budget, room: Room) -> dict[int, Vector]:
+    def _own_load(self, leaf: PlannedBudget, room: SupposedRoom) -> dict[int, Vector]:
         """What a leaf's jobs take of each node, of those that the room is without. Spare work gives way to any job."""
         if (leaf, room) not in self._own:
             own = self._own[leaf, room] = {}

@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from gpuplan.models.problem import Problem, fitting
-from gpuplan.models.problem.jobs import Job, Role
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole
 from gpuplan.models.problem.resources import GPUS, Floats, Mask
 from gpuplan.models.problem.segments import Openings, most_instances, openings, segments_by
 from gpuplan.models.problem.topology import DOMAIN, NodeSet
 from gpuplan.models.words import counted
-from gpuplan.planner.report.rooms import Room, Rooms
+from gpuplan.planner.report.rooms import Rooms, SupposedRoom
 
 _RESOURCE_WORDS = {"cpus": "CPUs", "memory_gib": "memory"}
 
@@ -26,7 +26,7 @@ class Shortages:
         self._resources = [_RESOURCE_WORDS.get(name, name) for name in problem.resources.names]
         self._said: dict[Hashable, str] = {}
 
-    def of(self, job: Job, room: Room, nodes: NodeSet) -> str:
+    def of(self, job: PlannedJob, room: SupposedRoom, nodes: NodeSet) -> str:
         """For a job that these nodes of the room do not hold."""
         names = [role.name for role in job.spec.roles]
         key = job.shape, room, nodes, *names
@@ -34,7 +34,7 @@ class Shortages:
             self._said[key] = self._of_job(job, names, room, nodes)
         return self._said[key]
 
-    def _of_job(self, job: Job, names: list[str], room: Room, nodes: NodeSet) -> str:
+    def _of_job(self, job: PlannedJob, names: list[str], room: SupposedRoom, nodes: NodeSet) -> str:
         if not names:
             return self._of_role(job.shape.roles[0], room, nodes, "") or "does not hold it"
         within = job.shape.within
@@ -46,7 +46,7 @@ class Shortages:
                 return f"has no {within} that holds all of role {name}"
         return "holds each role alone, but not all together" + (f" within one {within}" if within else "")
 
-    def _of_role(self, role: Role, room: Room, nodes: NodeSet, name: str) -> str | None:
+    def _of_role(self, role: PlannedRole, room: SupposedRoom, nodes: NodeSet, name: str) -> str | None:
         """None if the role would fit alone."""
         most_gpus = self._rooms.outline(room, nodes, role.nodes).best_node[GPUS]
         if most_gpus < role.gpus:
@@ -67,7 +67,7 @@ class Shortages:
         count, where = self._best(role, found, most)
         return f"holds {f'only {count:,}' if count else 'none'} {instances}{where}"
 
-    def _lacking(self, role: Role, left: Floats, usable: Mask) -> str | None:
+    def _lacking(self, role: PlannedRole, left: Floats, usable: Mask) -> str | None:
         """The first resource that keeps a role out of a room which has the GPUs for it."""
         needed = [resource for resource, amount in enumerate(role.need) if amount and resource != GPUS]
         if not needed:
@@ -81,7 +81,7 @@ class Shortages:
                 return self._resources[resource]
         return self._resources[needed[-1]]
 
-    def _best(self, role: Role, found: Openings, most: int) -> tuple[int, str]:
+    def _best(self, role: PlannedRole, found: Openings, most: int) -> tuple[int, str]:
         """The most instances that fit, and where: at the level that holds back the rest."""
         topology, anywhere = self._topology, int(found.counts.sum())
         if anywhere and role.segment > 1 and not most:

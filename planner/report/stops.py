@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 
-from gpuplan.models.problem.budgets import Budget
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.budgets import PlannedBudget
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.precedence import outranks
 from gpuplan.models.words import clock, counted, listed
 from gpuplan.planner.report import phrases
@@ -25,14 +25,16 @@ _RIGHTS = {
 class Stops:
     """`held` is the GPUs that count against each leaf's target."""
 
-    def __init__(self, state: Placement, held: Counter[Budget | None], started_by: Mapping[Job, str]) -> None:
+    def __init__(
+        self, state: Placement, held: Counter[PlannedBudget | None], started_by: Mapping[PlannedJob, str]
+    ) -> None:
         self._started_by = started_by
         self._state, self._nodes, self._now = state, state.topology.nodes, state.problem.now
         self._standing = cache(lambda leaf: phrases.standing(leaf, held[leaf]))
         windows = (claim for claim in state.problem.calendar.claims if claim.reason == "maintenance")
         self._in_maintenance = {node for window in windows if window.start <= self._now for node in window.nodes}
 
-    def explain(self, job: Job) -> str:
+    def explain(self, job: PlannedJob) -> str:
         """What it gives up and why, and what becomes of it."""
         gpus = job.spec.gpus_in(job.spec.run) if job.spec.run else job.gpus
         room = counted(gpus, "GPU") if gpus else "its room"
@@ -50,24 +52,24 @@ class Stops:
         takers = self._takers(job)
         return f"{job.id} gives up {room} {self._purpose(job, takers)}. {self._grounds(job, takers)} {fate}"
 
-    def _first_claim(self, job: Job) -> str:
+    def _first_claim(self, job: PlannedJob) -> str:
         claim = self._state.problem.first_claims.get(job)
         if claim is None or claim.start_by is None:
             return ""
         when = "as soon as it has exited" if claim.start_by <= self._now else f"at {clock(claim.start_by, self._now)}"
         return f" It is promised {phrases.where(self._state.topology, claim.start_on)} {when}."
 
-    def _nodes_that_are(self, job: Job, state: str) -> list[int]:
+    def _nodes_that_are(self, job: PlannedJob, state: str) -> list[int]:
         return [node for node in dict.fromkeys(job.home) if self._nodes[node].state == state]
 
-    def _loss(self, job: Job) -> str:
+    def _loss(self, job: PlannedJob) -> str:
         """How its gang was broken."""
         if down := self._nodes_that_are(job, "down"):
             return f"{phrases.where(self._state.topology, down)} went down"
         short = f"it has nodes for only {len(job.home):,} of its {counted(job.spec.instance_count, 'instance')}"
         return short + ", which is below its min_instances" * job.spec.elastic
 
-    def _takers(self, job: Job) -> list[Job]:
+    def _takers(self, job: PlannedJob) -> list[PlannedJob]:
         """The jobs that arrive on its nodes, the one with the strongest right first."""
         state = self._state
         takers = list({other: None for node in job.home for other in state.on[node] if other in state.arrivals})
@@ -75,7 +77,7 @@ class Stops:
             takers.sort(key=lambda other: (-other.right, -other.tier, other.index))
         return takers
 
-    def _purpose(self, job: Job, takers: list[Job]) -> str:
+    def _purpose(self, job: PlannedJob, takers: list[PlannedJob]) -> str:
         if takers:
             names = list(dict.fromkeys(other.id for other in takers))
             return f"on {phrases.where(self._state.topology, job.home)} for {listed(names)}"
@@ -83,7 +85,7 @@ class Stops:
             return f"so that {phrases.cap_owner(cap)} stays within its {phrases.cap_field(cap)} of {cap.most:,}"
         return "to make room"
 
-    def _grounds(self, job: Job, takers: list[Job]) -> str:
+    def _grounds(self, job: PlannedJob, takers: list[PlannedJob]) -> str:
         """Why it is this job that gives way."""
         if job.tier is Tier.SPARE:
             return "It is spare work."

@@ -7,8 +7,8 @@ from collections.abc import Hashable
 from functools import cache
 
 from gpuplan.models import schema
-from gpuplan.models.problem.budgets import Budget, Cap
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.budgets import Cap, PlannedBudget
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.words import clock, counted
 from gpuplan.planner.prepare.requests import request_of
 from gpuplan.planner.report import phrases
@@ -23,7 +23,7 @@ _BY_NODE_STATE = {"maintenance", "nodes_unavailable"}
 """Those that no booking would end."""
 
 
-def plain_reason(state: Placement, job: Job) -> str | None:
+def plain_reason(state: Placement, job: PlannedJob) -> str | None:
     """The reason, where it takes no search."""
     if not job.possible:
         return "impossible"
@@ -40,7 +40,7 @@ def plain_reason(state: Placement, job: Job) -> str | None:
 class Waits:
     """Each part of a message is worked out once for all the jobs that share it."""
 
-    def __init__(self, snapshot: schema.Snapshot, state: Placement, held: Counter[Budget | None]) -> None:
+    def __init__(self, snapshot: schema.Snapshot, state: Placement, held: Counter[PlannedBudget | None]) -> None:
         self._snapshot, self._state, self._now = snapshot, state, state.problem.now
         self._obstacles = Obstacles(state, held)
         self._standing = cache(lambda leaf: phrases.standing(leaf, held[leaf]))
@@ -50,7 +50,7 @@ class Waits:
         firsts = (job for job in state.problem.startable if job.turn_at is not None and not job.spec.expedite)
         self._first_in_line = {job.budget: job for job in firsts if not state.holds[job.index]}
 
-    def explain(self, job: Job) -> tuple[str, str]:
+    def explain(self, job: PlannedJob) -> tuple[str, str]:
         """The reason and the message."""
         request = job.shape, request_of(job.spec)
         if (need := self._needs.get(request)) is None:
@@ -74,7 +74,7 @@ class Waits:
             cause = self._said[likeness] = self._cause(job, need)
         return cause.reason, f"{job.id} {cause.text}{self._turn(job) if cause.turn_helps else ''}"
 
-    def _plain(self, job: Job, reason: str, need: str) -> str:
+    def _plain(self, job: PlannedJob, reason: str, need: str) -> str:
         if reason == "impossible":
             spec = job.spec
             key = request_of(spec), job.caps
@@ -90,7 +90,7 @@ class Waits:
             return f"waits for {need}, and may preempt nothing. Its turn has come, so it has the next room on {nodes}."
         return f"waits for {need}; {self._at_its_cap(self._state.cap_in_the_way(job))}"
 
-    def _cause(self, job: Job, need: str) -> Cause:
+    def _cause(self, job: PlannedJob, need: str) -> Cause:
         """For a job whose reason takes a search."""
         obstacles, spec = self._obstacles, job.spec
         stay = self._state.problem.calendar.stay(job) if self._state.problem.calendar.claims else None
@@ -104,7 +104,7 @@ class Waits:
             text += obstacles.claims.booking_ahead(job)
         return Cause(cause.reason, text, cause.turn_helps)
 
-    def _promise(self, job: Job) -> str:
+    def _promise(self, job: PlannedJob) -> str:
         """Its nodes and date, and what ends at that date if something does."""
         date, nodes = self._state.reservations.of[job]
         promise = f"It is promised {phrases.where(self._state.topology, nodes)} at {clock(date, self._now)}"
@@ -132,7 +132,7 @@ class Waits:
             f"{owner} holds {held}, and its {field} is {cap.most:,}. It can start when enough of that work has ended."
         )
 
-    def _turn(self, job: Job) -> str:
+    def _turn(self, job: PlannedJob) -> str:
         """When its turn comes, why that has not helped, or who must go before it gets one."""
         if job.turn_at is None:
             first = self._first_in_line.get(job.budget)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import GPU_PARTS, Job
+from gpuplan.models.problem.jobs import GPU_PARTS, PlannedJob
 from gpuplan.models.problem.resources import GPUS, Vector, fits, minus, plus
 from gpuplan.planner.search.terms import Rate
 from gpuplan.planner.state.placement import Placement
@@ -19,7 +19,7 @@ class Giver(NamedTuple):
     weight: float
     """Of the whole job."""
     youth: int
-    job: Job
+    job: PlannedJob
     load: Vector
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuplan.models import tuning
 from gpuplan.models.problem import fitting
-from gpuplan.models.problem.jobs import Job, Role
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole
 from gpuplan.models.problem.resources import Floats, Mask, Vector, fits, times
 from gpuplan.models.problem.topology import DOMAIN
 from gpuplan.planner.search import levels
@@ -22,7 +22,7 @@ from gpuplan.planner.search.terms import Terms
 class Layout:
     """One attempt. It lifts the jobs in the way; the caller puts the job on the nodes, or undoes a failure."""
 
-    def __init__(self, tables: Tables, job: Job, terms: Terms) -> None:
+    def __init__(self, tables: Tables, job: PlannedJob, terms: Terms) -> None:
         self._tables, self._state, self._topology = tables, tables.state, tables.state.topology
         self._job, self._terms = job, terms
         self._held: list[tuple[int, Vector]] = []
@@ -96,7 +96,7 @@ class Layout:
             room[:, node] = most if min(most) >= 0 else -1
         return room
 
-    def _lay_role(self, role: Role, usable: Mask, avoid: Floats | None) -> list[int] | None:
+    def _lay_role(self, role: PlannedRole, usable: Mask, avoid: Floats | None) -> list[int] | None:
         """Once a victim has freed nodes that were not chosen, the rest of the role is quoted afresh."""
         if role.instances == 1:
             found = Quote(self._tables, self._job, role, self._terms, usable, avoid).best_node()
@@ -126,7 +126,7 @@ class Layout:
             usable = usable & self._left_to(role, laid)
         return laid
 
-    def _left_to(self, role: Role, laid: list[int]) -> Mask:
+    def _left_to(self, role: PlannedRole, laid: list[int]) -> Mask:
         """Where the rest of a role may go, given where some of it lies."""
         groups = self._topology.level(*role.levels)
         mask: Mask = groups == groups[laid[0]]
@@ -136,7 +136,7 @@ class Layout:
             mask &= ~np.isin(self._topology.level(DOMAIN), self._topology.level(DOMAIN)[laid])
         return mask
 
-    def _take(self, role: Role, segment: list[int]) -> list[int] | None:
+    def _take(self, role: PlannedRole, segment: list[int]) -> list[int] | None:
         """Clear and hold a segment's room. Returns the nodes that its victims leave."""
         freed: list[int] = []
         for node, count in Counter(segment).items() if len(segment) > 1 else ((segment[0], 1),):

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuplan.models import tuning
 from gpuplan.models.problem import fitting
-from gpuplan.models.problem.jobs import Role, Shape
+from gpuplan.models.problem.jobs import PlannedRole, Shape
 from gpuplan.models.problem.resources import GPUS, Floats, Ints, Mask
 from gpuplan.models.problem.segments import Openings, most_instances, openings, segments_by
 from gpuplan.models.problem.topology import Topology
@@ -24,7 +24,7 @@ class _Asker(NamedTuple):
     fits: Callable[[Mask], bool]
 
 
-def narrow_for_role(topology: Topology, role: Role, left: Floats, usable: Mask) -> Mask:
+def narrow_for_role(topology: Topology, role: PlannedRole, left: Floats, usable: Mask) -> Mask:
     """The usable nodes, or fewer that hold the role too."""
     room = openings(role, left, usable)
 

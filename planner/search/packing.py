@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuplan.models import tuning
 from gpuplan.models.costs import PriceList
-from gpuplan.models.problem.jobs import Role
+from gpuplan.models.problem.jobs import PlannedRole
 from gpuplan.models.problem.resources import GPUS, Floats, Ints, fits_on
 from gpuplan.models.problem.topology import DOMAIN, NodeSet
 from gpuplan.planner.compass.slots import rack_fit
@@ -20,7 +20,7 @@ class Packing:
 
     def __init__(self, state: Placement) -> None:
         self._state, self._topology = state, state.topology
-        roles: Counter[Role] = Counter()
+        roles: Counter[PlannedRole] = Counter()
         for shape, jobs in Counter(job.shape for job in state.problem.jobs).items():
             for role in shape.roles:
                 roles[role] += jobs * role.instances
@@ -37,7 +37,7 @@ class Packing:
             else None
         )
 
-    def dislike(self, role: Role, nodes: Ints, most: Floats, displacing: bool) -> Floats:
+    def dislike(self, role: PlannedRole, nodes: Ints, most: Floats, displacing: bool) -> Floats:
         """For putting an instance on each of these nodes. `most` is every node's room."""
         points: Floats = self._dislike[nodes]
         if self._state.reservations.of:
@@ -66,7 +66,7 @@ class Packing:
         lacking: Floats = room[GPUS] - usable
         return lacking
 
-    def _newly_stranded(self, role: Role, room: Floats) -> Floats:
+    def _newly_stranded(self, role: PlannedRole, room: Floats) -> Floats:
         """How many more GPUs would be stranded with an instance in each room."""
         before, after = room[GPUS], room[GPUS] - role.gpus
         for resource, usual in self._per_gpu:
@@ -75,13 +75,13 @@ class Packing:
         lost: Floats = before - after - role.gpus
         return np.minimum(lost, 4, out=lost)
 
-    def _lopsided(self, role: Role) -> Floats:
+    def _lopsided(self, role: PlannedRole) -> Floats:
         """How much more of each make's CPUs, memory and so on an instance takes than of its GPUs. At most 1."""
         parts = np.array(role.need, dtype=float)[:, None] / self._makes_have
         excess: Floats = parts.max(axis=0) - parts[GPUS]
         return excess
 
-    def _scarcity(self, roles: Counter[Role]) -> Floats:
+    def _scarcity(self, roles: Counter[PlannedRole]) -> Floats:
         """Nodes ranked by how much of them the jobs that cannot go everywhere ask for."""
         topology = self._topology
         asked: Counter[NodeSet] = Counter()
@@ -112,7 +112,7 @@ def _ranks(values: Floats) -> Floats:
     return ranks / max(1, len(distinct) - 1)
 
 
-def _usual_needs(roles: Counter[Role], resources: int) -> list[tuple[int, float]]:
+def _usual_needs(roles: Counter[PlannedRole], resources: int) -> list[tuple[int, float]]:
     """Each resource that most instances need beside GPUs, with the mean for a GPU."""
     gpus = sum(role.gpus * instances for role, instances in roles.items())
     usual = []

@@ -12,7 +12,7 @@ import numpy as np
 from gpuplan.models import tuning
 from gpuplan.models.problem import fitting
 from gpuplan.models.problem.budgets import Cap
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.precedence import is_ahead_of_turn, shares_a_cap
 from gpuplan.models.problem.reservations import Access
 from gpuplan.models.problem.resources import fits
@@ -32,12 +32,12 @@ class Placer:
         self._room: dict[Hashable, tuple[int, int]] = {}
         """The table's version, and the number of reservations, with which each found room."""
         self._largest_node = max((pool.size for pool in state.topology.pools), default=0)
-        self._members: defaultdict[Cap, list[Job]] = defaultdict(list)
+        self._members: defaultdict[Cap, list[PlannedJob]] = defaultdict(list)
         for job in chain((job for job in state.problem.jobs if job.caps), *state.problem.twins.values()):
             for cap, _ in job.caps:
                 self._members[cap].append(job)
 
-    def place(self, job: Job, terms: Terms = FREE, access: Access | None = None) -> bool:
+    def place(self, job: PlannedJob, terms: Terms = FREE, access: Access | None = None) -> bool:
         """Give a job that holds nothing the best room on these terms, taking out whoever is in its way."""
         state = self.state
         if terms is FREE and state.pools.free_gpus < job.gpus:
@@ -56,7 +56,7 @@ class Placer:
         state.undo(mark)
         return False
 
-    def place_on(self, job: Job, nodes: Sequence[int], terms: Terms) -> bool:
+    def place_on(self, job: PlannedJob, nodes: Sequence[int], terms: Terms) -> bool:
         """The same for exactly these nodes."""
         mark = self.state.mark()
         if Layout(self.tables, job, terms).clear(nodes) and self._make_way_under_caps(job, terms):
@@ -65,7 +65,7 @@ class Placer:
         self.state.undo(mark)
         return False
 
-    def access(self, job: Job, terms: Terms) -> Access:
+    def access(self, job: PlannedJob, terms: Terms) -> Access:
         """A job does not get the room of a victim that it may not stop by displacing the start that took it."""
         state = self.state
         access = state.access(job)
@@ -75,7 +75,7 @@ class Placer:
             return access.only(state.topology.subset(cleared), ~cleared)
         return access
 
-    def might_fit(self, job: Job, basis: Basis) -> bool:
+    def might_fit(self, job: PlannedJob, basis: Basis) -> bool:
         """Whether there could be room with all of a basis's jobs gone. It lifts nobody, so it is quick."""
         access, table = self.state.reservations.access(job), self.tables[basis]
         search = basis, job.shape, access.key
@@ -89,7 +89,7 @@ class Placer:
             self._room[search] = version
         return True
 
-    def least_price(self, job: Job, basis: Basis) -> float | None:
+    def least_price(self, job: PlannedJob, basis: Basis) -> float | None:
         """About the least that the job's room could cost. None if there is surely none."""
         table, usable, total = self.tables[basis], self.state.reservations.access(job).mask, 0.0
         for role in job.shape.roles:
@@ -102,11 +102,11 @@ class Placer:
             total += float(np.maximum(cheapest - tuning.DISPLACES, 0).sum()) * role.instances / nodes
         return total if total < math.inf else None
 
-    def may_have_free_room(self, job: Job) -> bool:
+    def may_have_free_room(self, job: PlannedJob) -> bool:
         """Whether it is worth asking if a job could lie somewhere else as well."""
         return job.shape.instances > 1 or (self.state.pools.free_gpus >= job.gpus and self.might_fit(job, FREE.basis))
 
-    def _make_way_under_caps(self, job: Job, terms: Terms) -> bool:
+    def _make_way_under_caps(self, job: PlannedJob, terms: Terms) -> bool:
         """A running job answers only to the caps under which something starts."""
         among = self.state.growing() if job.running else None
         if not self.state.cap_in_the_way(job, among):
@@ -115,7 +115,7 @@ class Placer:
             return False  # It has no claim to what a victim frees.
         return terms.rate is not None and terms.frees_caps and self._clear_caps(job, terms.rate, among)
 
-    def _clear_caps(self, job: Job, rate: Rate, among: Container[Cap] | None) -> bool:
+    def _clear_caps(self, job: PlannedJob, rate: Rate, among: Container[Cap] | None) -> bool:
         """Take out the cheapest jobs under each cap that is in this one's way. The caller undoes a failure."""
         state = self.state
         while cap := state.cap_in_the_way(job, among):
@@ -131,7 +131,7 @@ class Placer:
                 state.lift(priced.pop()[-1])
         return True
 
-    def save_victims(self, mark: int) -> list[Job]:
+    def save_victims(self, mark: int) -> list[PlannedJob]:
         """Keep those displaced since the mark where they run, or else in free room. Returns the rest."""
         state, lost = self.state, []
         victims = state.displaced_since(mark)
@@ -143,14 +143,14 @@ class Placer:
                 lost.append(victim)
         return lost
 
-    def place_by_moving(self, job: Job, onward: Terms = FREE) -> bool:
+    def place_by_moving(self, job: PlannedJob, onward: Terms = FREE) -> bool:
         """Move jobs out of the way, to room that they find on the `onward` terms. One that finds none stays."""
-        state, staying = self.state, set[Job]()
+        state, staying = self.state, set[PlannedJob]()
 
-        def moves(other: Job) -> bool:
+        def moves(other: PlannedJob) -> bool:
             return other not in staying and (job.spec.preempts or not other.running)
 
-        def finds_room(other: Job) -> bool:
+        def finds_room(other: PlannedJob) -> bool:
             return self.place(other) or (other.tier is Tier.FUNDED and other.preempts and self.place(other, onward))
 
         terms = narrowed(self.bases.moving, moves, frees_caps=False)._replace(waste=0)
@@ -165,7 +165,7 @@ class Placer:
             staying.add(stuck)
         return False
 
-    def go_home(self, job: Job, rate: Rate) -> bool:
+    def go_home(self, job: PlannedJob, rate: Rate) -> bool:
         """Put a job that holds nothing back where it runs, taking out jobs that have a rate."""
         state = self.state
         if job.core and job.core not in state.where:
@@ -186,7 +186,7 @@ class Placer:
         state.put(job, job.home)
         return True
 
-    def reprieve(self, job: Job) -> bool:
+    def reprieve(self, job: PlannedJob) -> bool:
         """Let a victim or a mover stay where it runs, by finding free room for those who arrive there."""
         state = self.state
         if job.must_leave or (job not in state.where and state.pools.free_gpus < job.gpus):
@@ -210,7 +210,7 @@ class Placer:
         return False
 
 
-def widest_first(jobs: Iterable[Job]) -> list[Job]:
+def widest_first(jobs: Iterable[PlannedJob]) -> list[PlannedJob]:
     """The order in which jobs pack best. Extras come after the jobs that they belong to."""
     return sorted(
         jobs,

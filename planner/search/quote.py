@@ -12,7 +12,7 @@ from itertools import count
 import numpy as np
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Job, Role, Tier
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole, Tier
 from gpuplan.models.problem.resources import GPUS, Floats, Mask, fits, instances_in, instances_on
 from gpuplan.models.problem.segments import Openings, cheapest
 from gpuplan.planner.search.clearing import Giver, cheapest_clearing, givers_on, with_givers_gone
@@ -44,7 +44,13 @@ class Quote:
     """Good until the placement changes."""
 
     def __init__(
-        self, tables: Tables, job: Job, role: Role, terms: Terms, usable: Mask, avoid: Floats | None = None
+        self,
+        tables: Tables,
+        job: PlannedJob,
+        role: PlannedRole,
+        terms: Terms,
+        usable: Mask,
+        avoid: Floats | None = None,
     ) -> None:
         self._tables, self._state, self._role, self._terms = tables, tables.state, role, terms
         self._weight, self._table = job.shape.weight, tables[terms.basis]

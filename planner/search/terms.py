@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from gpuplan.models import tuning
 from gpuplan.models.objective import scale
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.planner.state.placement import Placement
 
-Rate = Callable[[Job], float | None]
+Rate = Callable[[PlannedJob], float | None]
 """The price of each GPU that a job gives up, or None if it stays."""
 
 
@@ -21,7 +21,7 @@ class Basis:
     """Terms that many jobs seek room on, so that a table of them is worth keeping."""
 
     rate: Rate | None
-    closes: Callable[[Job], bool] | None = None
+    closes: Callable[[PlannedJob], bool] | None = None
     """Whether a job rules its whole node out."""
 
 
@@ -30,7 +30,7 @@ class Terms(NamedTuple):
 
     basis: Basis
     rate: Rate | None
-    also: Sequence[Job] = ()
+    also: Sequence[PlannedJob] = ()
     waste: float = tuning.SOME_WASTE
     """How much of a victim's room beyond the job's needs is reckoned as lost, and not as room for others."""
     frees_caps: bool = True
@@ -39,7 +39,7 @@ class Terms(NamedTuple):
 FREE = Terms(Basis(None), None)
 
 
-def narrowed(basis: Basis, gives_way: Callable[[Job], bool], frees_caps: bool = True) -> Terms:
+def narrowed(basis: Basis, gives_way: Callable[[PlannedJob], bool], frees_caps: bool = True) -> Terms:
     """Terms on which only some of the basis's jobs give way, at its prices."""
     rate = basis.rate or (lambda _: None)
     return Terms(basis, lambda other: rate(other) if gives_way(other) else None, frees_caps=frees_caps)
@@ -80,7 +80,7 @@ class _Rates:
         self._latest = round(problem.now + problem.policy.max_min_runtime, 6)
         self._per_second = tuning.POINTS_AN_HOUR * scale(problem.policy.weights, True) / 3600
 
-    def anything(self, job: Job) -> float | None:
+    def anything(self, job: PlannedJob) -> float | None:
         if not (job.reclaimable or self._state.yields(job)):
             return None
         tally = self._state.tally
@@ -88,15 +88,15 @@ class _Rates:
         delay = tuning.NOTICE_AN_HOUR * job.notice_left / 3600
         return (rate * tuning.WITHIN_SHARE if job.within_share else rate) + delay
 
-    def outside_shares(self, job: Job) -> float | None:
+    def outside_shares(self, job: PlannedJob) -> float | None:
         return None if job.within_share or job.protected or job.right else self.anything(job)
 
-    def moving(self, job: Job) -> float | None:
+    def moving(self, job: PlannedJob) -> float | None:
         if not self._state.shiftable(job):
             return None
         return job.shape.instances * (tuning.MOVING_ANYWAY if job in self._state.arrivals else 1)
 
-    def later(self, job: Job) -> float | None:
+    def later(self, job: PlannedJob) -> float | None:
         until = min(job.until, job.ends)
         if until > self._latest:
             return None
@@ -105,13 +105,13 @@ class _Rates:
         loss *= tuning.WITHIN_SHARE if job.within_share or job.part else 1
         return loss + self._per_second * max(0.0, until - self._state.problem.now)
 
-    def arrives_for_good(self, job: Job) -> bool:
+    def arrives_for_good(self, job: PlannedJob) -> bool:
         return min(job.until, job.ends) > self._latest and job in self._state.arrivals
 
-    def ending(self, job: Job) -> float | None:
+    def ending(self, job: PlannedJob) -> float | None:
         return None if job.ends == math.inf else job.ends - self._state.problem.now
 
-    def emptying(self, job: Job) -> float:
+    def emptying(self, job: PlannedJob) -> float:
         """The seconds that it may yet run. Work that the planner must leave alone for long may never end."""
         longest = self._state.problem.policy.lookback + 1
         return min(

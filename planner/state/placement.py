@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from gpuplan.models.objective import Tally
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.budgets import Budget, Cap
+from gpuplan.models.problem.budgets import Cap, PlannedBudget
 from gpuplan.models.problem.elastic import open_to_a_segment
-from gpuplan.models.problem.jobs import Job, Right
+from gpuplan.models.problem.jobs import PlannedJob, Right
 from gpuplan.models.problem.reservations import Access, Reservations
 from gpuplan.models.problem.resources import GPUS, Vector, minus, plus
 from gpuplan.models.problem.room import Room, keeps_its_shape
@@ -26,20 +26,20 @@ class Placement(Room):
         super().__init__(problem.topology)
         self.problem = problem
         self.tally = Tally(problem)
-        self.where: dict[Job, Nodes] = {}
+        self.where: dict[PlannedJob, Nodes] = {}
         self.holds = bytearray(len(problem.jobs))
         """Whether the job of each index holds room, itself or as its twin on booked nodes."""
-        self.on: list[dict[Job, Vector]] = [{} for _ in self.left]
+        self.on: list[dict[PlannedJob, Vector]] = [{} for _ in self.left]
         """What each job takes of each node."""
-        self.of_leaf: defaultdict[Budget | None, dict[Job, None]] = defaultdict(dict)
-        self.arrivals: dict[Job, None] = {}
+        self.of_leaf: defaultdict[PlannedBudget | None, dict[PlannedJob, None]] = defaultdict(dict)
+        self.arrivals: dict[PlannedJob, None] = {}
         """The jobs that start or move."""
-        self.victims: dict[Job, None] = {}
+        self.victims: dict[PlannedJob, None] = {}
         """The jobs that are reclaimed."""
-        self.extras: defaultdict[Job, dict[Job, None]] = defaultdict(dict)
+        self.extras: defaultdict[PlannedJob, dict[PlannedJob, None]] = defaultdict(dict)
         """Those of each job that hold room."""
         self.floor_held = {floor: floor.held for floor in problem.floors}
-        self.thinned: Counter[Budget | None] = Counter()
+        self.thinned: Counter[PlannedBudget | None] = Counter()
         """How many of the jobs by which each leaf's floors were reckoned are reclaimed."""
         self.filled: Counter[Headroom] = Counter()
         """The parts of all the starts that are within their shares, and of the jobs that wait for a checkpoint."""
@@ -49,7 +49,7 @@ class Placement(Room):
         self.touched: list[int] = []
         """Every node that has changed, in order, for those who keep an index."""
         self._starts_under: Counter[Cap] = Counter()
-        self._log: list[tuple[Job, Nodes]] = []
+        self._log: list[tuple[PlannedJob, Nodes]] = []
         self._settle_running_jobs()
         self.tally.count_at_home(self.where)
         self.pools = Pools(problem.topology, self.left, problem.policy.max_avoidable_partial_nodes)
@@ -80,12 +80,12 @@ class Placement(Room):
     def worth(self) -> int:
         return self.tally.total
 
-    def put(self, job: Job, nodes: Sequence[int]) -> None:
+    def put(self, job: PlannedJob, nodes: Sequence[int]) -> None:
         """Lay a job on exactly these nodes."""
         self._log.append((job, self.where.get(job, ())))
         self._set(job, job.home if job.running and job.is_at_home(nodes) else tuple(nodes))
 
-    def lift(self, job: Job) -> Nodes:
+    def lift(self, job: PlannedJob) -> Nodes:
         """Take a job out, if it is in, and return the nodes that are left.
 
         Its extras go with it. One that runs takes along those that its job would gain, as no resize does both.
@@ -100,14 +100,14 @@ class Placement(Room):
         self._set(job, ())
         return nodes
 
-    def by_role(self, job: Job) -> list[list[int]]:
+    def by_role(self, job: PlannedJob) -> list[list[int]]:
         """The nodes of a job that holds room, with those of its extras."""
         held = [list(part) for _, part in job.shape.by_role(self.where[job])]
         for extra in self.extras.get(job, ()):
             held[extra.position] += self.where[extra]
         return held
 
-    def access(self, job: Job) -> Access:
+    def access(self, job: PlannedJob) -> Access:
         """Where a job may arrive now. An extra must agree with the rest of its job, which must not be shrinking."""
         access, core = self.reservations.access(job), job.core
         if not (job.extra and core and core.whole):
@@ -118,7 +118,7 @@ class Placement(Room):
             mask = self.topology.mask_of(())
         return access.only(self.topology.subset(mask), mask)
 
-    def shrinks(self, job: Job) -> bool:
+    def shrinks(self, job: PlannedJob) -> bool:
         """Whether any extra of a run is reclaimed."""
         return job.pieces is not None and not self.victims.keys().isdisjoint(job.pieces.extras)
 
@@ -132,11 +132,11 @@ class Placement(Room):
     def mark(self) -> int:
         return len(self._log)
 
-    def changed_since(self, mark: int) -> dict[Job, Nodes]:
+    def changed_since(self, mark: int) -> dict[PlannedJob, Nodes]:
         """The jobs touched since a mark, each with where it lay then."""
         return dict(reversed(self._log[mark:]))
 
-    def displaced_since(self, mark: int) -> list[Job]:
+    def displaced_since(self, mark: int) -> list[PlannedJob]:
         """The jobs that held room at the mark and hold none now."""
         return [job for job, was in self.changed_since(mark).items() if was and job not in self.where]
 
@@ -146,29 +146,29 @@ class Placement(Room):
                 self._set(job, nodes)
         del self._log[mark:]
 
-    def yields(self, job: Job) -> bool:
+    def yields(self, job: PlannedJob) -> bool:
         """Whether a job that holds room may be taken out of the plan by anyone at all."""
         if job.running:
             return job.reclaimable or (job.must_leave and self.problem.policy.reclaim)
         return job.right < Right.BOOKING
 
-    def shiftable(self, job: Job) -> bool:
+    def shiftable(self, job: PlannedJob) -> bool:
         """Whether a job may be given other nodes."""
         return (job.movable or not job.running) and not (job.growth and self.extras[job])
 
-    def is_surplus(self, job: Job) -> bool:
+    def is_surplus(self, job: PlannedJob) -> bool:
         """Whether its leaf's floors would hold without it, though not perhaps without others too."""
         return not job.floors or all(self.floor_held[floor] - job.shape.amount >= floor.amount for floor in job.floors)
 
-    def is_beyond_its_share(self, job: Job) -> bool:
+    def is_beyond_its_share(self, job: PlannedJob) -> bool:
         """Whether they would hold without it and all others of which this is so."""
         return not job.floors or not (job.within_share or self.thinned[job.budget])
 
-    def is_missed(self, job: Job) -> bool:
+    def is_missed(self, job: PlannedJob) -> bool:
         """Whether a job that holds nothing would help to hold a floor that its leaf is below."""
         return any(self.floor_held[floor] < floor.amount for floor in job.floors)
 
-    def has_headroom(self, job: Job) -> bool:
+    def has_headroom(self, job: PlannedJob) -> bool:
         """Whether a job that holds nothing is within its share beside its leaf's starts."""
         if job.part is None or job.awaits_checkpoint:
             return False
@@ -178,7 +178,7 @@ class Placement(Room):
     def score(self) -> Score:
         return Score(rights_served(self.problem, self.where, self.victims), self.worth)
 
-    def accepts(self, job: Job, nodes: Sequence[int]) -> bool:
+    def accepts(self, job: PlannedJob, nodes: Sequence[int]) -> bool:
         """Whether a job that holds nothing could be put on exactly these nodes."""
         return (
             keeps_its_shape(self.topology, job.shape, nodes)
@@ -198,7 +198,7 @@ class Placement(Room):
         """The caps under which a job starts. Any other may stay exceeded."""
         return {cap for cap, starts in self._starts_under.items() if starts}
 
-    def _set(self, job: Job, nodes: Nodes) -> None:
+    def _set(self, job: PlannedJob, nodes: Nodes) -> None:
         if old := self.where.pop(job, ()):
             self._enter(job, old, -1)
             self.arrivals.pop(job, None)
@@ -217,7 +217,7 @@ class Placement(Room):
         elif job.running and not job.must_leave:
             self.victims[job] = None
 
-    def _enter(self, job: Job, nodes: Nodes, sign: int) -> None:
+    def _enter(self, job: PlannedJob, nodes: Nodes, sign: int) -> None:
         at_home = nodes is job.home
         self.tally.count(job, sign, job.running and not at_home)
         loads, left, on = job.shape.loads(nodes), self.left, self.on

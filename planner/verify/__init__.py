@@ -15,7 +15,7 @@ from typing import Any
 
 from gpuplan.models.reading import as_snapshot
 from gpuplan.models.schema import Plan, Snapshot
-from gpuplan.planner.verify.cluster import Cluster
+from gpuplan.planner.verify.cluster import Facts
 from gpuplan.planner.verify.decisions import read_decisions
 from gpuplan.planner.verify.names import Fault, misnamed
 from gpuplan.planner.verify.outcome import Outcome
@@ -23,15 +23,15 @@ from gpuplan.planner.verify.rules import RULES
 from gpuplan.planner.verify.rules.objective import worth
 from gpuplan.planner.verify.rules.rights import rights_served
 
-__all__ = ["Cluster", "Fault", "check", "score", "verify"]
+__all__ = ["Facts", "Fault", "check", "score", "verify"]
 
 
 def verify(snapshot: Snapshot | Mapping[str, Any], plan: Plan) -> list[Fault]:
     """Every fault of the plan. A legal plan has none."""
-    return check(Cluster(as_snapshot(snapshot), {resize.job for resize in plan.resize}), plan)
+    return check(Facts(as_snapshot(snapshot), {resize.job for resize in plan.resize}), plan)
 
 
-def check(cluster: Cluster, plan: Plan) -> list[Fault]:
+def check(cluster: Facts, plan: Plan) -> list[Fault]:
     """The same, for checking several plans of one snapshot that replace the same jobs' lost instances."""
     decisions = read_decisions(cluster, plan)
     faults = list(misnamed(cluster, plan, decisions))
@@ -41,7 +41,7 @@ def check(cluster: Cluster, plan: Plan) -> list[Fault]:
     return [Fault(rule.__name__, message) for rule in RULES for message in rule(outcome)]
 
 
-def score(cluster: Cluster, plan: Plan) -> tuple[tuple[Any, ...], int]:
+def score(cluster: Facts, plan: Plan) -> tuple[tuple[Any, ...], int]:
     """The rights that a plan serves, strongest first, and its worth. The higher score is the better plan."""
     decisions = read_decisions(cluster, plan)
     if decisions is None:

@@ -11,7 +11,7 @@ from operator import itemgetter
 import numpy as np
 
 from gpuplan.models import schema
-from gpuplan.planner.verify.asks import Ask, Role, Share, layout_of
+from gpuplan.planner.verify.asks import Ask, CheckedRole, Share, layout_of
 from gpuplan.planner.verify.fitting import Space
 from gpuplan.planner.verify.jobs import Fields
 from gpuplan.planner.verify.nodes import GPU_TYPE, GPUS, Amounts, Mask, Nodes, NodeSet, Resources
@@ -34,7 +34,7 @@ class AskReader:
         runs = filter(None, map(itemgetter("run"), jobs))
         self.nodes = Nodes(snapshot, self._resources, in_use=set().union(*[run.nodes for run in runs]))
         self.empty = Space(self.nodes, self.nodes.has)
-        self._roles: list[Role] = []
+        self._roles: list[CheckedRole] = []
         self._matches: dict[Hashable, NodeSet] = {}
         self._labelled: dict[Hashable, Mask] = {}
         self._shares: dict[Hashable, Share] = {}
@@ -65,7 +65,7 @@ class AskReader:
             roles, within, len(needs), gpus, needs, tuple(numbers), share, amount, layout, lies_anywhere, elastic
         )
 
-    def _first_named(self, role: Role) -> int:
+    def _first_named(self, role: CheckedRole) -> int:
         """The share of a job with no GPU is reckoned in a named resource, if it needs one."""
         return next((row for row in self._resources.named_rows if role.need[row]), GPUS)
 
@@ -78,9 +78,9 @@ class AskReader:
             self._shares[resource, matches] = self._shares.setdefault((resource, share.nodes), share)
         return self._shares[resource, matches]
 
-    def _role(self, job: schema.Job, given: schema.Instances) -> Role:
+    def _role(self, job: schema.Job, given: schema.Instances) -> CheckedRole:
         instances, segment = given.instances, given.segment
-        role = Role(
+        role = CheckedRole(
             instances,
             self._resources.need(given),
             given.gpus_per_instance,
@@ -95,7 +95,7 @@ class AskReader:
             role.segment = self._auto_segment(role, job.within)
         return role
 
-    def _auto_segment(self, role: Role, within: str | None) -> int:
+    def _auto_segment(self, role: CheckedRole, within: str | None) -> int:
         """All its instances, or else the largest usual size that divides them and fits the empty cluster.
 
         It divides the minimum too.

@@ -10,7 +10,7 @@ from gpuplan.planner.verify.nodes import Need, NodeList, NodeSet
 
 
 @dataclass(slots=True, eq=False)
-class Role:
+class CheckedRole:
     """Like instances: a role, or all those of a job that names none."""
 
     instances: int
@@ -51,7 +51,7 @@ class Share:
 class Ask:
     """Jobs that ask in the same words have one."""
 
-    roles: list[Role]
+    roles: list[CheckedRole]
     within: str | None
     instances: int
     gpus: int
@@ -99,6 +99,6 @@ class Ask:
         return [need for each, need in zip(nodes, self.needs, strict=False) if each == node]
 
 
-def layout_of(role: Role, within: str | None) -> Hashable:
+def layout_of(role: CheckedRole, within: str | None) -> Hashable:
     spread = role.segment, role.distinct_nodes, role.distinct_domains, role.within, within
     return role.instances, role.gpus > 0, role.matches, spread

@@ -22,26 +22,26 @@ class Cap:
 
 
 @dataclass(slots=True, eq=False)
-class Budget:
+class CheckedBudget:
     """A budget, with the hours of those below it."""
 
     given: schema.Budget
     id: str
     number: int
-    parent: Budget | None
+    parent: CheckedBudget | None
     fraction: float
     entitled: float
     used: float
     caps: tuple[Cap, ...]
     """Its own, and those above it."""
-    children: list[Budget] = field(default_factory=list)
+    children: list[CheckedBudget] = field(default_factory=list)
     solvent: bool = False
     at_the_line: bool = False
     assurance: float = 0.0
 
     def is_under(self, name: str) -> bool:
         """Whether it is that budget, or lies below it."""
-        budget: Budget | None = self
+        budget: CheckedBudget | None = self
         while budget and budget.id != name:
             budget = budget.parent
         return budget is not None
@@ -60,14 +60,14 @@ class Prices:
         return sum(amount * self._prices.get(name.lower(), 0) for name, amount in amounts.items()) if amounts else 0
 
 
-def read_budgets(snapshot: schema.Snapshot, gpus: float) -> list[Budget]:
+def read_budgets(snapshot: schema.Snapshot, gpus: float) -> list[CheckedBudget]:
     """Parents before children, and otherwise by id. The cluster has so many `gpus` in all."""
     capacity = snapshot.capacity_gpu_hours or _hourly_capacity(snapshot, gpus) * snapshot.policy.lookback / 3600
     under: defaultdict[str | None, list[schema.Budget]] = defaultdict(list)
     for given in sorted(snapshot.budgets, key=lambda given: given.id):
         under[given.parent].append(given)
-    budgets: list[Budget] = []
-    parents: list[Budget | None] = [None]
+    budgets: list[CheckedBudget] = []
+    parents: list[CheckedBudget | None] = [None]
     for parent in parents:
         siblings = under[parent.id if parent else None]
         shares = [_share_at(snapshot.now, given) if given.boosts else given.share for given in siblings]
@@ -78,7 +78,9 @@ def read_budgets(snapshot: schema.Snapshot, gpus: float) -> list[Budget]:
             if given.max_gpus is not None:
                 caps = (Cap(given.id, "gpus", given.max_gpus), *caps)
             entitled = fraction * capacity
-            budget = Budget(given, given.id, len(budgets), parent, fraction, entitled, given.used_gpu_hours, caps)
+            budget = CheckedBudget(
+                given, given.id, len(budgets), parent, fraction, entitled, given.used_gpu_hours, caps
+            )
             budgets.append(budget)
             if budget.id in under:
                 parents.append(budget)
@@ -114,10 +116,10 @@ class _Above(NamedTuple):
     """Whether any of them is, by more than the margin."""
 
 
-def _judge(budgets: list[Budget], policy: schema.Policy) -> None:
+def _judge(budgets: list[CheckedBudget], policy: schema.Policy) -> None:
     """Set solvency, the line and assurance."""
     margin, far_behind, floor = policy.margin, policy.far_behind, policy.floor
-    above_children: dict[Budget | None, _Above] = {None: _Above()}
+    above_children: dict[CheckedBudget | None, _Above] = {None: _Above()}
     for budget in budgets:
         above = above_children[budget.parent]
         deficit = budget.entitled - budget.used

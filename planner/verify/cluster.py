@@ -9,10 +9,10 @@ from itertools import repeat
 
 from gpuplan.models import schema
 from gpuplan.planner.verify.ask_reader import AskReader
-from gpuplan.planner.verify.budgets import Budget, read_budgets
-from gpuplan.planner.verify.jobs import Job, Setting
+from gpuplan.planner.verify.budgets import CheckedBudget, read_budgets
+from gpuplan.planner.verify.jobs import CheckedJob, Setting
 from gpuplan.planner.verify.nodes import GPUS
-from gpuplan.planner.verify.pieces import Cutter, Run
+from gpuplan.planner.verify.pieces import Cutter, ResizableRun
 from gpuplan.planner.verify.shares import Shares
 from gpuplan.planner.verify.table import Table
 from gpuplan.planner.verify.times import GRACE, NEVER
@@ -21,7 +21,7 @@ from gpuplan.planner.verify.windows import Windows
 _OVERBOOKED = 5e-7
 
 
-class Cluster:
+class Facts:
     """The nodes, windows, budgets and jobs, and what follows from them.
 
     Whether a replacement could be found is hard to tell, so `mended` names the jobs that a plan has found one for.
@@ -35,7 +35,7 @@ class Cluster:
         self.windows = Windows(snapshot, self.nodes)
         self.budgets = read_budgets(snapshot, float(self.nodes.has[GPUS].sum()))
         self.setting = setting = Setting(snapshot, self.nodes, self.budgets)
-        self.jobs = list(map(Job, snapshot.jobs, fields, reader.asks, repeat(setting)))
+        self.jobs = list(map(CheckedJob, snapshot.jobs, fields, reader.asks, repeat(setting)))
         self.running = [job for job in self.jobs if job.running]
         self.waiting = [job for job in self.jobs if not job.running]
         self.running_by_id = {job.id: job for job in self.running}
@@ -60,7 +60,7 @@ class Cluster:
             if job.ends <= self.now:
                 job.stopping, job.may_stay = True, False
 
-    def _cut(self, mended: Container[str]) -> dict[Job, Run]:
+    def _cut(self, mended: Container[str]) -> dict[CheckedJob, ResizableRun]:
         """The runs' extras join the running jobs."""
         bending = [job for job in self.jobs if job.ask.elastic or (job.broken and job.given.replace_lost)]
         if not bending:
@@ -79,7 +79,7 @@ class Cluster:
 
     def _order_users(self) -> None:
         """A leaf's users go by the hours that they have used and would use over the horizon, then by oldest job."""
-        of_user: defaultdict[tuple[Budget | None, str | None], list[Job]] = defaultdict(list)
+        of_user: defaultdict[tuple[CheckedBudget | None, str | None], list[CheckedJob]] = defaultdict(list)
         for job in self.jobs:
             of_user[job.leaf, job.given.user].append(job)
         for (leaf, user), jobs in of_user.items():
@@ -89,14 +89,14 @@ class Cluster:
             for job in jobs:
                 job.place = hours, oldest, *job.place
 
-    def on_its_booking(self, job: Job, nodes: Iterable[int]) -> bool:
+    def on_its_booking(self, job: CheckedJob, nodes: Iterable[int]) -> bool:
         """Whether all these nodes are booked now for one budget above the job."""
         return any(job.is_under(budget) and booked.holds(nodes) for budget, booked in self.windows.begun.items())
 
     @cached_property
-    def running_of(self) -> defaultdict[Budget | None, list[Job]]:
+    def running_of(self) -> defaultdict[CheckedBudget | None, list[CheckedJob]]:
         """Each leaf's running jobs."""
-        jobs: defaultdict[Budget | None, list[Job]] = defaultdict(list)
+        jobs: defaultdict[CheckedBudget | None, list[CheckedJob]] = defaultdict(list)
         for job in self.running:
             jobs[job.leaf].append(job)
         return jobs
@@ -105,7 +105,7 @@ class Cluster:
     def shares(self) -> Shares:
         return Shares(self.jobs)
 
-    def shares_in_overbooking(self, job: Job) -> bool:
+    def shares_in_overbooking(self, job: CheckedJob) -> bool:
         """Whether a gang has an instance on an `up` node that holds more than it has."""
         return len(job.home) > 1 and not self._overbooked.isdisjoint(job.home)
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gpuplan.models.schema import Reservation
-from gpuplan.planner.verify.cluster import Cluster
-from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.cluster import Facts
+from gpuplan.planner.verify.jobs import CheckedJob, held_under_caps
 from gpuplan.planner.verify.nodes import Mask, NodeList
 from gpuplan.planner.verify.shapes import flaws, holds
 from gpuplan.planner.verify.times import GRACE, after
@@ -23,12 +23,12 @@ class Date(NamedTuple):
     nodes: NodeList
 
 
-def gone_at(other: Job, protected_until: float, holder: Job) -> float:
+def gone_at(other: CheckedJob, protected_until: float, holder: CheckedJob) -> float:
     """When a job can be out of the way of a reservation's holder: at its time limit, if the holder stops nobody."""
     return protected_until if holder.preempts and protected_until < other.ends else other.ends
 
 
-def notice_ends(cluster: Cluster, job: Job) -> float:
+def notice_ends(cluster: Facts, job: CheckedJob) -> float:
     """For a running job. A warning lapses after twice `max_notice`, and a broken gang gets none."""
     now, longest, run = cluster.now, cluster.policy.max_notice, job.given.run
     if job.broken or not job.given.notice or run is None:
@@ -40,13 +40,13 @@ def notice_ends(cluster: Cluster, job: Job) -> float:
 class GivenDates:
     """They are examined future ones first, then due ones, each by date and id, and last those that have lost a node."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Facts) -> None:
         self._cluster = cluster
-        self.binding: dict[Job, Date] = {}
+        self.binding: dict[CheckedJob, Date] = {}
         """Those that are not void."""
-        self.uprooted: dict[Job, Date] = {}
+        self.uprooted: dict[CheckedJob, Date] = {}
         """Those that would be sound but have lost a node. They bind if other nodes can keep the date."""
-        self._holders: dict[int, Job] = {}
+        self._holders: dict[int, CheckedJob] = {}
         self._no_dates = not cluster.policy.reclaim and not any(job.time_limit for job in cluster.snapshot.jobs)
         asked = self._asked()
         capped = [job for job in cluster.waiting if job.caps and job.given.reservation]
@@ -62,7 +62,7 @@ class GivenDates:
             self._examine(job, asked[job])
         self.due = {job: date.nodes for job, date in self.binding.items() if date.start_by <= cluster.now}
 
-    def _asked(self) -> dict[Job, Date]:
+    def _asked(self) -> dict[CheckedJob, Date]:
         """One that names an unknown node is void. So is a spare job's, unless it is due on its budget's booking."""
         nodes, asked = self._cluster.nodes, {}
         for job in self._cluster.waiting:
@@ -73,31 +73,31 @@ class GivenDates:
                 asked[job] = Date(given.start_by.timestamp(), nodes.numbers(given.nodes))
         return asked
 
-    def _is_on_its_booking(self, job: Job, given: Reservation) -> bool:
+    def _is_on_its_booking(self, job: CheckedJob, given: Reservation) -> bool:
         """The booking may have ended while the job waited for its victims."""
         snapshot, now = self._cluster.snapshot, self._cluster.now
         own = (one for one in snapshot.bookings if job.is_under(one.budget) and {*given.nodes} <= {*one.nodes})
         ends = (one.end.timestamp() for one in own if max(one.start, given.start_by) <= snapshot.now)
         return any(now < end + snapshot.policy.max_notice + GRACE for end in ends)
 
-    def pinned(self, holder: Job, at: float, among: Iterable[Job]) -> dict[Job, NodeList]:
+    def pinned(self, holder: CheckedJob, at: float, among: Iterable[CheckedJob]) -> dict[CheckedJob, NodeList]:
         """Those of some running jobs that cannot be stopped by a time and, if that is now, the due jobs."""
         pinned = {other: other.home for other in among if other.may_stay and gone_at(other, other.until, holder) > at}
         if at <= self._cluster.now:
             pinned |= {job: date.nodes for job, date in self.binding.items() if date.start_by <= self._cluster.now}
         return pinned
 
-    def _has_lost_a_node(self, job: Job, date: Date) -> bool:
+    def _has_lost_a_node(self, job: CheckedJob, date: Date) -> bool:
         return not self.clear_for(job, date).take(date.nodes).all()
 
-    def clear_for(self, job: Job, date: Date) -> Mask:
+    def clear_for(self, job: CheckedJob, date: Date) -> Mask:
         """The nodes that no window or booking closes to a job at its date."""
         windows = self._cluster.windows
         if job in self.protected_until:
             return windows.clear(job, self.protected_until[job], job.ends)
         return windows.clear_at(job, max(date.start_by, self._cluster.now))
 
-    def _late_protection(self, job: Job) -> float:
+    def _late_protection(self, job: CheckedJob) -> float:
         """It may have waited for a notice and an exit, and so run a little into what it was planned to clear."""
         cluster, own = self._cluster, set(promise.nodes if (promise := job.given.promise) else ())
         until, caps = after(cluster.now, job.min_runtime), self._tight_caps.intersection(dict(job.caps))
@@ -109,7 +109,7 @@ class GivenDates:
         earliest = until - cluster.policy.max_notice - GRACE
         return min([until, *(at for edge in edges if cluster.now < (at := edge.timestamp()) >= earliest)])
 
-    def _examine(self, job: Job, date: Date) -> None:
+    def _examine(self, job: CheckedJob, date: Date) -> None:
         cluster = self._cluster
         at = max(date.start_by, cluster.now)
         if not self._is_sound(job, date, at):
@@ -128,7 +128,7 @@ class GivenDates:
                 self.binding[job] = date
                 self.protected_until[job] = min([self.protected_until[job], *dates.values()])
 
-    def _is_sound(self, job: Job, date: Date, at: float) -> bool:
+    def _is_sound(self, job: CheckedJob, date: Date, at: float) -> bool:
         """Whether the job will be ready, and its nodes would hold it if they were all open to it."""
         nodes, not_before, own = self._cluster.nodes, job.given.not_before, set(date.nodes)
         if (not_before and not_before.timestamp() > at) or any(flaws(nodes, job.ask, date.nodes)):
@@ -138,7 +138,7 @@ class GivenDates:
         there = [other for other in self._nearby if not own.isdisjoint(other.home)]
         return holds(nodes, job, date.nodes, self.pinned(job, at, there))
 
-    def within_caps(self, job: Job) -> bool:
+    def within_caps(self, job: CheckedJob) -> bool:
         """For a due job, beside the jobs that cannot be stopped and the due ones before it."""
         cluster = self._cluster
         return not job.caps or job.fits_under_caps(held_under_caps(self.pinned(job, cluster.now, cluster.running)))

@@ -7,9 +7,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from gpuplan.models.schema import Migrate, Plan, Preempt, Resize, Start, Wait
-from gpuplan.planner.verify.cluster import Cluster
+from gpuplan.planner.verify.cluster import Facts
 from gpuplan.planner.verify.dates import Date
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.nodes import NodeList
 from gpuplan.planner.verify.pieces import by_role, in_segments, one_role, piece_of
 
@@ -17,23 +17,23 @@ from gpuplan.planner.verify.pieces import by_role, in_segments, one_role, piece_
 class Decisions(NamedTuple):
     """Each kind of action, by its job."""
 
-    starts: dict[Job, Start]
-    waits: dict[Job, Wait]
-    moves: dict[Job, Migrate]
-    victims: dict[Job, Preempt]
-    arriving_on: dict[Job, NodeList]
+    starts: dict[CheckedJob, Start]
+    waits: dict[CheckedJob, Wait]
+    moves: dict[CheckedJob, Migrate]
+    victims: dict[CheckedJob, Preempt]
+    arriving_on: dict[CheckedJob, NodeList]
     """The nodes of the starts and the moves."""
-    dates: dict[Job, Date]
+    dates: dict[CheckedJob, Date]
     """The reservations that the plan states."""
-    kept: dict[Job, NodeList]
+    kept: dict[CheckedJob, NodeList]
     """The nodes that it keeps for turns."""
-    resizes: dict[Job, Resize]
-    all_nodes: dict[Job, list[NodeList]]
+    resizes: dict[CheckedJob, Resize]
+    all_nodes: dict[CheckedJob, list[NodeList]]
     """Role by role, of the jobs that are resized or that start elastic. The other fields have them piece by piece."""
     wrong_sizes: list[str]
 
 
-def read_decisions(cluster: Cluster, plan: Plan) -> Decisions | None:
+def read_decisions(cluster: Facts, plan: Plan) -> Decisions | None:
     """None if the plan names an unknown job or node, or does not decide exactly once on each waiting job."""
     waiting, running, numbers = cluster.waiting_by_id, cluster.running_by_id, cluster.nodes.numbers
     try:
@@ -63,7 +63,7 @@ def read_decisions(cluster: Cluster, plan: Plan) -> Decisions | None:
     return decisions
 
 
-def _read_size(decisions: Decisions, job: Job, action: Start | Resize, nodes: NodeList) -> list[NodeList] | None:
+def _read_size(decisions: Decisions, job: CheckedJob, action: Start | Resize, nodes: NodeList) -> list[NodeList] | None:
     """Its nodes role by role, if it runs on so many."""
     sizes, roles = job.given.sizes(action), (job.whole or job.ask).roles
     pairs = zip(roles, sizes, strict=True)
@@ -75,12 +75,12 @@ def _read_size(decisions: Decisions, job: Job, action: Start | Resize, nodes: No
     return None
 
 
-def _arrive(cluster: Cluster, decisions: Decisions, piece: Job, nodes: NodeList, after: list[str]) -> None:
+def _arrive(cluster: Facts, decisions: Decisions, piece: CheckedJob, nodes: NodeList, after: list[str]) -> None:
     start = Start.model_construct(job=piece.id, nodes=[], protected_until=cluster.snapshot.now, after=after)
     decisions.starts[piece], decisions.arriving_on[piece] = start, nodes
 
 
-def _start_in_pieces(cluster: Cluster, decisions: Decisions, job: Job, start: Start) -> None:
+def _start_in_pieces(cluster: Facts, decisions: Decisions, job: CheckedJob, start: Start) -> None:
     """In each role the minimum comes first."""
     held = _read_size(decisions, job, start, decisions.arriving_on.pop(job))
     if held and job.whole:
@@ -92,7 +92,7 @@ def _start_in_pieces(cluster: Cluster, decisions: Decisions, job: Job, start: St
                 _arrive(cluster, decisions, extra, segment, start.after)
 
 
-def _resize_in_pieces(cluster: Cluster, decisions: Decisions, job: Job, nodes: NodeList) -> None:
+def _resize_in_pieces(cluster: Facts, decisions: Decisions, job: CheckedJob, nodes: NodeList) -> None:
     """Segments that it had and no longer lists are given up, and those that it did not have arrive."""
     action, run = decisions.resizes[job], cluster.resizable.get(job)
     if not (run and job.whole):

@@ -10,15 +10,15 @@ import networkx as nx
 import numpy as np
 
 from gpuplan.planner.verify.asks import Share
-from gpuplan.planner.verify.budgets import Budget
-from gpuplan.planner.verify.cluster import Cluster
+from gpuplan.planner.verify.budgets import CheckedBudget
+from gpuplan.planner.verify.cluster import Facts
 from gpuplan.planner.verify.nodes import GPUS
 
 Asked = dict[Share | None, int]
 """GPUs, by the share whose nodes may serve them. Those under None are at work on other nodes."""
 
 
-def wanted_gpus(cluster: Cluster) -> dict[Budget | None, float] | None:
+def wanted_gpus(cluster: Facts) -> dict[CheckedBudget | None, float] | None:
     """Those of each budget's jobs with a `min_runtime` that could run at once, and under None of all budgets'.
 
     None if that is not sure.
@@ -27,7 +27,7 @@ def wanted_gpus(cluster: Cluster) -> dict[Budget | None, float] | None:
     if asked is None:
         return None
     supply = _Supply(cluster, [share for share in set().union(*asked.values()) if share])
-    wanted: dict[Budget | None, float] = {}
+    wanted: dict[CheckedBudget | None, float] = {}
     for budget in reversed(cluster.budgets):
         gpus = supply.could_run(asked[budget]) if budget.fraction > 0 else 0
         if budget.caps and budget.given.max_gpus is not None:
@@ -43,9 +43,9 @@ def wanted_gpus(cluster: Cluster) -> dict[Budget | None, float] | None:
     return wanted
 
 
-def _asked_by_leaf(cluster: Cluster) -> defaultdict[Budget | None, Asked] | None:
+def _asked_by_leaf(cluster: Facts) -> defaultdict[CheckedBudget | None, Asked] | None:
     """The jobs that run, and those that are ready and would fit the `up` nodes. None if a fit is not sure."""
-    asked: defaultdict[Budget | None, Asked] = defaultdict(dict)
+    asked: defaultdict[CheckedBudget | None, Asked] = defaultdict(dict)
     up, fits = cluster.nodes.up, {}
     for job in cluster.jobs:
         whole = job.whole or job.ask
@@ -74,7 +74,7 @@ def _asked_by_leaf(cluster: Cluster) -> defaultdict[Budget | None, Asked] | None
 class _Supply:
     """The GPUs of the `up` nodes, in *cells*: nodes that lie in the same shares."""
 
-    def __init__(self, cluster: Cluster, shares: list[Share]) -> None:
+    def __init__(self, cluster: Facts, shares: list[Share]) -> None:
         self._gpus, self._shares = cluster.nodes.has[GPUS], shares
 
     @cached_property
@@ -125,7 +125,7 @@ class _Supply:
         return float(nx.maximum_flow_value(network, "asked", "run", flow_func=nx.flow.edmonds_karp))
 
 
-def shared_gpus(cluster: Cluster) -> float:
+def shared_gpus(cluster: Facts) -> float:
     """Those of `up` nodes and those at work on cordoned ones, less work with no budget that is protected for long."""
     nodes, horizon = cluster.nodes, cluster.now + cluster.policy.max_min_runtime
     gpus = nodes.up_gpus

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuplan.planner.verify.asks import Ask, Role
+from gpuplan.planner.verify.asks import Ask, CheckedRole
 from gpuplan.planner.verify.nodes import DOMAIN, GPU_TYPE, GPUS, NO_VALUE, Amounts, Mask, Need, Nodes, NodeSet, Numbers
 
 _ROUNDING = 1e-9
@@ -70,11 +70,11 @@ class Space:
             return False
         return True if self.first_fit(ask, usable) else None
 
-    def _fits_alone(self, role: Role, within: str | None, usable: Mask) -> bool:
+    def _fits_alone(self, role: CheckedRole, within: str | None, usable: Mask) -> bool:
         segments, odd_ones = divmod(role.instances, role.segment)
         return not odd_ones and self.most_segments(role, within, usable) >= segments
 
-    def most_segments(self, role: Role, within: str | None, usable: Mask) -> int:
+    def most_segments(self, role: CheckedRole, within: str | None, usable: Mask) -> int:
         """How many whole segments of a role fit, where the job must lie `within` a level."""
         levels = _levels(role, within)
         roomy = self._roomy(role, levels, usable)
@@ -91,14 +91,14 @@ class Space:
             counts = np.minimum(counts, 1)
         return int(np.bincount(groups, counts).max())
 
-    def places(self, role: Role, within: str | None, usable: NodeSet) -> float:
+    def places(self, role: CheckedRole, within: str | None, usable: NodeSet) -> float:
         """How many single instances of a role fit, or none if it does not fit whole."""
         if not self._fits_alone(role, None, usable.mask):
             return 0
         roomy = self._roomy(role, _levels(role, within), usable.mask)
         return float(self._counts(replace(role, instances=_MANY, distinct_nodes=False), roomy).sum())
 
-    def _roomy(self, role: Role, levels: list[str], usable: Mask) -> Numbers:
+    def _roomy(self, role: CheckedRole, levels: list[str], usable: Mask) -> Numbers:
         """The nodes with room for an instance. One that is overbooked in anything has none."""
         roomy = usable & role.matches.mask
         for resource, need in enumerate(role.need):
@@ -107,7 +107,7 @@ class Space:
             roomy &= self._nodes.level(*levels) != NO_VALUE
         return roomy.nonzero()[0]
 
-    def _counts(self, role: Role, roomy: Numbers) -> Amounts:
+    def _counts(self, role: CheckedRole, roomy: Numbers) -> Amounts:
         """How many instances each of these nodes takes."""
         counts = np.full(len(roomy), 1.0 if role.distinct_nodes else float(role.instances))
         for resource, need in enumerate(role.need):
@@ -126,7 +126,7 @@ class Space:
                 return seats
         return None
 
-    def _fit_roles(self, roles: list[Role], within: str | None, usable: Mask) -> list[Seat] | None:
+    def _fit_roles(self, roles: list[CheckedRole], within: str | None, usable: Mask) -> list[Seat] | None:
         rest, seats = Space(self._nodes, self.left.copy()), []
         for role in roles:
             nodes = rest._fit_role(role, within, usable)
@@ -137,7 +137,7 @@ class Space:
             seats += [Seat(node, role.gpus) for node in nodes]
         return seats
 
-    def _fit_role(self, role: Role, within: str | None, usable: Mask) -> list[int] | None:
+    def _fit_role(self, role: CheckedRole, within: str | None, usable: Mask) -> list[int] | None:
         """Segments are begun in every domain, and the first group of nodes that has enough whole ones is taken."""
         levels = _levels(role, within)
         roomy = self._roomy(role, levels, usable)
@@ -158,7 +158,7 @@ class Space:
         return None
 
 
-def _levels(role: Role, within: str | None) -> list[str]:
+def _levels(role: CheckedRole, within: str | None) -> list[str]:
     """Those at which all of a role's instances must agree."""
     levels = [GPU_TYPE] if role.gpus else []
     return levels + [key for key in (within, role.within) if key]

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpuplan.models import schema
 from gpuplan.planner.verify.asks import Ask
-from gpuplan.planner.verify.budgets import Budget, Cap
+from gpuplan.planner.verify.budgets import Cap, CheckedBudget
 from gpuplan.planner.verify.nodes import NodeList, Nodes
 from gpuplan.planner.verify.times import NEVER, after
 
@@ -23,11 +23,11 @@ DEBUG_GPUS = 8
 class Setting:
     """What the jobs of one snapshot are read against."""
 
-    def __init__(self, snapshot: schema.Snapshot, nodes: Nodes, budgets: list[Budget]) -> None:
+    def __init__(self, snapshot: schema.Snapshot, nodes: Nodes, budgets: list[CheckedBudget]) -> None:
         self.moment, self.now, self.nodes = snapshot.now, snapshot.now.timestamp(), nodes
         self.max_min_runtime, self.reclaim = snapshot.policy.max_min_runtime, snapshot.policy.reclaim
         self.by_user = snapshot.policy.fair_between_users
-        self.leaves: dict[str | None, Budget] = {budget.id: budget for budget in budgets if not budget.children}
+        self.leaves: dict[str | None, CheckedBudget] = {budget.id: budget for budget in budgets if not budget.children}
         self._limits: defaultdict[str, list[Cap]] = defaultdict(list)
         for limit in snapshot.limits:
             if limit.max_gpus is not None:
@@ -35,7 +35,7 @@ class Setting:
             if limit.max_jobs is not None:
                 self._limits[limit.id].append(Cap(f"limit {limit.id}", "jobs", limit.max_jobs))
 
-    def caps(self, leaf: Budget | None, limits: list[str], gpus: int) -> tuple[tuple[Cap, int], ...]:
+    def caps(self, leaf: CheckedBudget | None, limits: list[str], gpus: int) -> tuple[tuple[Cap, int], ...]:
         """Each cap that a job counts against, and by how much."""
         caps = list(leaf.caps) if leaf else []
         for name in dict.fromkeys(limits):
@@ -44,12 +44,12 @@ class Setting:
 
 
 @dataclass(slots=True, eq=False, init=False)
-class Job:
+class CheckedJob:
     """A job, waiting or running."""
 
     given: schema.Job
     id: str
-    leaf: Budget | None
+    leaf: CheckedBudget | None
     ask: Ask
     gpus: int
     min_runtime: float
@@ -83,7 +83,7 @@ class Job:
     draining: bool
     may_stay: bool
     """It runs, and no rule makes it leave."""
-    core: Job | None
+    core: CheckedJob | None
     """Set if it is only a piece of that job: a segment beyond its minimum, or the replacement of what it has lost."""
     extra: bool
     """It is such a segment."""
@@ -144,7 +144,7 @@ class Job:
         amounts = ((cap, ask.gpus if cap.counts == "gpus" else int(not self.core)) for cap, _ in self.caps)
         self.caps = tuple([(cap, amount) for cap, amount in amounts if amount])
 
-    def is_ahead_of(self, turn: Job) -> bool:
+    def is_ahead_of(self, turn: CheckedJob) -> bool:
         """Whether a turn does not displace it: it is before that job in their leaf, or both are expedited."""
         in_its_leaf = self.leaf is turn.leaf and self.leaf is not None and not self.spare
         return not self.extra and ((in_its_leaf and self.place < turn.place) or (self.expedite and turn.expedite))
@@ -162,7 +162,7 @@ class Job:
         return not self.caps or all(held.get(cap, 0) + amount <= cap.most for cap, amount in self.caps)
 
 
-def held_under_caps(jobs: Iterable[Job]) -> dict[Cap, int]:
+def held_under_caps(jobs: Iterable[CheckedJob]) -> dict[Cap, int]:
     """What these jobs count against each cap."""
     held: dict[Cap, int] = {}
     for job in jobs:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpuplan.models.schema import Plan
 from gpuplan.models.words import listed
-from gpuplan.planner.verify.cluster import Cluster
+from gpuplan.planner.verify.cluster import Facts
 from gpuplan.planner.verify.decisions import Decisions
 
 
@@ -22,7 +22,7 @@ class Fault(NamedTuple):
         return f"{self.rule}: {self.message}"
 
 
-def misnamed(cluster: Cluster, plan: Plan, decisions: Decisions | None) -> Iterator[Fault]:
+def misnamed(cluster: Facts, plan: Plan, decisions: Decisions | None) -> Iterator[Fault]:
     """A plan decides once on each waiting job and at most once on each running one, and gives each its instances.
 
     If its decisions could not be read, at least one fault says why.
@@ -46,7 +46,7 @@ def misnamed(cluster: Cluster, plan: Plan, decisions: Decisions | None) -> Itera
             yield Fault("gang", f"{job.id} is given {len(nodes)} of its {job.ask.instances} instances")
 
 
-def _in_the_queue(cluster: Cluster, plan: Plan) -> Iterator[Fault]:
+def _in_the_queue(cluster: Facts, plan: Plan) -> Iterator[Fault]:
     waiting = cluster.waiting_by_id.keys()
     queued = [action.job for action in plan.start] + [action.job for action in plan.wait]
     yield from _strange_or_repeated(queued, waiting, "pending")
@@ -63,7 +63,7 @@ def _strange_or_repeated(names: list[str], known: Set[str], what: str) -> Iterat
         yield Fault("gang", f"the plan has two decisions for {listed(sorted(repeated))}")
 
 
-def _unknown_nodes(cluster: Cluster, plan: Plan) -> Iterator[Fault]:
+def _unknown_nodes(cluster: Facts, plan: Plan) -> Iterator[Fault]:
     named = {node for actions in (plan.start, plan.migrate, plan.resize) for action in actions for node in action.nodes}
     named.update(node for wait in plan.wait if wait.reservation for node in wait.reservation.nodes)
     named.update(node for wait in plan.wait for node in wait.kept_nodes)

@@ -11,16 +11,16 @@ import numpy as np
 
 from gpuplan.models.schema import Migrate, Plan, Start
 from gpuplan.planner.verify.asks import Ask, Share
-from gpuplan.planner.verify.budgets import Budget, Cap
-from gpuplan.planner.verify.cluster import Cluster
+from gpuplan.planner.verify.budgets import Cap, CheckedBudget
+from gpuplan.planner.verify.cluster import Facts
 from gpuplan.planner.verify.dates import Date, GivenDates, notice_ends
 from gpuplan.planner.verify.debug import head_starts
 from gpuplan.planner.verify.decisions import Decisions
-from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.jobs import CheckedJob, held_under_caps
 from gpuplan.planner.verify.names import Fault
 from gpuplan.planner.verify.nodes import Mask, Need, NodeList, NodeSet
 from gpuplan.planner.verify.punctual import Notices
-from gpuplan.planner.verify.room import Room
+from gpuplan.planner.verify.room import RoomLeft
 from gpuplan.planner.verify.shapes import flaws
 from gpuplan.planner.verify.table import Table
 from gpuplan.planner.verify.times import GRACE, NEVER, after
@@ -30,13 +30,13 @@ from gpuplan.planner.verify.turns import turn_times
 class Outcome:
     """For a plan in which nothing is `misnamed`."""
 
-    def __init__(self, cluster: Cluster, plan: Plan, decisions: Decisions) -> None:
+    def __init__(self, cluster: Facts, plan: Plan, decisions: Decisions) -> None:
         self.cluster, self.plan, self.now, self.policy = cluster, plan, cluster.now, cluster.policy
         self.starts, self.waits, self.moves, self.victims, arriving_on, self.dates, self.kept, *_ = decisions
         self.resizes, self.all_nodes = decisions.resizes, decisions.all_nodes
         new_pieces = [job for job in self.starts if job.core]
         self.replacements = {piece for piece in new_pieces if not piece.extra}
-        self.arrivals: dict[Job, Start | Migrate] = {**self.starts, **self.moves}
+        self.arrivals: dict[CheckedJob, Start | Migrate] = {**self.starts, **self.moves}
         self.placed = {job: job.home for job in cluster.running if not job.stopping and job not in self.victims}
         """The jobs that hold room after the plan."""
         self.placed |= arriving_on
@@ -48,10 +48,10 @@ class Outcome:
         self.funded = {job for job in (*cluster.jobs, *new_pieces) if job.funded}
         self.funded.update(self.dated, self.on_bookings, self.replacements)
         self.table = Table(cluster.nodes, cluster.role_needs, self.placed)
-        self.room = Room(cluster.nodes, self.table, np.ones(len(self.placed), dtype=bool))
+        self.room = RoomLeft(cluster.nodes, self.table, np.ones(len(self.placed), dtype=bool))
         self._open: dict[Hashable, NodeSet] = {}
 
-    def _replanted(self) -> Iterator[tuple[Job, Date]]:
+    def _replanted(self) -> Iterator[tuple[CheckedJob, Date]]:
         """The dates that had lost a node, and that the plan keeps on others."""
         for job, date in self.given_dates.uprooted.items():
             start = self.starts.get(job)
@@ -60,23 +60,23 @@ class Outcome:
             if started or (job in self.dates and self.dates[job].start_by <= date.start_by):
                 yield job, date
 
-    def _started_on_bookings(self) -> set[Job]:
+    def _started_on_bookings(self) -> set[CheckedJob]:
         claimed = (job for job, start in self.starts.items() if start.by == "booking" and job not in self.dated)
         return {job for job in claimed if self.cluster.on_its_booking(job, self.with_extras(job))}
 
-    def with_extras(self, job: Job) -> NodeList:
+    def with_extras(self, job: CheckedJob) -> NodeList:
         """All the nodes of a job that starts or is resized."""
         return tuple(chain(*self.all_nodes[job])) if job in self.all_nodes else self.placed[job]
 
-    def room_beside(self, stays: Callable[[Job], bool]) -> Room:
+    def room_beside(self, stays: Callable[[CheckedJob], bool]) -> RoomLeft:
         """The room that there would be with only some of the placed jobs."""
         present = np.fromiter(map(stays, self.table.jobs), bool, len(self.placed))
-        return Room(self.cluster.nodes, self.table, present)
+        return RoomLeft(self.cluster.nodes, self.table, present)
 
     def name(self, node: int) -> str:
         return self.cluster.nodes.given[node].id
 
-    def until(self, job: Job) -> float:
+    def until(self, job: CheckedJob) -> float:
         """The end of a run's protection, or of the one that a start earns."""
         if job.running or job in self.replacements:
             return job.until
@@ -86,7 +86,7 @@ class Outcome:
             return self.given_dates.protected_until[job]
         return after(self.now, job.min_runtime) if job in self.funded else self.now
 
-    def gone_by(self, job: Job, until: float, stoppable: bool, delay: float) -> float:
+    def gone_by(self, job: CheckedJob, until: float, stoppable: bool, delay: float) -> float:
         """When a job that arrives now is sure to be out of the way, if it first waits so long for others' notices."""
         notice = job.given.notice and min(job.given.notice, self.policy.max_notice) + (1 if job.spare else GRACE)
         gone = min(job.ends, max(until, after(self.now, notice)) if notice else until)
@@ -98,19 +98,19 @@ class Outcome:
         ends = (notice_ends(self.cluster, job) for job in (*self.victims, *self.moves))
         return max(ends, default=self.now) - self.now
 
-    def is_spare(self, job: Job) -> bool:
+    def is_spare(self, job: CheckedJob) -> bool:
         """Spare work is so no longer once it starts on its budget's booking."""
         return job.spare and job not in self.funded
 
-    def is_pinned(self, job: Job, preempts: bool) -> bool:
+    def is_pinned(self, job: CheckedJob, preempts: bool) -> bool:
         """Whether a job runs, and may not be stopped for one that `preempts` or does not."""
         return job.protected or (job.running and not preempts) or job in self.notices.spared
 
-    def has_a_claim(self, job: Job) -> bool:
+    def has_a_claim(self, job: CheckedJob) -> bool:
         """Whether a waiting job has its room by a date or a booking, or is a replacement."""
         return job in self.dated or job in self.on_bookings or job in self.replacements
 
-    def gained(self, job: Job) -> NodeList:
+    def gained(self, job: CheckedJob) -> NodeList:
         """The nodes on which a job that starts or moves has an instance that it did not have."""
         if not job.running:
             return self.placed[job]
@@ -145,45 +145,45 @@ class Outcome:
         ]
 
     @cached_property
-    def on(self) -> defaultdict[int, list[Job]]:
+    def on(self) -> defaultdict[int, list[CheckedJob]]:
         """The jobs on each node, once for each instance."""
-        on: defaultdict[int, list[Job]] = defaultdict(list)
+        on: defaultdict[int, list[CheckedJob]] = defaultdict(list)
         for job, nodes in self.placed.items():
             for node in nodes:
                 on[node].append(job)
         return on
 
-    def jobs_on(self, nodes: Iterable[int]) -> set[Job]:
+    def jobs_on(self, nodes: Iterable[int]) -> set[CheckedJob]:
         """Those with an instance on any of these."""
         return set().union(*map(self.on.__getitem__, nodes))
 
-    def needs_on(self, node: int, jobs: Iterable[Job]) -> list[Need]:
+    def needs_on(self, node: int, jobs: Iterable[CheckedJob]) -> list[Need]:
         """Those of some placed jobs' instances on a node."""
         return [need for job in set(jobs) for need in job.ask.needs_on(node, self.placed[job])]
 
     @cached_property
-    def of_leaf(self) -> defaultdict[Budget | None, list[Job]]:
+    def of_leaf(self) -> defaultdict[CheckedBudget | None, list[CheckedJob]]:
         """The jobs that hold room."""
-        jobs: defaultdict[Budget | None, list[Job]] = defaultdict(list)
+        jobs: defaultdict[CheckedBudget | None, list[CheckedJob]] = defaultdict(list)
         for job in self.placed:
             jobs[job.leaf].append(job)
         return jobs
 
     @cached_property
-    def ready_by_ask(self) -> dict[Ask, list[Job]]:
+    def ready_by_ask(self) -> dict[Ask, list[CheckedJob]]:
         """The jobs that are ready and are kept waiting."""
-        jobs: defaultdict[Ask, list[Job]] = defaultdict(list)
+        jobs: defaultdict[Ask, list[CheckedJob]] = defaultdict(list)
         for job in self.waits:
             if job.ready:
                 jobs[job.ask].append(job)
         return jobs
 
     @cached_property
-    def turn_at(self) -> dict[Job, float]:
+    def turn_at(self) -> dict[CheckedJob, float]:
         """For each leaf's first in line and each expedited job. Where roles may not fit, the plan is believed."""
         cluster, waits = self.cluster, self.waits
 
-        def fits(job: Job) -> bool:
+        def fits(job: CheckedJob) -> bool:
             sure = cluster.empty.fits(job.ask, cluster.nodes.up)
             if sure is not None or job not in waits:
                 return sure is not False
@@ -197,10 +197,10 @@ class Outcome:
         return turn_times(cluster.snapshot, cluster.running, possible, fits)
 
     @cached_property
-    def turns(self) -> dict[Job, int]:
+    def turns(self) -> dict[CheckedJob, int]:
         """The jobs whose turn has come, each with its place: expedited, by time, furthest behind, oldest."""
 
-        def order(job: Job) -> tuple[object, ...]:
+        def order(job: CheckedJob) -> tuple[object, ...]:
             spent = job.leaf.used / job.leaf.entitled if job.leaf and job.leaf.entitled else NEVER
             return not job.expedite, self.turn_at[job], spent, *job.place[-2:]
 
@@ -208,28 +208,28 @@ class Outcome:
         return {job: place for place, job in enumerate(come)}
 
     @cached_property
-    def undated_turns(self) -> tuple[Job, ...]:
+    def undated_turns(self) -> tuple[CheckedJob, ...]:
         """The funded turns that neither start nor have a date."""
         return tuple(job for job in self.turns if job in self.waits and job in self.funded and job not in self.dates)
 
     @cached_property
-    def awaiting(self) -> set[Job]:
+    def awaiting(self) -> set[CheckedJob]:
         """The jobs whose turn or share the plan serves by a date, so that their victims can save their work."""
         return {job for job in self.dates if self.waits[job].for_checkpoint}
 
     @cached_property
-    def head_starts(self) -> set[Job]:
+    def head_starts(self) -> set[CheckedJob]:
         impossible = {job for job, wait in self.waits.items() if wait.reason == "impossible"}
         return head_starts(self.cluster, impossible, self.until)
 
     @cached_property
-    def shortfalls(self) -> dict[Budget | None, dict[Share, float]]:
+    def shortfalls(self) -> dict[CheckedBudget | None, dict[Share, float]]:
         """How far below its floors each leaf is that has lost a job."""
         losers = {job.leaf for job in self.victims}
         return {leaf: self.cluster.shares.shortfalls(leaf, self.of_leaf[leaf]) for leaf in losers if leaf}
 
     @cached_property
-    def first_claims(self) -> dict[Job, NodeList]:
+    def first_claims(self) -> dict[CheckedJob, NodeList]:
         """The nodes that are kept for each protected gang that is broken, and that might fit the `up` nodes."""
         cluster, claims = self.cluster, {}
         for job in (job for job in cluster.running if job.broken and job.protected and job.given.resumable):
@@ -239,7 +239,7 @@ class Outcome:
                 claims[job] = (*job.home, *cluster.nodes.numbers(known))
         return claims
 
-    def clear_of_dates(self, job: Job, until: float, funded: bool) -> Mask:
+    def clear_of_dates(self, job: CheckedJob, until: float, funded: bool) -> Mask:
         """The nodes on which no date, its own included, and no turn keeps off a job that is protected until then."""
         (protected_by, ended_by), nodes = self._deadlines, self.cluster.nodes
         delay = self.notices.longest if funded else 0.0
@@ -256,7 +256,7 @@ class Outcome:
             mask &= ~nodes.mask_of(chain(*self.first_claims.values()))
         return mask & (not self._crowds_a_date(job))
 
-    def _crowds_a_date(self, job: Job) -> bool:
+    def _crowds_a_date(self, job: CheckedJob) -> bool:
         """Whether its start might take room that is promised under a cap."""
         held = self._under_promised_caps if job.caps and job not in self.dates else {}
         return any(cap in held and held[cap] + amount > cap.most for cap, amount in job.caps)
@@ -276,7 +276,7 @@ class Outcome:
             (protected_by if holder.preempts else ended_by)[list(date.nodes)] = date.start_by
         return protected_by, ended_by
 
-    def open_to(self, job: Job, displacing: bool = False) -> NodeSet:
+    def open_to(self, job: CheckedJob, displacing: bool = False) -> NodeSet:
         """The nodes that a waiting job could start on.
 
         It does not get a victim's room by `displacing` the start that it was cleared for, if it stops nobody, or if

@@ -10,20 +10,20 @@ from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
-from gpuplan.planner.verify.asks import Ask, Role
-from gpuplan.planner.verify.jobs import Job, Setting
+from gpuplan.planner.verify.asks import Ask, CheckedRole
+from gpuplan.planner.verify.jobs import CheckedJob, Setting
 from gpuplan.planner.verify.nodes import DOMAIN, NodeList
 from gpuplan.planner.verify.times import NEVER
 from gpuplan.planner.verify.windows import Windows
 
 
 @dataclass(slots=True, eq=False)
-class Run:
+class ResizableRun:
     """One that may be resized."""
 
     minimum: list[list[NodeList]]
     """Role by role, the instances that are left of each segment which the job itself stands for."""
-    extras: list[tuple[int, Job]]
+    extras: list[tuple[int, CheckedJob]]
     """Each with its role's position. What is left of a torn segment is a broken one."""
     names_a_down_node: bool
     mended: bool
@@ -41,7 +41,7 @@ def in_segments(nodes: NodeList, size: int) -> list[NodeList]:
     return [nodes[first : first + size] for first in range(0, len(nodes), size)]
 
 
-def piece_of(job: Job, ask: Ask, setting: Setting, extra: bool = True) -> Job:
+def piece_of(job: CheckedJob, ask: Ask, setting: Setting, extra: bool = True) -> CheckedJob:
     """One that is yet to arrive. An extra has the class that its budget gives, and no protection or right."""
     piece = copy(job)
     piece.core, piece.extra, piece.whole, piece.home, piece.started = job, extra, None, (), NEVER
@@ -64,7 +64,7 @@ def one_role(whole: Ask, position: int, instances: int) -> Ask:
 class Cutter:
     """It changes the jobs that it is given."""
 
-    def __init__(self, jobs: Sequence[Job], setting: Setting, windows: Windows) -> None:
+    def __init__(self, jobs: Sequence[CheckedJob], setting: Setting, windows: Windows) -> None:
         self._setting, self._nodes, self._windows = setting, setting.nodes, windows
         self._domains = setting.nodes.level(DOMAIN)
         self._pinned = Counter(self._domains[node] for job in jobs if job.protected for node in job.home)
@@ -75,7 +75,7 @@ class Cutter:
             for node in (self._nodes.index[name] for name in date.nodes if name in self._nodes.index):
                 self._needed_at[node] = min(self._needed_at[node], date.start_by.timestamp())
 
-    def cut(self, job: Job, mended: Container[str]) -> Run | None:
+    def cut(self, job: CheckedJob, mended: Container[str]) -> ResizableRun | None:
         """None if the job has no pieces: it waits, or it leaves whole."""
         whole = job.whole = job.ask
         if not job.given.run:
@@ -94,7 +94,7 @@ class Cutter:
         kept = [[own[number] for number in sorted(numbers)] for own, numbers in zip(segments, minimum, strict=True)]
         if not job.protected and any(self._is_draining(one) for own in kept for one in own):
             return None
-        run = Run(kept, [], any(self._nodes.states[node] == "down" for node in job.home), is_short)
+        run = ResizableRun(kept, [], any(self._nodes.states[node] == "down" for node in job.home), is_short)
         for position, (own, numbers) in enumerate(zip(segments, minimum, strict=True)):
             others = (one for number, one in enumerate(own) if one and number not in numbers)
             run.extras += [(position, self._extra(job, whole, position, one)) for one in others]
@@ -105,7 +105,7 @@ class Cutter:
             job.protected, job.caps = True, self._setting.caps(job.leaf, job.given.limits, whole.least.gpus)
         return run
 
-    def _segments(self, role: Role, listed: NodeList) -> list[NodeList]:
+    def _segments(self, role: CheckedRole, listed: NodeList) -> list[NodeList]:
         """Each without its instances on down nodes. A list with too few shows them only by their domains."""
         states = self._nodes.states
         if role.segment == 1 or (len(listed) >= role.fewest and len(listed) % role.segment == 0):
@@ -115,7 +115,7 @@ class Cutter:
             domains[self._domains[node]] += (node,) * (states[node] != "down")
         return [one for own in domains.values() for one in in_segments(own, role.segment)]
 
-    def _minimum(self, job: Job, role: Role, segments: list[NodeList], is_short: bool) -> set[int]:
+    def _minimum(self, job: CheckedJob, role: CheckedRole, segments: list[NodeList], is_short: bool) -> set[int]:
         """The fullest segments, and of sound ones those that others have the least use for."""
         needed_at, own = self._needed_at, Counter(self._domains[node] for node in job.home if job.protected)
         for booking in self._windows.bookings:
@@ -135,13 +135,13 @@ class Cutter:
     def _is_draining(self, nodes: NodeList) -> bool:
         return any(self._nodes.states[node] == "draining" for node in nodes)
 
-    def _extra(self, job: Job, whole: Ask, position: int, nodes: NodeList) -> Job:
+    def _extra(self, job: CheckedJob, whole: Ask, position: int, nodes: NodeList) -> CheckedJob:
         extra = piece_of(job, one_role(whole, position, len(nodes)), self._setting)
         extra.running, extra.started, extra.until = True, job.started, min(job.until, self._setting.now)
         self._lay(extra, extra.ask, nodes, broken=len(nodes) < whole.roles[position].segment)
         return extra
 
-    def _lay(self, job: Job, ask: Ask, nodes: NodeList, broken: bool) -> None:
+    def _lay(self, job: CheckedJob, ask: Ask, nodes: NodeList, broken: bool) -> None:
         job.caps = self._setting.caps(job.leaf, job.given.limits, ask.gpus)
         job.reshape(ask)
         job.home, job.broken, job.draining = nodes, broken, self._is_draining(nodes)

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from gpuplan.planner.verify.cluster import Cluster
+from gpuplan.planner.verify.cluster import Facts
 from gpuplan.planner.verify.dates import Date, GivenDates, notice_ends
-from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.jobs import CheckedJob, held_under_caps
 from gpuplan.planner.verify.nodes import Mask, NodeList
 from gpuplan.planner.verify.shapes import holds
 
 
 class Notices:
-    def __init__(self, cluster: Cluster, given: GivenDates, dated: Mapping[Job, Date]) -> None:
+    def __init__(self, cluster: Facts, given: GivenDates, dated: Mapping[CheckedJob, Date]) -> None:
         self._cluster, self._given = cluster, given
         warned = (job for job in cluster.running if job.given.notice and not job.stopping and self._may_leave(job))
         self._ends = {job: end for job in warned if (end := notice_ends(cluster, job)) > cluster.now}
@@ -26,10 +26,10 @@ class Notices:
         self.spared = self._spared() if self._dates else set()
         """The jobs beside a due one that stay, as it fits without waiting for so long a notice."""
 
-    def _may_leave(self, job: Job) -> bool:
+    def _may_leave(self, job: CheckedJob) -> bool:
         return job.given.migratable or (not job.protected and (self._cluster.policy.reclaim or job.draining))
 
-    def in_time_on(self, job: Job) -> Mask | None:
+    def in_time_on(self, job: CheckedJob) -> Mask | None:
         """The nodes on which no notice could make a dated job late. None for all."""
         date, nodes = self._dates.get(job), self._cluster.nodes
         late = [other for other, end in self._ends.items() if end > date.start_by] if date else []
@@ -37,7 +37,7 @@ class Notices:
             return None
         mask = ~nodes.mask_of(node for other in late for node in other.home)
         if job.ask.instances == 1:
-            there: defaultdict[int, dict[Job, NodeList]] = defaultdict(dict)
+            there: defaultdict[int, dict[CheckedJob, NodeList]] = defaultdict(dict)
             for other in self._cluster.running:
                 for node in other.home:
                     there[node][other] = other.home
@@ -49,11 +49,11 @@ class Notices:
             return mask | nodes.mask_of(date.nodes)
         return mask & (not _under_its_caps(job, late))
 
-    def _spared(self) -> set[Job]:
+    def _spared(self) -> set[CheckedJob]:
         cluster, due = self._cluster, self._given.due
         pinned = {job: job.home for job in cluster.running if job.protected and job.may_stay} | due
         slow = [job for job in self._ends if job.may_stay]
-        spared, needed = set[Job](), set[Job]()
+        spared, needed = set[CheckedJob](), set[CheckedJob]()
         for job, own in due.items():
             near = _under_its_caps(job, slow).union(other for other in slow if {*own} & {*other.home})
             beside, stays_after = {other: nodes for other, nodes in pinned.items() if other is not job}, cluster.now
@@ -68,6 +68,6 @@ class Notices:
         return {job for job in spared if not job.core or job.core.protected or job.core in spared}
 
 
-def _under_its_caps(job: Job, others: Iterable[Job]) -> set[Job]:
+def _under_its_caps(job: CheckedJob, others: Iterable[CheckedJob]) -> set[CheckedJob]:
     caps = dict(job.caps).keys()
     return {other for other in others if not caps.isdisjoint(dict(other.caps))}

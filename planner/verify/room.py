@@ -11,12 +11,12 @@ import numpy as np
 from gpuplan.planner.verify.asks import Ask
 from gpuplan.planner.verify.budgets import Cap
 from gpuplan.planner.verify.fitting import Space
-from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.jobs import CheckedJob, held_under_caps
 from gpuplan.planner.verify.nodes import GPUS, Mask, Nodes, NodeSet
 from gpuplan.planner.verify.table import Table
 
 
-class Room:
+class RoomLeft:
     """The nodes and the caps, beside those of a table's jobs that are `present`."""
 
     def __init__(self, nodes: Nodes, table: Table, present: Mask) -> None:
@@ -30,19 +30,19 @@ class Room:
         """What the present jobs count against each cap."""
         return held_under_caps(compress(self._table.jobs, self._present.tolist()))
 
-    def within_caps(self, job: Job) -> bool:
+    def within_caps(self, job: CheckedJob) -> bool:
         return not job.caps or job.fits_under_caps(self.held)
 
     def might_fit(self, ask: Ask) -> bool:
         """False if it fits no `up` nodes at all, which spares asking which of them are open to each of its jobs."""
         return ask.gpus <= self._idle_gpus and self.space.fits(ask, self._nodes.up) is not False
 
-    def fits(self, job: Job, usable: NodeSet) -> bool:
+    def fits(self, job: CheckedJob, usable: NodeSet) -> bool:
         """Whether it surely fits these nodes."""
         return job.gpus <= self._idle_gpus and bool(self.space.fits(job.ask, usable))
 
-    def beside(self, more: Iterable[Job]) -> Room:
+    def beside(self, more: Iterable[CheckedJob]) -> RoomLeft:
         """With these jobs present too."""
         present = self._present.copy()
         present[self._table.places(more)] = True
-        return Room(self._nodes, self._table, present)
+        return RoomLeft(self._nodes, self._table, present)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from operator import add, gt
 from typing import NamedTuple
 
-from gpuplan.planner.verify.asks import Ask, Role
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.asks import Ask, CheckedRole
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.nodes import DOMAIN, NO_VALUE, OVER, Need, NodeList, Nodes
 
 
@@ -39,7 +39,7 @@ def flaws(nodes: Nodes, ask: Ask, chosen: NodeList) -> Iterator[Flaw]:
             yield from _between_instances(nodes, role, own)
 
 
-def _between_instances(nodes: Nodes, role: Role, own: NodeList) -> Iterator[Flaw]:
+def _between_instances(nodes: Nodes, role: CheckedRole, own: NodeList) -> Iterator[Flaw]:
     if role.gpus and len(set(map(nodes.types.__getitem__, own))) > 1:
         yield Flaw("eligibility", "has a role that is spread over more than one GPU type")
     if role.distinct_nodes and len(set(own)) < len(own):
@@ -58,7 +58,7 @@ def _is_split(nodes: Nodes, among: NodeList, key: str) -> bool:
     return len(values) > 1 or NO_VALUE in values
 
 
-def holds(nodes: Nodes, job: Job, chosen: NodeList, beside: Mapping[Job, NodeList]) -> bool:
+def holds(nodes: Nodes, job: CheckedJob, chosen: NodeList, beside: Mapping[CheckedJob, NodeList]) -> bool:
     """Whether some nodes have the resources for a job beside others."""
     loads: dict[int, Need] = {}
     for node, need in zip(chosen, job.ask.needs, strict=False):

@@ -8,13 +8,13 @@ from functools import cache
 from operator import attrgetter
 
 from gpuplan.planner.verify.asks import Share
-from gpuplan.planner.verify.budgets import Budget
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.budgets import CheckedBudget
+from gpuplan.planner.verify.jobs import CheckedJob
 
 _FINEST_PART = 1 << 20
 
 
-def assured(leaf: Budget, share: Share) -> float:
+def assured(leaf: CheckedBudget, share: Share) -> float:
     """Assurance times share."""
     return leaf.assurance * leaf.fraction * share.total + 1e-9
 
@@ -22,16 +22,16 @@ def assured(leaf: Budget, share: Share) -> float:
 class Shares:
     """Those of all the leaves that have an assurance. Spare work takes no part."""
 
-    def __init__(self, jobs: Iterable[Job]) -> None:
+    def __init__(self, jobs: Iterable[CheckedJob]) -> None:
         self._lies_in, self._overlap = cache(_lies_in), cache(_overlap)
-        self.within: set[Job] = set()
+        self.within: set[CheckedJob] = set()
         """The running jobs by which the floors are reckoned."""
-        self.floors: dict[Budget, dict[Share, float]] = {}
-        self._successors: set[Job] = set()
-        self.headroom: dict[Budget, dict[Share, int]] = {}
-        self.part: dict[Job, int] = {}
+        self.floors: dict[CheckedBudget, dict[Share, float]] = {}
+        self._successors: set[CheckedJob] = set()
+        self.headroom: dict[CheckedBudget, dict[Share, int]] = {}
+        self.part: dict[CheckedJob, int] = {}
         """For each job that waits within its share, how much of the headroom its start would fill."""
-        of_leaf: defaultdict[Budget, list[Job]] = defaultdict(list)
+        of_leaf: defaultdict[CheckedBudget, list[CheckedJob]] = defaultdict(list)
         for job in jobs:
             if job.leaf and job.leaf.assurance and not job.spare:
                 of_leaf[job.leaf].append(job)
@@ -40,7 +40,7 @@ class Shares:
             self._read_floors(leaf, running)
             self._read_queue(leaf, own)
 
-    def _read_floors(self, leaf: Budget, running: list[Job]) -> None:
+    def _read_floors(self, leaf: CheckedBudget, running: list[CheckedJob]) -> None:
         """Protected jobs are taken first, then the others in order. Each counts those before it that are within."""
         left = {share: assured(leaf, share) for share in {job.ask.share for job in running}}
         amounts: defaultdict[Share, float] = defaultdict(float)
@@ -54,7 +54,7 @@ class Shares:
             share: sum(amount for inner, amount in amounts.items() if self._lies_in(inner, share)) for share in amounts
         }
 
-    def _read_queue(self, leaf: Budget, own: list[Job]) -> None:
+    def _read_queue(self, leaf: CheckedBudget, own: list[CheckedJob]) -> None:
         """A job that must leave a draining node, and may move, counts as promised."""
         waiting = [job for job in own if not job.running]
         running = [job for job in own if job.may_stay]
@@ -87,18 +87,18 @@ class Shares:
                 if amount <= left or (displaces and amount <= left + below(share, job.user, job.priority)):
                     self.part[job] = -(-int(min(amount, left)) // step)
 
-    def holds(self, job: Job, floor: Share) -> bool:
+    def holds(self, job: CheckedJob, floor: Share) -> bool:
         """Whether a job counts towards a floor of its leaf. A start does only if it outranks running work."""
         could = not (job.spare or job.extra) and (job.may_stay or job in self._successors)
         return could and self._lies_in(job.ask.share, floor)
 
-    def shortfalls(self, leaf: Budget, placed: list[Job]) -> dict[Share, float]:
+    def shortfalls(self, leaf: CheckedBudget, placed: list[CheckedJob]) -> dict[Share, float]:
         """How far a leaf is below each floor, if these are its jobs."""
         floors = self.floors.get(leaf, {})
         held = {floor: sum([job.ask.amount for job in placed if self.holds(job, floor)]) for floor in floors}
         return {floor: amount - held[floor] for floor, amount in floors.items() if held[floor] < amount}
 
-    def filled(self, leaf: Budget, starts: list[Job]) -> int:
+    def filled(self, leaf: CheckedBudget, starts: list[CheckedJob]) -> int:
         """The most headroom that some of a leaf's starts fill. Shares that overlap have the largest between them."""
         headroom, total = self.headroom[leaf], 0
         for group in self._groups(list(headroom)):
@@ -112,7 +112,7 @@ class Shares:
             total += max(sums)
         return total
 
-    def is_joined(self, job: Job, share: Share) -> bool:
+    def is_joined(self, job: CheckedJob, share: Share) -> bool:
         """Whether a job's share is one that has its headroom in common with this one."""
         groups = self._groups(list(self.headroom[job.leaf])) if job.leaf else []
         return any(share in group and job.ask.share in group for group in groups)

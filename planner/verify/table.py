@@ -8,14 +8,14 @@ from itertools import chain
 
 import numpy as np
 
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.nodes import Amounts, Mask, NodeList, Nodes
 
 
 class Table:
     """A column for each instance. A broken gang has only those that are left."""
 
-    def __init__(self, nodes: Nodes, role_needs: Amounts, placed: Mapping[Job, NodeList]) -> None:
+    def __init__(self, nodes: Nodes, role_needs: Amounts, placed: Mapping[CheckedJob, NodeList]) -> None:
         self._has = nodes.has
         self.jobs = list(placed)
         counts = list(map(len, placed.values()))
@@ -35,10 +35,10 @@ class Table:
             left[resource] -= np.bincount(self.node_of, needs[resource], left.shape[1])
         return left
 
-    def places(self, jobs: Iterable[Job]) -> list[int]:
+    def places(self, jobs: Iterable[CheckedJob]) -> list[int]:
         """Where they stand in `jobs`."""
         return [self._place_of[job] for job in jobs]
 
     @cached_property
-    def _place_of(self) -> dict[Job, int]:
+    def _place_of(self) -> dict[CheckedJob, int]:
         return dict(zip(self.jobs, range(len(self.jobs)), strict=True))

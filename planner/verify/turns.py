@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gpuplan.models import schema
-from gpuplan.planner.verify.budgets import Budget
-from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.budgets import CheckedBudget
+from gpuplan.planner.verify.jobs import CheckedJob, held_under_caps
 from gpuplan.planner.verify.times import NEVER, after
 
-Fits = Callable[[Job], bool]
+Fits = Callable[[CheckedJob], bool]
 """Whether a job would fit the `up` nodes if these were empty."""
 
 
-def turn_times(snapshot: schema.Snapshot, running: list[Job], waiting: list[Job], fits: Fits) -> dict[Job, float]:
+def turn_times(
+    snapshot: schema.Snapshot, running: list[CheckedJob], waiting: list[CheckedJob], fits: Fits
+) -> dict[CheckedJob, float]:
     """A wait counts from the later of `queued_at` and the last start of a running job that is ahead."""
     first = _first_in_line(running, waiting, fits)
     since = {job: _queued_at(job, snapshot) for job in first.values()}
@@ -28,10 +30,12 @@ def turn_times(snapshot: schema.Snapshot, running: list[Job], waiting: list[Job]
     return turns
 
 
-def _first_in_line(running: list[Job], waiting: list[Job], fits: Fits) -> dict[Budget | None, Job]:
+def _first_in_line(
+    running: list[CheckedJob], waiting: list[CheckedJob], fits: Fits
+) -> dict[CheckedBudget | None, CheckedJob]:
     """Among the jobs that are ready, within their caps, and would fit."""
     held = held_under_caps([job for job in running if job.caps and job.may_stay])
-    first: dict[Budget | None, Job] = {}
+    first: dict[CheckedBudget | None, CheckedJob] = {}
     for job in waiting:
         if job.leaf and job.ready and not job.spare:
             is_ahead = job.leaf not in first or job.place < first[job.leaf].place
@@ -40,13 +44,13 @@ def _first_in_line(running: list[Job], waiting: list[Job], fits: Fits) -> dict[B
     return first
 
 
-def _queued_at(job: Job, snapshot: schema.Snapshot) -> float:
+def _queued_at(job: CheckedJob, snapshot: schema.Snapshot) -> float:
     given = job.given
     by_default = None if given.restarts else given.submitted_at
     return (given.queued_at or by_default or snapshot.now).timestamp()
 
 
-def _patience(job: Job, policy: schema.Policy) -> float:
+def _patience(job: CheckedJob, policy: schema.Policy) -> float:
     """`patience` or, if that is longer, the time in which its share earns its `min_runtime`."""
     share = job.leaf.fraction * job.ask.share.total if job.leaf else 0
     asked = job.ask.amount * job.min_runtime

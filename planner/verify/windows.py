@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuplan.models import schema
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.nodes import Mask, Nodes, NodeSet
 from gpuplan.planner.verify.times import NEVER
 
 
-class Booking(NamedTuple):
+class OpenBooking(NamedTuple):
     """One that has not ended."""
 
     id: str
@@ -47,17 +47,17 @@ class Windows:
         if by_limit:
             self._next_by_limit[node] = min(self._next_by_limit[node], start)
 
-    def _booking(self, given: schema.Booking) -> Booking:
+    def _booking(self, given: schema.Booking) -> OpenBooking:
         nodes = self._nodes
         booked = nodes.mask_of(nodes.index[name] for name in given.nodes if name in nodes.index)
-        return Booking(given.id, given.budget, given.start.timestamp(), nodes.subset(booked))
+        return OpenBooking(given.id, given.budget, given.start.timestamp(), nodes.subset(booked))
 
-    def clear_of_maintenance(self, job: Job, protected_until: float, ends: float) -> Mask:
+    def clear_of_maintenance(self, job: CheckedJob, protected_until: float, ends: float) -> Mask:
         """The nodes that take a job which is protected until then, and whose time limit ends then."""
         must_end_by = self._next_by_limit if job.given.resumable else self.next_window
         return (must_end_by >= ends) & (self.next_window >= min(protected_until, ends))
 
-    def clear_of_bookings(self, job: Job, protected_until: float, ends: float) -> Mask:
+    def clear_of_bookings(self, job: CheckedJob, protected_until: float, ends: float) -> Mask:
         """The same for other budgets' bookings. Where nothing is reclaimed, a job must end by its time limit."""
         mask = np.ones(self._nodes.count, dtype=bool)
         if self._reclaim and protected_until <= self._now:
@@ -68,7 +68,7 @@ class Windows:
                 mask &= ~booking.nodes.mask
         return mask
 
-    def clear(self, job: Job, protected_until: float, ends: float) -> Mask:
+    def clear(self, job: CheckedJob, protected_until: float, ends: float) -> Mask:
         """The `up` nodes that are clear of both."""
         mask = self._nodes.up.mask
         if self.any_maintenance:
@@ -77,6 +77,6 @@ class Windows:
             mask = mask & self.clear_of_bookings(job, protected_until, ends)
         return mask
 
-    def clear_at(self, job: Job, start: float) -> Mask:
+    def clear_at(self, job: CheckedJob, start: float) -> Mask:
         """The `up` nodes that would take a waiting job, funded, at some time."""
         return self.clear(job, start + job.min_runtime, job.ends + (start - self._now))

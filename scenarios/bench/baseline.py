@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from gpuplan.models.backends import cpsat
 from gpuplan.models.objective import OPTIMAL_GAP, relative_gap
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.jobs import Job, Role
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole
 from gpuplan.models.problem.resources import instances_in
 from gpuplan.models.problem.topology import DOMAIN, Nodes
 from gpuplan.models.programme.access import Access
@@ -66,7 +66,7 @@ def programme_for(start: Placement) -> Hinted:
 class _EachJob(Demand):
     """Each job is a class of its own, so that the objective and the rows about jobs apply as they are."""
 
-    def __init__(self, problem: Problem, placed: Mapping[Job, Nodes], programme: Hinted) -> None:
+    def __init__(self, problem: Problem, placed: Mapping[PlannedJob, Nodes], programme: Hinted) -> None:
         arriving = arriving_jobs(problem)
         self.access, self.stoppable = Access(problem, arriving), may_be_stopped(problem, arriving)
         may_leave = self.stoppable.union(job for job in arriving if job.running and not job.must_leave)
@@ -87,12 +87,12 @@ class _EachJob(Demand):
 
 
 class _JobsOnNodes(Model):
-    def __init__(self, problem: Problem, placed: Mapping[Job, Nodes]) -> None:
+    def __init__(self, problem: Problem, placed: Mapping[PlannedJob, Nodes]) -> None:
         self.problem, self._placed, self._deadline, self.programme = problem, placed, None, Hinted()
         self.demand = _EachJob(problem, placed, self.programme)
         self.leaves = self.demand.leaves
         self.occupancy = Occupancy(problem, self.leaves)
-        self._arrivals: defaultdict[int, list[tuple[int, Role]]] = defaultdict(list)
+        self._arrivals: defaultdict[int, list[tuple[int, PlannedRole]]] = defaultdict(list)
         for each in self.demand.classes:
             self._job(each.job, each.variable)
         for node in self._arrivals:
@@ -100,7 +100,7 @@ class _JobsOnNodes(Model):
         for add in (eligibility, protection, priority, worth):
             add(self)
 
-    def _job(self, job: Job, placed: int) -> None:
+    def _job(self, job: PlannedJob, placed: int) -> None:
         """The rules `gang` and `reservation`: all its roles, within one value of its level; or none."""
         programme, access, started = self.programme, self.demand.access, self.demand.started
         everywhere: list[tuple[int, int]] = []
@@ -117,7 +117,9 @@ class _JobsOnNodes(Model):
                 f"reservation[{job.id}]", [*there, *times(-job.shape.instances, started[holder.index])], 0
             )
 
-    def _role(self, job: Job, role: Role, placed: int, hinted_nodes: Sequence[int]) -> list[tuple[int, int]]:
+    def _role(
+        self, job: PlannedJob, role: PlannedRole, placed: int, hinted_nodes: Sequence[int]
+    ) -> list[tuple[int, int]]:
         """Returns pairs of a node and its variable. There is none where a rule or protected work rules the node out."""
         programme, topology, hinted = self.programme, self.problem.topology, Counter(hinted_nodes)
         variables = []
@@ -139,7 +141,7 @@ class _JobsOnNodes(Model):
         return list(groups.values())
 
     def _in_one_group(
-        self, job: Job, variables: list[tuple[int, int]], levels: tuple[str, ...], instances: int, placed: int
+        self, job: PlannedJob, variables: list[tuple[int, int]], levels: tuple[str, ...], instances: int, placed: int
     ) -> None:
         programme, groups, chosen = self.programme, self._grouped(variables, levels), []
         for terms in groups:

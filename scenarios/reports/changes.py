@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gpuplan.scenarios.reports.labels import LABELS, whole
-from gpuplan.scenarios.simulator.figures import Figures, TeamFigures
+from gpuplan.scenarios.simulator.figures.summary import Figures, TeamFigures
 
 Verdict = Literal["better", "worse", "same"]
 

@@ -14,11 +14,11 @@ from gpuplan.models.words import counted
 from gpuplan.scenarios.reports.progress import Bars
 from gpuplan.scenarios.simulator.capture import Capture, moments
 from gpuplan.scenarios.simulator.engine import PlanFailed
-from gpuplan.scenarios.simulator.figures import Result
-from gpuplan.scenarios.simulator.inputs import Inputs, read_inputs
-from gpuplan.scenarios.simulator.settings import HISTORY, Settings
+from gpuplan.scenarios.simulator.figures.summary import Result
 from gpuplan.scenarios.simulator.simulation import Simulation
-from gpuplan.scenarios.simulator.world import World, build_world
+from gpuplan.scenarios.simulator.workload.inputs import Inputs, read_inputs
+from gpuplan.scenarios.simulator.workload.settings import HISTORY, Settings
+from gpuplan.scenarios.simulator.workload.world import World, build_world
 
 
 @dataclass(frozen=True)

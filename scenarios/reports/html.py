@@ -15,9 +15,9 @@ from gpuplan.scenarios.reports import charts, labels, words
 from gpuplan.scenarios.reports.changes import MEASURES, changes
 from gpuplan.scenarios.reports.charts import Series
 from gpuplan.scenarios.reports.comparison import Comparison
-from gpuplan.scenarios.simulator.figures import WAIT_KINDS, Figures, Result
-from gpuplan.scenarios.simulator.settings import HISTORY
-from gpuplan.scenarios.simulator.workload import DAY
+from gpuplan.scenarios.simulator.figures.summary import WAIT_KINDS, Figures, Result
+from gpuplan.scenarios.simulator.workload.jobs import DAY
+from gpuplan.scenarios.simulator.workload.settings import HISTORY
 
 MOST_TEAM_CHARTS = 40
 _TEAMS_SHOWN = 8

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gpuplan.scenarios.simulator.figures import Figures
+from gpuplan.scenarios.simulator.figures.summary import Figures
 
 
 def percent(share: float) -> str:

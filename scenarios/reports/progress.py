@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from gpuplan.models.reading import printable
 from gpuplan.scenarios.simulator.simulation import Simulation
-from gpuplan.scenarios.simulator.workload import DAY
+from gpuplan.scenarios.simulator.workload.jobs import DAY
 
 
 class Bars:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gpuplan.scenarios.simulator.figures import Figures
+    from gpuplan.scenarios.simulator.figures.summary import Figures
 
 Row = Mapping[str, Any]
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")

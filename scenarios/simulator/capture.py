@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpuplan.models.reading import InputError, format_duration, parse_duration, parse_time
 from gpuplan.scenarios.simulator.simulation import Simulation
-from gpuplan.scenarios.simulator.world import World
+from gpuplan.scenarios.simulator.workload.world import World
 
 
 def moments(texts: Sequence[str], world: World) -> list[float]:

@@ -11,9 +11,9 @@ from functools import partial
 
 from gpuplan.models.schema import Migrate, Plan, Resize, Snapshot, Start
 from gpuplan.planner.carry.handover import Arrival, Handover, unblocked
-from gpuplan.scenarios.simulator.cluster import Cluster
+from gpuplan.scenarios.simulator.cluster.snapshots import Camera
+from gpuplan.scenarios.simulator.cluster.state import SimulatedCluster
 from gpuplan.scenarios.simulator.scheduler import Scheduler
-from gpuplan.scenarios.simulator.snapshots import Camera
 
 _TICK = 1e-6
 """A snapshot's times are no finer."""
@@ -33,7 +33,7 @@ class PlanFailed(RuntimeError):
 class Planner(Scheduler):
     """Carries out each plan as an adapter does: victims get their notice, and a start waits for them to exit."""
 
-    def __init__(self, cluster: Cluster, camera: Camera, engine: str, work_limit: float) -> None:
+    def __init__(self, cluster: SimulatedCluster, camera: Camera, engine: str, work_limit: float) -> None:
         from gpuplan.planner import epoch
 
         super().__init__(cluster)

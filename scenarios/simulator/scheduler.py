@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 
-from gpuplan.scenarios.simulator.cluster import Cluster
-from gpuplan.scenarios.simulator.task import Task
-from gpuplan.scenarios.simulator.workload import JobSpec
+from gpuplan.scenarios.simulator.cluster.state import SimulatedCluster
+from gpuplan.scenarios.simulator.workload.jobs import JobSpec
+from gpuplan.scenarios.simulator.workload.task import Task
 
 
 class Scheduler(ABC):
@@ -16,7 +16,7 @@ class Scheduler(ABC):
     preempts = False
     """Whether it stops spare work to make room."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: SimulatedCluster) -> None:
         self.cluster = cluster
         self.seconds = 0.0  # spent in the planner
 

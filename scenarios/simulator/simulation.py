@@ -8,18 +8,18 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from gpuplan.models.reading import InputError
-from gpuplan.scenarios.baselines import baseline
-from gpuplan.scenarios.baselines.fitting import fit_parts
-from gpuplan.scenarios.baselines.history import AsItRan
-from gpuplan.scenarios.simulator.cluster import Cluster, Costs
+from gpuplan.scenarios.simulator.baselines import baseline
+from gpuplan.scenarios.simulator.baselines.fitting import fit_parts
+from gpuplan.scenarios.simulator.baselines.history import AsItRan
+from gpuplan.scenarios.simulator.cluster.outages import Outages, Troubles
+from gpuplan.scenarios.simulator.cluster.snapshots import Camera
+from gpuplan.scenarios.simulator.cluster.state import Costs, SimulatedCluster
 from gpuplan.scenarios.simulator.engine import Planner
-from gpuplan.scenarios.simulator.figures import Result, figures, history
-from gpuplan.scenarios.simulator.outages import Outages, Troubles
+from gpuplan.scenarios.simulator.figures.summary import Result, figures, history
 from gpuplan.scenarios.simulator.scheduler import Scheduler
-from gpuplan.scenarios.simulator.settings import ENGINES, HISTORY, Settings
-from gpuplan.scenarios.simulator.snapshots import Camera
-from gpuplan.scenarios.simulator.workload import DAY, HOUR, JobSpec, Part
-from gpuplan.scenarios.simulator.world import World
+from gpuplan.scenarios.simulator.workload.jobs import DAY, HOUR, JobSpec, Part
+from gpuplan.scenarios.simulator.workload.settings import ENGINES, HISTORY, Settings
+from gpuplan.scenarios.simulator.workload.world import World
 
 # While no job waits and nothing happens, a plan only renews who is charged.
 IDLE_PLAN_EVERY = HOUR
@@ -34,7 +34,7 @@ class Simulation:
         costs = Costs(
             settings.lost_work, settings.move_cost, settings.exit_time, settings.efficiency, settings.roll_back
         )
-        self.cluster = Cluster(world, costs)
+        self.cluster = SimulatedCluster(world, costs)
         self.meter = self.cluster.meter
         self.camera = Camera(self.cluster, world, show_checkpoints=not settings.hide_checkpoints)
         self.is_history = settings.policy == HISTORY

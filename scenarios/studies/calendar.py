@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from gpuplan.scenarios.reports.labels import Label, percent, whole
-from gpuplan.scenarios.simulator.figures import Figures
-from gpuplan.scenarios.simulator.settings import ENGINES, Settings
-from gpuplan.scenarios.simulator.workload import DAY, MINUTE
+from gpuplan.scenarios.simulator.figures.summary import Figures
+from gpuplan.scenarios.simulator.workload.jobs import DAY, MINUTE
+from gpuplan.scenarios.simulator.workload.settings import ENGINES, Settings
 from gpuplan.scenarios.studies.study import Column, Runs, Study, Variant, above_control, combined, over_runs
 
 _INTO_THE_WINDOW = 10 * MINUTE

@@ -20,16 +20,16 @@ from gpuplan.models.schema import Job, Plan, Snapshot
 from gpuplan.models.schema.forecast import Charge, History, PastJob
 from gpuplan.planner import epoch
 from gpuplan.planner.forecast import forecast
-from gpuplan.scenarios.baselines.estimate import estimate_by_limits
 from gpuplan.scenarios.reports.labels import Label, span, whole
 from gpuplan.scenarios.reports.progress import Bars
-from gpuplan.scenarios.simulator.figures import Result
-from gpuplan.scenarios.simulator.inputs import read_inputs
-from gpuplan.scenarios.simulator.settings import ENGINES, settings_from
+from gpuplan.scenarios.simulator.baselines.estimate import estimate_by_limits
+from gpuplan.scenarios.simulator.figures.summary import Result
 from gpuplan.scenarios.simulator.simulation import Simulation
-from gpuplan.scenarios.simulator.task import Task
-from gpuplan.scenarios.simulator.workload import DAY, HOUR
-from gpuplan.scenarios.simulator.world import build_world
+from gpuplan.scenarios.simulator.workload.inputs import read_inputs
+from gpuplan.scenarios.simulator.workload.jobs import DAY, HOUR
+from gpuplan.scenarios.simulator.workload.settings import ENGINES, settings_from
+from gpuplan.scenarios.simulator.workload.task import Task
+from gpuplan.scenarios.simulator.workload.world import build_world
 from gpuplan.scenarios.studies.study import Study
 from gpuplan.scenarios.sweep.grid import Point, grid
 from gpuplan.scenarios.sweep.runner import Harvest, Where

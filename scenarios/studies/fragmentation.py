@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gpuplan.scenarios.reports.labels import Label, percent, whole
-from gpuplan.scenarios.simulator.figures import Figures
+from gpuplan.scenarios.simulator.figures.summary import Figures
 from gpuplan.scenarios.studies.study import Column, Runs, Study, combined, over_runs
 
 _RIVALS = ("fifo", "fgd")

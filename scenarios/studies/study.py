@@ -11,10 +11,10 @@ from typing import Any
 from gpuplan.models.reading import InputError
 from gpuplan.scenarios.reports.labels import LABELS, Label
 from gpuplan.scenarios.reports.progress import Bars
-from gpuplan.scenarios.simulator.figures import Figures, Result
-from gpuplan.scenarios.simulator.inputs import read_inputs
-from gpuplan.scenarios.simulator.replay import days_of
-from gpuplan.scenarios.simulator.settings import Settings, settings_from
+from gpuplan.scenarios.simulator.figures.summary import Figures, Result
+from gpuplan.scenarios.simulator.workload.inputs import read_inputs
+from gpuplan.scenarios.simulator.workload.replay import days_of
+from gpuplan.scenarios.simulator.workload.settings import Settings, settings_from
 from gpuplan.scenarios.sweep.grid import Point, grid
 from gpuplan.scenarios.sweep.runner import Harvest, Where, run_all
 

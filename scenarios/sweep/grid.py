@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpuplan.models.reading import InputError
-from gpuplan.scenarios.simulator.settings import Settings, settings_from
+from gpuplan.scenarios.simulator.workload.settings import Settings, settings_from
 
 MAX_RUNS = 100_000
 _FIXED = ("workload", "cluster", "quotas", "columns", "dates", "timezone")

@@ -11,11 +11,11 @@ from gpuplan.models.reading import InputError
 from gpuplan.scenarios.reports.comparison import describe
 from gpuplan.scenarios.reports.progress import Bars
 from gpuplan.scenarios.simulator.engine import PlanFailed
-from gpuplan.scenarios.simulator.figures import Result
-from gpuplan.scenarios.simulator.inputs import Inputs, read_inputs
-from gpuplan.scenarios.simulator.settings import Settings
+from gpuplan.scenarios.simulator.figures.summary import Result
 from gpuplan.scenarios.simulator.simulation import Simulation
-from gpuplan.scenarios.simulator.world import build_world
+from gpuplan.scenarios.simulator.workload.inputs import Inputs, read_inputs
+from gpuplan.scenarios.simulator.workload.settings import Settings
+from gpuplan.scenarios.simulator.workload.world import build_world
 from gpuplan.scenarios.sweep.grid import Point, grid
 from gpuplan.scenarios.sweep.store import Store, default_folder
 

@@ -15,8 +15,8 @@ from pydantic import BaseModel, ValidationError
 
 from gpuplan.models.reading import InputError
 from gpuplan.models.schema import Snapshot
-from gpuplan.scenarios.simulator.figures import Result
-from gpuplan.scenarios.simulator.settings import ENGINES, Settings
+from gpuplan.scenarios.simulator.figures.summary import Result
+from gpuplan.scenarios.simulator.workload.settings import ENGINES, Settings
 
 _PATHS = {"cluster", "quotas"}
 _PLANNER_ONLY = {"weights", "work_limit", "reclaim", "migrate_protected", "max_min_runtime"}

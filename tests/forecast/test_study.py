@@ -5,11 +5,11 @@ import math
 import pytest
 
 import gpuplan
-from gpuplan.scenarios.baselines.estimate import estimate_by_limits
-from gpuplan.scenarios.simulator.inputs import read_inputs
-from gpuplan.scenarios.simulator.settings import settings_from
+from gpuplan.scenarios.simulator.baselines.estimate import estimate_by_limits
 from gpuplan.scenarios.simulator.simulation import Simulation
-from gpuplan.scenarios.simulator.world import build_world
+from gpuplan.scenarios.simulator.workload.inputs import read_inputs
+from gpuplan.scenarios.simulator.workload.settings import settings_from
+from gpuplan.scenarios.simulator.workload.world import build_world
 from gpuplan.scenarios.studies.forecast import GUESSERS, Guess, Witness
 from tests.cli.running import run, run_json, save
 from tests.contract.clusters import cluster, job, spare

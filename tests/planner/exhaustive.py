@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
 from gpuplan.models.schema import Migrate, Preempt, Resize, Start, Wait
-from gpuplan.planner.verify import Cluster, check, score
+from gpuplan.planner.verify import Facts, check, score
 
 ABOUT_FIGURES = {"notice", "waits", "charged", "budgets", "rights", "objective"}
 """A rival borrows the figures of a plan. Of those only the budgets' targets and lags count, which are verified."""
@@ -27,7 +27,7 @@ class Resized(NamedTuple):
 
 def scores(snapshot, plan, dates):
     """The rights and the worth of each legal plan that gives these new dates, or else starts their jobs."""
-    cluster = Cluster(snapshot, {resize.job for resize in plan.resize})
+    cluster = Facts(snapshot, {resize.job for resize in plan.resize})
     for placed in _placements(snapshot, snapshot.jobs, {}, Counter(), frozenset()):
         for rival in _plans(snapshot, plan, placed, dates):
             if not any(map(_counts, check(cluster, rival))):

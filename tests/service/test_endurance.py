@@ -1,6 +1,6 @@
 """Short versions of the soak, the kills, the large ledger and the fuzzing."""
 
-from tests.service import fuzz, kills, million, soak
+from tests.tools import fuzz, kills, million, soak
 
 
 def test_eight_clients_get_only_legal_plans(tmp_path):

@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from gpuplan.api.cli import main
-from gpuplan.scenarios.simulator.inputs import Inputs
-from gpuplan.scenarios.simulator.settings import settings_from
 from gpuplan.scenarios.simulator.simulation import Simulation
-from gpuplan.scenarios.simulator.world import build_world
+from gpuplan.scenarios.simulator.workload.inputs import Inputs
+from gpuplan.scenarios.simulator.workload.settings import settings_from
+from gpuplan.scenarios.simulator.workload.world import build_world
 from gpuplan.scenarios.traces import parse_trace
 
 SHARED = Path(__file__).parents[3] / "shared"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuplan.scenarios.simulator.outages import _Event
+from gpuplan.scenarios.simulator.cluster.outages import _Event
 from tests.simulator.helpers import gpuplan, run, runs_of, scenario
 
 EVERY_POLICY = pytest.mark.parametrize("policy", ["greedy", "cpsat", "fairtree", "fifo"])

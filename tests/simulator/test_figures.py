@@ -3,8 +3,8 @@
 import pytest
 from pytest import approx
 
-from gpuplan.scenarios.simulator.legality import IllegalAction
-from gpuplan.scenarios.simulator.meter import MAX_SAMPLES
+from gpuplan.scenarios.simulator.cluster.legality import IllegalAction
+from gpuplan.scenarios.simulator.figures.meter import MAX_SAMPLES
 from tests.simulator.helpers import run, simulation
 
 WITH_PROTECTION = "id,team,submit,duration,gpus,min_runtime,resumable"

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from gpuplan.scenarios.simulator import lab
-from gpuplan.scenarios.simulator.teams import Teams
-from gpuplan.scenarios.simulator.workload import DAY, HOUR, segment_for, shape
+from gpuplan.scenarios.simulator.workload import lab
+from gpuplan.scenarios.simulator.workload.jobs import DAY, HOUR, segment_for, shape
+from gpuplan.scenarios.simulator.workload.teams import Teams
 from tests.simulator.helpers import run, simulation
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gpuplan.scenarios.simulator.settings import BASELINES
+from gpuplan.scenarios.simulator.workload.settings import BASELINES
 from tests.simulator.helpers import run, simulation
 
 

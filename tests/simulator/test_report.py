@@ -10,7 +10,7 @@ import pytest
 from gpuplan.api.cli._table import figure_table, table
 from gpuplan.scenarios.reports import charts, words
 from gpuplan.scenarios.reports.charts import Series, line_chart
-from gpuplan.scenarios.simulator.settings import BASELINES, ENGINES, HISTORY
+from gpuplan.scenarios.simulator.workload.settings import BASELINES, ENGINES, HISTORY
 from tests.simulator.helpers import gpuplan
 
 TEAM = "<script>document.title='x'</script>"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from gpuplan.models.reading import read_snapshot
-from gpuplan.scenarios.simulator.legality import IllegalAction
-from gpuplan.scenarios.simulator.settings import BASELINES
+from gpuplan.scenarios.simulator.cluster.legality import IllegalAction
+from gpuplan.scenarios.simulator.workload.settings import BASELINES
 from tests.simulator.helpers import gpuplan, runs_of, scenario, simulation
 
 POLICIES = ["greedy", "cpsat", *(name for name in BASELINES if name != "compass")]

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from gpuplan.api.cli import _simulation, main
 from gpuplan.models.reading import read_snapshot
 from gpuplan.planner import epoch
-from gpuplan.scenarios.simulator.settings import BASELINES, ENGINES, HISTORY
+from gpuplan.scenarios.simulator.workload.settings import BASELINES, ENGINES, HISTORY
 from tests.simulator.helpers import SHARED, gpuplan, needs_shared
 
 TRACE = """\

@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from gpuplan.scenarios.simulator.settings import BASELINES
+from gpuplan.scenarios.simulator.workload.settings import BASELINES
 from tests.simulator.helpers import first_starts, run, runs_of, scenario, simulation
 
 HOUR = 3600

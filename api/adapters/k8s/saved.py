@@ -26,7 +26,7 @@ from gpuplan.models.reading import InputError, parse_document
 from gpuplan.models.reading.encoding import decode, read_bytes
 from gpuplan.models.schema import limits
 
-_COMPUTE_DOMAIN = kinds.Kind("resource.nvidia.com", "ComputeDomain", "computedomains")
+_COMPUTE_DOMAIN = kinds.ObjectKind("resource.nvidia.com", "ComputeDomain", "computedomains")
 _CHANNEL_REQUEST = {"deviceClassName": CHANNEL_CLASS}
 _OTHER_KINDS = {kind.name for kind in (*kinds.ALL, _COMPUTE_DOMAIN)} - {"Node", "Pod"}
 
@@ -121,7 +121,7 @@ def _add(item: Json, expected: str, found: Objects) -> str | None:
 def _sort_out(found: Objects) -> None:
     """Gives the objects that no pod names their own places."""
 
-    def listed(kind: kinds.Kind) -> list[Json]:
+    def listed(kind: kinds.ObjectKind) -> list[Json]:
         return [item for named, item in found.named.items() if kind.includes(named)]
 
     found.slices.extend(map(parse_slice, listed(kinds.RESOURCE_SLICE)))

@@ -15,13 +15,13 @@ import sqlalchemy as sa
 
 from gpuplan.api.service.clusters import clock, events, hours, occupancy, promises, settings
 from gpuplan.api.service.clusters.bodies import ClusterState, EpochSummary, Question
-from gpuplan.api.service.clusters.hours import Window
+from gpuplan.api.service.clusters.hours import LedgerWindow
 from gpuplan.api.service.clusters.reports import Report, written
 from gpuplan.api.service.clusters.storing import Outcome
 from gpuplan.api.service.clusters.versions import Settings
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.store import epochs, runs
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.database import Database
 from gpuplan.api.store.holdings import RunPrices
 from gpuplan.api.store.ledger import Accountant, Entry, Stretch, Terms
@@ -50,7 +50,7 @@ class Repeated(NamedTuple):
 class Draft:
     """An epoch that is ready to be planned. `document` is the snapshot as it is planned and stored."""
 
-    cluster: Cluster
+    cluster: StoredCluster
     memory: Memory
     entry: Entry
     digest: str
@@ -94,7 +94,7 @@ class Bookkeeper:
         with self._database.reading() as connection:
             return self.draft_next(connection, settings.existing(connection, self._name), question.jobs)
 
-    def draft_next(self, connection: sa.Connection, cluster: Cluster, arrivals: Iterable[Job] = ()) -> Draft:
+    def draft_next(self, connection: sa.Connection, cluster: StoredCluster, arrivals: Iterable[Job] = ()) -> Draft:
         """The next epoch, if the last plan's steps that are due are taken and no time passes."""
         last = epochs.parsed(connection, cluster, cluster.last_epoch)
         if last is None:
@@ -111,7 +111,7 @@ class Bookkeeper:
         packed_plan = _PACKER.submit(epochs.packed, document)
         cluster, snapshot, number = draft.cluster, draft.snapshot, draft.cluster.last_epoch + 1
         chronicle = events.chronicle(number, snapshot, plan, draft.entry, draft.memory)
-        window = Window.ending(micros(snapshot.now), snapshot.policy.lookback)
+        window = LedgerWindow.ending(micros(snapshot.now), snapshot.policy.lookback)
         memory = promises.remember(snapshot, plan, draft.entry, draft.memory)
         memory.noted, memory.stops, memory.notices_end = dict(chronicle.noted), chronicle.stops, chronicle.notices_end
         memory.settings_version = cluster.settings_version
@@ -131,7 +131,7 @@ class Bookkeeper:
             plan=packed_plan.result(),
         )
 
-    def _draft(self, connection: sa.Connection, cluster: Cluster, report: Report, digest: str) -> Draft:
+    def _draft(self, connection: sa.Connection, cluster: StoredCluster, report: Report, digest: str) -> Draft:
         row = cluster.id, cluster.revision, cluster.last_digest, cluster.memory
         last = self._last if self._last and self._last.row == row else None
         memory = last.memory if last else cluster.recall()
@@ -140,7 +140,7 @@ class Bookkeeper:
         state = _spelled_out(report.state, current)
         merger = Merger(current, state)
         policy = merger.policy()
-        window = Window.ending(micros(state.now), policy.lookback)
+        window = LedgerWindow.ending(micros(state.now), policy.lookback)
         entry = _entry(connection, cluster, state, memory, running, current, policy, window)
         jobs = self._completer.completed(state.jobs, entry, memory, state.now)
         nodes = merger.nodes()
@@ -193,13 +193,13 @@ def _spelled_out(state: ClusterState, current: Settings) -> ClusterState:
 
 def _entry(
     connection: sa.Connection,
-    cluster: Cluster,
+    cluster: StoredCluster,
     state: ClusterState,
     memory: Memory,
     running: dict[str, Stretch],
     current: Settings,
     policy: Policy,
-    window: Window,
+    window: LedgerWindow,
 ) -> Entry:
     """Charge what has run since the last epoch, at the prices that held then."""
     last_at = window.now if cluster.last_at is None else cluster.last_at

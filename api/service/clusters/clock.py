@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from gpuplan.api.service.clusters import promises, settings
-from gpuplan.api.service.clusters.hours import Window
+from gpuplan.api.service.clusters.hours import LedgerWindow
 from gpuplan.api.service.clusters.versions import ClusterInfo
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.store import clusters, epochs, rewinding, runs
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.database import Database
 from gpuplan.api.store.ledger import Entry
 from gpuplan.api.store.memory import Memory
@@ -22,7 +22,7 @@ from gpuplan.models.reading import format_time
 _BEFORE_ALL = -(2**63)
 
 
-def check(cluster: Cluster, now: datetime, tolerance: float) -> None:
+def check(cluster: StoredCluster, now: datetime, tolerance: float) -> None:
     """An epoch in the future would charge hours that have not passed, and make every later request out of date."""
     present = datetime.now(UTC)
     if (now - present).total_seconds() > tolerance:
@@ -47,7 +47,7 @@ def take_back_the_future(database: Database, name: str) -> ClusterInfo:
         return settings.info(connection, settings.existing(connection, name))
 
 
-def _rewind(connection: sa.Connection, cluster: Cluster, present: int) -> None:
+def _rewind(connection: sa.Connection, cluster: StoredCluster, present: int) -> None:
     if cluster.first_at is None or cluster.first_at > present:
         rewinding.forget_the_future(connection, cluster, _BEFORE_ALL, _BEFORE_ALL)
         clusters.revise(connection, cluster, last_epoch=0, memory=None, first_at=None, last_at=None)
@@ -64,7 +64,7 @@ def _rewind(connection: sa.Connection, cluster: Cluster, present: int) -> None:
     entry = Entry({job: [stretch] for job, stretch in running.items()}, {stretch.id for stretch in running.values()})
     memory = promises.remember(snapshot, plan, entry, Memory())
     memory.settings_version = cluster.recall().settings_version
-    memory.window_start = Window.ending(last_at, snapshot.policy.lookback).start
+    memory.window_start = LedgerWindow.ending(last_at, snapshot.policy.lookback).start
     memory.rename(settings.current(connection, cluster).aliases)
     # Replicas and callers know an epoch by its number, so none is used twice.
     summary = epochs.summaries(connection, cluster, 1)[0] | {"number": cluster.last_epoch + 1}

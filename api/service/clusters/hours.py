@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from gpuplan.api.service.clusters.versions import OpeningBalance, Settings
 from gpuplan.api.store import usage
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.ledger import Entry
 from gpuplan.api.store.tables import SECOND, micros
 from gpuplan.api.store.usage import Spending, Spread
@@ -22,7 +22,7 @@ from gpuplan.models.schema import Budget, limits
 OPENING = "Opening balance"
 
 
-class Window(NamedTuple):
+class LedgerWindow(NamedTuple):
     """A period that ends at an epoch, and the lookback that held there. The period is most often that lookback."""
 
     start: int
@@ -30,7 +30,7 @@ class Window(NamedTuple):
     lookback: int
 
     @classmethod
-    def ending(cls, now: int, lookback_seconds: float) -> Window:
+    def ending(cls, now: int, lookback_seconds: float) -> LedgerWindow:
         """The window of a policy's `lookback`."""
         lookback = round(lookback_seconds * SECOND)
         return cls(now - lookback, now, lookback)
@@ -57,7 +57,9 @@ class Line(NamedTuple):
     charged: bool
 
 
-def lines(connection: sa.Connection, cluster: Cluster, settings: Settings, window: Window) -> Iterator[Line]:
+def lines(
+    connection: sa.Connection, cluster: StoredCluster, settings: Settings, window: LedgerWindow
+) -> Iterator[Line]:
     """Everything that lies in a window. The charged lines add up to what the budgets have used in it."""
     for whole in chain(_openings(cluster, settings, window), usage.spreads(connection, cluster, window.start)):
         part, budget = whole.cut(*window.times), whole.budget or None
@@ -71,7 +73,7 @@ def lines(connection: sa.Connection, cluster: Cluster, settings: Settings, windo
             yield Line(*names, since, until, run.gpus, run.hours(*window.times), run.charged)
 
 
-def _openings(cluster: Cluster, settings: Settings, window: Window) -> Iterator[Spread]:
+def _openings(cluster: StoredCluster, settings: Settings, window: LedgerWindow) -> Iterator[Spread]:
     """The opening balances, each spread over the lookback before its budget's first epoch."""
     first_at = window.now if cluster.first_at is None else cluster.first_at
     typed = [(budget.id, OpeningBalance.of(budget)) for budget in settings.budgets if budget.used_gpu_hours]
@@ -86,7 +88,9 @@ def _openings(cluster: Cluster, settings: Settings, window: Window) -> Iterator[
         yield from (Spread(OPENING, budget, user, since, until, hours) for user, hours in parts.items() if hours > 0)
 
 
-def spread_spending(connection: sa.Connection, cluster: Cluster, settings: Settings, window: Window) -> list[Spending]:
+def spread_spending(
+    connection: sa.Connection, cluster: StoredCluster, settings: Settings, window: LedgerWindow
+) -> list[Spending]:
     """The hours in a window that belong to no single job, each under its label."""
     opening = (part.cut(*window.times) for part in _openings(cluster, settings, window))
     spending = [Spending(part.budget, part.user, part.gpu_hours, 0.0, OPENING) for part in opening]
@@ -94,7 +98,7 @@ def spread_spending(connection: sa.Connection, cluster: Cluster, settings: Setti
 
 
 def budgets_with_usage(
-    connection: sa.Connection, cluster: Cluster, settings: Settings, entry: Entry, window: Window
+    connection: sa.Connection, cluster: StoredCluster, settings: Settings, entry: Entry, window: LedgerWindow
 ) -> list[Budget]:
     """The settings' budgets, with what they and their users have used once this epoch's entry is made."""
     spending = [

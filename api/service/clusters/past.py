@@ -8,10 +8,10 @@ from collections.abc import Container, Iterable, Iterator
 import sqlalchemy as sa
 
 from gpuplan.api.service.clusters import hours, settings
-from gpuplan.api.service.clusters.hours import Window
+from gpuplan.api.service.clusters.hours import LedgerWindow
 from gpuplan.api.service.clusters.versions import Settings
 from gpuplan.api.store import runs
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.holdings import read_request
 from gpuplan.api.store.ledger import Stretch
 from gpuplan.api.store.tables import DAY, SECOND, micros, moment
@@ -24,11 +24,11 @@ _PARTS_OF_A_WINDOW = 336
 """Half hours, for a lookback of a week."""
 
 
-def history(connection: sa.Connection, cluster: Cluster, snapshot: Snapshot) -> History:
+def history(connection: sa.Connection, cluster: StoredCluster, snapshot: Snapshot) -> History:
     """What the ledger knows of the time before this snapshot."""
     current, now = settings.current(connection, cluster), micros(snapshot.now)
     recent = runs.last_closed(connection, cluster, now - _JOBS_SINCE, _MOST_STRETCHES)
-    window = Window.ending(now, snapshot.policy.lookback)
+    window = LedgerWindow.ending(now, snapshot.policy.lookback)
     return History.model_construct(
         jobs=list(_past_jobs(recent, present={job.id for job in snapshot.jobs})),
         charges=list(_charges(connection, cluster, current, window)),
@@ -52,7 +52,9 @@ def _past_jobs(stretches: Iterable[Stretch], present: Container[str]) -> Iterato
         )
 
 
-def _charges(connection: sa.Connection, cluster: Cluster, current: Settings, window: Window) -> Iterator[Charge]:
+def _charges(
+    connection: sa.Connection, cluster: StoredCluster, current: Settings, window: LedgerWindow
+) -> Iterator[Charge]:
     """The hours of each budget in each part of the window."""
     step = max(SECOND, (window.now - window.start) // _PARTS_OF_A_WINDOW)
     parts: dict[tuple[str | None, int], float] = defaultdict(float)

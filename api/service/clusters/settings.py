@@ -11,7 +11,7 @@ from gpuplan.api.service.clusters.bodies import ClusterState
 from gpuplan.api.service.clusters.versions import ClusterInfo, Settings
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.store import clusters
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.tables import moment
 from gpuplan.models.schema import Snapshot
 from gpuplan.planner.carry.merging import Merger, windows_by_node, with_new_names
@@ -19,7 +19,7 @@ from gpuplan.planner.carry.merging import Merger, windows_by_node, with_new_name
 _BEFORE_THE_FIRST = Settings(version=0, changed_at=moment(0))
 
 
-def existing(connection: sa.Connection, name: str, lock: bool = False) -> Cluster:
+def existing(connection: sa.Connection, name: str, lock: bool = False) -> StoredCluster:
     """The cluster of this name, or a refusal."""
     cluster = clusters.find(connection, name, lock)
     if cluster is None:
@@ -27,7 +27,7 @@ def existing(connection: sa.Connection, name: str, lock: bool = False) -> Cluste
     return cluster
 
 
-def history(connection: sa.Connection, cluster: Cluster, limit: int, before: int | None = None) -> list[Settings]:
+def history(connection: sa.Connection, cluster: StoredCluster, limit: int, before: int | None = None) -> list[Settings]:
     """Versions of the settings, newest first."""
     return [_parsed(*row) for row in clusters.history(connection, cluster, limit, before)]
 
@@ -37,17 +37,17 @@ def _parsed(number: int, changed_at: int, document: str) -> Settings:
     return Settings(version=number, changed_at=moment(changed_at), **json.loads(document))
 
 
-def version(connection: sa.Connection, cluster: Cluster, number: int) -> Settings:
+def version(connection: sa.Connection, cluster: StoredCluster, number: int) -> Settings:
     """One version of the settings. Version 0 is empty."""
     return next(iter(history(connection, cluster, limit=1, before=number + 1)), _BEFORE_THE_FIRST)
 
 
-def current(connection: sa.Connection, cluster: Cluster) -> Settings:
+def current(connection: sa.Connection, cluster: StoredCluster) -> Settings:
     """The settings that the next epoch is planned with."""
     return version(connection, cluster, cluster.settings_version)
 
 
-def info(connection: sa.Connection, cluster: Cluster) -> ClusterInfo:
+def info(connection: sa.Connection, cluster: StoredCluster) -> ClusterInfo:
     """The present settings, and how far the epochs have come."""
     return ClusterInfo(
         **dict(current(connection, cluster)),
@@ -58,7 +58,7 @@ def info(connection: sa.Connection, cluster: Cluster) -> ClusterInfo:
     )
 
 
-def as_reported(connection: sa.Connection, cluster: Cluster, snapshot: Snapshot) -> ClusterState:
+def as_reported(connection: sa.Connection, cluster: StoredCluster, snapshot: Snapshot) -> ClusterState:
     """The last epoch's snapshot without what its settings added, so that newer settings can take their place."""
     settings = version(connection, cluster, cluster.recall().settings_version)
     windows = windows_by_node(settings.maintenance)
@@ -79,7 +79,7 @@ def as_reported(connection: sa.Connection, cluster: Cluster, snapshot: Snapshot)
     )
 
 
-def ahead(connection: sa.Connection, cluster: Cluster, snapshot: Snapshot, settings: Settings) -> Merger:
+def ahead(connection: sa.Connection, cluster: StoredCluster, snapshot: Snapshot, settings: Settings) -> Merger:
     """Gives the nodes, bookings and limits that an epoch would have, with these settings and the last one's state."""
     state = as_reported(connection, cluster, snapshot)
     return Merger(settings, state.model_copy(update={"bookings": with_new_names(state.bookings, settings.aliases)}))

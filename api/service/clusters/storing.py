@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from gpuplan.api.service.clusters.hours import Window
+from gpuplan.api.service.clusters.hours import LedgerWindow
 from gpuplan.api.store import balances, clusters, epochs, pruning, runs
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.database import Database
 from gpuplan.api.store.ledger import Stretch
 from gpuplan.api.store.memory import Event
@@ -25,10 +25,10 @@ _TIDY_EVERY = HOUR // 4
 class Outcome:
     """What an epoch adds to the database. `snapshot` and `plan` are packed."""
 
-    cluster: Cluster
+    cluster: StoredCluster
     """As it was read."""
     digest: str
-    window: Window
+    window: LedgerWindow
     memory: str
     stretches: list[Stretch]
     events: list[Event]
@@ -39,7 +39,7 @@ class Outcome:
     plan: bytes
 
     @staticmethod
-    def tidies(cluster: Cluster, window: Window) -> bool:
+    def tidies(cluster: StoredCluster, window: LedgerWindow) -> bool:
         """The first epoch of each quarter of an hour samples the balances, and prunes."""
         return cluster.last_at is None or cluster.last_at // _TIDY_EVERY < window.now // _TIDY_EVERY
 
@@ -64,7 +64,7 @@ def store(database: Database, outcome: Outcome, keep_epochs: int, keep_runs: int
     return True
 
 
-def _tidy(connection: sa.Connection, cluster: Cluster, window: Window, keep_runs: int) -> None:
+def _tidy(connection: sa.Connection, cluster: StoredCluster, window: LedgerWindow, keep_runs: int) -> None:
     pruning.prune(connection, cluster, keep_runs, window.start)
     # Joining moves hours about inside one period, which only a short lookback would notice.
     if cluster.last_at is not None and window.lookback >= DAY:

@@ -13,14 +13,14 @@ from fastapi import APIRouter, Path, Query, Response
 from gpuplan.api.service.access import Right
 from gpuplan.api.service.clusters import hours, settings
 from gpuplan.api.service.clusters.bodies import EpochSummary
-from gpuplan.api.service.clusters.hours import Window
+from gpuplan.api.service.clusters.hours import LedgerWindow
 from gpuplan.api.service.core import Service
 from gpuplan.api.service.errors import Refusal
 from gpuplan.api.service.http.clusters import Before, Limit
 from gpuplan.api.service.http.openapi import refusals
 from gpuplan.api.service.http.requests import Name, TheService, needs
 from gpuplan.api.store import epochs
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.tables import DAY, micros, moment
 from gpuplan.models.reading import format_time
 from gpuplan.models.schema import Plan
@@ -88,7 +88,7 @@ def _attachment(filename: str) -> dict[str, str]:
 
 
 def _ledger_rows(
-    connection: sa.Connection, cluster: Cluster, days: int | None, top: str | None
+    connection: sa.Connection, cluster: StoredCluster, days: int | None, top: str | None
 ) -> Iterator[list[object]]:
     current = settings.current(connection, cluster)
     wanted = None if top is None else current.family(top)
@@ -97,7 +97,7 @@ def _ledger_rows(
     last = epochs.parsed(connection, cluster, cluster.last_epoch)
     if last is None:
         return
-    window = Window.ending(micros(last[0].now), last[0].policy.lookback)
+    window = LedgerWindow.ending(micros(last[0].now), last[0].policy.lookback)
     if days is not None:
         window = window._replace(start=window.now - days * DAY)
     for line in hours.lines(connection, cluster, current, window):

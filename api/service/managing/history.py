@@ -14,7 +14,7 @@ from gpuplan.api.service.managing import differences
 from gpuplan.api.service.managing.proposals import Present, Proposal
 from gpuplan.api.service.zones import stamp
 from gpuplan.api.store import clusters
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.tables import moment
 
 _MOST_MEANWHILE = 10
@@ -35,7 +35,9 @@ class PastChange(Change):
         return self.by or "someone"
 
 
-def changes(connection: sa.Connection, cluster: Cluster, limit: int, before: int | None = None) -> list[PastChange]:
+def changes(
+    connection: sa.Connection, cluster: StoredCluster, limit: int, before: int | None = None
+) -> list[PastChange]:
     """Newest first."""
     found = []
     for version, changed_at, document in clusters.history(connection, cluster, limit, before):

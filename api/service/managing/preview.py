@@ -85,7 +85,7 @@ class Trial(NamedTuple):
     drafts: tuple[Draft, Draft] | None = None
 
 
-class Outcome(NamedTuple):
+class Side(NamedTuple):
     """One of the two epochs."""
 
     snapshot: Snapshot
@@ -115,7 +115,7 @@ def try_out(database: Database, name: str, edit: Edit, caller: Caller) -> Trial:
     return trial
 
 
-def compared(epoch: int, before: Outcome, after: Outcome, change: Change | None) -> Preview:
+def compared(epoch: int, before: Side, after: Side, change: Change | None) -> Preview:
     """A renamed budget is compared under its new id."""
     renamed = change.renamed if change else {}
     old = {renamed.get(name or "", name): standing for name, standing in _standings(before)}
@@ -125,7 +125,7 @@ def compared(epoch: int, before: Outcome, after: Outcome, change: Change | None)
     return Preview(epoch=epoch, budgets=budgets, expected_starts=_moved(before, after), warnings=warnings)
 
 
-def _standings(outcome: Outcome) -> Iterator[tuple[str | None, Standing]]:
+def _standings(outcome: Side) -> Iterator[tuple[str | None, Standing]]:
     plan, names = outcome.plan, {budget.id for budget in outcome.snapshot.budgets}
     owners = {job.id: job.budget if job.budget in names else None for job in outcome.snapshot.jobs}
     starts: Mapping[str | None, list[str]] = defaultdict(list)
@@ -147,7 +147,7 @@ def _standings(outcome: Outcome) -> Iterator[tuple[str | None, Standing]]:
         )
 
 
-def _moved(before: Outcome, after: Outcome) -> list[MovedStart] | None:
+def _moved(before: Side, after: Side) -> list[MovedStart] | None:
     if before.forecast is None or after.forecast is None:
         return None
     owners, horizon = {job.id: job.budget for job in after.snapshot.jobs}, after.forecast.horizon

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from pydantic import BeforeValidator, Field
 
 from gpuplan.api.service.clusters.versions import Settings
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.api.store.tables import moment
 from gpuplan.models.reading import InputFault
 from gpuplan.models.reading.errors import Location, show
@@ -28,7 +28,7 @@ class Present:
     """A cluster, locked, as an edit finds it."""
 
     connection: sa.Connection
-    cluster: Cluster
+    cluster: StoredCluster
     settings: Settings
 
     @property

@@ -16,7 +16,7 @@ from gpuplan.api.service.core import Service
 from gpuplan.api.service.pages import queue
 from gpuplan.api.service.pages.job_form import JobForm
 from gpuplan.api.service.pages.latest import Latest
-from gpuplan.api.service.pages.queue import Row
+from gpuplan.api.service.pages.queue import JobRow
 from gpuplan.api.service.workers.orders import Order
 from gpuplan.models.reading import Document
 from gpuplan.models.schema import Job, Plan
@@ -38,7 +38,7 @@ class Gang(NamedTuple):
 class Answer:
     """What would become of the job."""
 
-    row: Row
+    row: JobRow
     plan: Plan
     forecast: Forecast | None
 

@@ -24,7 +24,7 @@ _MOST_JOBS = 1000
 
 
 @dataclass
-class Row:
+class BudgetRow:
     """One budget of the last epoch."""
 
     budget: Budget
@@ -87,7 +87,7 @@ class Account:
         return sum(user.free for user in self.users)
 
 
-def rows(visit: Visit) -> list[Row]:
+def rows(visit: Visit) -> list[BudgetRow]:
     """Every budget, in the tree's order."""
     latest = visit.latest
     order = latest.under(None)
@@ -101,7 +101,7 @@ def rows(visit: Visit) -> list[Row]:
         report = latest.reports[budget.id]
         standing = _standing(report, spent) if budget.id in latest.teams else ""
         fraction = report.entitled_gpu_hours / whole
-        found.append(Row(budget, report, depth, fraction, standing, in_use[budget.id], latest.colour(budget.id)))
+        found.append(BudgetRow(budget, report, depth, fraction, standing, in_use[budget.id], latest.colour(budget.id)))
     return found
 
 
@@ -119,7 +119,7 @@ def _standing(report: BudgetReport, spent: Collection[str]) -> str:
     return "funded" if report.deficit_gpu_hours > 0 else "borrowing"
 
 
-def add_history(visit: Visit, shown: Sequence[Row], days: int) -> None:
+def add_history(visit: Visit, shown: Sequence[BudgetRow], days: int) -> None:
     """Read the rows' balances of the last days. The ledger has a renamed budget's under its new id already."""
     now, aliases = visit.latest.window.now, visit.settings.aliases
     by_id = {aliases.get(row.budget.id, row.budget.id): row for row in shown}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gpuplan.api.service.clusters.events import RESIZED, STOPPED
 from gpuplan.api.service.clusters.versions import Settings
-from gpuplan.api.service.pages.queue import Row
+from gpuplan.api.service.pages.queue import JobRow
 from gpuplan.api.service.pages.visit import Visit
 from gpuplan.api.store import runs
 from gpuplan.api.store.holdings import read_request
@@ -162,7 +162,7 @@ def _budgets_of(word: str, ids: Collection[str], settings: Settings) -> set[str]
     return families or {name for name in ids if word in name.casefold()}
 
 
-def last_stops(visit: Visit, rows: Iterable[Row]) -> dict[str, Event]:
+def last_stops(visit: Visit, rows: Iterable[JobRow]) -> dict[str, Event]:
     """What sent each of these jobs back into the queue, if a plan did."""
     waiting = {row.job.id: row.job for row in rows if row.job.run is None}
     stops = runs.last_events(visit.connection, visit.cluster, list(waiting), STOPPED)

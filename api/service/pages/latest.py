@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from gpuplan.api.service.clusters import occupancy
-from gpuplan.api.service.clusters.hours import Window
+from gpuplan.api.service.clusters.hours import LedgerWindow
 from gpuplan.api.service.clusters.occupancy import Holding
 from gpuplan.api.store.tables import micros
 from gpuplan.models.schema import Budget, BudgetReport, Job, Plan, Snapshot
@@ -37,9 +37,9 @@ class Latest:
         return cls(snapshot, plan(snapshot, engine="greedy"))
 
     @cached_property
-    def window(self) -> Window:
+    def window(self) -> LedgerWindow:
         """The lookback that the plan's balances cover."""
-        return Window.ending(micros(self.snapshot.now), self.snapshot.policy.lookback)
+        return LedgerWindow.ending(micros(self.snapshot.now), self.snapshot.policy.lookback)
 
     @cached_property
     def budgets(self) -> dict[str, Budget]:

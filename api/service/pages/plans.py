@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpuplan.api.service.clusters.bodies import EpochSummary
 from gpuplan.api.service.pages import queue
 from gpuplan.api.service.pages.latest import Latest
-from gpuplan.api.service.pages.queue import Row
+from gpuplan.api.service.pages.queue import JobRow
 
 
 class Replay(NamedTuple):
@@ -19,7 +19,7 @@ class Replay(NamedTuple):
     note: str
 
 
-def actions(epoch: Latest) -> list[Row]:
+def actions(epoch: Latest) -> list[JobRow]:
     """Every job that the plan stops, warns, moves, resizes, starts or promises a date, in that order."""
     plan = epoch.plan
     disturbed = [

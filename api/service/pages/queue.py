@@ -24,7 +24,7 @@ _STATES |= {"moving", "resizing"}
 
 
 @dataclass(frozen=True)
-class Row:
+class JobRow:
     """A job of the last epoch."""
 
     job: Job
@@ -37,7 +37,7 @@ class Row:
     """The jobs that get its room, with their budgets."""
 
 
-def rows(latest: Latest) -> list[Row]:
+def rows(latest: Latest) -> list[JobRow]:
     """Waiting jobs before running ones. What the plan acts on comes first, spare work last, otherwise the oldest."""
     now = latest.plan.now
     return sorted(
@@ -53,7 +53,7 @@ def rows(latest: Latest) -> list[Row]:
     )
 
 
-def row_of(latest: Latest, name: str) -> Row | None:
+def row_of(latest: Latest, name: str) -> JobRow | None:
     """None if the last epoch does not have this job."""
     job = latest.jobs.get(name)
     if job is None:
@@ -61,20 +61,20 @@ def row_of(latest: Latest, name: str) -> Row | None:
     return next(running(latest, [job]) if job.run else pending({name: job}, latest.plan), None)
 
 
-def pending(jobs: Mapping[str, Job], plan: Plan) -> Iterator[Row]:
+def pending(jobs: Mapping[str, Job], plan: Plan) -> Iterator[JobRow]:
     """The rows of those of `jobs` that the plan starts or leaves waiting."""
     warned, resized = warned_jobs(plan), {resize.job for resize in plan.resize}
     for start in plan.start:
         if start.job in jobs:
-            yield Row(jobs[start.job], "starting", "", _starts(start, plan.now, warned, resized))
+            yield JobRow(jobs[start.job], "starting", "", _starts(start, plan.now, warned, resized))
     for wait in plan.wait:
         if wait.job in jobs:
             date = wait.reservation.start_by if wait.reservation else None
             state = "promised" if date else "impossible" if wait.reason == "impossible" else "waiting"
-            yield Row(jobs[wait.job], state, wait.reason, wait.message, date, wait.turn_at)
+            yield JobRow(jobs[wait.job], state, wait.reason, wait.message, date, wait.turn_at)
 
 
-def running(latest: Latest, jobs: list[Job]) -> Iterator[Row]:
+def running(latest: Latest, jobs: list[Job]) -> Iterator[JobRow]:
     """The rows of running jobs."""
     plan = latest.plan
     warned, charged = warned_jobs(plan), set(plan.charged)
@@ -88,12 +88,12 @@ def running(latest: Latest, jobs: list[Job]) -> Iterator[Row]:
         if job.id in warned:
             _, reason, message = leaving[job.id]
             message = f"It must {giving_way(job)} at {stamp(warned[job.id])}. {message}"
-            yield Row(job, "warned", reason, message, takers=for_whom.get(job.id))
+            yield JobRow(job, "warned", reason, message, takers=for_whom.get(job.id))
         elif job.id in leaving:
-            yield Row(job, *leaving[job.id], takers=for_whom.get(job.id))
+            yield JobRow(job, *leaving[job.id], takers=for_whom.get(job.id))
         elif job.exiting(plan.now):
             why = "has been told to exit" if job.run.stopping else "has reached its time limit"
-            yield Row(
+            yield JobRow(
                 job, "stopping", "", f"On {hosts_text(job.run.nodes)} since {stamp(job.run.started_at)}. It {why}."
             )
         else:
@@ -106,10 +106,10 @@ def running(latest: Latest, jobs: list[Job]) -> Iterator[Row]:
                 else "not charged"
             )
             where = f"On {hosts_text(job.run.nodes)} since {stamp(job.run.started_at)}"
-            yield Row(job, "running", "", f"{where}, {protection}, {cost}.")
+            yield JobRow(job, "running", "", f"{where}, {protection}, {cost}.")
 
 
-def search(latest: Latest, everything: list[Row], text: str) -> list[Row]:
+def search(latest: Latest, everything: list[JobRow], text: str) -> list[JobRow]:
     """The rows that match every word, with the job of exactly this id first."""
     phrase = text.strip().casefold()
     if not phrase:
@@ -133,17 +133,17 @@ def hosts_in(word: str) -> set[str]:
     return set()
 
 
-def _meaning(word: str, latest: Latest, everything: list[Row]) -> Callable[[Row], bool]:
+def _meaning(word: str, latest: Latest, everything: list[JobRow]) -> Callable[[JobRow], bool]:
     """A word is taken in the narrowest sense that finds anything, so that a name is not found inside other text."""
     budgets, hosts = budgets_named(word, latest), hosts_in(word) or {word}
 
-    def is_name(row: Row) -> bool:
+    def is_name(row: JobRow) -> bool:
         return row.job.budget in budgets or word in (row.state, row.reason, (row.job.user or "").casefold())
 
-    def is_in_name(row: Row) -> bool:
+    def is_in_name(row: JobRow) -> bool:
         return any(word in name.casefold() for name in (row.job.id, row.job.user, row.job.budget) if name)
 
-    def is_node(row: Row) -> bool:
+    def is_node(row: JobRow) -> bool:
         return row.job.run is not None and any(node.casefold() in hosts for node in row.job.run.nodes)
 
     if budgets or word in _STATES:

@@ -15,7 +15,7 @@ from gpuplan.api.service.pages.visit import Visit
 _ROWS = 100
 
 
-class Row(NamedTuple):
+class ShareRow(NamedTuple):
     """One budget, with its share as it is stored and as it was typed."""
 
     id: str
@@ -31,7 +31,7 @@ class Level(NamedTuple):
     top: str | None
     above: list[str]
     """From the highest that the viewer manages."""
-    shown: Slice[Row]
+    shown: Slice[ShareRow]
     search: str
 
 
@@ -51,6 +51,6 @@ def level(visit: Visit, filled: Filled | None, number: int) -> Level:
     for one in siblings:
         if one.id in sent if sent else search.strip().casefold() in one.id.casefold():
             share, fraction = f"{one.share:.15g}", one.share / total if total else 1 / len(siblings)
-            rows.append(Row(one.id, share, typed.get(one.id, share), fraction, children[one.id]))
+            rows.append(ShareRow(one.id, share, typed.get(one.id, share), fraction, children[one.id]))
     above = [name for name in lineage(top, visit.settings.parents) if name == own or name in visit.managed]
     return Level(top, above[:0:-1], Slice.of(rows, number, _ROWS), search)

@@ -21,7 +21,7 @@ from gpuplan.api.service.pages.latest import Latest
 from gpuplan.api.service.pages.rendering import page, viewers_zone
 from gpuplan.api.service.workers.forecaster import Forecaster, Made, is_soon_forecast
 from gpuplan.api.store import epochs
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.planner.carry.merging import Merger
 
 _PATIENCE = 10.0
@@ -33,7 +33,7 @@ class Visit:
 
     request: Request
     connection: sa.Connection
-    cluster: Cluster
+    cluster: StoredCluster
     latest: Latest
 
     @cached_property
@@ -91,7 +91,7 @@ class Foresight(NamedTuple):
 async def forecast_if(request: Request, name: str, needed: Callable[[Latest], bool]) -> Foresight:
     """If the page needs one. It is waited for with no thread and no connection in hand."""
 
-    def look() -> tuple[Cluster | None, bool]:
+    def look() -> tuple[StoredCluster | None, bool]:
         with visiting(request, name) as visit:
             return visit.cluster if needed(visit.latest) else None, is_soon_forecast(visit.latest.snapshot)
 

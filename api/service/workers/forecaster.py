@@ -16,7 +16,7 @@ from gpuplan.api.service import logs
 from gpuplan.api.service.errors import Error, Refusal, unavailable
 from gpuplan.api.service.workers import forecast_process
 from gpuplan.api.service.workers.processes import Lost, Process
-from gpuplan.api.store.clusters import Cluster
+from gpuplan.api.store.clusters import StoredCluster
 from gpuplan.models.schema import Snapshot
 from gpuplan.models.schema.forecast import BudgetForecast, Forecast, JobForecast
 
@@ -81,7 +81,7 @@ class Forecaster:
         if self._process is not None:
             await self._process.close()
 
-    def forget(self, cluster: Cluster) -> None:
+    def forget(self, cluster: StoredCluster) -> None:
         """For a cluster that has been deleted."""
         self._newest.pop(cluster.id, None)
 
@@ -101,7 +101,7 @@ class Forecaster:
                 return await asyncio.to_thread(Forecast.model_validate_json, answer.document)
         return None
 
-    async def of_cluster(self, cluster: Cluster) -> Made:
+    async def of_cluster(self, cluster: StoredCluster) -> Made:
         """The forecast of the cluster's last epoch or of a later one, however long it takes."""
         while (made := self._newest.get(cluster.id)) is None or made.epoch < cluster.last_epoch:
             outcome = await asyncio.shield(self._begin(cluster))
@@ -109,7 +109,7 @@ class Forecaster:
                 raise outcome
         return made
 
-    async def newest(self, cluster: Cluster, patience: float = 0.0) -> Made | None:
+    async def newest(self, cluster: StoredCluster, patience: float = 0.0) -> Made | None:
         """The newest forecast that is ready within `patience` seconds, which may be an earlier epoch's."""
         made = self._newest.get(cluster.id)
         if made is not None and made.epoch >= cluster.last_epoch:
@@ -120,17 +120,17 @@ class Forecaster:
             self._begin(cluster)
         return self._newest.get(cluster.id)
 
-    def is_coming(self, cluster: Cluster) -> bool:
+    def is_coming(self, cluster: StoredCluster) -> bool:
         """Whether a forecast of the cluster is being made."""
         return cluster.id in self._under_way
 
-    def _begin(self, cluster: Cluster) -> asyncio.Task[Made | Refusal]:
+    def _begin(self, cluster: StoredCluster) -> asyncio.Task[Made | Refusal]:
         """Callers who ask at the same time share one forecast."""
         if cluster.id not in self._under_way:
             self._under_way[cluster.id] = asyncio.create_task(self._make(cluster))
         return self._under_way[cluster.id]
 
-    async def _make(self, cluster: Cluster) -> Made | Refusal:
+    async def _make(self, cluster: StoredCluster) -> Made | Refusal:
         try:
             answer = await self._call(forecast_process.of_cluster, self._address, cluster.name)
         except Refusal as refusal:

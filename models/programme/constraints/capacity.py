@@ -10,7 +10,7 @@ from gpuplan.models.programme.constraints.whole_nodes import whole_nodes
 from gpuplan.models.programme.linear import Sum, times
 from gpuplan.models.programme.model import Model, Opening, SharedNode
 from gpuplan.models.programme.patterns import binding_resources
-from gpuplan.models.programme.places import Cell, Footprint, Kind
+from gpuplan.models.programme.places import Cell, Footprint, NodeKind
 
 _PARTS = 10**6
 """Sums over many nodes are in this many parts of a node, rounded down, so that rows stay valid and numbers small."""
@@ -31,7 +31,7 @@ def capacity(model: Model) -> None:
 
 def _pieces_have_places(model: Model) -> None:
     """A kind has exactly as many places as pieces, and a cell at least those for the segments in its domain."""
-    places: defaultdict[tuple[Kind | Cell, Footprint], Sum] = defaultdict(list)
+    places: defaultdict[tuple[NodeKind | Cell, Footprint], Sum] = defaultdict(list)
     for kind, cell, placed in (
         *((each.cell.kind, each.cell, each.placed) for each in model.shared),
         *((each.kind, each.cell, each.placed) for each in model.openings),
@@ -52,9 +52,9 @@ def _pieces_have_places(model: Model) -> None:
                         )
 
 
-def _pieces_of(model: Model, kind: Kind) -> dict[Footprint, Sum]:
+def _pieces_of(model: Model, kind: NodeKind) -> dict[Footprint, Sum]:
     pieces: dict[Footprint, Sum] = {footprint: [] for footprint in kind.footprints.values()}
-    places: list[Kind | Cell] = [kind, *kind.cells.values()]
+    places: list[NodeKind | Cell] = [kind, *kind.cells.values()]
     for place in places:
         for footprint, terms in model.routes.pieces[place].items() if place in model.routes.pieces else ():
             pieces[footprint] += terms
@@ -141,7 +141,7 @@ def _sums_over_opened_nodes(model: Model, opening: Opening) -> None:
             programme.at_most(f"eligibility[{opening.name},distinct]", [(variable, 1), *times(-1, nodes)], 0)
 
 
-def _without_gpus(model: Model, kind: Kind) -> None:
+def _without_gpus(model: Model, kind: NodeKind) -> None:
     """At a coarse grain, pieces with no GPU are held only to what their kind has left in all."""
     pieces = {footprint: terms for footprint, terms in _pieces_of(model, kind).items() if not footprint.need[GPUS]}
     if kind.by_node or not pieces:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.precedence import is_of_a_lower_class
 from gpuplan.models.programme.classes import JobClass
 from gpuplan.models.programme.constraints.seats import Seats
@@ -32,13 +32,13 @@ def funded_first(model: Model) -> None:
             programme.require(name, [*given_up, (nobody_waits, excess)], lower=excess)
 
 
-def _seats(seats: Seats, job: Job, other: Job) -> int:
+def _seats(seats: Seats, job: PlannedJob, other: PlannedJob) -> int:
     return seats.of(job, other) if is_of_a_lower_class(other, job) and seats.can_be_counted(job) else 0
 
 
-def _takers(model: Model, seats: Seats) -> list[tuple[list[Job], list[JobClass]]]:
+def _takers(model: Model, seats: Seats) -> list[tuple[list[PlannedJob], list[JobClass]]]:
     """The smallest groups of like classes that displace such work, each with a sample of every sort of job in it."""
-    samples: dict[Hashable, list[Job]] = {}
+    samples: dict[Hashable, list[PlannedJob]] = {}
     alike: defaultdict[Hashable, list[JobClass]] = defaultdict(list)
     for each in model.demand.starts:
         if _displaces(each.job) and seats.can_be_counted(each.job):
@@ -50,11 +50,11 @@ def _takers(model: Model, seats: Seats) -> list[tuple[list[Job], list[JobClass]]
     return [(samples[key], alike[key]) for key in smallest]
 
 
-def _displaces(job: Job) -> bool:
+def _displaces(job: PlannedJob) -> bool:
     is_plain = not (job.core or job.booked or job.caps)
     return job.tier is Tier.FUNDED and is_plain and not (job.budget and job.budget.at_the_line)
 
 
-def _sort_of(model: Model, job: Job) -> Hashable:
+def _sort_of(model: Model, job: PlannedJob) -> Hashable:
     """All that decides whose room it may have."""
     return job.shape, job.preempts, job.debug, job.turn, model.demand.access.strict(job)

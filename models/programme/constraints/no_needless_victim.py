@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from gpuplan.models.problem.jobs import Job, Right, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Right, Tier
 from gpuplan.models.problem.precedence import gives_way_to_funded, may_stop
 from gpuplan.models.programme.constraints.obstacles import Obstacles
 from gpuplan.models.programme.linear import times
@@ -25,7 +25,7 @@ def no_needless_victim(model: Model) -> None:
             model.programme.at_most(f"no_needless_victim[{victim.id}]", [*model.stopped(victim), *times(-1, flags)], 0)
 
 
-def _has_a_right(victim: Job, has_a_taker: bool, other: Job) -> bool:
+def _has_a_right(victim: PlannedJob, has_a_taker: bool, other: PlannedJob) -> bool:
     if other.running:
         return other is not victim and not (
             victim.tier is Tier.FUNDED and gives_way_to_funded(other, victim) and other.reclaimable

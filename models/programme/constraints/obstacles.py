@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from gpuplan.models.problem.budgets import Cap
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import UNLIMITED, Vector
 from gpuplan.models.programme.linear import Sum, times
 from gpuplan.models.programme.model import Model
@@ -16,7 +16,7 @@ class Obstacles:
     """Those of the plan's jobs that `counts`. A method returns flags that can be 1 only if there is no room beside
     them, or None if there never is."""
 
-    def __init__(self, model: Model, counts: Callable[[Job], bool]) -> None:
+    def __init__(self, model: Model, counts: Callable[[PlannedJob], bool]) -> None:
         self._model, self._programme, self._counts = model, model.programme, counts
         self._shared = {shared.node: shared for shared in model.shared}
 
@@ -37,7 +37,7 @@ class Obstacles:
                 flags += flag
         return flags
 
-    def under_caps(self, job: Job) -> Sum | None:
+    def under_caps(self, job: PlannedJob) -> Sum | None:
         flags = Sum()
         for cap, amount in job.caps:
             if (flag := self._under_cap(cap, amount)) is None:

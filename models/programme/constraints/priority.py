@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from gpuplan.models import tuning
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.precedence import displaces_by_priority
 from gpuplan.models.programme.classes import JobClass
 from gpuplan.models.programme.constraints.seats import Seats
@@ -18,7 +18,7 @@ def priority(model: Model) -> None:
     """Unless all of a class start, the segments that would fit the lower jobs' room are fewer than one job needs."""
     programme, seats = model.programme, Seats(model)
     waiting: defaultdict[Hashable, list[JobClass]] = defaultdict(list)
-    running: defaultdict[Hashable, list[Job]] = defaultdict(list)
+    running: defaultdict[Hashable, list[PlannedJob]] = defaultdict(list)
     for each in model.demand.starts:
         if each.rank is not None and not each.job.booked:
             waiting[_queue(each.job)].append(each)
@@ -44,5 +44,5 @@ def priority(model: Model) -> None:
                 programme.require(f"priority[{job.id}]", [*holding, *times(-excess, all_start)], upper=too_few - held)
 
 
-def _queue(job: Job) -> Hashable:
+def _queue(job: PlannedJob) -> Hashable:
     return job.budget, job.tier, job.user

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpuplan.models.problem.elastic import Pieces
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.programme.classes import Family
 from gpuplan.models.programme.linear import times
 from gpuplan.models.programme.model import Model
@@ -35,7 +35,7 @@ def _by_size(model: Model, extras: Family, whole: Family) -> None:
     model.programme.require(f"resize[{each.job.id}]", [*beyond, (each.variable, -1)], 0, 0)
 
 
-def _in_a_run(model: Model, job: Job, pieces: Pieces) -> None:
+def _in_a_run(model: Model, job: PlannedJob, pieces: Pieces) -> None:
     """`shrinks` and `grows` bear the cost of the resize."""
     programme, name = model.programme, f"resize[{job.id}]"
     stopped = [(model.leaves[job], 1)] if job in model.leaves else []

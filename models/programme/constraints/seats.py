@@ -8,10 +8,10 @@ from collections.abc import Hashable
 from functools import cache
 
 from gpuplan.models.collector import remembered
-from gpuplan.models.problem.jobs import Job, Role
+from gpuplan.models.problem.jobs import PlannedJob, PlannedRole
 from gpuplan.models.problem.precedence import closes_its_nodes
 from gpuplan.models.problem.resources import GPUS, Vector, instances_in, minus
-from gpuplan.models.problem.topology import DOMAIN, GPU_TYPE, Node, NodeSet
+from gpuplan.models.problem.topology import DOMAIN, GPU_TYPE, NodeSet, PlannedNode
 from gpuplan.models.programme.model import Model
 
 
@@ -27,14 +27,14 @@ class Seats:
         self._claimed = remembered(self._claimed_by)
         self._lies_in = cache(lambda one, other: not (one.mask & ~other.mask).any())
 
-    def can_be_counted(self, job: Job) -> bool:
+    def can_be_counted(self, job: PlannedJob) -> bool:
         """Whether it fits wherever there is room for enough of its segments, and may take that room."""
         role, problem = job.shape.roles[0], self._model.problem
         plain = job.shape.simple and role.gpus > 0 and not (role.within or role.distinct_domains or role.distinct_nodes)
         has_a_claim = job.preempts or not job.caps
         return plain and has_a_claim and job not in problem.promised and job not in problem.due
 
-    def of(self, job: Job, other: Job) -> int:
+    def of(self, job: PlannedJob, other: PlannedJob) -> int:
         """At most all of them. Seats add up only among nodes of one GPU type, and not under caps."""
         role, theirs = job.shape.roles[0], other.shape.roles[0]
         if not other.shape.simple or theirs.gpus * theirs.instances < role.gpus or not self._frees_caps(job, other):
@@ -49,11 +49,11 @@ class Seats:
         one_type = len({make.gpu_type for make in self._makes_in(usable)}) == 1
         return count if one_type and not job.caps else 0
 
-    def _frees_caps(self, job: Job, other: Job) -> bool:
+    def _frees_caps(self, job: PlannedJob, other: PlannedJob) -> bool:
         theirs = dict(other.caps)
         return all(amount <= theirs.get(cap, 0) and cap not in self._model.exceeded for cap, amount in job.caps)
 
-    def _claimed_by(self, job: Job) -> NodeSet:
+    def _claimed_by(self, job: PlannedJob) -> NodeSet:
         """The nodes to which it has a claim in every plan."""
         usable = self._usable(job.shape.roles[0].nodes, self._model.demand.access.strict(job))
         if job.preempts and job.turn is None:
@@ -64,7 +64,7 @@ class Seats:
     def _usable_by(self, nodes: NodeSet, open_nodes: NodeSet) -> NodeSet:
         return self._topology.subset(nodes.mask & open_nodes.mask)
 
-    def _at_home(self, role: Role, usable: NodeSet, other: Job) -> int:
+    def _at_home(self, role: PlannedRole, usable: NodeSet, other: PlannedJob) -> int:
         occupancy, topology = self._model.occupancy, self._topology
         instances: Counter[tuple[Hashable, Hashable]] = Counter()
         for node, load in other.shape.loads(other.home).items():
@@ -77,7 +77,7 @@ class Seats:
             by_type[gpu_type] += count // role.segment
         return max(by_type.values(), default=0)
 
-    def _in_any_room_of(self, role: Role, usable: NodeSet, theirs: Role, open_nodes: NodeSet) -> int:
+    def _in_any_room_of(self, role: PlannedRole, usable: NodeSet, theirs: PlannedRole, open_nodes: NodeSet) -> int:
         nodes = self._usable(theirs.nodes, open_nodes)
         if not self._lies_in(nodes, usable):
             return 0
@@ -85,7 +85,7 @@ class Seats:
         each = min((instances_in(role.need, room) for room in rooms), default=0)
         return each * theirs.segment // role.segment * (theirs.instances // theirs.segment) if each else 0
 
-    def _makes_among(self, nodes: NodeSet) -> list[Node]:
+    def _makes_among(self, nodes: NodeSet) -> list[PlannedNode]:
         everyone = self._topology.nodes
         return [self._makes[make] for make in {everyone[node].make for node in nodes.mask.nonzero()[0].tolist()}]
 

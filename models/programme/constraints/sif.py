@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from gpuplan.models.problem import Problem
-from gpuplan.models.problem.jobs import Job
+from gpuplan.models.problem.jobs import PlannedJob
 from gpuplan.models.problem.resources import GPUS
 from gpuplan.models.problem.topology import Pool
 from gpuplan.models.programme.linear import Sum, times
@@ -42,7 +42,7 @@ def _free_pools(problem: Problem) -> list[Pool]:
     return free
 
 
-def _is_loose(job: Job) -> bool:
+def _is_loose(job: PlannedJob) -> bool:
     """It may be given any nodes, and asks only for GPUs: a power of two of them in one instance."""
     spec = job.spec
     asks_more = spec.roles or spec.cpus_per_instance or spec.memory_gib_per_instance or spec.resources_per_instance

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from gpuplan.models.problem.jobs import Job, Tier
+from gpuplan.models.problem.jobs import PlannedJob, Tier
 from gpuplan.models.problem.precedence import closes_its_nodes, displaces_by_priority, is_of_a_lower_class, turn_takes
 from gpuplan.models.problem.resources import instances_in
 from gpuplan.models.problem.resources import times as load_of
@@ -33,16 +33,16 @@ def waiting(model: Model) -> None:
             _does_not_fit(model, "turn", each, partial(_gives_way_to_turn, job))
 
 
-def _goes_after(job: Job, other: Job) -> bool:
+def _goes_after(job: PlannedJob, other: PlannedJob) -> bool:
     return displaces_by_priority(job, other) or is_of_a_lower_class(other, job)
 
 
-def _gives_way_to_turn(job: Job, other: Job) -> bool:
+def _gives_way_to_turn(job: PlannedJob, other: PlannedJob) -> bool:
     is_earlier = other.turn is not None and other.turn < (job.turn or 0)
     return turn_takes(job, other) and not is_earlier and (job.preempts or not other.running)
 
 
-def _does_not_fit(model: Model, rule: str, each: JobClass, gives_way: Callable[[Job], bool]) -> None:
+def _does_not_fit(model: Model, rule: str, each: JobClass, gives_way: Callable[[PlannedJob], bool]) -> None:
     """Unless all the class starts, or a cap is in the way, no group of nodes has room for enough segments."""
     programme, topology, job = model.programme, model.problem.topology, each.job
     role = job.shape.roles[0]
@@ -64,7 +64,7 @@ def _does_not_fit(model: Model, rule: str, each: JobClass, gives_way: Callable[[
             programme.require(f"{rule}[{job.id}]", [*segments, *excused], upper=role.instances // role.segment - 1)
 
 
-def _segments(model: Model, job: Job, places: list[Sum]) -> int:
+def _segments(model: Model, job: PlannedJob, places: list[Sum]) -> int:
     """A variable that is at least the segments which some places for instances make up, where nothing is in the way."""
     programme, role = model.programme, job.shape.roles[0]
     open_places = Sum()

@@ -7,15 +7,15 @@ from collections import Counter, defaultdict
 from gpuplan.models.problem.resources import GPUS
 from gpuplan.models.programme.linear import Hinted, Sum, times
 from gpuplan.models.programme.model import Model
-from gpuplan.models.programme.places import Cell, Kind
+from gpuplan.models.programme.places import Cell, NodeKind
 
 
 def whole_nodes(model: Model) -> None:
     """Those taken and opened are at most those that are empty, or freed by the jobs that leave."""
     programme, leavers = model.programme, model.occupancy.leavers
-    taken: defaultdict[Kind | Cell, Sum] = defaultdict(list)
+    taken: defaultdict[NodeKind | Cell, Sum] = defaultdict(list)
     for place, pieces in model.routes.pieces.items():
-        kind = place if isinstance(place, Kind) else place.kind
+        kind = place if isinstance(place, NodeKind) else place.kind
         taken[place] += (term for footprint, terms in pieces.items() if kind.is_whole(footprint) for term in terms)
     for opening in model.openings:
         taken[opening.cell or opening.kind] += opening.nodes()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.nodes import NodeSet
 from gpuplan.planner.verify.outcome import Outcome
 
@@ -24,7 +24,7 @@ def booking(out: Outcome) -> Iterator[str]:
             yield from _kept_out(out, budget, preempts)
 
 
-def _open_if_funded(out: Outcome, job: Job, budget: str) -> NodeSet:
+def _open_if_funded(out: Outcome, job: CheckedJob, budget: str) -> NodeSet:
     """The budget's booked nodes that would take a job with the protection that it earns there."""
     windows, until = out.cluster.windows, out.now + job.min_runtime
     mask = windows.begun[budget].mask & out.open_to(job, displacing=True).mask

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from gpuplan.models.schema import BudgetReport
-from gpuplan.planner.verify.budgets import Budget, Prices
+from gpuplan.planner.verify.budgets import CheckedBudget, Prices
 from gpuplan.planner.verify.demand import shared_gpus, wanted_gpus
 from gpuplan.planner.verify.nodes import GPUS
 from gpuplan.planner.verify.outcome import Outcome
 
-_Rows = Mapping[Budget, BudgetReport]
+_Rows = Mapping[CheckedBudget, BudgetReport]
 _ROUNDED = 0.5 + 1e-3
 """How far a target, a whole number of GPUs, may lie from the true level."""
 _ROUNDED_HOURS = 0.01
@@ -86,7 +86,9 @@ def _mean_price(out: Outcome) -> float:
     return cost / nodes.up_gpus if cost else 1
 
 
-def _are_level(targets: dict[Budget, int], gpus: float, wanted: Mapping[Budget | None, float], hours: float) -> bool:
+def _are_level(
+    targets: dict[CheckedBudget, int], gpus: float, wanted: Mapping[CheckedBudget | None, float], hours: float
+) -> bool:
     """Whether some GPUs are shared out so that no budget has any while another that wants more stands lower.
 
     A budget stands at the hours that it will have used for its fraction, if each GPU of its target costs `hours`.
@@ -119,10 +121,10 @@ def _lags(out: Outcome, rows: _Rows) -> Iterator[str]:
         yield "a leaf that is further behind has no more lag"
 
 
-def _standings(tree: Sequence[Budget]) -> dict[Budget, float]:
+def _standings(tree: Sequence[CheckedBudget]) -> dict[CheckedBudget, float]:
     """From -1 to 1 for each leaf. Each level above it decides three quarters of what those above left open."""
-    decided: dict[Budget | None, float] = {None: 0}
-    still_open: dict[Budget | None, float] = {None: 1}
+    decided: dict[CheckedBudget | None, float] = {None: 0}
+    still_open: dict[CheckedBudget | None, float] = {None: 1}
     standings = {}
     for budget in tree:
         above, weight = decided[budget.parent], still_open[budget.parent]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.jobs import CheckedJob, held_under_caps
 from gpuplan.planner.verify.nodes import OVER
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.shapes import overflows
@@ -15,7 +15,7 @@ def capacity(out: Outcome) -> Iterator[str]:
     """A job that takes the room of others names enough of them in `after`."""
     leaving = [*out.victims, *out.moves, *[job for job in out.cluster.running if job.stopping]]
     names = {job.id for job in leaving}
-    leavers: defaultdict[int, list[Job]] = defaultdict(list)
+    leavers: defaultdict[int, list[CheckedJob]] = defaultdict(list)
     for job in leaving:
         for node in out.receiving.intersection(job.home):
             leavers[node].append(job)
@@ -37,7 +37,7 @@ def capacity(out: Outcome) -> Iterator[str]:
     yield from _past_caps(out, [job for job in leaving if job.caps and job not in out.moves])
 
 
-def _past_caps(out: Outcome, leaving: list[Job]) -> Iterator[str]:
+def _past_caps(out: Outcome, leaving: list[CheckedJob]) -> Iterator[str]:
     """A cap holds while the jobs that a start does not wait for still count. Starts that do wait for one do not yet."""
     capped = [job for job in out.starts if job.caps] if leaving else []
     with_all = held_under_caps([*leaving, *out.placed]) if capped else {}
@@ -51,7 +51,7 @@ def _past_caps(out: Outcome, leaving: list[Job]) -> Iterator[str]:
                 yield f"{job.id} takes room under {cap.owner} without waiting for the jobs that leave it"
 
 
-def _too_early(out: Outcome, job: Job, node: int, lingering: list[Job]) -> bool:
+def _too_early(out: Outcome, job: CheckedJob, node: int, lingering: list[CheckedJob]) -> bool:
     """Whether the node is overbooked while the jobs that this one does not wait for are still on it.
 
     The arrivals that do wait for one of them, or that are one of them, are not there yet.

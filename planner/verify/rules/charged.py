@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from gpuplan.models.words import listed
 from gpuplan.planner.verify.budgets import Prices
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.nodes import GPUS
 from gpuplan.planner.verify.outcome import Outcome
 
@@ -48,7 +48,7 @@ def _costs(said: Mapping[str, float], right: Mapping[str, float]) -> Iterator[st
         yield f"the cost is wrong for {listed(sorted(wrong))}"
 
 
-def _cost(out: Outcome, job: Job, prices: Prices) -> float:
+def _cost(out: Outcome, job: CheckedJob, prices: Prices) -> float:
     """The priced hours of an hour on the nodes that it holds."""
     types = out.cluster.nodes.types
     instances = zip(out.placed[job], job.ask.needs, strict=False)

@@ -7,9 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from gpuplan.planner.verify.checkpoints import is_about_to_save
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.outcome import Outcome
-from gpuplan.planner.verify.room import Room
+from gpuplan.planner.verify.room import RoomLeft
 
 
 class Taker(NamedTuple):
@@ -20,14 +20,14 @@ class Taker(NamedTuple):
     is_debug: bool
 
     @classmethod
-    def of(cls, job: Job) -> Taker:
+    def of(cls, job: CheckedJob) -> Taker:
         """A job that runs is asked about only as a victim, which others could have left in its place."""
         return cls(job.preempts or job.running, _is_at_the_line(job), job.debug and not job.running)
 
 
 def funded_first(out: Outcome) -> Iterator[str]:
     @cache
-    def room_for(taker: Taker) -> Room:
+    def room_for(taker: Taker) -> RoomLeft:
         return out.room_beside(lambda other: other in out.funded or not gives_way(out, other, taker))
 
     for ask, jobs in out.ready_by_ask.items():
@@ -44,11 +44,11 @@ def funded_first(out: Outcome) -> Iterator[str]:
                 yield f"{job.id} is funded and waits, though only unfunded work is in its way"
 
 
-def _is_at_the_line(job: Job) -> bool:
+def _is_at_the_line(job: CheckedJob) -> bool:
     return job.leaf is not None and job.leaf.at_the_line
 
 
-def gives_way(out: Outcome, unfunded: Job, taker: Taker) -> bool:
+def gives_way(out: Outcome, unfunded: CheckedJob, taker: Taker) -> bool:
     """Work may stay that is at the line with the taker, or about to save unless that would delay a debug job."""
     if out.is_pinned(unfunded, taker.preempts) or (not taker.is_debug and is_about_to_save(out.cluster, unfunded)):
         return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.jobs import CheckedJob, held_under_caps
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.rules.funded_first import Taker, gives_way
 from gpuplan.planner.verify.shapes import holds, overflows
@@ -22,7 +22,7 @@ def no_needless_victim(out: Outcome) -> Iterator[str]:
             yield f"{job.id} could have stayed where it was"
 
 
-def _has_no_right(out: Outcome, victim: Job, other: Job) -> bool:
+def _has_no_right(out: Outcome, victim: CheckedJob, other: CheckedJob) -> bool:
     """Whether a job that holds room after the plan should have gone before the victim."""
     if other.running:
         outranked = victim.funded and not other.funded
@@ -33,7 +33,7 @@ def _has_no_right(out: Outcome, victim: Job, other: Job) -> bool:
     return _may_not_stop(out, victim, other)
 
 
-def _is_a_handover(out: Outcome, start: Job, victim: Job) -> bool:
+def _is_a_handover(out: Outcome, start: CheckedJob, victim: CheckedJob) -> bool:
     """Whether it is another user's, and a lower priority of that user is stopped."""
     if start.user == victim.user:
         return False
@@ -41,14 +41,14 @@ def _is_a_handover(out: Outcome, start: Job, victim: Job) -> bool:
     return any(job.priority < start.priority and job.funded == (start in out.funded) for job in own)
 
 
-def starts_near(out: Outcome, victim: Job) -> set[Job]:
+def starts_near(out: Outcome, victim: CheckedJob) -> set[CheckedJob]:
     """Those on its nodes, or under its caps."""
     caps = dict(victim.caps).keys()
     capped = (job for job in (out.starts if caps else ()) if not caps.isdisjoint(dict(job.caps)))
     return {job for job in out.jobs_on(victim.home).union(capped) if not job.running}
 
 
-def _may_not_stop(out: Outcome, victim: Job, other: Job) -> bool:
+def _may_not_stop(out: Outcome, victim: CheckedJob, other: CheckedJob) -> bool:
     if not other.preempts:
         # It keeps room that was free, if the victim goes for another job.
         takers = (start for start in starts_near(out, victim) if start.preempts and not out.is_spare(other))
@@ -73,7 +73,7 @@ def _may_not_stop(out: Outcome, victim: Job, other: Job) -> bool:
     return equals and not (other in out.head_starts or takes_an_extra or goes_first_anyway(out, other, victim))
 
 
-def goes_first_anyway(out: Outcome, start: Job, victim: Job) -> bool:
+def goes_first_anyway(out: Outcome, start: CheckedJob, victim: CheckedJob) -> bool:
     """By a date, a booking, a turn, or a higher priority in the same budget."""
     if out.has_a_claim(start) or start.extra:
         return not start.extra
@@ -83,7 +83,7 @@ def goes_first_anyway(out: Outcome, start: Job, victim: Job) -> bool:
     return same_leaf and start.priority > victim.priority and start.user == victim.user
 
 
-def could_stay(out: Outcome, victim: Job, goes: Callable[[Job], bool]) -> bool:
+def could_stay(out: Outcome, victim: CheckedJob, goes: Callable[[CheckedJob], bool]) -> bool:
     """Whether its nodes and its caps would hold it with some jobs gone. A node that receives nothing always does."""
     for node in out.receiving.intersection(victim.home):
         # No rule asks that funded work which stays where it is make way.

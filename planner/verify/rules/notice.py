@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator
 from gpuplan.models.schema import Migrate, Preempt
 from gpuplan.models.words import clock
 from gpuplan.planner.verify.dates import gone_at, notice_ends
-from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.jobs import CheckedJob, held_under_caps
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.shapes import holds
-from gpuplan.planner.verify.windows import Booking
+from gpuplan.planner.verify.windows import OpenBooking
 
 
 def notice(out: Outcome) -> Iterator[str]:
     """Each `stop_at` is right to the second, and nobody is missing from `notify`."""
-    stopped: dict[Job, Preempt | Migrate] = {**out.victims, **out.moves}
+    stopped: dict[CheckedJob, Preempt | Migrate] = {**out.victims, **out.moves}
     for job, action in (pair for pair in stopped.items() if not pair[0].core):
         stop_at = action.stop_at.timestamp() if action.stop_at else out.now
         if abs(stop_at - (served_at := notice_ends(out.cluster, job))) > 1:
@@ -25,7 +25,7 @@ def notice(out: Outcome) -> Iterator[str]:
         if warning.stop_at.timestamp() < notice_ends(out.cluster, job) - 1:
             yield f"{job.id} is told to stop before its notice ends"
 
-    def is_late(job: Job, leaves_at: float) -> bool:
+    def is_late(job: CheckedJob, leaves_at: float) -> bool:
         """Whether a job that stays should have been warned by now, if it must leave then."""
         if not job.running or job in out.moves or (job.core or job) in warned:
             return False
@@ -42,11 +42,11 @@ def notice(out: Outcome) -> Iterator[str]:
             yield from _for_booking(out, booking, there, late)
 
 
-def _length(out: Outcome, job: Job) -> float:
+def _length(out: Outcome, job: CheckedJob) -> float:
     return min(job.given.notice, out.policy.max_notice)
 
 
-def _for_windows(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterator[str]:
+def _for_windows(out: Outcome, is_late: Callable[[CheckedJob, float], bool]) -> Iterator[str]:
     """A job leaves when the window begins or, if that is later, when its protection ends."""
     nodes, found = out.cluster.nodes, {}
     for node in nodes.with_windows:
@@ -59,7 +59,7 @@ def _for_windows(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterato
         yield f"{job.id} must leave for maintenance at {clock(leaves_at, out.now)}, and is not warned"
 
 
-def _for_dates(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterator[str]:
+def _for_dates(out: Outcome, is_late: Callable[[CheckedJob, float], bool]) -> Iterator[str]:
     """The reserved nodes must hold their job beside all that is not warned in time."""
     for holder, date in out.dates.items():
         if not holder.preempts or date.start_by - out.now > out.policy.max_notice:
@@ -71,7 +71,7 @@ def _for_dates(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterator[
             yield f"{holder.id} is due at {clock(date.start_by, out.now)}, and a job in its way is not warned"
 
 
-def _for_caps(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterator[str]:
+def _for_caps(out: Outcome, is_late: Callable[[CheckedJob, float], bool]) -> Iterator[str]:
     """So must its caps."""
     for holder, (date, _) in out.dates.items():
         if not (holder.preempts and holder.caps) or date - out.now > out.policy.max_notice:
@@ -85,11 +85,11 @@ def _for_caps(out: Outcome, is_late: Callable[[Job, float], bool]) -> Iterator[s
             yield f"{holder.id} is due at {clock(date, out.now)}, and a job under its cap is not warned"
 
 
-def _for_booking(out: Outcome, booking: Booking, there: set[Job], late: set[Job]) -> Iterator[str]:
+def _for_booking(out: Outcome, booking: OpenBooking, there: set[CheckedJob], late: set[CheckedJob]) -> Iterator[str]:
     """Nobody on its nodes is warned. That is a fault if none of the budget's jobs could start without a warning."""
     nodes = out.cluster.nodes
 
-    def will_wait(job: Job) -> bool:
+    def will_wait(job: CheckedJob) -> bool:
         not_before = job.given.not_before
         ready = not not_before or not_before.timestamp() <= booking.start
         return ready and job.preempts and job.is_under(booking.budget) and out.waits[job].reason != "impossible"

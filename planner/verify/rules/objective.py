@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterator
 
 from gpuplan.models.schema import BudgetReport, Rights
-from gpuplan.planner.verify.budgets import Budget
+from gpuplan.planner.verify.budgets import CheckedBudget
 from gpuplan.planner.verify.checkpoints import LONGEST_WAIT, is_about_to_save, period_of, unsaved_at, untimely_seconds
 from gpuplan.planner.verify.dates import notice_ends
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.outcome import Outcome
 
 _OPTIMAL_GAP = 0.001
@@ -76,7 +76,7 @@ class _Worth:
         discounts = sum(round(self._least_points(job) * _weight(job) / 4) for job in extras)
         return discounts + sum(map(self._resize_cost, out.resizes)) + sum(map(self._unrest, changed))
 
-    def _resize_cost(self, job: Job) -> int:
+    def _resize_cost(self, job: CheckedJob) -> int:
         """One that cannot be avoided costs nothing."""
         run, weights = self._out.cluster.resizable[job], self._weights
         seconds = 0 if run.must_change else min(job.given.restart_cost, self._out.policy.max_min_runtime)
@@ -85,7 +85,7 @@ class _Worth:
             return round(stopped * self._weight_of_run(job) * min(1.0, seconds / _DEAREST_RESTART) / 2)
         return round(self._least_points(job) * self._weight_of_run(job) * seconds / _GROWTH_PAYS_IN)
 
-    def _unrest(self, job: Job) -> int:
+    def _unrest(self, job: CheckedJob) -> int:
         """What any change costs, by the square of how often the run has been resized."""
         count, most = job.given.run.resizes if job.given.run else 0, (self._out.now - job.started) / _RESTLESS_EVERY
         if not count or self._out.cluster.resizable[job].must_change:
@@ -93,16 +93,16 @@ class _Worth:
         points = self._weights.untimely * (1 if job.spare else self._factor(job)) * self._weight_of_run(job)
         return round(points * (count / max(count, most)) ** 2)
 
-    def _least_points(self, job: Job) -> int:
+    def _least_points(self, job: CheckedJob) -> int:
         return self._weights.spare if self._out.is_spare(job) else self._weights.beyond * self._factor(job)
 
-    def _weight_of_run(self, job: Job) -> float:
+    def _weight_of_run(self, job: CheckedJob) -> float:
         run = self._out.cluster.resizable.get(job)
         return (
             _weight(job) + sum([_weight(extra) for _, extra in run.extras if extra.may_stay]) if run else _weight(job)
         )
 
-    def _for_brevity(self, job: Job) -> int:
+    def _for_brevity(self, job: CheckedJob) -> int:
         """Where nothing is reclaimed, a start is worth more the shorter and the smaller it is."""
         if not job.given.time_limit or job.core or self._out.is_spare(job):
             return 0
@@ -110,7 +110,7 @@ class _Worth:
         steps = max(0, round(math.log2(shorter) + math.log2(smaller) / 4))
         return round(self._weights.brief * steps * self._factor(job) * _weight(job))
 
-    def _of_leaf(self, leaf: Budget | None, jobs: list[Job]) -> int:
+    def _of_leaf(self, leaf: CheckedBudget | None, jobs: list[CheckedJob]) -> int:
         """What the jobs of one leaf, or those of none, are worth while they hold their room."""
         weights, funded = self._weights, self._out.funded
         per_spare_gpu = weights.spare
@@ -135,7 +135,7 @@ class _Worth:
             total += self._curve(leaf, self._low, first, spent_gpus)
         return total
 
-    def _curve(self, leaf: Budget, factor: int, first: int, gpus: int) -> int:
+    def _curve(self, leaf: CheckedBudget, factor: int, first: int, gpus: int) -> int:
         """The worth of a leaf's GPUs after its `first`: most within half its target, and least beyond it."""
         weights, row = self._weights, self._rows[leaf.id]
         target = row.target_gpus
@@ -147,10 +147,10 @@ class _Worth:
         )
         return points * factor + gpus * round((row.lag or 0.0) * factor)
 
-    def _factor(self, job: Job) -> int:
+    def _factor(self, job: CheckedJob) -> int:
         return self._high if _as_if_solvent(job) or job in self._out.funded else self._low
 
-    def _stop_cost(self, job: Job) -> int:
+    def _stop_cost(self, job: CheckedJob) -> int:
         """A job that must leave and cannot move costs nothing to stop."""
         if job.broken or (job.draining and (job.extra or not self._could_move(job))):
             return 0
@@ -173,7 +173,7 @@ class _Worth:
         weight = self._weight_of_run(job)
         return round((points + lost) * factor * weight) + round(untimely * weight)
 
-    def _could_move(self, job: Job) -> bool:
+    def _could_move(self, job: CheckedJob) -> bool:
         """Not if its segments do not divide it, it shares in overbooking an `up` node, or only its booking funds it."""
         given = job.given
         if not (given.migratable and given.resumable) or any(role.instances % role.segment for role in job.ask.roles):
@@ -190,10 +190,10 @@ def _up_to(gpus: int, room: int) -> int:
     return gpus if gpus < room else room if room > 0 else 0
 
 
-def _as_if_solvent(job: Job) -> bool:
+def _as_if_solvent(job: CheckedJob) -> bool:
     """At the line, running work is reckoned as if its leaf were solvent."""
     return job.leaf is not None and (job.leaf.solvent or (job.leaf.at_the_line and job.running))
 
 
-def _weight(job: Job) -> float:
+def _weight(job: CheckedJob) -> float:
     return job.gpus or job.ask.instances / _INSTANCES_PER_GPU

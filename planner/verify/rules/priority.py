@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cache, partial
 
 from gpuplan.planner.verify.fitting import Space
-from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.jobs import CheckedJob, held_under_caps
 from gpuplan.planner.verify.later import Later
 from gpuplan.planner.verify.nodes import NodeList
 from gpuplan.planner.verify.outcome import Outcome
-from gpuplan.planner.verify.room import Room
+from gpuplan.planner.verify.room import RoomLeft
 from gpuplan.planner.verify.rules.funded_first import Taker, gives_way
 from gpuplan.planner.verify.shapes import flaws, holds, overflows
 
@@ -23,7 +23,7 @@ def priority(out: Outcome) -> Iterator[str]:
         if job.priority < lowest.setdefault((job.leaf, job.user), job.priority):
             lowest[job.leaf, job.user] = job.priority
 
-    def outranks_some(job: Job) -> bool:
+    def outranks_some(job: CheckedJob) -> bool:
         return job.priority > lowest.get((job.leaf, job.user), job.priority) and (job.spare or job.leaf is not None)
 
     waiting = [job for job in out.waits if outranks_some(job) and job.ready and job not in out.dates]
@@ -40,23 +40,23 @@ def priority(out: Outcome) -> Iterator[str]:
     )
 
 
-def _lower(out: Outcome, job: Job) -> list[Job]:
+def _lower(out: Outcome, job: CheckedJob) -> list[CheckedJob]:
     """The jobs that hold room, and that this one outranks in its budget and class."""
     funded = job in out.funded
     own = (other for other in out.of_leaf[job.leaf] if other.priority < job.priority and other.user == job.user)
     return [other for other in own if out.is_spare(other) == job.spare and (other in out.funded) == funded]
 
 
-def _kept_waiting(out: Outcome, waiting: Sequence[Job]) -> Iterator[str]:
+def _kept_waiting(out: Outcome, waiting: Sequence[CheckedJob]) -> Iterator[str]:
     """No job waits that would fit without the lower classes, and its budget's lower priorities that have no right."""
 
-    def is_displaced(other: Job, job: Job) -> bool:
+    def is_displaced(other: CheckedJob, job: CheckedJob) -> bool:
         if not other.running:
             return not (out.has_a_claim(other) or other in out.turns or other in out.head_starts)
         return not out.is_pinned(other, job.preempts and not job.spare)
 
     @cache
-    def room_for(taker: Taker, funded: bool) -> Room:
+    def room_for(taker: Taker, funded: bool) -> RoomLeft:
         lesser = out.is_spare if not funded else lambda other: other not in out.funded
         return out.room_beside(lambda other: not (lesser(other) and gives_way(out, other, taker)))
 
@@ -83,7 +83,7 @@ def _kept_waiting(out: Outcome, waiting: Sequence[Job]) -> Iterator[str]:
                 yield f"{job.id} waits, though only lower priorities of its budget are in its way"
 
 
-def _fits_without(out: Outcome, room: Room, job: Job, lower: list[Job]) -> bool:
+def _fits_without(out: Outcome, room: RoomLeft, job: CheckedJob, lower: list[CheckedJob]) -> bool:
     nodes = {node for other in lower for node in out.placed[other]}
     gains_room = any(
         role.matches.flags[node]
@@ -104,7 +104,7 @@ def _fits_without(out: Outcome, room: Room, job: Job, lower: list[Job]) -> bool:
     return bool(Space(out.cluster.nodes, left).fits(job.ask, out.open_to(job, displacing=True)))
 
 
-def _put_back(out: Outcome, first_in_line: Sequence[Job]) -> Iterator[str]:
+def _put_back(out: Outcome, first_in_line: Sequence[CheckedJob]) -> Iterator[str]:
     """A first in line has a date, if it would fit the room of lower priorities but for their starts in this plan."""
     for job in first_in_line:
         lower = _lower(out, job)
@@ -117,13 +117,13 @@ def _put_back(out: Outcome, first_in_line: Sequence[Job]) -> Iterator[str]:
                 yield f"{job.id} is put back by {starts[0].id}, which has a lower priority, and gets no date"
 
 
-def _is_not_among(jobs: set[Job], job: Job) -> bool:
+def _is_not_among(jobs: set[CheckedJob], job: CheckedJob) -> bool:
     return job not in jobs
 
 
-def _stopped_first(out: Outcome, victims: Sequence[Job]) -> Iterator[str]:
+def _stopped_first(out: Outcome, victims: Sequence[CheckedJob]) -> Iterator[str]:
     """No job is stopped while a like one of lower priority runs on, whose nodes would have served as well."""
-    staying: defaultdict[Hashable, list[Job]] = defaultdict(list)
+    staying: defaultdict[Hashable, list[CheckedJob]] = defaultdict(list)
     for leaf in {job.leaf for job in victims}:
         for job in out.of_leaf[leaf]:
             is_rigid = not (job.whole or job.core)
@@ -137,18 +137,18 @@ def _stopped_first(out: Outcome, victims: Sequence[Job]) -> Iterator[str]:
                 break
 
 
-def _likeness(job: Job) -> Hashable:
+def _likeness(job: CheckedJob) -> Hashable:
     return job.leaf, job.user, job.spare, job.funded, job.booked, job.gpus, len(job.home), job.ask.share, job.caps
 
 
-def _could_swap(out: Outcome, victim: Job, other: Job) -> bool:
+def _could_swap(out: Outcome, victim: CheckedJob, other: CheckedJob) -> bool:
     """Whether all that arrives on the victim's nodes could lie on the other's instead, node for node."""
     nodes, instead = out.cluster.nodes, dict(zip(victim.home, other.home, strict=True))
     takers = [job for job in out.jobs_on(instead) if job in out.arrivals]
     if any(job.running or job.whole or job.core or out.has_a_claim(job) for job in takers):
         return False
     moved = {job: tuple(instead.get(node, node) for node in out.placed[job]) for job in takers}
-    nearby: dict[Job, NodeList] = {job: out.placed[job] for job in out.jobs_on(other.home) if job is not other}
+    nearby: dict[CheckedJob, NodeList] = {job: out.placed[job] for job in out.jobs_on(other.home) if job is not other}
     nearby |= moved | {victim: victim.home}
     return all(
         not any(flaws(nodes, job.ask, there))
@@ -163,5 +163,5 @@ def _could_swap(out: Outcome, victim: Job, other: Job) -> bool:
     )
 
 
-def _on(out: Outcome, nodes: NodeList) -> dict[Job, NodeList]:
+def _on(out: Outcome, nodes: NodeList) -> dict[CheckedJob, NodeList]:
     return {job: out.placed[job] for job in out.jobs_on(nodes)}

@@ -8,7 +8,7 @@ from gpuplan.models.words import clock
 from gpuplan.planner.verify.checkpoints import LONGEST_WAIT, period_of
 from gpuplan.planner.verify.dates import Date, gone_at
 from gpuplan.planner.verify.fitting import Space
-from gpuplan.planner.verify.jobs import Job, held_under_caps
+from gpuplan.planner.verify.jobs import CheckedJob, held_under_caps
 from gpuplan.planner.verify.outcome import Outcome
 from gpuplan.planner.verify.shapes import flaws, holds
 from gpuplan.planner.verify.table import Table
@@ -31,21 +31,21 @@ def reservation(out: Outcome) -> Iterator[str]:
             yield f"{job.id} may not wait until {clock(out.dates[job].start_by, out.now)} for a checkpoint"
 
 
-def _found_on(out: Outcome, date: Date) -> Iterator[Job]:
+def _found_on(out: Outcome, date: Date) -> Iterator[CheckedJob]:
     return (job for job in out.cluster.running if not set(date.nodes).isdisjoint(job.home))
 
 
-def _in_its_way(out: Outcome, holder: Job, date: Date) -> Iterator[str]:
+def _in_its_way(out: Outcome, holder: CheckedJob, date: Date) -> Iterator[str]:
     """What arrives on its nodes is gone by its date, and what starts under its caps is too, or leaves it room."""
     delay = out.notices.longest if holder in out.dated else out.slowest_leaver
 
-    def outlasts(job: Job) -> bool:
+    def outlasts(job: CheckedJob) -> bool:
         if (own := out.dated.get(job.core or job)) and own.start_by <= out.now:
             return out.until(job) > date.start_by if holder.preempts else job.ends > date.start_by + GRACE
         waits = delay if (job.running or job in out.funded) and job not in out.replacements else 0.0
         return out.gone_by(job, out.until(job), holder.preempts, waits) > date.start_by + 1e-3
 
-    def stays(job: Job) -> bool:
+    def stays(job: CheckedJob) -> bool:
         return gone_at(job, job.until, holder) > date.start_by
 
     for job in filter(outlasts, out.arrivals.keys() & out.jobs_on(date.nodes)):
@@ -83,7 +83,7 @@ def _made_late(out: Outcome) -> Iterator[str]:
             yield f"{job.id} has a date, and starts on {out.name(min(strayed))}, where a notice could make it late"
 
 
-def _could_be_kept(out: Outcome, job: Job, date: Date) -> bool:
+def _could_be_kept(out: Outcome, job: CheckedJob, date: Date) -> bool:
     """On nodes that no other date has.
 
     That is not sure once another date is kept on new nodes: its job may since have left them for an earlier start.
@@ -99,7 +99,7 @@ def _could_be_kept(out: Outcome, job: Job, date: Date) -> bool:
     return at > out.now or given.within_caps(job)
 
 
-def _unsound(out: Outcome, job: Job, date: Date) -> Iterator[str]:
+def _unsound(out: Outcome, job: CheckedJob, date: Date) -> Iterator[str]:
     """A date lies ahead, is for a funded job that will be ready, and names nodes that will hold it."""
     nodes, start_by, not_before = out.cluster.nodes, date.start_by, job.given.not_before
     if job not in out.funded or start_by <= out.now or (not_before and start_by < not_before.timestamp()):

@@ -11,10 +11,10 @@ from gpuplan.models.words import clock
 from gpuplan.planner.verify.asks import Ask
 from gpuplan.planner.verify.dates import notice_ends
 from gpuplan.planner.verify.fitting import Space
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.nodes import DOMAIN, GPU_TYPE, Mask, NodeList, Nodes
 from gpuplan.planner.verify.outcome import Outcome
-from gpuplan.planner.verify.pieces import Run, by_role, one_role, piece_of
+from gpuplan.planner.verify.pieces import ResizableRun, by_role, one_role, piece_of
 from gpuplan.planner.verify.shapes import flaws
 from gpuplan.planner.verify.table import Table
 
@@ -29,7 +29,7 @@ def resize(out: Outcome) -> Iterator[str]:
             yield f"{job.id} has lost an instance, and must be resized"
 
 
-def _unsound(out: Outcome, job: Job, run: Run, grows: bool) -> Iterator[str]:
+def _unsound(out: Outcome, job: CheckedJob, run: ResizableRun, grows: bool) -> Iterator[str]:
     action, given_up = out.resizes[job], [extra for _, extra in run.extras if extra in out.victims]
     is_reclaimed = any(extra.may_stay for extra in given_up)
     if not (grows or given_up or run.names_a_down_node):
@@ -89,7 +89,7 @@ def _keeps_its_shape(out: Outcome, whole: Ask, held: list[NodeList]) -> bool:
     return not any(flaws(nodes, ask, chosen)) and bool((loads <= nodes.has[:, own] + 1e-6).all())
 
 
-def _listed(out: Outcome, job: Job) -> tuple[NodeList, list[int]]:
+def _listed(out: Outcome, job: CheckedJob) -> tuple[NodeList, list[int]]:
     assert job.given.run
     return out.cluster.nodes.numbers(job.given.run.nodes), job.given.sizes(job.given.run)
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from gpuplan.models.schema import Rights
-from gpuplan.planner.verify.budgets import Budget
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.budgets import CheckedBudget
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.outcome import Outcome
 
 
@@ -24,7 +24,7 @@ def rights_served(out: Outcome) -> Rights:
     staying = (job for job in cluster.running if job.booked and job in out.placed and job not in out.moves)
     reclaimed = [job for job in out.victims if job.may_stay]
     turns = (job for job in out.turns if job.funded or job in out.dated)
-    within: defaultdict[Budget, list[Job]] = defaultdict(list)
+    within: defaultdict[CheckedBudget, list[CheckedJob]] = defaultdict(list)
     served = out.awaiting.union(out.starts)
     for job in served:
         if job.leaf and job in shares.part:

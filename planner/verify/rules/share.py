@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
-from gpuplan.planner.verify.budgets import Budget
+from gpuplan.planner.verify.budgets import CheckedBudget
 from gpuplan.planner.verify.dates import Date
-from gpuplan.planner.verify.jobs import DEBUG_GPUS, Job
+from gpuplan.planner.verify.jobs import DEBUG_GPUS, CheckedJob
 from gpuplan.planner.verify.later import Later
 from gpuplan.planner.verify.outcome import Outcome
-from gpuplan.planner.verify.room import Room
+from gpuplan.planner.verify.room import RoomLeft
 from gpuplan.planner.verify.rules.no_needless_victim import could_stay, goes_first_anyway, starts_near
 from gpuplan.planner.verify.shapes import holds
 from gpuplan.planner.verify.shares import assured
@@ -37,14 +37,14 @@ def _kept_waiting(out: Outcome) -> Iterator[str]:
         staying.update([turn], (job for job in out.of_leaf[turn.leaf] if job.is_ahead_of(turn)))
 
     @cache
-    def room_for(preempts: bool) -> Room:
+    def room_for(preempts: bool) -> RoomLeft:
         return out.room_beside(lambda job: job in staying or out.is_pinned(job, preempts))
 
     @cache
-    def room_of_leaf(preempts: bool, leaf: Budget | None) -> Room:
+    def room_of_leaf(preempts: bool, leaf: CheckedBudget | None) -> RoomLeft:
         return room_for(preempts).beside(out.of_leaf[leaf])
 
-    def fits_now(job: Job) -> bool:
+    def fits_now(job: CheckedJob) -> bool:
         room, usable = room_for(job.preempts), out.open_to(job, displacing=True)
         return room.fits(job, usable) and room_of_leaf(job.preempts, job.leaf).fits(job, usable)
 
@@ -61,9 +61,9 @@ def _kept_waiting(out: Outcome) -> Iterator[str]:
             yield f"{job.id} waits within its share with no date, though one could be given"
 
 
-def _waiting_within_share(out: Outcome) -> list[Job]:
+def _waiting_within_share(out: Outcome) -> list[CheckedJob]:
     """Those that fit their leaf's headroom beside all its starts that are within a share."""
-    shares, filled = out.cluster.shares, dict[Budget | None, list[Job]]()
+    shares, filled = out.cluster.shares, dict[CheckedBudget | None, list[CheckedJob]]()
     for job in (*out.starts, *out.awaiting):
         if job in shares.part:
             filled.setdefault(job.leaf, []).append(job)
@@ -79,7 +79,7 @@ def _waiting_within_share(out: Outcome) -> list[Job]:
     ]
 
 
-def _is_owed_a_date(out: Outcome, job: Job) -> bool:
+def _is_owed_a_date(out: Outcome, job: CheckedJob) -> bool:
     """For that it counts all that its leaf holds or is promised after the plan."""
     own = {other: out.placed[other] for other in out.of_leaf[job.leaf] if not out.is_spare(other)}
     own |= {other: date.nodes for other, date in out.dates.items() if other.leaf is job.leaf}
@@ -100,7 +100,7 @@ def _below_floors(out: Outcome) -> Iterator[str]:
             yield f"{victim.id} is reclaimed to make way for a move, which takes its leaf below its floor"
 
 
-def _overrides(out: Outcome, start: Job, victim: Job) -> bool:
+def _overrides(out: Outcome, start: CheckedJob, victim: CheckedJob) -> bool:
     return (start in out.head_starts and victim.gpus <= DEBUG_GPUS) or goes_first_anyway(out, start, victim)
 
 
@@ -109,7 +109,7 @@ def _promised_away(out: Outcome) -> Iterator[str]:
     nowhere else."""
     cluster = out.cluster
 
-    def is_needed(job: Job) -> bool:
+    def is_needed(job: CheckedJob) -> bool:
         others = [other for other in cluster.running_of[job.leaf] if other is not job and not other.stopping]
         others += [other for other in out.of_leaf[job.leaf] if not other.running]
         return job.leaf is not None and bool(cluster.shares.shortfalls(job.leaf, others))
@@ -124,11 +124,11 @@ def _promised_away(out: Outcome) -> Iterator[str]:
             yield f"{holder.id} is promised the room of {min(job.id for job in rooted)}, which is within its share"
 
 
-def _fits_nowhere_else(out: Outcome, job: Job, date: Date) -> bool:
+def _fits_nowhere_else(out: Outcome, job: CheckedJob, date: Date) -> bool:
     """At the date, with the work gone that is then unprotected and in no share."""
     nodes, within, reserved = out.cluster.nodes, out.cluster.shares.within, set(date.nodes)
 
-    def stays(other: Job) -> bool:
+    def stays(other: CheckedJob) -> bool:
         outlasts = other.until > date.start_by and other.ends > date.start_by
         return (outlasts or (other in within and reserved.isdisjoint(other.home))) and other not in out.moves
 

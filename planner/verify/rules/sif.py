@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuplan.models.inherent import inherent_partial_nodes
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.nodes import GPU_TYPE, GPUS, Nodes, Numbers
 from gpuplan.planner.verify.outcome import Outcome
 
@@ -105,7 +105,7 @@ def _packs_freely(out: Outcome, pool: Pool) -> bool:
     return True
 
 
-def _is_loose(out: Outcome, job: Job) -> bool:
+def _is_loose(out: Outcome, job: CheckedJob) -> bool:
     """It may be given any nodes, and asks only for GPUs: a power of two of them in one instance."""
     given = job.given
     may_move = given.migratable and given.resumable and (out.policy.migrate_protected or not job.protected)

@@ -7,10 +7,10 @@ from functools import cache
 
 from gpuplan.models.words import clock
 from gpuplan.planner.verify.fitting import Space
-from gpuplan.planner.verify.jobs import Job
+from gpuplan.planner.verify.jobs import CheckedJob
 from gpuplan.planner.verify.later import Later
 from gpuplan.planner.verify.outcome import Outcome
-from gpuplan.planner.verify.room import Room
+from gpuplan.planner.verify.room import RoomLeft
 from gpuplan.planner.verify.shapes import flaws
 from gpuplan.planner.verify.table import Table
 from gpuplan.planner.verify.times import NEVER
@@ -36,8 +36,8 @@ def _passed_over(out: Outcome) -> Iterator[str]:
     """A job whose turn has come starts or, if it is funded, gets a date. Unfunded, it displaces no funded work."""
 
     @cache
-    def room_for(preempts: bool, funded: bool) -> Room:
-        def stays(other: Job) -> bool:
+    def room_for(preempts: bool, funded: bool) -> RoomLeft:
+        def stays(other: CheckedJob) -> bool:
             return out.is_pinned(other, preempts) or out.has_a_claim(other) or (not funded and other in out.funded)
 
         return out.room_beside(stays)
@@ -74,7 +74,7 @@ def _kept_nodes(out: Outcome) -> Iterator[str]:
         yield f"the turn of {first.id} has come, and no nodes are kept for it"
 
 
-def _could_keep_nodes(out: Outcome, job: Job) -> bool:
+def _could_keep_nodes(out: Outcome, job: CheckedJob) -> bool:
     """That is sure only where nothing else has a call on any node, and no time limit might give it a date."""
     cluster = out.cluster
     calls = (
@@ -94,13 +94,13 @@ def _could_keep_nodes(out: Outcome, job: Job) -> bool:
     return has_room is False and job.ask.lies_anywhere and bool(cluster.empty.fits(job.ask, cluster.nodes.up))
 
 
-def _serving_stronger_rights(out: Outcome, earlier_turns: list[Job]) -> list[Job]:
+def _serving_stronger_rights(out: Outcome, earlier_turns: list[CheckedJob]) -> list[CheckedJob]:
     """The running jobs that lie on their bookings, or are ahead of an earlier turn."""
     ahead = [other for turn in earlier_turns for other in _ahead_of(out, turn) if other.running]
     return [*ahead, *(job for job in out.placed if job.booked)] if out.cluster.windows.begun else ahead
 
 
-def _ahead_of(out: Outcome, job: Job) -> list[Job]:
+def _ahead_of(out: Outcome, job: CheckedJob) -> list[CheckedJob]:
     """The jobs that its turn does not displace: those of its leaf that are ahead, and one expedited for another."""
     own = out.of_leaf[job.leaf] if job.leaf else []
     ahead = [other for other in own if not (out.is_spare(other) or other.extra) and other.place < job.place]

@@ -13,7 +13,7 @@ from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.translate.gangs import JOB, Gang
 from gpuplan.api.adapters.k8s.translate.neighbours import has_any
 from gpuplan.api.adapters.k8s.translate.reading import CLAIM
-from gpuplan.api.adapters.k8s.translate.room import Room
+from gpuplan.api.adapters.k8s.translate.room import NodeRoom
 from gpuplan.api.adapters.marks import Mark, clock
 
 
@@ -116,7 +116,7 @@ def _place(writer: Writer, pod: Pod, node: str | None, annotations: Mapping[str,
 
 
 @contextmanager
-def _taken(room: Room, seats: Mapping[Pod, str]) -> Iterator[None]:
+def _taken(room: NodeRoom, seats: Mapping[Pod, str]) -> Iterator[None]:
     """Takes all the seats, or raises and takes none."""
     try:
         for pod, node in seats.items():

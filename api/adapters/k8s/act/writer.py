@@ -17,7 +17,7 @@ from gpuplan.api.adapters.k8s.read.records import Record, Records
 from gpuplan.api.adapters.k8s.translate.gangs import Gang
 from gpuplan.api.adapters.k8s.translate.observe import Observer
 from gpuplan.api.adapters.k8s.translate.reading import Reading, controller_of
-from gpuplan.api.adapters.k8s.translate.room import Room
+from gpuplan.api.adapters.k8s.translate.room import NodeRoom
 from gpuplan.api.adapters.k8s.workloads.parts import by_rank, grouped
 from gpuplan.api.adapters.marks import Mark, fits, role_sizes
 
@@ -40,9 +40,9 @@ class Writer:
     """Gangs that cannot start only because of another start of the same plan, each with the cause."""
 
     @cached_property
-    def rehearsal(self) -> Room:
+    def rehearsal(self) -> NodeRoom:
         """The cluster as it will be after the starts that have been approved so far."""
-        return Room(self.seen.objects, self.seen.now, self.seen.tenants)
+        return NodeRoom(self.seen.objects, self.seen.now, self.seen.tenants)
 
     def record(self, marks: Mapping[str, Mark]) -> set[str]:
         """Store marks, and show them on waiting pods. Returns the jobs whose marks could not be stored."""

@@ -13,7 +13,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from gpuplan.api.adapters.k8s.client.server import ApiError, Server
 from gpuplan.api.adapters.k8s.objects.fields import MALFORMED, fault
-from gpuplan.api.adapters.k8s.objects.kinds import Json, Kind, Reference
+from gpuplan.api.adapters.k8s.objects.kinds import Json, ObjectKind, Reference
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class _Entry(NamedTuple, Generic[Parsed]):
 class Mirror(Generic[Parsed]):
     """Parses only what has changed, and leaves out the objects for which `parse` returns None."""
 
-    def __init__(self, server: Server, kind: Kind, parse: Callable[[Json], Parsed | None]) -> None:
+    def __init__(self, server: Server, kind: ObjectKind, parse: Callable[[Json], Parsed | None]) -> None:
         self._server, self._kind, self._parse = server, kind, parse
         self._paths = [kind.path(version) for version in kind.versions]
         self._entries: dict[Reference, _Entry[Parsed]] = {}

@@ -12,7 +12,7 @@ from gpuplan.api.adapters.k8s.objects.fields import Unplannable, is_true
 from gpuplan.api.adapters.k8s.objects.kinds import Json
 from gpuplan.api.adapters.k8s.objects.listing import Objects
 from gpuplan.api.adapters.k8s.objects.memo import Memo
-from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.node import KubeNode
 from gpuplan.api.adapters.k8s.objects.pod import NodeRule
 from gpuplan.api.adapters.k8s.objects.resources import GPUS, ONE, Amounts, is_gpu
 from gpuplan.api.adapters.k8s.objects.slices import IMEX_DRIVER, Device, Slice
@@ -68,7 +68,7 @@ class Inventory:
         """The drivers that offer whole GPUs."""
         return {each.driver for each in self._slices if any(device.is_gpu for device in each.devices)}
 
-    def counted(self, node: Node) -> Node:
+    def counted(self, node: KubeNode) -> KubeNode:
         """The node, with its devices among its resources."""
         if not (slices := self._on_node.get(node.name)):
             return node
@@ -103,7 +103,7 @@ class Inventory:
     def _by_name(self) -> dict[tuple[str, str, str], tuple[Device, str | None]]:
         return {(s.driver, s.pool, device.name): (device, s.node) for s in self._slices for device in s.devices}
 
-    def _with_devices(self, node: Node, slices: list[Slice]) -> Node:
+    def _with_devices(self, node: KubeNode, slices: list[Slice]) -> KubeNode:
         devices = dict.fromkeys(device for each in slices for device in self._selectable(each) if not device.on_demand)
         offered = sum((_amounts(device, 1) for device in devices), Counter[str]())
         for resource, expressions in self._stand_ins:

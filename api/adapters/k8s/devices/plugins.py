@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gpuplan.api.adapters.k8s.objects import matching
-from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.node import KubeNode
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.objects.resources import GPUS, NVIDIA_GPU, ONE, Amounts, is_slice, is_unknown_gpu
 
@@ -19,7 +19,7 @@ _MIG_PRODUCT = re.compile(r"-MIG-(.+?)(-SHARED)?$")
 class Plugins:
     """`nodes` have their slices under a slice's name, and their renamed GPUs among their GPUs."""
 
-    def __init__(self, nodes: Sequence[Node], pods: Sequence[Pod]) -> None:
+    def __init__(self, nodes: Sequence[KubeNode], pods: Sequence[Pod]) -> None:
         self._slices = {node.name: name for node in nodes if (name := _slice_name(node))}
         self.renamed = {name for node in nodes if (name := _renamed_gpus(node))}
         self._plain = [node for node in nodes if NVIDIA_GPU in node.allocatable]
@@ -38,7 +38,7 @@ class Plugins:
             return replace(pod, requests=_as_slices(pod.requests, name)) if name else pod
         return pod
 
-    def _counted_node(self, node: Node) -> Node:
+    def _counted_node(self, node: KubeNode) -> KubeNode:
         if name := self._slices.get(node.name):
             allocatable = _as_slices(node.allocatable, name)
         elif not self.renamed.isdisjoint(node.allocatable):
@@ -47,7 +47,7 @@ class Plugins:
             return node
         return replace(node, allocatable=allocatable, has_gpus=GPUS in allocatable)
 
-    def _made_safe(self, node: Node) -> Node:
+    def _made_safe(self, node: KubeNode) -> KubeNode:
         """Other schedulers list each card several times, or give cards out under a name of their own."""
         if 0 < (cards := _cards(node)) * ONE < node.allocatable[NVIDIA_GPU]:
             self.warnings.append(f"{node.name} lists more {NVIDIA_GPU} than it has cards, so only {cards} are planned")
@@ -71,7 +71,7 @@ class Plugins:
         return self._chosen[pod.template]
 
 
-def _cards(node: Node) -> int:
+def _cards(node: KubeNode) -> int:
     """As HAMi has registered them, or else as NVIDIA's label says. 0 if nothing says."""
     if registered := node.annotations.get("hami.io/node-nvidia-register"):
         return len(re.findall(r'"id"\s*:', registered)) or len(list(filter(None, registered.split(":"))))
@@ -79,7 +79,7 @@ def _cards(node: Node) -> int:
     return int(count) if count.isdecimal() else 0
 
 
-def _slice_name(node: Node) -> str | None:
+def _slice_name(node: KubeNode) -> str | None:
     """What the node's `nvidia.com/gpu` is if not whole GPUs, by the name that NVIDIA's plugin has for that."""
     if NVIDIA_GPU not in node.allocatable:
         return None
@@ -96,7 +96,7 @@ def _slice_name(node: Node) -> str | None:
     return name if profile else None
 
 
-def _renamed_gpus(node: Node) -> str | None:
+def _renamed_gpus(node: KubeNode) -> str | None:
     """The one resource of NVIDIA's that a node offers as often as its label says that it has GPUs."""
     count = node.labels.get("nvidia.com/gpu.count", "")
     if node.has_gpus or not count.isdecimal() or any(map(is_slice, node.allocatable)):

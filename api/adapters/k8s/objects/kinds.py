@@ -16,7 +16,7 @@ class Reference(NamedTuple):
     name: str
 
 
-class Kind(NamedTuple):
+class ObjectKind(NamedTuple):
     """A kind of object. `versions` are those whose fields the adapter understands, the newest first."""
 
     group: str
@@ -41,40 +41,42 @@ class Kind(NamedTuple):
         return reference is not None and reference.kind == self.name and reference.group == self.group
 
 
-NODE = Kind("", "Node", "nodes")
-POD = Kind("", "Pod", "pods")
-VOLUME = Kind("", "PersistentVolume", "persistentvolumes")
-VOLUME_CLAIM = Kind("", "PersistentVolumeClaim", "persistentvolumeclaims")
-STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass", "storageclasses")
-DISRUPTION_BUDGET = Kind("policy", "PodDisruptionBudget", "poddisruptionbudgets")
-PRIORITY_CLASS = Kind("scheduling.k8s.io", "PriorityClass", "priorityclasses")
-KUEUE_PRIORITY = Kind("kueue.x-k8s.io", "WorkloadPriorityClass", "workloadpriorityclasses", ("v1beta2", "v1beta1"))
-HYPER_NODE = Kind("topology.volcano.sh", "HyperNode", "hypernodes", ("v1alpha1",))
+NODE = ObjectKind("", "Node", "nodes")
+POD = ObjectKind("", "Pod", "pods")
+VOLUME = ObjectKind("", "PersistentVolume", "persistentvolumes")
+VOLUME_CLAIM = ObjectKind("", "PersistentVolumeClaim", "persistentvolumeclaims")
+STORAGE_CLASS = ObjectKind("storage.k8s.io", "StorageClass", "storageclasses")
+DISRUPTION_BUDGET = ObjectKind("policy", "PodDisruptionBudget", "poddisruptionbudgets")
+PRIORITY_CLASS = ObjectKind("scheduling.k8s.io", "PriorityClass", "priorityclasses")
+KUEUE_PRIORITY = ObjectKind(
+    "kueue.x-k8s.io", "WorkloadPriorityClass", "workloadpriorityclasses", ("v1beta2", "v1beta1")
+)
+HYPER_NODE = ObjectKind("topology.volcano.sh", "HyperNode", "hypernodes", ("v1alpha1",))
 
 _DEVICE_VERSIONS = ("v1", "v1beta2", "v1beta1")
-RESOURCE_SLICE = Kind("resource.k8s.io", "ResourceSlice", "resourceslices", _DEVICE_VERSIONS)
-DEVICE_CLASS = Kind("resource.k8s.io", "DeviceClass", "deviceclasses", _DEVICE_VERSIONS)
-RESOURCE_CLAIM = Kind("resource.k8s.io", "ResourceClaim", "resourceclaims", _DEVICE_VERSIONS)
-CLAIM_TEMPLATE = Kind("resource.k8s.io", "ResourceClaimTemplate", "resourceclaimtemplates", _DEVICE_VERSIONS)
+RESOURCE_SLICE = ObjectKind("resource.k8s.io", "ResourceSlice", "resourceslices", _DEVICE_VERSIONS)
+DEVICE_CLASS = ObjectKind("resource.k8s.io", "DeviceClass", "deviceclasses", _DEVICE_VERSIONS)
+RESOURCE_CLAIM = ObjectKind("resource.k8s.io", "ResourceClaim", "resourceclaims", _DEVICE_VERSIONS)
+CLAIM_TEMPLATE = ObjectKind("resource.k8s.io", "ResourceClaimTemplate", "resourceclaimtemplates", _DEVICE_VERSIONS)
 
-JOB = Kind("batch", "Job", "jobs")
-REPLICA_SET = Kind("apps", "ReplicaSet", "replicasets")
-STATEFUL_SET = Kind("apps", "StatefulSet", "statefulsets")
-VOLCANO_JOB = Kind("batch.volcano.sh", "Job", "jobs", ("v1alpha1",))
-TRAIN_JOB = Kind("trainer.kubeflow.org", "TrainJob", "trainjobs", ("v1alpha1",))
+JOB = ObjectKind("batch", "Job", "jobs")
+REPLICA_SET = ObjectKind("apps", "ReplicaSet", "replicasets")
+STATEFUL_SET = ObjectKind("apps", "StatefulSet", "statefulsets")
+VOLCANO_JOB = ObjectKind("batch.volcano.sh", "Job", "jobs", ("v1alpha1",))
+TRAIN_JOB = ObjectKind("trainer.kubeflow.org", "TrainJob", "trainjobs", ("v1alpha1",))
 KUBEFLOW_JOBS = (
-    Kind("kubeflow.org", "MPIJob", "mpijobs", ("v2beta1",)),
-    *(Kind("kubeflow.org", name, f"{name.lower()}s") for name in ("PyTorchJob", "TFJob", "JAXJob", "XGBoostJob")),
+    ObjectKind("kubeflow.org", "MPIJob", "mpijobs", ("v2beta1",)),
+    *(ObjectKind("kubeflow.org", name, f"{name.lower()}s") for name in ("PyTorchJob", "TFJob", "JAXJob", "XGBoostJob")),
 )
-JOB_SET = Kind("jobset.x-k8s.io", "JobSet", "jobsets", ("v1alpha2",))
-LEADER_WORKER_SET = Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", "leaderworkersets")
-RAY_CLUSTER = Kind("ray.io", "RayCluster", "rayclusters")
-GROVE_GANG = Kind("scheduler.grove.io", "PodGang", "podgangs", ("v1alpha1",))
-VOLCANO_GROUP = Kind("scheduling.volcano.sh", "PodGroup", "podgroups", ("v1beta1",))
-KAI_GROUP = Kind("scheduling.run.ai", "PodGroup", "podgroups", ("v2alpha2",))
-COSCHEDULING_GROUP = Kind("scheduling.x-k8s.io", "PodGroup", "podgroups", ("v1alpha1",))
-NATIVE_WORKLOAD = Kind("scheduling.k8s.io", "Workload", "workloads", ("v1alpha1",))
-NATIVE_GROUP = Kind("scheduling.k8s.io", "PodGroup", "podgroups", ("v1beta1", "v1alpha3", "v1alpha2"))
+JOB_SET = ObjectKind("jobset.x-k8s.io", "JobSet", "jobsets", ("v1alpha2",))
+LEADER_WORKER_SET = ObjectKind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", "leaderworkersets")
+RAY_CLUSTER = ObjectKind("ray.io", "RayCluster", "rayclusters")
+GROVE_GANG = ObjectKind("scheduler.grove.io", "PodGang", "podgangs", ("v1alpha1",))
+VOLCANO_GROUP = ObjectKind("scheduling.volcano.sh", "PodGroup", "podgroups", ("v1beta1",))
+KAI_GROUP = ObjectKind("scheduling.run.ai", "PodGroup", "podgroups", ("v2alpha2",))
+COSCHEDULING_GROUP = ObjectKind("scheduling.x-k8s.io", "PodGroup", "podgroups", ("v1alpha1",))
+NATIVE_WORKLOAD = ObjectKind("scheduling.k8s.io", "Workload", "workloads", ("v1alpha1",))
+NATIVE_GROUP = ObjectKind("scheduling.k8s.io", "PodGroup", "podgroups", ("v1beta1", "v1alpha3", "v1alpha2"))
 
 _NAMED_BY_PODS = (
     JOB,

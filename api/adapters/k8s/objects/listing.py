@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpuplan.api.adapters.k8s.objects.kinds import Json, Reference
-from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.node import KubeNode
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.objects.slices import Slice
 
@@ -24,7 +24,7 @@ class Volume(NamedTuple):
 class Objects:
     """One reading of a cluster."""
 
-    nodes: list[Node]
+    nodes: list[KubeNode]
     pods: list[Pod]
     named: dict[Reference, Json] = field(default_factory=dict)
     """The Jobs, PodGroups, resource claims and the like that pods refer to."""

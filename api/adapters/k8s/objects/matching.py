@@ -7,7 +7,7 @@ from typing import Any
 
 from gpuplan.api.adapters.k8s.objects.fields import text
 from gpuplan.api.adapters.k8s.objects.kinds import Json
-from gpuplan.api.adapters.k8s.objects.node import Node, Taint
+from gpuplan.api.adapters.k8s.objects.node import KubeNode, Taint
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -35,7 +35,7 @@ def _required(pod: Pod, kind: str) -> Any:
     return (pod.placement.get("affinity", {}).get(kind) or {}).get(_REQUIRED)
 
 
-def node_matches(node: Node, terms: Sequence[Json]) -> bool:
+def node_matches(node: KubeNode, terms: Sequence[Json]) -> bool:
     """Any one term will do. A term with no requirements matches nothing."""
     for term in terms:
         labels, fields = term.get("matchExpressions") or [], term.get("matchFields") or []
@@ -70,7 +70,7 @@ def selects(selector: Json, labels: Mapping[str, str]) -> bool:
     return exact and _all_hold(selector.get("matchExpressions") or [], labels)
 
 
-def chooses(pod: Pod, node: Node) -> bool:
+def chooses(pod: Pod, node: KubeNode) -> bool:
     """Whether the node matches the pod's selector and required node affinity."""
     return node_selector(pod).items() <= node.labels.items() and node_matches(node, node_terms(pod))
 
@@ -87,7 +87,7 @@ def anchors(term: Json) -> list[tuple[str, str] | None]:
     return [None]
 
 
-def barriers(node: Node) -> tuple[Taint, ...]:
+def barriers(node: KubeNode) -> tuple[Taint, ...]:
     """The taints that a pod must tolerate to be planned on the node."""
     return tuple(taint for taint in node.taints if taint.key not in STATE_TAINTS)
 

@@ -39,7 +39,7 @@ class Taint:
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class KubeNode:
     """A node. `devices` adds to `allocatable` what its ResourceSlices offer."""
 
     name: str
@@ -77,14 +77,14 @@ class Node:
         return ONE if resource.startswith(HOST_PORT) else self.allocatable.get(resource, 0)
 
 
-def parse_node(item: Json) -> Node:
+def parse_node(item: Json) -> KubeNode:
     """Raises one of `MALFORMED` for a field of the wrong shape."""
     meta, spec, status = item["metadata"], item.get("spec") or {}, item.get("status") or {}
     capacity = with_gpu_total(amounts(status.get("capacity")))
     allocatable = with_gpu_total(amounts(status["allocatable"])) if status.get("allocatable") else capacity
     ready = conditions_by_type(status).get("Ready", {})
     taints = [Taint(str(t["key"]), text(t.get("value")), t["effect"]) for t in spec.get("taints") or []]
-    return Node(
+    return KubeNode(
         name=name_of(meta),
         labels=texts(meta.get("labels")),
         annotations=texts(meta.get("annotations")),

@@ -10,7 +10,7 @@ from gpuplan.api.adapters.k8s.client.mirror import Mirror
 from gpuplan.api.adapters.k8s.client.server import ApiError, Server
 from gpuplan.api.adapters.k8s.objects import kinds, volumes
 from gpuplan.api.adapters.k8s.objects.gates import RELEASED
-from gpuplan.api.adapters.k8s.objects.kinds import Json, Kind, Reference
+from gpuplan.api.adapters.k8s.objects.kinds import Json, ObjectKind, Reference
 from gpuplan.api.adapters.k8s.objects.listing import Objects
 from gpuplan.api.adapters.k8s.objects.node import parse_node
 from gpuplan.api.adapters.k8s.objects.pod import Pod, parse_pod
@@ -30,7 +30,7 @@ class Live:
         self._server, self._scope = server, scope
         self.pods = Mirror(server, kinds.POD, self._pod_that_matters)
         self._nodes = Mirror(server, kinds.NODE, parse_node)
-        self._others: dict[Kind, Mirror[Any]] = {}
+        self._others: dict[ObjectKind, Mirror[Any]] = {}
 
     def close(self) -> None:
         """End the watches."""
@@ -84,7 +84,7 @@ class Live:
             if any(map(kind.includes, classes)):
                 found.named.update(self._read(kind, found, _trimmed))
 
-    def _read(self, kind: Kind, found: Objects, parse: Callable[[Json], Parsed]) -> dict[Reference, Parsed]:
+    def _read(self, kind: ObjectKind, found: Objects, parse: Callable[[Json], Parsed]) -> dict[Reference, Parsed]:
         """An add-on that is broken, or that the account may not list, holds up only the jobs that use it."""
         if kind not in self._others:
             self._others[kind] = Mirror(self._server, kind, parse)

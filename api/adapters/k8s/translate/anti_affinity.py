@@ -12,7 +12,7 @@ from gpuplan.api.adapters.k8s.objects.resources import HOST_PORT
 from gpuplan.api.adapters.k8s.translate.eligibility import Eligibility
 from gpuplan.api.adapters.k8s.translate.levels import Levels
 from gpuplan.api.adapters.k8s.translate.neighbours import ANTI_AFFINITY
-from gpuplan.api.adapters.k8s.translate.roles import Role
+from gpuplan.api.adapters.k8s.translate.roles import PodRole
 from gpuplan.api.adapters.k8s.workloads.parts import Span
 
 APART = "room apart from a gang's other roles"
@@ -22,7 +22,7 @@ WHOLE_NODE = 1000
 
 
 def keep_apart(
-    roles: Sequence[Role], spans: Sequence[Span], one_a_node: bool, eligibility: Eligibility, levels: Levels
+    roles: Sequence[PodRole], spans: Sequence[Span], one_a_node: bool, eligibility: Eligibility, levels: Levels
 ) -> None:
     """Sets the roles' fields. `one_a_node` holds for the pods with GPUs. Exclusive spans have been seen to."""
     settled = {span.level for span in spans if span.exclusive}
@@ -35,7 +35,7 @@ def keep_apart(
             role.segment, role.distinct_domains = 1, True
         by_wish = one_a_node and pods[0].accelerated
         role.distinct_nodes = by_wish or bool(keys) or (len(pods) > 1 and eligibility.needs_own_nodes(pods[0]))
-    clashing: set[Role] = set()
+    clashing: set[PodRole] = set()
     for one, other in combinations(roles, 2):
         keys = _levels_between(one.pods[:1], other.pods[:1]) - settled
         if wider := keys - {matching.HOSTNAME}:

@@ -8,7 +8,7 @@ from functools import cache, partial
 
 from gpuplan.api.adapters.cluster import FAR_OFF
 from gpuplan.api.adapters.k8s.objects.fields import fault
-from gpuplan.api.adapters.k8s.objects.node import Node as KubernetesNode
+from gpuplan.api.adapters.k8s.objects.node import KubeNode
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.objects.resources import GIB, GPUS, ONE, Amounts
 from gpuplan.api.adapters.k8s.translate import nodes
@@ -30,7 +30,7 @@ class Capacity:
     def __init__(
         self,
         seen: Reading,
-        listed: Sequence[KubernetesNode],
+        listed: Sequence[KubeNode],
         named: frozenset[str],
         jobs: Sequence[Job],
         others: list[Pod],
@@ -53,7 +53,7 @@ class Capacity:
         apart = {APART: WHOLE_NODE} if any(APART in dict(sizes) for sizes in self._instances) else {}
         return [self._node(node, labels.get(node.name, {}), apart) for node in self._listed]
 
-    def _node(self, node: KubernetesNode, labels: dict[str, str], apart: dict[str, int]) -> Node:
+    def _node(self, node: KubeNode, labels: dict[str, str], apart: dict[str, int]) -> Node:
         offered, state, windows = self._offered[node.name], self._seen.states[node.name], self._maintenance(node)
 
         def described() -> Node:
@@ -73,7 +73,7 @@ class Capacity:
 
         return self._seen.memo.get((node, state, *offered.items(), *labels.items(), *apart, len(windows)), described)
 
-    def _maintenance(self, node: KubernetesNode) -> list[Maintenance]:
+    def _maintenance(self, node: KubeNode) -> list[Maintenance]:
         if nodes.MAINTENANCE not in node.annotations:
             return []
         try:
@@ -82,7 +82,7 @@ class Capacity:
             self.warnings.append(f"{nodes.MAINTENANCE} of {node.name} is ignored: {fault(error)}")
             return []
 
-    def _share_out(self, node: KubernetesNode, pods: list[Pod]) -> tuple[Amounts, list[Job]]:
+    def _share_out(self, node: KubeNode, pods: list[Pod]) -> tuple[Amounts, list[Job]]:
         """What the node offers, and its work that is in the way."""
         counted = [name for name in node.allocatable if name in ("cpu", "memory", GPUS) or name in self._named]
         passing = [pod for pod in pods if not pod.stays]
@@ -97,7 +97,7 @@ class Capacity:
     def _fits_differ(self, less: _Sizes, more: _Sizes) -> bool:
         return any(_fits(sizes, dict(less)) != _fits(sizes, dict(more)) for sizes in self._instances)
 
-    def _as_work(self, node: KubernetesNode, pods: list[Pod], held: dict[str, int]) -> Job:
+    def _as_work(self, node: KubeNode, pods: list[Pod], held: dict[str, int]) -> Job:
         started_at = min(pod.started_at or self._seen.now for pod in pods)
         return Job(
             id=f"node/{node.name}/pods-without-gpus",

@@ -10,16 +10,16 @@ from functools import partial
 from gpuplan.api.adapters.k8s.objects import matching
 from gpuplan.api.adapters.k8s.objects.fields import Unplannable
 from gpuplan.api.adapters.k8s.objects.kinds import Json
-from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.node import KubeNode
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.objects.resources import GPUS, ONE, Amounts
 from gpuplan.api.adapters.k8s.translate.neighbours import has_any
-from gpuplan.api.adapters.k8s.translate.room import Room
+from gpuplan.api.adapters.k8s.translate.room import NodeRoom
 from gpuplan.models.reading import compress_hosts
 from gpuplan.models.schema import limits
 
 Selector = dict[str, list[str]]
-_Rule = Callable[[Node], bool]
+_Rule = Callable[[KubeNode], bool]
 
 _TAINTS = "node taints"
 
@@ -32,7 +32,12 @@ class Eligibility:
     """
 
     def __init__(
-        self, nodes: Sequence[Node], now: Room, bare: Room, named: Collection[str], is_gpu: Callable[[str], bool]
+        self,
+        nodes: Sequence[KubeNode],
+        now: NodeRoom,
+        bare: NodeRoom,
+        named: Collection[str],
+        is_gpu: Callable[[str], bool],
     ) -> None:
         self.labels: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self.nodes, self.room, self.named = nodes, now, named
@@ -99,7 +104,7 @@ class Eligibility:
         """Put one of the nodes' own labels into the snapshot."""
         self._label(key, lambda node: node.labels.get(key))
 
-    def admits(self, selector: Selector, node: Node) -> bool:
+    def admits(self, selector: Selector, node: KubeNode) -> bool:
         """Whether a selector that was made here matches the node."""
         labels = self.labels[node.name]
         return all(labels.get(key) in values for key, values in selector.items())
@@ -113,7 +118,7 @@ class Eligibility:
             self._crowded[key] = any(n > 1 and self._bare.lacks(node, _times(extras, n)) for node, n in sharers)
         return self._crowded[key]
 
-    def _among(self, wants_gpus: bool) -> Sequence[Node]:
+    def _among(self, wants_gpus: bool) -> Sequence[KubeNode]:
         return self._with_gpus if wants_gpus else self.nodes
 
     def _extras(self, pod: Pod) -> Amounts:
@@ -135,7 +140,7 @@ class Eligibility:
         extras, off_limits = self._extras(pod), self.room.neighbours.off_limits(pod)
         lasting = self._bare.neighbours.off_limits(pod) if off_limits else off_limits
 
-        def has_room(node: Node) -> bool:
+        def has_room(node: KubeNode) -> bool:
             if not (self.room.lacks(node, extras) or has_any(node, off_limits)):
                 return True
             # Where the GPUs must be freed first, the rest may be freed with them. The start checks that it was.
@@ -158,7 +163,7 @@ class Eligibility:
         self._label(key, lambda node: "true" if admits(node) else None)
         return key
 
-    def _label(self, key: str, value_of: Callable[[Node], str | None]) -> None:
+    def _label(self, key: str, value_of: Callable[[KubeNode], str | None]) -> None:
         if key in self._keys:
             return
         for node in self.nodes:
@@ -179,11 +184,11 @@ def intersection(selectors: Sequence[Selector]) -> Selector:
     return common
 
 
-def _offers(name: str, node: Node) -> bool:
+def _offers(name: str, node: KubeNode) -> bool:
     return name in node.allocatable
 
 
-def _is_among(names: frozenset[str], node: Node) -> bool:
+def _is_among(names: frozenset[str], node: KubeNode) -> bool:
     return node.name in names
 
 

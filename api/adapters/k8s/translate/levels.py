@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 
 from gpuplan.api.adapters.k8s.objects.fields import Unplannable
-from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.node import KubeNode
 from gpuplan.api.adapters.k8s.objects.resources import GPUS, ONE
 from gpuplan.api.adapters.k8s.translate import nodes
 from gpuplan.api.adapters.k8s.translate.eligibility import Eligibility, Selector
@@ -35,7 +35,7 @@ class Levels:
         """The level within which an IMEX channel joins GPUs."""
         return nodes.CLIQUE if self.exists(nodes.CLIQUE) else DOMAIN
 
-    def value(self, level: str, node: Node) -> str | None:
+    def value(self, level: str, node: KubeNode) -> str | None:
         """The node's place in a level."""
         return nodes.domain(node) if level == DOMAIN else node.labels.get(level)
 
@@ -55,7 +55,7 @@ class Levels:
 
     def roomiest(self, level: str, selector: Selector, gpus: int, taken: Counter[str], kept: Collection[str]) -> str:
         """The best place of a level for so many GPUs: one with `kept` nodes, then by free GPUs less those `taken`."""
-        places: defaultdict[str, list[Node]] = defaultdict(list)
+        places: defaultdict[str, list[KubeNode]] = defaultdict(list)
         for node in self._nodes:
             if (value := self.value(level, node)) and self._eligibility.admits(selector, node):
                 places[value].append(node)
@@ -86,5 +86,5 @@ class Levels:
         return len(pairs) == len(dict(pairs)) and all(place is not None for _, place in pairs)
 
 
-def _gpus(members: Sequence[Node]) -> int:
+def _gpus(members: Sequence[KubeNode]) -> int:
     return sum(node.gpus for node in members if node.ready and not node.unschedulable)

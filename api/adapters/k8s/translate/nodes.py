@@ -8,7 +8,7 @@ from typing import Literal
 
 from gpuplan.api.adapters.k8s.objects.fields import is_true, moment
 from gpuplan.api.adapters.k8s.objects.matching import STATE_TAINTS
-from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.node import KubeNode
 from gpuplan.api.adapters.k8s.objects.resources import is_gpu
 from gpuplan.models.schema import Maintenance, limits
 
@@ -31,7 +31,7 @@ _TYPE_LABELS = (
 _NOT_READY_GRACE = timedelta(minutes=5)
 
 
-def state(node: Node, now: datetime) -> Literal["up", "cordoned", "draining", "down"]:
+def state(node: KubeNode, now: datetime) -> Literal["up", "cordoned", "draining", "down"]:
     """The node's state, in the planner's words."""
     keys = {taint.key for taint in node.taints}
     long_unready = not node.ready and (node.ready_changed_at is None or now - node.ready_changed_at > _NOT_READY_GRACE)
@@ -42,12 +42,12 @@ def state(node: Node, now: datetime) -> Literal["up", "cordoned", "draining", "d
     return "cordoned" if node.unschedulable or not node.ready or keys.intersection(STATE_TAINTS) else "up"
 
 
-def domain(node: Node) -> str | None:
+def domain(node: KubeNode) -> str | None:
     """Its NVLink domain, if it is in one."""
     return next(filter(None, map(node.labels.get, DOMAIN_LABELS)), None)
 
 
-def gpu_type(node: Node) -> str:
+def gpu_type(node: KubeNode) -> str:
     """From its labels, or else from its devices, or else from the name that its GPUs go by."""
     if not node.has_gpus:
         return ""
@@ -55,7 +55,7 @@ def gpu_type(node: Node) -> str:
     return next(filter(None, (*map(node.labels.get, _TYPE_LABELS), node.product, *renamed)), "")
 
 
-def maintenance(node: Node) -> list[Maintenance]:
+def maintenance(node: KubeNode) -> list[Maintenance]:
     """The windows in its annotation: `START/END`, with commas between them. Raises `ValueError` for anything else."""
     windows = []
     for window in filter(str.strip, re.split(r"[,;\n]", node.annotations.get(MAINTENANCE, ""))):

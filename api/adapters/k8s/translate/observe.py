@@ -12,7 +12,7 @@ from typing import Any
 
 from gpuplan.api.adapters.cluster import FAR_OFF, Ended, Observation
 from gpuplan.api.adapters.k8s.objects.fields import MALFORMED, Unplannable, fault
-from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.node import KubeNode
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.objects.resources import ONE, is_slice
 from gpuplan.api.adapters.k8s.translate import demands, roles
@@ -23,7 +23,7 @@ from gpuplan.api.adapters.k8s.translate.levels import Levels
 from gpuplan.api.adapters.k8s.translate.placement import Placement
 from gpuplan.api.adapters.k8s.translate.reading import Reading
 from gpuplan.api.adapters.k8s.translate.roles import Shape
-from gpuplan.api.adapters.k8s.translate.room import Room
+from gpuplan.api.adapters.k8s.translate.room import NodeRoom
 from gpuplan.api.adapters.k8s.translate.runs import Standing, standing_of
 from gpuplan.api.adapters.k8s.workloads.parts import by_rank
 from gpuplan.api.adapters.marks import Mark
@@ -74,7 +74,7 @@ class Observer:
             requeue_is_a_failure=False,
         )
 
-    def _nodes_in_play(self) -> list[Node]:
+    def _nodes_in_play(self) -> list[KubeNode]:
         """A node with no GPU matters only to a launcher or the like."""
         seen = self._seen
         waiting = (gang for gang in seen.gangs.values() if gang.needs_plan and not gang.has_run)
@@ -102,7 +102,7 @@ class Observer:
         seen = self._seen
         lasting = {pod: node for pod, node in seen.tenants.items() if pod not in self._in_runs}
         return Eligibility(
-            self._nodes, seen.room, Room(seen.objects, seen.now, lasting), self._named, seen.devices.is_gpu
+            self._nodes, seen.room, NodeRoom(seen.objects, seen.now, lasting), self._named, seen.devices.is_gpu
         )
 
     @cached_property

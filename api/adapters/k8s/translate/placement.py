@@ -15,7 +15,7 @@ from gpuplan.api.adapters.k8s.translate.demands import read_segment
 from gpuplan.api.adapters.k8s.translate.eligibility import Eligibility, Selector, intersection
 from gpuplan.api.adapters.k8s.translate.gangs import SEGMENT, Gang
 from gpuplan.api.adapters.k8s.translate.levels import DOMAIN, Levels
-from gpuplan.api.adapters.k8s.translate.roles import Role, Shape, as_shape, merged, merged_by_gpus, size_of
+from gpuplan.api.adapters.k8s.translate.roles import PodRole, Shape, as_shape, merged, merged_by_gpus, size_of
 from gpuplan.api.adapters.k8s.translate.spans import KAI_SEGMENT_LEVEL, find_spans
 from gpuplan.api.adapters.k8s.translate.spread import constraints, spread
 from gpuplan.api.adapters.k8s.workloads.parts import Span, grouped, setting
@@ -155,7 +155,7 @@ class Placement:
 
     def _roles(
         self, selectors: Mapping[Pod, Selector], partial: Sequence[Span], segment: int | str | None
-    ) -> list[Role]:
+    ) -> list[PodRole]:
         """Unlike pods are unlike roles, unless a segment cuts across them, as with a master among its workers."""
         in_spans: dict[Pod, list[int]] = {pod: [] for pod in self._pods}
         for index, span in enumerate(partial):
@@ -166,7 +166,7 @@ class Placement:
             size, name = size_of(pod, self._eligibility.named), role_of(pod) if self._optional else ""
             return size, name, repr(selectors[pod]), pod.tag(*SEGMENT), tuple(in_spans[pod])
 
-        roles = [Role(pods, selectors[pods[0]]) for pods in grouped(self._pods, likeness).values()]
+        roles = [PodRole(pods, selectors[pods[0]]) for pods in grouped(self._pods, likeness).values()]
         with_gpus = [role for role in roles if role.pods[0].accelerated]
         for role in with_gpus if segment else ():
             stated = setting(role.pods, self._gang.group.workloads, *SEGMENT)
@@ -177,7 +177,7 @@ class Placement:
             return merged_by_gpus(roles)
         return roles
 
-    def _confined(self, roles: list[Role], partial: Sequence[Span], within: str | None) -> list[Role]:
+    def _confined(self, roles: list[PodRole], partial: Sequence[Span], within: str | None) -> list[PodRole]:
         """A span over one role is its `within`. The planner has none for several roles, so their place is chosen."""
         taken: Counter[str] = Counter()
         for span in (span for span in partial if span.required):
@@ -194,18 +194,18 @@ class Placement:
                 self._choose_place(inside, span.level, span.exclusive, roles, within, taken)
         return roles
 
-    def _as_segments(self, roles: list[Role], within: str | None) -> list[Role]:
+    def _as_segments(self, roles: list[PodRole], within: str | None) -> list[PodRole]:
         """Like roles that each need one domain are the segments of one role. So is a whole gang in one domain."""
         if len(roles) == 1 and within and self._levels.is_domain(within) and not self._optional:
             roles[0].segment = roles[0].segment or len(roles[0].pods)
 
-        def likeness(role: Role) -> object:
+        def likeness(role: PodRole) -> object:
             if role.segment or not (role.within and self._levels.is_domain(role.within)):
                 return role
             sizes = frozenset(size_of(pod, self._eligibility.named) for pod in role.pods)
             return sizes, len(role.pods), repr(role.selector), role.exclusive
 
-        alike: dict[object, list[Role]] = {}
+        alike: dict[object, list[PodRole]] = {}
         for role in roles:
             alike.setdefault(likeness(role), []).append(role)
         joined = []
@@ -215,10 +215,10 @@ class Placement:
                 joined += [first, *others]
                 continue
             pods = [pod for role in (first, *others) for pod in role.pods]
-            joined.append(Role(pods, first.selector, segment=len(first.pods), distinct_domains=first.exclusive))
+            joined.append(PodRole(pods, first.selector, segment=len(first.pods), distinct_domains=first.exclusive))
         return joined
 
-    def _choose_exclusive_places(self, roles: Sequence[Role], within: str | None) -> None:
+    def _choose_exclusive_places(self, roles: Sequence[PodRole], within: str | None) -> None:
         exclusive = [role for role in roles if role.exclusive]
         taken: Counter[str] = Counter()
         for role in sorted(exclusive, key=lambda role: -role.gpus * len(role.pods)) if len(exclusive) > 1 else ():
@@ -226,10 +226,10 @@ class Placement:
 
     def _choose_place(
         self,
-        inside: Sequence[Role],
+        inside: Sequence[PodRole],
         level: str,
         exclusive: bool,
-        roles: Sequence[Role],
+        roles: Sequence[PodRole],
         within: str | None,
         taken: Counter[str],
     ) -> None:
@@ -241,7 +241,7 @@ class Placement:
             raise Unplannable(f"its parts each need a {level} of their own, and there are too few that suit them")
         taken[value] += limits.CLUSTER_GPUS if exclusive else gpus
 
-    def _confine(self, roles: Sequence[Role], level: str, taken: Counter[str]) -> tuple[str, int]:
+    def _confine(self, roles: Sequence[PodRole], level: str, taken: Counter[str]) -> tuple[str, int]:
         """Returns the place, and the GPUs that the roles take of it."""
         self._follows_load = True
         gpus = sum(role.gpus * len(role.pods) for role in roles)

@@ -18,7 +18,7 @@ from gpuplan.api.adapters.k8s.read.records import Record
 from gpuplan.api.adapters.k8s.translate import gangs, nodes
 from gpuplan.api.adapters.k8s.translate.disruption import DisruptionBudgets
 from gpuplan.api.adapters.k8s.translate.gangs import Gang
-from gpuplan.api.adapters.k8s.translate.room import Room
+from gpuplan.api.adapters.k8s.translate.room import NodeRoom
 from gpuplan.api.adapters.k8s.workloads import find_groups, priority, volcano
 from gpuplan.api.adapters.k8s.workloads.parts import Group, Lookup, Needs, Part, grouped
 from gpuplan.api.adapters.marks import Mark
@@ -54,9 +54,9 @@ class Reading:
         self.tenants |= {pod: node for gang in self.gangs.values() for pod, node in gang.seats.items()}
 
     @cached_property
-    def room(self) -> Room:
+    def room(self) -> NodeRoom:
         """Starts take their room here as they are made."""
-        return Room(self.objects, self.now, self.tenants)
+        return NodeRoom(self.objects, self.now, self.tenants)
 
     def mark(self, job_id: str) -> Mark:
         """The job's stored mark, or a blank one."""

@@ -17,7 +17,7 @@ from gpuplan.models.schema import limits
 
 
 @dataclass(eq=False)
-class Role:
+class PodRole:
     """Pods that the planner takes to be alike, each as large as the largest."""
 
     pods: list[Pod]
@@ -62,16 +62,16 @@ def size_of(pod: Pod, named: Collection[str]) -> tuple[int, int, int, tuple[tupl
     return pod.gpus, pod.requests.get("cpu", 0), pod.requests.get("memory", 0), resources
 
 
-def merged(roles: Sequence[Role]) -> Role:
+def merged(roles: Sequence[PodRole]) -> PodRole:
     """One role for pods that have the same GPUs and must be placed as one. It suits only the nodes that suit all."""
-    return Role(
+    return PodRole(
         by_rank(pod for role in roles for pod in role.pods),
         intersection([role.selector for role in roles]),
         segment=next(filter(None, (role.segment for role in roles)), None),
     )
 
 
-def merged_by_gpus(roles: Sequence[Role]) -> list[Role]:
+def merged_by_gpus(roles: Sequence[PodRole]) -> list[PodRole]:
     """One role for each number of GPUs. Those with none stay as they are."""
     sizes = dict.fromkeys(role.gpus for role in roles if role.gpus)
     return [*(merged([r for r in roles if r.gpus == size]) for size in sizes), *(r for r in roles if not r.gpus)]
@@ -86,10 +86,11 @@ def as_they_run(
 ) -> Shape:
     """The shape of pods that have their nodes and will not move. A `selector` says whose scarce nodes they hold."""
     roles = [
-        Role(own) for own in grouped(pods, lambda pod: (size_of(pod, named), role_of(pod) if optional else "")).values()
+        PodRole(own)
+        for own in grouped(pods, lambda pod: (size_of(pod, named), role_of(pod) if optional else "")).values()
     ]
     if len(roles) > limits.ROLES:
-        roles = [Role(own) for own in grouped(pods, lambda pod: pod.gpus).values()]
+        roles = [PodRole(own) for own in grouped(pods, lambda pod: pod.gpus).values()]
     for role in roles:
         first, *others = (selector(pod) for pod in {pod.template: pod for pod in role.pods}.values())
         role.selector = {key: values for key, values in first.items() if all(o.get(key) == values for o in others)}
@@ -99,7 +100,7 @@ def as_they_run(
 
 
 def as_shape(
-    roles: Sequence[Role],
+    roles: Sequence[PodRole],
     named: Collection[str],
     within: str | None = None,
     prefer_within: Sequence[str] = (),
@@ -125,7 +126,7 @@ def as_shape(
     return Shape({"roles": listed, "within": within, "prefer_within": list(prefer_within)}, by_role)
 
 
-def _fewest(role: Role, optional: Collection[Pod]) -> int | None:
+def _fewest(role: PodRole, optional: Collection[Pod]) -> int | None:
     """In whole segments. None if it needs all its pods."""
     step = role.segment or 1
     if not isinstance(step, int) or len(role.pods) % step:
@@ -139,7 +140,7 @@ def in_units(amount: int, unit: int) -> float:
     return min(amount / unit, limits.RESOURCE)
 
 
-def _fields(role: Role, named: Collection[str], optional: Collection[Pod]) -> dict[str, Any]:
+def _fields(role: PodRole, named: Collection[str], optional: Collection[Pod]) -> dict[str, Any]:
     largest: Counter[str] = Counter()
     for requests in {pod.template: pod.requests for pod in role.pods}.values():
         largest |= requests

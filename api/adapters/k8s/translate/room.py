@@ -9,14 +9,14 @@ from datetime import datetime
 from gpuplan.api.adapters.k8s.objects import matching
 from gpuplan.api.adapters.k8s.objects.kinds import Json
 from gpuplan.api.adapters.k8s.objects.listing import Objects
-from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.node import KubeNode
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.objects.resources import Amounts
 from gpuplan.api.adapters.k8s.translate import nodes
 from gpuplan.api.adapters.k8s.translate.neighbours import Label, Neighbours, has_any
 
 
-class Room:
+class NodeRoom:
     """The nodes with some pods on them. `tenants` gives each pod's node."""
 
     def __init__(self, objects: Objects, now: datetime, tenants: Mapping[Pod, str]) -> None:
@@ -48,11 +48,11 @@ class Room:
         """Whether the pod is on a node."""
         return pod in self._placed
 
-    def pods_on(self, node: Node) -> list[Pod]:
+    def pods_on(self, node: KubeNode) -> list[Pod]:
         """The pods on a node."""
         return self._on_node.get(node.name, [])
 
-    def left(self, node: Node, resource: str) -> int | None:
+    def left(self, node: KubeNode, resource: str) -> int | None:
         """None if the node states no limit."""
         if (offered := node.offers(resource)) is None:
             return None
@@ -61,7 +61,7 @@ class Room:
             used[resource] = sum([pod.requests.get(resource, 0) for pod in self.pods_on(node)])
         return max(0, offered - used[resource])
 
-    def lacks(self, node: Node, requests: Amounts) -> str | None:
+    def lacks(self, node: KubeNode, requests: Amounts) -> str | None:
         """The first resource that the node has too little of."""
         for name, amount in requests.items():
             if (left := self.left(node, name)) is not None and amount > left:

@@ -10,7 +10,7 @@ from gpuplan.api.adapters.k8s.objects import matching
 from gpuplan.api.adapters.k8s.objects.fields import Unplannable
 from gpuplan.api.adapters.k8s.objects.kinds import Json
 from gpuplan.api.adapters.k8s.objects.pod import Pod
-from gpuplan.api.adapters.k8s.translate.room import Room
+from gpuplan.api.adapters.k8s.translate.room import NodeRoom
 
 
 def constraints(pod: Pod) -> list[Json]:
@@ -28,7 +28,7 @@ class Spread:
     one_a_node: bool = False
 
 
-def spread(pods: Sequence[Pod], room: Room) -> Spread:
+def spread(pods: Sequence[Pod], room: NodeRoom) -> Spread:
     """Pods that count towards each other's constraints are dealt out to the emptiest values, in turn."""
     found = Spread({})
     counts: dict[str, Counter[str]] = {}
@@ -64,7 +64,7 @@ def _as_term(rule: Json, pod: Pod) -> Json:
     return {"topologyKey": rule["topologyKey"], "labelSelector": selector}
 
 
-def _placed(term: Json, pod: Pod, room: Room) -> Counter[str]:
+def _placed(term: Json, pod: Pod, room: NodeRoom) -> Counter[str]:
     """The selected pods for each value of the key, on the nodes that the pod's selector admits."""
     key = term["topologyKey"]
     nodes = {node for node in room.nodes.values() if key in node.labels and matching.chooses(pod, node)}

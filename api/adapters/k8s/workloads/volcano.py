@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from gpuplan.api.adapters.k8s.objects import matching
 from gpuplan.api.adapters.k8s.objects.kinds import Json
-from gpuplan.api.adapters.k8s.objects.node import Node
+from gpuplan.api.adapters.k8s.objects.node import KubeNode
 from gpuplan.api.adapters.k8s.objects.pod import Pod
 from gpuplan.api.adapters.k8s.workloads.parts import Lookup, Needs, Part, Span, count, grouped, spans_of, succeeded
 
@@ -64,7 +64,7 @@ def network_spans(pods: Sequence[Pod], topology: Json | None, hyper_nodes: Seque
     return spans + [Span(frozenset(pods), f"{TIER}{tier}", required=False) for tier in tiers]
 
 
-def with_tiers(nodes: Sequence[Node], hyper_nodes: Sequence[Json]) -> list[Node]:
+def with_tiers(nodes: Sequence[KubeNode], hyper_nodes: Sequence[Json]) -> list[KubeNode]:
     """The nodes, each with a label for each tier: its highest HyperNode that is not above that tier."""
     above: dict[str, dict[int, str]] = {node.name: {} for node in nodes}
     members: dict[str, set[str]] = {}
@@ -82,7 +82,7 @@ def with_tiers(nodes: Sequence[Node], hyper_nodes: Sequence[Json]) -> list[Node]
     return [replace(node, labels=node.labels | labels(above[node.name])) for node in nodes]
 
 
-def _selected(member: Json, nodes: Sequence[Node], lower: dict[str, set[str]]) -> list[str]:
+def _selected(member: Json, nodes: Sequence[KubeNode], lower: dict[str, set[str]]) -> list[str]:
     """The nodes under one member of a HyperNode. `lower` has those under each HyperNode of a lower tier."""
     selector, nested = member.get("selector") or {}, member.get("type") == "HyperNode"
     if exact := selector.get("exactMatch"):

@@ -17,7 +17,7 @@ from pathlib import Path
 from gpuplan.api.adapters.cluster import ClusterError
 from gpuplan.api.adapters.slurm.read import accounts
 from gpuplan.api.adapters.slurm.read.documents import parse_nodes, parse_reservations
-from gpuplan.api.adapters.slurm.read.limits import Kind, parse_licences, parse_qos, parse_spent
+from gpuplan.api.adapters.slurm.read.limits import Measure, parse_licences, parse_qos, parse_spent
 from gpuplan.api.adapters.slurm.read.partitions import JobDefaults, over_time, parse_partitions
 from gpuplan.api.adapters.slurm.read.queue import Queue
 from gpuplan.api.adapters.slurm.read.records import JobRecord, NodeRecord
@@ -171,7 +171,7 @@ class Slurm:
             site = replace(site, warnings=[*site.warnings, f"Until the database answers, {meanwhile}: {error}"])
         site = replace(site, accounts=tree if self._use_accounts else tree.without_budgets(), qos=qos)
         stated = (*tree.rules.values(), *(one.rules for one in qos.values()))
-        if any(rule.kind is Kind.MINUTES_SPENT for rules in stated for rule in rules):
+        if any(rule.kind is Measure.MINUTES_SPENT for rules in stated for rule in rules):
             site = replace(site, spent=self._parsed(parse_spent, "scontrol", "show", "assoc_mgr", "flags=assoc,qos"))
         return site
 

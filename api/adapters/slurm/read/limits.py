@@ -13,7 +13,7 @@ from gpuplan.api.adapters.slurm.read import tres
 from gpuplan.models.reading import format_duration
 
 
-class Kind(IntEnum):
+class Measure(IntEnum):
     """What a limit is measured against."""
 
     AT_ONCE = auto()
@@ -35,7 +35,7 @@ class Rule(NamedTuple):
     """Such as `QOS short` or `account physics`."""
     name: str
     """Slurm's, such as `MaxTRESPU`. A licence has none."""
-    kind: Kind
+    kind: Measure
     resource: str
     """One of Slurm's trackable resources, or `jobs`. A limit on wall time is one on the minutes of `jobs`."""
     most: float
@@ -50,7 +50,7 @@ class Rule(NamedTuple):
         if self.resource != "jobs":
             value = f" {self.resource}={self.most:.0f}{'M' * (self.resource == 'mem')}"
         else:
-            value = f"={self.most:.0f}" if self.kind is Kind.AT_ONCE else f"={format_duration(self.most * 60)}"
+            value = f"={self.most:.0f}" if self.kind is Measure.AT_ONCE else f"={format_duration(self.most * 60)}"
         return f"{self.owner} {self.name}{value}" + (f" for {self.whose}" if self.whose else "")
 
 
@@ -93,13 +93,13 @@ class Spent(NamedTuple):
 
 
 _KINDS = {
-    Kind.AT_ONCE: "GrpTRES GrpJobs MaxJobs MaxTRESPU MaxTRESPA MaxJobsPU MaxJobsPA",
-    Kind.MINUTES_LEFT: "GrpTRESRunMins MaxTRESRunMinsPU MaxTRESRunMinsPA",
-    Kind.MINUTES_SPENT: "GrpTRESMins GrpWall",
-    Kind.JOB: "MaxTRES",
-    Kind.JOB_MINUTES: "MaxTRESMins MaxWall",
-    Kind.JOB_ON_NODE: "MaxTRESPerNode",
-    Kind.JOB_AT_LEAST: "MinTRES",
+    Measure.AT_ONCE: "GrpTRES GrpJobs MaxJobs MaxTRESPU MaxTRESPA MaxJobsPU MaxJobsPA",
+    Measure.MINUTES_LEFT: "GrpTRESRunMins MaxTRESRunMinsPU MaxTRESRunMinsPA",
+    Measure.MINUTES_SPENT: "GrpTRESMins GrpWall",
+    Measure.JOB: "MaxTRES",
+    Measure.JOB_MINUTES: "MaxTRESMins MaxWall",
+    Measure.JOB_ON_NODE: "MaxTRESPerNode",
+    Measure.JOB_AT_LEAST: "MinTRES",
 }
 _COLUMNS = {name.lower(): (name, kind) for kind, names in _KINDS.items() for name in names.split()}
 # Slurm's pending reasons that name a limit of the site's, and not a lack of room.

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpuplan.api.adapters.slurm.read import text as plain
-from gpuplan.api.adapters.slurm.read.limits import Kind, Rule
+from gpuplan.api.adapters.slurm.read.limits import Measure, Rule
 
 _LIMITS = {
-    "MaxNodes": (Kind.JOB, "node"),
-    "MinNodes": (Kind.JOB_AT_LEAST, "node"),
-    "MaxCPUsPerNode": (Kind.JOB_ON_NODE, "cpu"),
+    "MaxNodes": (Measure.JOB, "node"),
+    "MinNodes": (Measure.JOB_AT_LEAST, "node"),
+    "MaxCPUsPerNode": (Measure.JOB_ON_NODE, "cpu"),
 }
 
 
@@ -106,10 +106,10 @@ def _keeps_out(row: Mapping[str, str]) -> str:
 def _rules(row: Mapping[str, str], longest: float | None) -> Iterator[Rule]:
     owner = f"partition {row['partitionname']}"
     if longest is not None:
-        yield Rule(owner, "MaxTime", Kind.JOB_MINUTES, "jobs", longest / 60)
+        yield Rule(owner, "MaxTime", Measure.JOB_MINUTES, "jobs", longest / 60)
     for name, (kind, resource) in _LIMITS.items():
         value = row.get(name.lower(), "")
-        if value.isdecimal() and not (kind is Kind.JOB_AT_LEAST and int(value) <= 1):
+        if value.isdecimal() and not (kind is Measure.JOB_AT_LEAST and int(value) <= 1):
             yield Rule(owner, name, kind, resource, int(value))
 
 

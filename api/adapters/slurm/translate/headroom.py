@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from gpuplan.api.adapters.slurm.read.limits import Association, Kind, Qos, Rule, Spent
+from gpuplan.api.adapters.slurm.read.limits import Association, Measure, Qos, Rule, Spent
 from gpuplan.api.adapters.slurm.read.records import NO_TIME_LIMIT, JobRecord
 from gpuplan.api.adapters.slurm.read.state import State
 from gpuplan.api.adapters.slurm.read.tres import Gres
@@ -23,7 +23,7 @@ from gpuplan.models.schema import Limit
 Needs = dict[Rule, float]
 """How much a job takes of each limit that jobs share."""
 
-_SHARED = (Kind.AT_ONCE, Kind.MINUTES_LEFT, Kind.MINUTES_SPENT)
+_SHARED = (Measure.AT_ONCE, Measure.MINUTES_LEFT, Measure.MINUTES_SPENT)
 _LIFTED_BY = {"MaxTime": "partitiontimelimit", "MaxNodes": "partitionmaxnodes", "MinNodes": "partitionminnodes"}
 _REPLACED_BY = {"MaxJobs": ("MaxJobsPU", "MaxJobsPA")}
 
@@ -96,14 +96,14 @@ class Headroom:
         """The limit on single jobs that this one is over, whatever else runs."""
         for rule in self._rules(job.user_name, job.account, job.qos, partition).binding:
             amount = use.amounts.get(rule.resource, 0)
-            if rule.kind is Kind.JOB_ON_NODE:
+            if rule.kind is Measure.JOB_ON_NODE:
                 amount /= use.amounts["node"]
-            elif rule.kind is Kind.JOB_MINUTES:
+            elif rule.kind is Measure.JOB_MINUTES:
                 # Slurm shortens a job that has no limit, or that has a --time-min.
                 amount *= job.time_minimum or job.time_limit
             if (
                 amount < rule.most
-                if rule.kind is Kind.JOB_AT_LEAST
+                if rule.kind is Measure.JOB_AT_LEAST
                 else amount > rule.most and rule.kind not in _SHARED
             ):
                 return self.id_of(rule)
@@ -147,15 +147,15 @@ class Headroom:
         return sorted(limits, key=lambda limit: limit.id)
 
     def _left(self, rule: Rule) -> float:
-        spent = self._site.spent.get(Spent(rule.owner, rule.resource), 0) if rule.kind is Kind.MINUTES_SPENT else 0
+        spent = self._site.spent.get(Spent(rule.owner, rule.resource), 0) if rule.kind is Measure.MINUTES_SPENT else 0
         return rule.most - spent - self._used[rule]
 
     def _taken(self, rule: Rule, use: Use) -> float:
         amount = use.amounts.get(rule.resource, 0)
-        if rule.kind is Kind.AT_ONCE:
+        if rule.kind is Measure.AT_ONCE:
             return amount
         # Only with `safe` does Slurm ask whether a job could finish within the minutes that are left.
-        if rule.kind is Kind.MINUTES_SPENT and "safe" not in self._site.enforces:
+        if rule.kind is Measure.MINUTES_SPENT and "safe" not in self._site.enforces:
             return 0
         return amount * (NO_TIME_LIMIT if use.minutes is None else use.minutes)
 
@@ -163,7 +163,7 @@ class Headroom:
         """Of alternatives, the first that is free."""
         choices = [
             {
-                Rule(f"licence {name}", "", Kind.AT_ONCE, f"license/{name}", self._licences[name]): float(count)
+                Rule(f"licence {name}", "", Measure.AT_ONCE, f"license/{name}", self._licences[name]): float(count)
                 for name, count in choice.items()
                 if count and name in self._licences
             }
@@ -208,7 +208,7 @@ def _for(rule: Rule, user: str, account: str) -> Rule:
 
 def _is_exact(rule: Rule) -> bool:
     """Whether a snapshot's limit can say the same."""
-    return rule.kind is Kind.AT_ONCE and rule.resource.partition(":")[0] in ("jobs", "gres/gpu")
+    return rule.kind is Measure.AT_ONCE and rule.resource.partition(":")[0] in ("jobs", "gres/gpu")
 
 
 def _how_many_fit(asked: Counter[float], left: float) -> int:

@@ -1,0 +1,1 @@
+"""What a run is given: its settings, nodes, teams and jobs."""
