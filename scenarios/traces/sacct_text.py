@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from gpuplan.models.reading import InputError, parse_duration
 from gpuplan.scenarios.traces.records import Trace, Unusable
-from gpuplan.scenarios.traces.table import column_name
+from gpuplan.scenarios.traces.table import INVISIBLE, column_name
 from gpuplan.scenarios.traces.values import unix_seconds
 
 COMMAND = (
@@ -54,7 +54,7 @@ def is_sacct(text: str) -> bool:
 
 def sacct_rows(text: str, columns: str | None, trace: Trace) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row with its line. Rows that do not fit the columns are counted in `trace`."""
-    lines = text.split("\n")
+    lines = INVISIBLE.sub("", text).split("\n")
     if header := _header(text):
         start, delimiter = header[0] + 1, header[1]
         if delimiter == " ":

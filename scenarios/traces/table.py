@@ -13,7 +13,7 @@ from gpuplan.models.reading import InputError
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
-_INVISIBLE = re.compile(r"\0|\x1b\[[\d;]*m")
+INVISIBLE = re.compile(r"\0|\x1b\[[\d;]*m")
 """The padding of fixed-width exports, and a terminal's colours."""
 
 
@@ -24,7 +24,7 @@ def column_name(cell: str) -> str:
 
 def _plain(cell: str) -> str:
     """Full-width digits, no-break spaces and the typographic minus, as the characters that they stand for."""
-    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", cell)).replace("\u2212", "-")
+    return unicodedata.normalize("NFKC", INVISIBLE.sub("", cell)).replace("\u2212", "-")
 
 
 def is_total(row: list[str]) -> bool:

@@ -13,6 +13,7 @@ from gpuplan.planner.engines import solver
 from gpuplan.scenarios.bench.generator import by_name
 from tests.planner import exhaustive
 from tests.planner.rich_snapshots import TINY_SEEDS, one_domain_snapshot, tiny_elastic_snapshot, tiny_snapshot
+from tests.thorough import some
 
 
 @cache
@@ -50,7 +51,7 @@ def test_no_legal_plan_contradicts_a_proof(engine, seeds):
     assert sum(plan.solver.status == "optimal" for plan in plans.values()) >= 0.97 * len(plans)
 
 
-@pytest.mark.parametrize(("engine", "seeds"), [("cpsat", range(60)), ("milp", range(60, 75))])
+@pytest.mark.parametrize(("engine", "seeds"), [("cpsat", some(range(60))), ("milp", some(range(60, 75)))])
 def test_no_legal_size_contradicts_a_proof(engine, seeds):
     snapshots = {seed: gpuplan.Snapshot.model_validate(tiny_elastic_snapshot(seed)) for seed in seeds}
     plans = {seed: gpuplan.plan(snapshots[seed], engine, time_limit=None, work_limit=1) for seed in seeds}

@@ -8,6 +8,7 @@ import pytest
 import gpuplan
 from gpuplan.planner.carry.handover import Handover
 from tests.contract.clusters import NOW, cluster, job
+from tests.thorough import some
 
 LATE = timedelta(minutes=5)
 EPOCHS = 50
@@ -111,7 +112,7 @@ class Rollout:
 
 @pytest.mark.parametrize("elastic", [False, True])
 @pytest.mark.parametrize(
-    ("engine", "seeds"), [("greedy", range(20)), ("cpsat", range(20, 30)), ("milp", range(30, 33))]
+    ("engine", "seeds"), [("greedy", some(range(20))), ("cpsat", some(range(20, 30))), ("milp", some(range(30, 33)))]
 )
 def test_dates_caps_and_claims_hold(engine, seeds, elastic):
     assert sum(Rollout(seed, elastic).run(engine) for seed in seeds) >= len(seeds)

@@ -11,9 +11,10 @@ from gpuplan.models.schema import Job
 from gpuplan.planner.carry.advance import advance
 from tests.planner.rich_snapshots import elastic_snapshot, rich_snapshot
 from tests.planner.snapshots import at, random_snapshot
+from tests.thorough import some
 
 TOOLS = Path(__file__).parents[3] / "shared" / "tools"
-SEEDS = {"greedy": range(600), "cpsat": range(250), "milp": range(60)}
+SEEDS = {"greedy": some(range(600)), "cpsat": some(range(250)), "milp": some(range(60))}
 every_kind = pytest.mark.parametrize("make", [random_snapshot, rich_snapshot, elastic_snapshot])
 
 

@@ -1,7 +1,6 @@
 """Chromium, for the tests of the pages."""
 
 import os
-import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -13,9 +12,9 @@ DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 360, "height": 740}
 
 @contextmanager
 def chromium():
-    program = os.environ.get("GPUPLAN_TEST_CHROMIUM") or shutil.which("chromium")
+    program = os.environ.get("GPUPLAN_TEST_CHROMIUM")
     if not program:
-        pytest.skip("chromium is not on PATH")
+        pytest.skip("set GPUPLAN_TEST_CHROMIUM to the path of Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
 

@@ -54,11 +54,17 @@ def lab(server):
     return Lab(server, next(NAMES)).create()
 
 
+@pytest.fixture(scope="session", params=KINDS)
+def trusting(request, tmp_path_factory):
+    """A shared server that takes an epoch of any date."""
+    folder = tmp_path_factory.mktemp("trusting")
+    with serve(folder, "--database", new_database(request, folder), "--clock-tolerance", 10**12) as server:
+        yield server
+
+
 @pytest.fixture
-def trusting_lab(database, tmp_path):
-    """Its service takes an epoch of any date."""
-    with serve(tmp_path, "--database", database, "--clock-tolerance", 10**12) as server:
-        yield Lab(server).create()
+def trusting_lab(trusting):
+    return Lab(trusting, next(NAMES)).create()
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,14 @@
 """Random edits, undos and epochs, against hours that are counted here from what each plan charged."""
 
-import os
 import random
 from collections import Counter
 
 import pytest
 
 from tests.service.labs import DIVISIONS, at, job, ok, used
+from tests.thorough import some
 
-SEEDS = range(int(os.environ.get("GPUPLAN_TEST_SEEDS", "4")))
+SEEDS = some(range(12))
 NAMES = ["north", "south", *"abcdef"]
 LOOKBACK = 1000
 """In hours, so that no run leaves it."""

@@ -2,7 +2,6 @@
 
 import html
 import re
-import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +10,7 @@ from gpuplan.api.cli._table import figure_table, table
 from gpuplan.scenarios.reports import charts, words
 from gpuplan.scenarios.reports.charts import Series, line_chart
 from gpuplan.scenarios.simulator.workload.settings import BASELINES, ENGINES, HISTORY
+from tests.service.browsers import chromium
 from tests.simulator.helpers import gpuplan
 
 TEAM = "<script>document.title='x'</script>"
@@ -89,12 +89,8 @@ def test_every_policy_is_explained(report):
 
 
 @pytest.mark.browser
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_it_shows_in_a_browser_at_a_phones_width(report):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with chromium() as browser:
         page, requests = browser.new_page(viewport={"width": 390, "height": 800}), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report.as_uri())

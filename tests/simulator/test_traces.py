@@ -302,3 +302,7 @@ def test_a_table_of_workers_and_waits():
     header = "organization,cpu_request,gpu_request,worker_num,submit_time,Wait (min),run_time,wall_time"
     (job,) = parse_trace(f"{header}\n57,15,2,16,100,5,7200,10800").jobs
     assert (job.team, job.gpus, job.nodes, job.cpus, job.start, job.time_limit) == ("57", 32, 16, 240, 400, 10800)
+
+
+def test_colours_and_padding_are_no_part_of_an_accounts_name():
+    assert sacct("1 \x1b[32mlab\x1b[0m\0 COMPLETED 08:00 08:00 09:00 60 gres/gpu=1").jobs[0].team == "lab"

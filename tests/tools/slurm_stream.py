@@ -136,6 +136,18 @@ def figures(lab, since, until):
     )
 
 
+def side_by_side(seed, minutes, folder, service):
+    """Each scheduler's figures."""
+    stream = arrivals(seed, minutes * 60)
+    with ExitStack() as stack, ThreadPoolExecutor(len(POLICIES)) as pool:
+        names = {f"s{seed}-{index}": policy for index, policy in enumerate(POLICIES.values())}
+        labs = [
+            stack.enter_context(cluster(Path(folder, name), policy, service, name)) for name, policy in names.items()
+        ]
+        results = [pool.submit(play, lab, stream, minutes * 60) for lab in labs]
+        return {name: result.result() for name, result in zip(POLICIES, results, strict=True)}
+
+
 def row(name, seed, one):
     total = one.held.total()
     shares = " / ".join(f"{one.held[account] / total:.0%}" for account in SHARES)
@@ -157,16 +169,8 @@ def main(seeds, minutes, keep):
     click.echo("|" + " --- |" * 9)
     with tempfile.TemporaryDirectory() as scratch, serve(keep or scratch) as server:
         for seed in seeds:
-            stream = arrivals(seed, minutes * 60)
-            with ExitStack() as stack, ThreadPoolExecutor(len(POLICIES)) as pool:
-                names = {f"s{seed}-{index}": policy for index, policy in enumerate(POLICIES.values())}
-                labs = [
-                    stack.enter_context(cluster(Path(keep or scratch, name), policy, server.url, name))
-                    for name, policy in names.items()
-                ]
-                results = [pool.submit(play, lab, stream, minutes * 60) for lab in labs]
-                for name, result in zip(POLICIES, results, strict=True):
-                    click.echo(row(name, seed, result.result()))
+            for name, measured in side_by_side(seed, minutes, keep or scratch, server.url).items():
+                click.echo(row(name, seed, measured))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,12 @@
 """Short versions of the soak, the kills, the large ledger and the fuzzing."""
 
+import pytest
+
+from tests.service.conftest import database, postgres  # noqa: F401
+from tests.thorough import THOROUGH
 from tests.tools import fuzz, kills, million, soak
+
+pytestmark = pytest.mark.skipif(not THOROUGH, reason="set GPUPLAN_TEST_THOROUGH")
 
 
 def test_eight_clients_get_only_legal_plans(tmp_path):
@@ -8,7 +14,7 @@ def test_eight_clients_get_only_legal_plans(tmp_path):
     assert (set(figures["answers"]), figures["illegal_plans"]) == ({200}, 0)
 
 
-def test_kills_lose_and_double_no_hour(tmp_path, database):
+def test_kills_lose_and_double_no_hour(tmp_path, database):  # noqa: F811
     figures = kills.run(tmp_path, database, kills=len(kills.AIMS))
     assert kills.exact(figures), figures
 

@@ -1,0 +1,1 @@
+"""The page of results: its measurements, its tables and its charts."""
