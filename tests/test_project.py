@@ -13,7 +13,7 @@ from gpuplan.models.schema import Weights
 from gpuplan.scenarios.sweep import store
 
 TOP = Path(__file__).parents[1]
-PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+PAGES = [TOP / "README.md", TOP / "CHANGELOG.md", *sorted((TOP / "docs").glob("*.md"))]
 LAYERS = ["api", "scenarios", "planner", "models"]
 
 
@@ -56,7 +56,7 @@ def test_the_python_example_runs():
 
 
 def test_the_documented_weights_are_the_defaults():
-    rows = re.findall(r"^\| `(\w+)` \| (\d+) \|", (TOP / "docs" / "model.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^`(\w+)` \| (\d+) \|", (TOP / "docs" / "model.md").read_text(), re.MULTILINE)
     assert {name: int(value) for name, value in rows} == Weights().model_dump()
 
 

@@ -56,4 +56,4 @@ def test_no_job_is_held_back_for_the_bound_on_fragmentation(plan):
 def test_the_documented_reasons_are_those_tested():
     page = (Path(__file__).parents[2] / "docs" / "plan.md").read_text()
     section = page.partition("## Why a job waits")[2].partition("\n## ")[0]
-    assert set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) - {"reason"} == set(CASES)
+    assert set(re.findall(r"^`(\w+)` \|", section, re.MULTILINE)) == set(CASES)

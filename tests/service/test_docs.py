@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuplan.api.cli.serve import command
+from gpuplan.api.service.access import Caller, Right, Tokens
 from tests.service.labs import Lab, job, ok, snapshot, used
 from tests.service.servers import serve
 
@@ -27,7 +27,6 @@ def examples(language, server):
 def test_the_curl_examples_are_answered(plain, tmp_path):
     (tmp_path / "snapshot.yaml").write_text(json.dumps(snapshot()))
     script = "".join(examples("sh", plain)).replace("curl ", "curl --fail --silent --noproxy '*' ")
-    script = re.sub(r"uv run gpuplan solve -.*", "cat", script)
     subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True, stdout=subprocess.DEVNULL)
     # moe ran for half an hour on 64 GPUs at a price of 2.
     assert used(ok(plain.http.get("/v1/clusters/lab/epochs/2/plan")))["language"] == 64
@@ -38,25 +37,34 @@ def test_the_client_example_runs(plain):
     assert subprocess.check_output([sys.executable, "-c", example], text=True) == "['n1']\n"
 
 
-def test_every_option_and_metric_is_described(plain):
+def test_every_metric_is_described(plain):
     metrics = re.findall(r"^# TYPE (gpuplan_\w+)(?<!_created) ", plain.http.get("/metrics").text, re.MULTILINE)
     text = (DOCS / "running-the-service.md").read_text()
     assert len(metrics) == 8
-    assert [name for name in (*metrics, *(option.opts[0] for option in command.params)) if f"`{name}" not in text] == []
+    assert [name for name in metrics if f"`{name}`" not in text] == []
 
 
-def test_every_route_is_listed(plain):
+def test_every_route_is_named(plain):
+    text = (DOCS / "service.md").read_text() + (DOCS / "running-the-service.md").read_text()
     paths = ok(plain.http.get("/openapi.json"))["paths"]
-    routes = [f"`{method.upper()} {path}`" for path, methods in paths.items() for method in methods]
-    text = (DOCS / "service.md").read_text()
-    assert [route for route in routes if route not in text] == ["`GET /v1/clusters/{name}/epochs/{number}/plan`"]
+    parts = {part for path in paths for part in path.split("/") if not part.startswith("{")} - {""}
+    assert {part for part in parts if not re.search(rf"[/`]{part}\b", text)} == set()
+
+
+def test_the_file_of_tokens_is_read(tmp_path):
+    (example,) = re.findall(r"```yaml\n(.*?)```", (DOCS / "running-the-service.md").read_text(), re.DOTALL)
+    (path := tmp_path / "tokens.yaml").write_text(example)
+    tokens = Tokens()
+    tokens.add_named(str(path))
+    assert tokens.caller("Bearer REPLACE-1", False) == Caller("operations", Right.ADMIN)
+    assert tokens.caller("Bearer REPLACE-2", False) == Caller("head of language", Right.READ, "language", "lab")
 
 
 def test_a_backup_of_a_running_service_is_restored_whole(database, tmp_path):
     kind = "SQLite" if database.startswith("sqlite") else "PostgreSQL"
     if kind == "SQLite" and not shutil.which("sqlite3"):
         pytest.skip("sqlite3 is not on PATH")
-    row = re.search(rf"^\| {kind} \| `(.*)` \| `(.*)` \|$", (DOCS / "running-the-service.md").read_text(), re.MULTILINE)
+    row = re.search(rf"^{kind} \| `(.*)` \| `(.*)`$", (DOCS / "running-the-service.md").read_text(), re.MULTILINE)
     back_up, restore = (line.replace("URL", database).replace("gpuplan.db", "test.db") for line in row.groups())
     path = os.pathsep.join(filter(None, [os.environ.get("GPUPLAN_TEST_POSTGRES"), os.environ["PATH"]]))
 

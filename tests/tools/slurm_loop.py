@@ -47,10 +47,10 @@ def median(seconds):
     return f"{statistics.median(seconds):.2f} s" if seconds else "-"
 
 
-def handovers(folder, client, way):
-    """Jobs follow each other on one node. Each notes when its script begins and ends."""
+def handovers(folder, client, way, seed=1):
+    """Jobs follow each other on one node. The seconds from each one's end to the next release, and to its script."""
     with Lab(folder / way, blocks=1, size=1, block_sizes=1, planner=way != "Slurm") as lab:
-        times, chance = lab.folder / "log/times", random.Random(1)
+        times, chance = lab.folder / "log/times", random.Random(seed)
         times.touch()
         times.chmod(0o666)
         if way == "no-hooks":
@@ -65,7 +65,7 @@ def handovers(folder, client, way):
     ends = moments[1 : 2 * HANDOVERS : 2]
     to_release = [release - end for end, release in zip(ends, slurm.releases[1:], strict=False)]
     to_script = [begin - end for end, begin in zip(ends, moments[2::2], strict=True)]
-    return f"| {way} | {median(to_release)} | {median(to_script)} |"
+    return to_release, to_script
 
 
 def long_queue(folder, client, jobs):
@@ -99,7 +99,8 @@ def main(jobs, only_long):
     with tempfile.TemporaryDirectory() as folder, serve(folder) as server, Client(server.url) as client:
         click.echo("| scheduler | from a job's end to the next one's release | to its script |\n| --- | ---: | ---: |")
         for way in () if only_long else ("Slurm", "hooks", "no-hooks"):
-            click.echo(handovers(Path(folder), client, way))
+            to_release, to_script = handovers(Path(folder), client, way)
+            click.echo(f"| {way} | {median(to_release)} | {median(to_script)} |")
         click.echo(long_queue(Path(folder), client, jobs))
 
 

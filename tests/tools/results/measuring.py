@@ -3,16 +3,17 @@
 import tempfile
 from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 
 import click
 
+from gpuplan.api.client import Client
 from gpuplan.scenarios.bench import suite
 from gpuplan.scenarios.reports.progress import progress_bars
 from gpuplan.scenarios.studies import STUDIES
 from gpuplan.scenarios.sweep.runner import Where, sweep
 from tests.service.servers import serve
-from tests.slurm.lab import ROOT
-from tests.tools import slurm_stream
+from tests.tools import slurm_loop, slurm_stream
 
 SEEDS = range(1, 4)
 LABS = ("budgets", "racks", "come-and-go", "mixed-fleet", "small-teams")
@@ -21,6 +22,7 @@ EFFECTS = {
     "failures": ["cpsat"],
     "elastic": ["cpsat"],
     "maintenance": ["cpsat", "fairtree-limits"],
+    "gangs": ["cpsat", "fifo", "pods"],
     "forecast": ["greedy"],
 }
 _WITHOUT_PREEMPTION = ["history", "cpsat", "fairtree", "fairtree-limits"]
@@ -40,17 +42,20 @@ def parts(keep, traces):
     where = Where(keep / "runs")
     found = {name: partial(study, name, [], where) for name in LABS}
     found |= {name: partial(study, name, policies, where) for name, policies in EFFECTS.items()}
-    found |= {name: partial(replay, name, traces, where) for name in TRACES if traces}
-    return found | {"speed": speed, "baseline": baseline} | {f"live{seed}": partial(live, seed) for seed in SEEDS}
+    found |= {name: partial(replay, name, traces, where) for name in TRACES}
+    venus = str(traces / TRACES["Venus"][0])
+    found["fragmentation"] = partial(study, "fragmentation", ["compass", "fifo", "fgd"], where, venus)
+    found |= {f"live{seed}": partial(live, seed) for seed in SEEDS}
+    return found | {"handovers": handovers, "speed": speed, "baseline": baseline}
 
 
-def study(name, policies, where, **changes):
+def study(name, policies, where, trace=None):
     chosen = STUDIES[name]
     if name == "racks":
         # Its controls serve only a column that the page does not show.
         chosen = replace(chosen, variants=chosen.variants[:1])
     with progress_bars() as bars:
-        done = _all_of(chosen.run(None, changes, policies, len(SEEDS), where, bars))
+        done = _all_of(chosen.run(trace, {}, policies, len(SEEDS), where, bars))
     return {"rows": chosen.rows(done), "runs": _runs(done)}
 
 
@@ -93,8 +98,16 @@ def _bench(sources, chosen):
 
 
 def live(seed):
-    if not ROOT:
-        raise click.UsageError("source .ci/slurm.sh first, as root")
     with tempfile.TemporaryDirectory() as folder, serve(folder) as server:
         measured = slurm_stream.side_by_side(seed, 8, folder, server.url)
     return {name: figures._asdict() for name, figures in measured.items()}
+
+
+def handovers():
+    """By scheduler, the seconds from each job's end to the next one's script."""
+    found = {"Slurm": [], "hooks": []}
+    for seed in SEEDS:
+        with tempfile.TemporaryDirectory() as folder, serve(folder) as server, Client(server.url) as client:
+            for way, seconds in found.items():
+                seconds += slurm_loop.handovers(Path(folder), client, way, seed)[1]
+    return found
