@@ -1,8 +1,11 @@
-"""`.ci/run` sets GPUPLAN_TEST_THOROUGH, for every seed of the property tests and for short runs of the tools."""
+"""`.ci/run` sets GPUPLAN_TEST_THOROUGH, for every seed of the property tests and for the slowest tests."""
 
 import os
 
+import pytest
+
 THOROUGH = "GPUPLAN_TEST_THOROUGH" in os.environ
+slow = pytest.mark.skipif(not THOROUGH, reason="set GPUPLAN_TEST_THOROUGH")
 
 
 def some(seeds):

@@ -13,7 +13,7 @@ from gpuplan.planner.engines import solver
 from gpuplan.scenarios.bench.generator import by_name
 from tests.planner import exhaustive
 from tests.planner.rich_snapshots import TINY_SEEDS, one_domain_snapshot, tiny_elastic_snapshot, tiny_snapshot
-from tests.thorough import some
+from tests.thorough import slow, some
 
 
 @cache
@@ -44,14 +44,14 @@ def is_honest(snapshot, plan):
     return False
 
 
-@pytest.mark.parametrize(("engine", "seeds"), [("cpsat", TINY_SEEDS[::7]), ("milp", TINY_SEEDS[1::31])])
+@pytest.mark.parametrize(("engine", "seeds"), [("cpsat", some(TINY_SEEDS[::7])), ("milp", TINY_SEEDS[1::31])])
 def test_no_legal_plan_contradicts_a_proof(engine, seeds):
     plans = {seed: gpuplan.plan(tiny(seed), engine, time_limit=None, work_limit=1) for seed in seeds}
     assert [seed for seed, plan in plans.items() if not is_honest(tiny(seed), plan)] == []
     assert sum(plan.solver.status == "optimal" for plan in plans.values()) >= 0.97 * len(plans)
 
 
-@pytest.mark.parametrize(("engine", "seeds"), [("cpsat", some(range(60))), ("milp", some(range(60, 75)))])
+@pytest.mark.parametrize(("engine", "seeds"), [("cpsat", some(range(60))), ("milp", some(range(74, 59, -1)))])
 def test_no_legal_size_contradicts_a_proof(engine, seeds):
     snapshots = {seed: gpuplan.Snapshot.model_validate(tiny_elastic_snapshot(seed)) for seed in seeds}
     plans = {seed: gpuplan.plan(snapshots[seed], engine, time_limit=None, work_limit=1) for seed in seeds}
@@ -91,6 +91,7 @@ def test_the_bound_of_a_fallback_holds():
         assert is_honest(tiny(seed), gpuplan.plan(tiny(seed), time_limit=1e-9)), seed
 
 
+@slow
 def test_the_search_notices_greedy_passed_off_as_optimal():
     def passed_off(seed):
         plan = gpuplan.plan(tiny(seed), "greedy")

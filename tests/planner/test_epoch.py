@@ -11,6 +11,7 @@ from gpuplan.planner.engines import solver
 from gpuplan.planner.epoch import programme_for
 from gpuplan.scenarios import library
 from tests.planner.snapshots import at
+from tests.thorough import slow
 
 # Greedy takes the 5 and then nothing fits; the two 4s are worth more.
 SNAPSHOT = {
@@ -111,6 +112,7 @@ def test_a_finished_answer_keeps_the_shares_and_is_proved(name):
     assert plan.solver.objective > plan.solver.greedy_objective
 
 
+@slow
 def test_with_every_rule_at_20000_gpus_the_solver_serves_more_rights_than_greedy():
     snapshot = library.open_source("nvl-5004-s7-rules").validate(gpuplan.Snapshot)
     plan = gpuplan.plan(snapshot, time_limit=None, work_limit=0.3)

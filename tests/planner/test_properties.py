@@ -55,7 +55,7 @@ def test_an_outside_reading_of_the_rules_agrees(engine, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     from check_plan import faults
 
-    for seed in range(1000, 1200):
+    for seed in some(range(1000, 1200)):
         snapshot = random_snapshot(seed, most_nodes=14, most_jobs=24)
         plan = planned(snapshot, engine)
         if not keeps_a_spent_budgets_date_on_other_nodes(snapshot, plan):

@@ -4,6 +4,7 @@ import pytest
 
 from gpuplan.scenarios.simulator.cluster.outages import _Event
 from tests.simulator.helpers import gpuplan, run, runs_of, scenario
+from tests.thorough import slow
 
 EVERY_POLICY = pytest.mark.parametrize("policy", ["greedy", "cpsat", "fairtree", "fifo"])
 
@@ -67,6 +68,7 @@ def test_a_troubled_lab_keeps_every_rule(policy):
     assert figures.outlived and 0.3 < figures.goodput <= figures.occupancy <= 1
 
 
+@slow
 def test_sizes_do_not_flutter():
     figures = run(nodes=32, days=2, warmup_days=0, elastic=1)
     assert figures.resizes and figures.resizes_an_hour_max <= 1

@@ -193,7 +193,7 @@ def test_a_fault_in_a_table_of_nodes_or_shares_names_its_line(tmp_path, read, te
 def test_an_unreadable_extra_costs_a_note_and_a_broken_name_its_row():
     trace = parse_trace("submit,duration,gpus,cpus\n0,60,1,#DIV/0!")
     assert (trace.jobs[0].cpus, trace.notes) == (None, ['An unreadable cpus is left out: "#DIV/0!" is not a number.'])
-    trace = parse_trace(sacct(TEN_HOURS, TEN_HOURS | {"JobID": "2", "Account": "a\0"}))
+    trace = parse_trace(sacct(TEN_HOURS, TEN_HOURS | {"JobID": "2", "Account": "a\ud800"}))
     assert (len(trace.jobs), list(trace.skipped)) == (1, ["a name holds a NUL or a broken character"])
 
 

@@ -8,6 +8,7 @@ import pytest
 from gpuplan.api.cli.study import command
 from gpuplan.scenarios.studies import STUDIES
 from tests.simulator.helpers import gpuplan
+from tests.thorough import slow
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +25,7 @@ def study(tmp_path_factory):
 SHORT = ("--days", 0.5, "--warmup-days", 0.1)
 
 
+@slow
 def test_budgets(study):
     rows = study("budgets", "cpsat,greedy,fifo", *SHORT)
     for row in (rows["cpsat"], rows["greedy"]):
@@ -32,6 +34,7 @@ def test_budgets(study):
         assert row["promises_kept"] > 0 == row["promises_broken"]
 
 
+@slow
 def test_racks(study):
     row = study("racks", "greedy", "--days", 0.25, "--warmup-days", 0.1)["greedy"]
     assert (row["runs"], row["promises_broken"]) == (1, 0)
@@ -52,6 +55,7 @@ def test_the_other_labs(study, name):
     assert rows["greedy"]["promises_broken"] == 0
 
 
+@slow
 def test_maintenance(study):
     rows = study("maintenance", "greedy,fairtree-limits", "--days", 0.4, "--warmup-days", 0)
     lost = {name: row["lost_to_window_gpu_hours"] for name, row in rows.items()}

@@ -1,12 +1,10 @@
 """Short versions of the soak, the kills, the large ledger and the fuzzing."""
 
-import pytest
-
 from tests.service.conftest import database, postgres  # noqa: F401
-from tests.thorough import THOROUGH
+from tests.thorough import slow
 from tests.tools import fuzz, kills, million, soak
 
-pytestmark = pytest.mark.skipif(not THOROUGH, reason="set GPUPLAN_TEST_THOROUGH")
+pytestmark = slow
 
 
 def test_eight_clients_get_only_legal_plans(tmp_path):
