@@ -276,3 +276,18 @@ def test_an_edit_outlasts_even_an_adapters_first_tree(lab):
     ok(lab.edit("budgets/shares", shares={"a": 3}))
     ok(lab.put(budgets=[*BUDGETS, {"id": "c", "share": 1}], from_cluster=True))
     assert lab.tree() == {"a": (None, 3), "b": (None, 1), "c": (None, 1)}
+
+
+@pytest.mark.parametrize(
+    ("action", "body"),
+    [("rename", {"id": "c", "to": "f"}), ("merge", {"budgets": ["c"], "into": "a"}), ("remove", {"id": "c"})],
+)
+def test_an_addition_is_not_taken_back_once_its_id_has_gone_so_no_balance_is_doubled(lab, action, body):
+    ok(lab.put(budgets=[*BUDGETS, {"id": "c", "share": 1, "used_gpu_hours": 30}]))
+    lab.epoch(0)
+    ok(lab.edit("budgets/remove", id="c"))
+    added = ok(lab.edit("budgets/add", id="c", share=1))["version"]
+    ok(lab.edit(f"budgets/{action}", **body))
+    reply = lab.edit("changes/undo", change=added)
+    assert (reply.status_code, "renamed, merged or removed c" in reply.text) == (409, True)
+    assert [float(row["gpu_hours"]) for row in lab.ledger()] == [30]

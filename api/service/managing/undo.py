@@ -55,10 +55,10 @@ class Undo(Edit):
 
     def _check_ids(self, change: Change, prior: Settings, then: Settings, now: Settings) -> None:
         """The ids that it gave must be in use, and those that it freed must be as it left them."""
-        in_use = {budget.id for budget in now.budgets}
-        for name in sorted({*change.renamed.values(), *change.merged.values(), *change.parted} - in_use):
-            raise self._refusal(f"a later one has renamed or removed {name}")
-        for name in sorted({budget.id for budget in prior.budgets} - {budget.id for budget in then.budgets}):
+        before, after, in_use = ({budget.id for budget in one.budgets} for one in (prior, then, now))
+        for name in sorted({*(after - before), *change.renamed.values(), *change.merged.values()} - in_use):
+            raise self._refusal(f"a later one has renamed, merged or removed {name}")
+        for name in sorted(before - after):
             left, found = ((one.aliases.get(name), one.former_balances.get(name)) for one in (then, now))
             if name in in_use or left != found:
                 raise self._refusal(f"a later one has brought {name} back")
