@@ -131,9 +131,9 @@ class Memory(BaseModel):
             if entry.budget is not None and entry.budget in names:
                 entry.other_ids, entry.budget = [*entry.other_ids, entry.budget], names[entry.budget]
 
-    def part(self, merged: Mapping[str, str]) -> None:
-        """Let jobs keep what they were given when these budgets leave the ones that they were merged into."""
+    def part(self, aliases: Mapping[str, str]) -> None:
+        """Let jobs keep what they were given when these old ids name budgets of their own again."""
         for entry in (*self.grants.values(), *self.promises.values()):
-            leaving = [old for old, new in merged.items() if entry.is_for(new)]
+            leaving = [old for old, new in aliases.items() if entry.is_for(new)]
             entry.budget = next((old for old in leaving if old in entry.other_ids), entry.budget)
             entry.other_ids = [*entry.other_ids, *leaving]

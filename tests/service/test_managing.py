@@ -291,3 +291,18 @@ def test_an_addition_is_not_taken_back_once_its_id_has_gone_so_no_balance_is_dou
     reply = lab.edit("changes/undo", change=added)
     assert (reply.status_code, "renamed, merged or removed c" in reply.text) == (409, True)
     assert [float(row["gpu_hours"]) for row in lab.ledger()] == [30]
+
+
+@pytest.mark.parametrize(("divided", "hours"), [("a", 8), ("z", 0)])
+def test_a_start_under_an_old_id_pays_as_planned_when_that_id_is_used_again(lab, divided, hours):
+    """A job that names a division is spare work: `z` is one before the start, and `a` only after it."""
+    lab.create(policy={"reclaim": False})
+    ok(lab.edit("budgets/rename", id="a", to="z"))
+    if divided == "z":
+        ok(lab.edit("budgets/add", id="team", share=1, parent="z"))
+    (start,) = lab.epoch(0, job("x", "a"))["start"]
+    ok(lab.edit("budgets/add", id="a", share=1))
+    if divided == "a":
+        ok(lab.edit("budgets/add", id="team", share=1, parent="a"))
+    lab.epoch(1, job("x", "a", since=0, on=start["nodes"]))
+    assert sum(float(row["gpu_hours"]) for row in lab.ledger() if row["charged"] == "true") == hours

@@ -65,7 +65,7 @@ def make(connection: sa.Connection, name: str, edit: Edit, caller: Caller, with_
     _move_rows(present, proposal, with_charts)
     memory = cluster.recall()
     memory.rename(proposal.new_ids)
-    memory.part(proposal.parted)
+    memory.part({old: new for old, new in before.aliases.items() if old not in proposal.settings.aliases})
     clusters.add_version(connection, cluster, _as_stored(proposal.settings.model_copy(update=added)), memory)
     return change
 
