@@ -135,5 +135,6 @@ class Memory(BaseModel):
         """Let jobs keep what they were given when these old ids name budgets of their own again."""
         for entry in (*self.grants.values(), *self.promises.values()):
             leaving = [old for old, new in aliases.items() if entry.is_for(new)]
-            entry.budget = next((old for old in leaving if old in entry.other_ids), entry.budget)
-            entry.other_ids = [*entry.other_ids, *leaving]
+            if leaving and entry.budget is not None:
+                own = next((old for old in leaving if old in entry.other_ids), entry.budget)
+                entry.other_ids, entry.budget = [*entry.other_ids, entry.budget, *leaving], own
