@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
@@ -17,6 +17,10 @@ class _OfABudget(BaseModel):
     def is_for(self, budget: str | None) -> bool:
         """Whether a job of this budget can be the one that it was given to."""
         return budget == self.budget or budget in self.other_ids
+
+    def know_as(self, ids: Iterable[str]) -> None:
+        """Let its job name the budget by these too."""
+        self.other_ids = sorted({*self.other_ids, *ids})
 
 
 class Grant(_OfABudget):
@@ -128,8 +132,10 @@ class Memory(BaseModel):
         """Follow budgets to their new ids."""
         self.spent = [names.get(budget, budget) for budget in self.spent]
         for entry in (*self.grants.values(), *self.promises.values()):
+            entry.know_as(names[old] for old in entry.other_ids if old in names)
             if entry.budget is not None and entry.budget in names:
-                entry.other_ids, entry.budget = [*entry.other_ids, entry.budget], names[entry.budget]
+                entry.know_as([entry.budget])
+                entry.budget = names[entry.budget]
 
     def part(self, aliases: Mapping[str, str]) -> None:
         """Let jobs keep what they were given when these old ids name budgets of their own again."""
@@ -137,4 +143,5 @@ class Memory(BaseModel):
             leaving = [old for old, new in aliases.items() if entry.is_for(new)]
             if leaving and entry.budget is not None:
                 own = next((old for old in leaving if old in entry.other_ids), entry.budget)
-                entry.other_ids, entry.budget = [*entry.other_ids, entry.budget, *leaving], own
+                entry.know_as([entry.budget, *leaving])
+                entry.budget = own

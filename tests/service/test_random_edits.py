@@ -8,8 +8,8 @@ import pytest
 from tests.service.labs import DIVISIONS, at, job, ok, used
 from tests.thorough import some
 
-SEEDS = some([1053, *range(12), 1048])
-"""In the first and the last, a budget is parted twice between a start and the next epoch."""
+SEEDS = some([1053, *range(12), 1048, 1690])
+"""In those past 1000, a budget's id changes several times between a start and the next epoch."""
 NAMES = ["north", "south", *"abcdef"]
 LOOKBACK = 1000
 """In hours, so that no run leaves it."""
