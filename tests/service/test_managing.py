@@ -288,8 +288,7 @@ def test_an_addition_is_not_taken_back_once_its_id_has_gone_so_no_balance_is_dou
     ok(lab.edit("budgets/remove", id="c"))
     added = ok(lab.edit("budgets/add", id="c", share=1))["version"]
     ok(lab.edit(f"budgets/{action}", **body))
-    reply = lab.edit("changes/undo", change=added)
-    assert (reply.status_code, "renamed, merged or removed c" in reply.text) == (409, True)
+    assert "renamed, merged or removed c" in refused(lab.edit("changes/undo", change=added), 409)
     assert [float(row["gpu_hours"]) for row in lab.ledger()] == [30]
 
 

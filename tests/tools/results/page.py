@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import fmean, median
 from string import Template
 
+from gpuplan.scenarios.reports.tables import to_markdown
 from gpuplan.scenarios.simulator.workload.settings import ENGINES
 from tests.tools.results import charts, tables
 from tests.tools.results.measuring import LABS
@@ -20,11 +21,6 @@ def write(parts, top):
     (top / "README.md").write_text(before + BEGIN + headlines(parts) + END + rest.split(END)[1])
 
 
-def markdown(rows):
-    header, *body = rows
-    return "\n".join([" | ".join(header), "|".join(["---"] * len(header)), *map(" | ".join, body)])
-
-
 def page(parts):
     found = {name.replace("-", "_"): tables.lab(parts[name]) for name in LABS}
     own_columns = {
@@ -37,7 +33,7 @@ def page(parts):
     found |= {"speed": tables.speed(parts["speed"]["solves"]), "baseline": tables.baseline(parts["baseline"]["races"])}
     texts = {"machine": parts["speed"]["machine"], "dates": _dates(parts), "handover": _handover(parts)}
     template = Template(Path(__file__).with_name("page.md").read_text())
-    return template.substitute({name: markdown(rows) for name, rows in found.items()} | texts)
+    return template.substitute({name: "\n".join(to_markdown(rows)) for name, rows in found.items()} | texts)
 
 
 def _dates(parts):

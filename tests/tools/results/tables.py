@@ -1,7 +1,7 @@
 """The tables of the page of results, as rows of text under a header."""
 
 from collections import defaultdict
-from statistics import median
+from statistics import fmean, median
 
 from gpuplan.scenarios.bench import untidy
 from gpuplan.scenarios.bench.suite import kind_of
@@ -71,7 +71,7 @@ def effects(parts):
             parts[name]["runs"], lambda run: ", ".join(filter(None, [run["policy"], run.get("variant")]))
         )
         for variant, runs in variants.items():
-            means = {figure: sum(run[figure] for run in runs) / len(runs) for figure in _EFFECT}
+            means = {figure: fmean(run[figure] for run in runs) for figure in _EFFECT}
             rows.append([name, variant, *_cells(means, _EFFECT)])
     return rows
 
